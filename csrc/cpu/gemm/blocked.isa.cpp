@@ -1,0 +1,75 @@
+// Packing and tile kernels for every dtype.
+//
+// A complex product runs on the real kernel: a row of A stays (re, im, ...), and each row of B is
+// followed by i times itself.
+#include "cpu/gemm/pack.h"
+#include "cpu/gemm/tile.h"
+
+namespace myops::MYOPS_ISA {
+namespace {
+
+template <class L>
+struct MultiplyAdd {
+  using Operand = L;
+  using Sum = L;
+  static MYOPS_INLINE Vec<L> apply(Vec<L> a, Vec<L> b, Vec<L> sum) { return mul_add(a, b, sum); }
+};
+
+template <class L>
+struct AddSquaredDifference {
+  using Operand = L;
+  using Sum = L;
+  static MYOPS_INLINE Vec<L> apply(Vec<L> a, Vec<L> b, Vec<L> sum) {
+    return mul_add(a - b, a - b, sum);
+  }
+};
+
+template <class T>
+void pack_a(void* block, int at, const Matrices& a, int64_t rows, int count) {
+  using L = WideLane<T>;
+  widen_block<T>(static_cast<L*>(block) + at * kParts<T>, kBlockStride<L>, a, rows, count);
+}
+
+template <class T>
+void pack_b(void* panel, int at, const Matrices& b, int cols, int count) {
+  using L = WideLane<T>;
+  constexpr int kStride = kParts<T> * kPanelStride<L>;
+  L* first = static_cast<L*>(panel) + at * kStride;
+  widen_block<T>(first, kStride, b, count, cols);
+  if constexpr (kIsComplex<T>) {
+    for (L* row = first; row < first + count * kStride; row += kStride) {
+      for (int lane = 0; lane < 2 * cols; lane += kLanes<L>) {
+        store(row + kPanelStride<L> + lane, times_i(load<Vec<L>>(row + lane)));
+      }
+    }
+  }
+}
+
+template <class T, template <class> class Step>
+constexpr BlockedKernels kKernels = {
+    kTileRows,
+    kPanelStride<WideLane<T>> / kParts<T>,
+    kSteps / kParts<T>,
+    1,
+    kBlockStride<WideLane<T>> * sizeof(WideLane<T>),
+    kSteps * kTileVectors * kVectorBytes,
+    pack_a<T>,
+    pack_b<T>,
+    tile<Step<WideLane<T>>, kParts<T>>,
+    nullptr,
+    nullptr,
+};
+
+}  // namespace
+
+const BlockedKernels* blocked_kernels(DType dtype, Summand summand) {
+  return visit_factor(dtype, [&](auto tag) {
+    using T = typename decltype(tag)::type;
+    if constexpr (!kIsComplex<T>) {
+      if (summand == Summand::SquaredDifference) return &kKernels<T, AddSquaredDifference>;
+    }
+    return &kKernels<T, MultiplyAdd>;
+  });
+}
+
+}  // namespace myops::MYOPS_ISA

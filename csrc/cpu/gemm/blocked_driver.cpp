@@ -1,0 +1,196 @@
+// The blocked product. A task owns a block of the result and its wide sums, so threads share
+// nothing and never wait. Within it, a packed block of A stays in L2 while each panel of B is packed
+// just before its use, from lines that the previous panel's tiles prefetched.
+#include <algorithm>
+
+#include "cpu/gemm/drivers.h"
+#include "cpu/scratch.h"
+
+namespace myops::cpu {
+namespace {
+
+constexpr int64_t kPackedABytes = 420 << 10;
+constexpr int64_t kSumBytes = 2 << 20;
+
+// Two bfloat16 values with these biased exponents have a product whose last bit is normal.
+constexpr int kLeastNormalExponentSum = 2 * 127 - 126 + 14;
+
+struct Blocking {
+  int64_t rows, cols;    // of a task
+  int64_t term_depth;    // k, padded
+  int64_t depth;         // of all terms together
+  int64_t depth_blocks;  // packed blocks of A held at once
+
+  Blocking(const PlannedProduct& p, const BlockedKernels& kernels, int threads)
+      : term_depth(round_up(p.k, kernels.depth_multiple)), depth(term_depth * p.terms) {
+    const int64_t most_rows = kPackedABytes / kernels.a_row_bytes;
+    int64_t row_parts = ceil_div(p.m, most_rows), col_parts = 1;
+    const auto cut = [&] {
+      rows = round_up(ceil_div(p.m, row_parts), kernels.tile_rows);
+      cols = round_up(ceil_div(p.n, col_parts), kernels.tile_cols);
+      depth_blocks = std::clamp<int64_t>(most_rows / rows, 1, ceil_div(depth, kernels.depth));
+    };
+    cut();
+    if (!holds_all_depth(kernels)) {
+      col_parts = ceil_div(p.n * rows * p.direct->wide_bytes, kSumBytes);
+      cut();
+    }
+    // Cut the longer side, which repacks the least, until the threads get even shares.
+    for (int64_t tasks; (tasks = p.batches * row_parts * col_parts) % threads && tasks < 8 * threads;) {
+      ++(rows > cols ? row_parts : col_parts);
+      cut();
+    }
+  }
+
+  bool holds_all_depth(const BlockedKernels& kernels) const {
+    return depth_blocks * kernels.depth >= depth;
+  }
+};
+
+class BlockTask {
+ public:
+  BlockTask(const PlannedProduct& p, const BlockedKernels& kernels, const Blocking& blocking,
+            int64_t batch, int64_t row, int64_t col)
+      : p_(p),
+        kernels_(kernels),
+        blocking_(blocking),
+        batch_(batch),
+        row_(row),
+        col_(col),
+        rows_(std::min(blocking.rows, p.m - row)),
+        cols_(std::min(blocking.cols, p.n - col)),
+        sum_row_bytes_(kernels.tile_cols * p.direct->wide_bytes),
+        panel_sum_bytes_(blocking.holds_all_depth(kernels) ? 0 : rows_ * sum_row_bytes_) {
+    const int64_t a_bytes = blocking.depth_blocks * rows_ * kernels.a_row_bytes;
+    const int64_t sum_bytes =
+        rows_ * sum_row_bytes_ + (cols_ - 1) / kernels.tile_cols * panel_sum_bytes_;
+    b_ = thread_scratch(kernels.b_panel_bytes + a_bytes + sum_bytes);
+    a_ = b_ + kernels.b_panel_bytes;
+    sums_ = a_ + a_bytes;
+  }
+
+  void run() {
+    const int64_t held = blocking_.depth_blocks * kernels_.depth;
+    for (int64_t first = 0; first < blocking_.depth; first += held) {
+      const int64_t last = std::min(first + held, blocking_.depth);
+      pack_a(first, last);
+      for (int64_t col = 0; col < cols_; col += kernels_.tile_cols) {
+        for (int64_t at = first; at < last; at += kernels_.depth) {
+          Prefetch next = at + kernels_.depth < last       ? panel_lines(at + kernels_.depth, col)
+                          : col + kernels_.tile_cols < cols_ ? panel_lines(first, col + kernels_.tile_cols)
+                                                             : panel_lines(last, 0);
+          multiply_panel(packed_a(at - first), at, col, next);
+        }
+      }
+    }
+  }
+
+ private:
+  int count_at(int64_t at) const { return std::min<int64_t>(kernels_.depth, blocking_.depth - at); }
+
+  char* packed_a(int64_t offset) const {
+    return a_ + offset / kernels_.depth * rows_ * kernels_.a_row_bytes;
+  }
+
+  // Calls pack(position in the block, batch, k, count) for each term's share of the block at `at`.
+  template <class Pack>
+  void each_term(int64_t at, Pack pack) const {
+    const int count = count_at(at);
+    int64_t term = at / blocking_.term_depth, k = at % blocking_.term_depth;
+    for (int done = 0; done < count; ++term, k = 0) {
+      const int share = std::min<int64_t>(count - done, p_.k - k);
+      pack(done, batch_ + term, k, share);
+      done += round_up(share, kernels_.depth_multiple);
+    }
+  }
+
+  void pack_a(int64_t first, int64_t last) {
+    a_exponent_ = 255;
+    for (int64_t at = first; at < last; at += kernels_.depth) {
+      char* block = packed_a(at - first);
+      each_term(at, [&](int position, int64_t batch, int64_t k, int count) {
+        kernels_.pack_a(block, position, p_.a.from(batch, row_, k), rows_, count);
+      });
+      if (kernels_.least_exponent) {
+        a_exponent_ = std::min(
+            a_exponent_, kernels_.least_exponent(block, rows_, kernels_.a_row_bytes, count_at(at)));
+      }
+    }
+  }
+
+  Prefetch panel_lines(int64_t at, int64_t col) const {
+    const bool along_n = p_.b.col_stride == 1;
+    if (at >= blocking_.depth || !(along_n || p_.b.row_stride == 1)) return {};
+    const int64_t k = at % blocking_.term_depth, size = element_size(p_.b.dtype);
+    const int64_t count = std::min<int64_t>(kernels_.depth, p_.k - k);
+    const int64_t runs = along_n ? count : kernels_.tile_cols;
+    const int64_t stride = size * (along_n ? p_.b.row_stride : p_.b.col_stride);
+    const char* start = p_.b.from(batch_ + at / blocking_.term_depth, k, col_ + col).data;
+    const int64_t misalignment = stride % 64 ? 63 : reinterpret_cast<uintptr_t>(start) % 64;
+    const int lines = ceil_div(size * (along_n ? kernels_.tile_cols : count) + misalignment, 64);
+    const int64_t walked = round_up(lines, 2);
+    const int quota = ceil_div(runs * walked, ceil_div(rows_, kernels_.tile_rows));
+    return {start, stride - 64 * walked, lines, lines, quota};
+  }
+
+  BlockedKernels::Tile tile_for_panel(int cols, int count) const {
+    if (!kernels_.least_exponent) return kernels_.tile;
+    const int pack = kernels_.depth_multiple;
+    const int b_exponent = kernels_.least_exponent(b_, count / pack, sum_row_bytes_, cols * pack);
+    const bool stays_normal = a_exponent_ > 0 && b_exponent > 0 &&
+                              a_exponent_ + b_exponent >= kLeastNormalExponentSum;
+    return stays_normal ? kernels_.tile : kernels_.exact_tile;
+  }
+
+  void prefetch_out(int64_t row, int64_t col, int rows, int cols) const {
+    if (p_.out.col_stride != 1) return;
+    const int64_t size = element_size(p_.out.dtype);
+    const char* first = p_.out.from(batch_, row, col).data;
+    for (int r = 0; r < rows; ++r) {
+      for (int64_t byte = 0; byte < cols * size; byte += 64) {
+        __builtin_prefetch(first + r * p_.out.row_stride * size + byte, 1);
+      }
+    }
+  }
+
+  void multiply_panel(const char* a, int64_t at, int64_t col, Prefetch& next) {
+    const int cols = std::min<int64_t>(kernels_.tile_cols, cols_ - col), count = count_at(at);
+    each_term(at, [&](int position, int64_t batch, int64_t k, int share) {
+      kernels_.pack_b(b_, position, p_.b.from(batch, k, col_ + col), cols, share);
+    });
+    const BlockedKernels::Tile tile = tile_for_panel(cols, count);
+    const bool is_first = at == 0, is_last = at + count == blocking_.depth;
+    char* panel_sums = sums_ + col / kernels_.tile_cols * panel_sum_bytes_;
+    for (int64_t row = 0; row < rows_; row += kernels_.tile_rows) {
+      const int rows = std::min<int64_t>(kernels_.tile_rows, rows_ - row);
+      char* sums = panel_sums + (is_first && is_last ? 0 : row * sum_row_bytes_);
+      if (is_last) prefetch_out(row_ + row, col_ + col, rows, cols);
+      tile(rows, cols, count, a + row * kernels_.a_row_bytes, b_, sums, !is_first, next);
+      if (is_last) p_.finish(batch_, row_ + row, col_ + col, sums, kernels_.tile_cols, rows, cols);
+    }
+  }
+
+  const PlannedProduct& p_;
+  const BlockedKernels& kernels_;
+  const Blocking& blocking_;
+  const int64_t batch_, row_, col_, rows_, cols_;
+  const int64_t sum_row_bytes_;
+  const int64_t panel_sum_bytes_;  // 0 when a panel is finished before the next begins
+  char *a_, *b_, *sums_;
+  int a_exponent_ = 0;
+};
+
+}  // namespace
+
+void multiply_blocked(const PlannedProduct& p, const BlockedKernels& kernels) {
+  const int threads = p.threads();
+  const Blocking blocking(p, kernels, threads);
+  const int64_t row_blocks = ceil_div(p.m, blocking.rows), col_blocks = ceil_div(p.n, blocking.cols);
+  parallel_tasks(p.batches * row_blocks * col_blocks, threads, [&](int64_t task) {
+    BlockTask(p, kernels, blocking, task / row_blocks / col_blocks,
+              task % row_blocks * blocking.rows, task / row_blocks % col_blocks * blocking.cols)
+        .run();
+  });
+}
+
+}  // namespace myops::cpu

@@ -1,0 +1,35 @@
+// The ways to walk a product, and what they share.
+#pragma once
+
+#include "core/arithmetic.h"
+#include "cpu/gemm/kernels.h"
+#include "cpu/parallel.h"
+
+namespace myops::cpu {
+
+// A product whose B is not conjugated, with the kernels for its dtypes.
+struct PlannedProduct : Product {
+  Epilogue epilogue;
+  FinishKernel finish_kernel;
+  const DirectKernels* direct;
+
+  // Writes rows x cols of the result from their sums.
+  void finish(int64_t batch, int64_t row, int64_t col, const void* sums, int64_t sums_stride,
+              int64_t rows, int64_t cols) const {
+    finish_kernel(epilogue, out.from(batch, row, col), self.from(batch, row, col), sums,
+                  sums_stride, rows, cols);
+  }
+
+  // Reading a factor or writing a result costs about as much as several multiply-adds.
+  int threads() const {
+    const double depth = static_cast<double>(k) * terms;
+    const double work = depth * m * n + 8 * (depth * (m + n) + static_cast<double>(m) * n);
+    return threads_for(work * batches * direct->wide_bytes, 1 << 20);
+  }
+};
+
+void multiply_blocked(const PlannedProduct& p, const BlockedKernels& kernels);
+void multiply_few_rows(const PlannedProduct& p);
+void multiply_tiny(const PlannedProduct& p);
+
+}  // namespace myops::cpu

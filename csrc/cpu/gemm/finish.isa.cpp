@@ -1,0 +1,87 @@
+// The epilogue: scales wide sums, adds the broadcast self and rounds once.
+#include "cpu/gemm/wide.h"
+
+namespace myops::MYOPS_ISA {
+namespace {
+
+// Any strides and coefficients.
+template <class Out, class Self>
+void finish_elements(const Epilogue& e, const Matrices& out, const Matrices& self,
+                     const WideLane<Out>* sums, int64_t sums_stride, int64_t rows, int64_t cols) {
+  using W = Wide<Out>;
+  const Blend blend(e.alpha, e.beta);
+  for (int64_t row = 0; row < rows; ++row) {
+    for (int64_t col = 0; col < cols; ++col) {
+      const W sum = to_wide(load<W>(sums + (row * sums_stride + col) * kParts<Out>), e.conj_sums);
+      const W added = blend.beta.is_zero() ? W{} : to_wide(self.at<Self>(0, row, col), self.conj);
+      out.at<Out>(0, row, col) = from_wide<Out>(blend(sum, added));
+    }
+  }
+}
+
+// Rows that are contiguous in out, and contiguous or constant in self; real coefficients.
+template <class Out, class Self>
+void finish_rows(const Epilogue& e, const Matrices& out, const Matrices& self,
+                 const WideLane<Out>* sums, int64_t sums_stride, int64_t rows, int64_t cols) {
+  using L = WideLane<Out>;
+  using V = Vec<L>;
+  constexpr int P = kParts<Out>;
+  const V alpha = splat<V>(e.alpha.as<L>()), beta = splat<V>(e.beta.as<L>());
+  const int64_t lanes = cols * P;
+  const auto each_row = [&](auto combine) MYOPS_LAMBDA {
+    const int64_t out_stride = out.row_stride * P, self_stride = self.row_stride * P;
+    auto* to = reinterpret_cast<Real<Out>*>(out.data);
+    const auto* from = reinterpret_cast<const Real<Self>*>(self.data);
+    for (int64_t row = 0; row < rows; ++row) {
+      int64_t at = 0;
+      for (; at + kCount<V> <= lanes; at += kCount<V>) {
+        store_as(to + at, combine(alpha * load<V>(sums + at), from, at));
+      }
+      if (const int64_t rest = lanes - at) {
+        store_as(to + at, combine(alpha * load_as<V>(sums + at, rest), from, at, rest), rest);
+      }
+      to += out_stride;
+      from += self_stride;
+      sums += sums_stride * P;
+    }
+  };
+  if (e.beta.is_zero()) {
+    each_row([](V scaled, auto...) MYOPS_LAMBDA { return scaled; });
+  } else if (self.col_stride == 1) {
+    each_row([&](V scaled, auto* from, int64_t at, auto... partial) MYOPS_LAMBDA {
+      return mul_add(beta, load_as<V>(from + at, partial...), scaled);
+    });
+  } else {
+    each_row([&](V scaled, auto* from, auto...) MYOPS_LAMBDA {
+      return mul_add(beta, splat<V>(load_as<L>(from)), scaled);
+    });
+  }
+}
+
+template <class Out, class Self>
+void finish(const Epilogue& e, const Matrices& out, const Matrices& self, const void* wide_sums,
+            int64_t sums_stride, int64_t rows, int64_t cols) {
+  using L = WideLane<Out>;
+  const L* sums = static_cast<const L*>(wide_sums);
+  bool by_rows = out.col_stride == 1 && (e.beta.is_zero() || self.col_stride == 1 ||
+                                         (self.col_stride == 0 && !kIsComplex<Out>));
+  if constexpr (std::is_same_v<L, float>) by_rows = by_rows && e.alpha.fits_float() && e.beta.fits_float();
+  if constexpr (kIsComplex<Out>) {
+    by_rows = by_rows && e.alpha.im == 0 && e.beta.im == 0 && !e.conj_sums && !self.conj;
+  }
+  const auto run = by_rows ? finish_rows<Out, Self> : finish_elements<Out, Self>;
+  run(e, out, self, sums, sums_stride, rows, cols);
+}
+
+}  // namespace
+
+FinishKernel finish_kernel(DType out, DType self) {
+  if (out == DType::Float && self == DType::Half) return finish<float, Half>;
+  if (out == DType::Float && self == DType::BFloat16) return finish<float, BFloat16>;
+  return visit_factor(out, [](auto tag) -> FinishKernel {
+    using T = typename decltype(tag)::type;
+    return finish<T, T>;
+  });
+}
+
+}  // namespace myops::MYOPS_ISA

@@ -1,0 +1,82 @@
+// Chooses how to run a product. The choice never depends on the thread count.
+#include "cpu/gemm/gemm.h"
+
+#include <algorithm>
+
+#include "cpu/gemm/drivers.h"
+
+namespace myops::cpu {
+namespace {
+
+constexpr int64_t kMostDotRows = 12;
+constexpr int64_t kMostStreamRows = 8;
+constexpr int64_t kLeastDotDepth = 32;
+constexpr int64_t kMostTinyFactor = 256;  // elements of B
+
+const BlockedKernels& blocked_kernels_for(const Product& p) {
+#if defined(__x86_64__)
+  if (p.a.dtype == DType::BFloat16 && p.summand == Summand::Product &&
+      capability() == Capability::Avx512Bf16) {
+    return *avx512_bf16::paired_bfloat16_kernels();
+  }
+#endif
+  return *MYOPS_FOR_THIS_CPU(blocked_kernels)(p.a.dtype, p.summand);
+}
+
+bool has_few_rows(const Product& p) {
+  if (p.b.row_stride == 1 && p.k >= kLeastDotDepth) return p.m <= kMostDotRows;
+  return p.b.col_stride == 1 && p.m <= kMostStreamRows && p.n >= 8;
+}
+
+bool is_tiny(const Product& p) {
+  const int64_t work_per_row = p.n * p.k;
+  if (is_complex(p.a.dtype)) return work_per_row <= 16 || p.m * work_per_row <= 128;
+  return work_per_row <= 64 || (work_per_row <= kMostTinyFactor && p.m <= 16);
+}
+
+// The stride along a dimension of one element is arbitrary; 1 qualifies for the most kernels.
+void normalize_strides(Matrices& matrices, int64_t rows, int64_t cols) {
+  if (rows == 1) matrices.row_stride = 1;
+  if (cols == 1) matrices.col_stride = 1;
+}
+
+// (AB)' = B'A': lays the vectors along the result's contiguous or longer side.
+bool is_better_transposed(const Product& p) {
+  const Product t = p.transposed();
+  if (p.n < p.m && has_few_rows(t)) return true;
+  if (p.m < p.n && has_few_rows(p)) return false;
+  if (p.n < 8 && p.m >= 32 && !is_tiny(p)) return true;
+  return p.out.col_stride != 1 && p.out.row_stride == 1 && p.m > 1;
+}
+
+PlannedProduct plan(Product p) {
+  normalize_strides(p.a, p.m, p.k);
+  normalize_strides(p.b, p.k, p.n);
+  normalize_strides(p.out, p.m, p.n);
+  normalize_strides(p.self, p.m, p.n);
+  if (is_better_transposed(p)) p = p.transposed();
+  // a conj(b) = conj(conj(a) b)
+  const bool conj_sums = p.b.conj;
+  p.a.conj ^= conj_sums;
+  p.b.conj = false;
+  return {p,
+          {p.alpha, p.beta, conj_sums},
+          MYOPS_FOR_THIS_CPU(finish_kernel)(p.out.dtype, p.self.dtype),
+          MYOPS_FOR_THIS_CPU(direct_kernels)(p.a.dtype)};
+}
+
+}  // namespace
+
+void multiply(const Product& product) {
+  const PlannedProduct p = plan(product);
+  const bool is_product = p.summand == Summand::Product;
+  if (p.k == 0 || (is_product && is_tiny(p))) {
+    multiply_tiny(p);
+  } else if (is_product && has_few_rows(p)) {
+    multiply_few_rows(p);
+  } else {
+    multiply_blocked(p, blocked_kernels_for(p));
+  }
+}
+
+}  // namespace myops::cpu

@@ -1,0 +1,78 @@
+// The contract between the portable drivers and the kernels of one instruction set and dtype.
+//
+// Sums are "wide": float32 for 16-bit floats, 32 bits for small integers, else the dtype itself.
+// Every kernel adds its terms in an order fixed by k alone, so that the way a driver cuts the
+// result into tasks never changes a bit.
+#pragma once
+
+#include "core/product.h"
+#include "cpu/capability.h"
+
+namespace myops {
+
+// A walk over the cache lines of `runs` runs of memory, which a tile kernel prefetches as it works.
+struct Prefetch {
+  const char* line = nullptr;
+  int64_t gap = 0;  // bytes from the end of a run's last line to the next run
+  int lines_per_run = 1;
+  int left_in_run = 1;
+  int quota = 0;  // lines per kernel call
+};
+
+// out = beta * self + alpha * sums, where sums may need conjugating first.
+struct Epilogue {
+  Number alpha, beta;
+  bool conj_sums;
+};
+
+using FinishKernel = void (*)(const Epilogue&, const Matrices& out, const Matrices& self,
+                              const void* sums, int64_t sums_stride, int64_t rows, int64_t cols);
+
+// Packing and the microkernel.
+struct BlockedKernels {
+  int tile_rows, tile_cols;
+  int depth;           // values of k in one packed block
+  int depth_multiple;  // a term's k is padded to this
+  int a_row_bytes;     // of a packed block of A
+  int b_panel_bytes;   // of a packed panel of B: depth x tile_cols
+
+  // Both write `count` values of k, starting at position `at` of the block. B is never conjugated.
+  void (*pack_a)(void* block, int at, const Matrices& a, int64_t rows, int count);
+  void (*pack_b)(void* panel, int at, const Matrices& b, int cols, int count);
+
+  // sums[rows][tile_cols] = (or +=) packed rows of A times a packed panel of B, over `count` of k.
+  using Tile = void (*)(int rows, int cols, int count, const void* a, const void* b, void* sums,
+                        bool accumulate, Prefetch&);
+  Tile tile;
+
+  // Set where `tile` flushes subnormals: `exact_tile` then takes over unless the least exponents
+  // of both operands show that none can arise.
+  Tile exact_tile;
+  int (*least_exponent)(const void* packed, int64_t rows, int64_t row_bytes, int count);
+};
+
+// Kernels that read B where it lies. Strides count elements.
+struct DirectKernels {
+  int wide_bytes;
+
+  // Copies rows x count of A to wide rows.
+  void (*widen)(void* to, int64_t to_stride, const Matrices& a, int64_t rows, int64_t count);
+
+  // sums = (or +=) wide rows of A times B. `dot` needs B contiguous along k, `stream` along n.
+  using FewRows = void (*)(int rows, int64_t cols, int64_t count, const void* a, int64_t a_stride,
+                           const Matrices& b, void* sums, int64_t sums_stride, bool accumulate);
+  FewRows dot, stream;
+
+  // sums[batch][row][col], dense, for any strides: `p` with its factors moved to the first batch.
+  void (*tiny)(const Product& p, void* sums);
+};
+
+MYOPS_DECLARE_PER_ISA(const BlockedKernels* blocked_kernels(DType, Summand))
+MYOPS_DECLARE_PER_ISA(const DirectKernels* direct_kernels(DType))
+MYOPS_DECLARE_PER_ISA(FinishKernel finish_kernel(DType out, DType self))
+
+namespace avx512_bf16 {
+const BlockedKernels* paired_bfloat16_kernels();
+}
+
+}  // namespace myops

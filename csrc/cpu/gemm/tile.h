@@ -1,0 +1,85 @@
+// The microkernel: a tile of sums held in registers while a row of the packed panel meets one
+// broadcast value from each row of A.
+#pragma once
+
+#include "cpu/gemm/wide.h"
+
+namespace myops::MYOPS_ISA {
+
+constexpr int kTileRows = 6;
+constexpr int kTileVectors = kVectorRegisters / 8;
+
+// Rows of a packed panel of B.
+constexpr int kSteps = 256;
+
+// The spare vector takes the zero padding of a row's tail, and keeps rows apart in the cache's sets.
+template <class L>
+constexpr int kBlockStride = kSteps + 64 / sizeof(L);
+template <class L>
+constexpr int kPanelStride = kTileVectors * kLanes<L>;
+
+// Step::apply(a, b, sum) gives the next sum, from lanes of Step::Operand and Step::Sum.
+template <class Step, int Rows, int Vectors>
+__attribute__((noinline)) void multiply_tile(int steps, const typename Step::Operand* a,
+                                             const typename Step::Operand* b,
+                                             typename Step::Sum* sums, bool accumulate,
+                                             Prefetch& prefetch) {
+  using L = typename Step::Operand;
+  using V = Vec<L>;
+  using S = Vec<typename Step::Sum>;
+  S tile[Rows][Vectors] = {};
+  const auto step = [&]() MYOPS_LAMBDA {
+    V row[Vectors];
+    unroll<Vectors>([&](auto v) MYOPS_LAMBDA { row[v] = load<V>(b + v * kLanes<L>); });
+    unroll<Rows>([&](auto r) MYOPS_LAMBDA {
+      const V value = splat<V>(a[r * kBlockStride<L>]);
+      unroll<Vectors>([&](auto v) MYOPS_LAMBDA { tile[r][v] = Step::apply(value, row[v], tile[r][v]); });
+    });
+    a += 1;
+    b += kPanelStride<L>;
+  };
+
+  const char* line = prefetch.line;
+  int left_in_run = prefetch.left_in_run;
+  const int prefetching_steps = smaller(steps, (prefetch.quota + 1) / 2);
+  for (int i = 0; i < prefetching_steps; ++i) {
+    __builtin_prefetch(line, 0, 2);
+    __builtin_prefetch(line + 64, 0, 2);
+    line += 128;
+    if ((left_in_run -= 2) <= 0) {
+      left_in_run = prefetch.lines_per_run;
+      line += prefetch.gap;
+    }
+    step();
+  }
+  prefetch.line = line;
+  prefetch.left_in_run = left_in_run;
+#pragma GCC unroll 2
+  for (int i = prefetching_steps; i < steps; ++i) step();
+
+  const auto at = [&](int r, int v) MYOPS_LAMBDA { return sums + r * kPanelStride<L> + v * kLanes<L>; };
+  if (accumulate) {
+    unroll<Rows * Vectors>([&](auto i) MYOPS_LAMBDA {
+      tile[i / Vectors][i % Vectors] += load<S>(at(i / Vectors, i % Vectors));
+    });
+  }
+  unroll<Rows * Vectors>([&](auto i) MYOPS_LAMBDA {
+    store(at(i / Vectors, i % Vectors), tile[i / Vectors][i % Vectors]);
+  });
+}
+
+// Picks the kernel for an edge tile. An element takes Parts lanes; a step covers Pack values of k.
+template <class Step, int Parts = 1, int Pack = 1>
+void tile(int rows, int cols, int count, const void* a, const void* b, void* sums, bool accumulate,
+          Prefetch& prefetch) {
+  using L = typename Step::Operand;
+  with_constant<kTileRows>(rows, [&](auto r) {
+    with_constant<kTileVectors>(ceil_div(cols * Parts, kLanes<L>), [&](auto v) {
+      multiply_tile<Step, r, v>(count * Parts / Pack, static_cast<const L*>(a),
+                                static_cast<const L*>(b), static_cast<typename Step::Sum*>(sums),
+                                accumulate, prefetch);
+    });
+  });
+}
+
+}  // namespace myops::MYOPS_ISA

@@ -1,0 +1,10 @@
+// `cat` on the CPU.
+#pragma once
+
+#include "core/join.h"
+
+namespace myops::cpu {
+
+void join(const Join& job);
+
+}  // namespace myops::cpu

@@ -1,0 +1,93 @@
+// Copies between two strided blocks of one element size.
+#include "cpu/pointwise/kernels.h"
+#include "math/simd/convert.h"
+
+namespace myops::MYOPS_ISA {
+namespace {
+
+MYOPS_INLINE Block flipped(Block block) {
+  return {block.data, block.col_stride, block.row_stride};
+}
+
+MYOPS_INLINE Block moved(Block block, int64_t row, int64_t col) {
+  return {block.data + row * block.row_stride + col * block.col_stride, block.row_stride,
+          block.col_stride};
+}
+
+template <class T>
+void copy_elements(Block to, Block from, int64_t rows, int64_t cols) {
+  if (cols < 8 && rows > cols) return copy_elements<T>(flipped(to), flipped(from), cols, rows);
+  for (int64_t row = 0; row < rows; ++row) {
+    char* target = moved(to, row, 0).data;
+    const char* source = moved(from, row, 0).data;
+    if (to.col_stride == sizeof(T) && from.col_stride == 0) {
+      const T value = load<T>(source);
+      for (int64_t col = 0; col < cols; ++col) store(target + col * sizeof(T), value);
+      continue;
+    }
+#pragma GCC unroll 4
+    for (int64_t col = 0; col < cols; ++col) {
+      store(target + col * to.col_stride, load<T>(source + col * from.col_stride));
+    }
+  }
+}
+
+void copy_rows(Block to, Block from, int64_t rows, int64_t bytes) {
+  using V = Vec<uint8_t>;
+  for (int64_t row = 0; row < rows; ++row, to.data += to.row_stride, from.data += from.row_stride) {
+    if (kVectorBytes == 64 && bytes <= kVectorBytes) {
+      store_bytes(to.data, load_bytes<V>(from.data, bytes), bytes);
+    } else {
+      std::memcpy(to.data, from.data, bytes);
+    }
+  }
+}
+
+// `to` is contiguous along its rows, `from` along its columns.
+template <class T>
+void copy_transposed(Block to, Block from, int64_t rows, int64_t cols) {
+  using V = Vec<T, sizeof(T) >= 4 ? kLanes<T> : 16 / sizeof(T)>;
+  constexpr int N = kCount<V>;
+  const int64_t whole_rows = rows / N * N, whole_cols = cols / N * N;
+  for (int64_t col = 0; col < whole_cols; col += N) {
+    for (int64_t row = 0; row < whole_rows; row += N) {
+      V square[N];
+      unroll<N>([&](auto i) MYOPS_LAMBDA {
+        __builtin_prefetch(moved(from, row, col + N + i).data, 0, 2);
+        square[i] = load<V>(moved(from, row, col + i).data);
+      });
+      transpose(square);
+      unroll<N>([&](auto i) MYOPS_LAMBDA { store(moved(to, row + i, col).data, square[i]); });
+    }
+  }
+  copy_elements<T>(moved(to, whole_rows, 0), moved(from, whole_rows, 0), rows - whole_rows, cols);
+  copy_elements<T>(moved(to, 0, whole_cols), moved(from, 0, whole_cols), whole_rows, cols - whole_cols);
+}
+
+template <class T>
+void copy_block(Block to, Block from, int64_t rows, int64_t cols) {
+  constexpr int64_t kSize = sizeof(T);
+  if (to.col_stride == kSize && from.col_stride == kSize && (cols > 3 || rows == 1)) {
+    return copy_rows(to, from, rows, cols * kSize);
+  }
+  if constexpr (kSize <= 8) {
+    if (to.col_stride == kSize && from.row_stride == kSize && from.col_stride != 0) {
+      return copy_transposed<T>(to, from, rows, cols);
+    }
+  }
+  copy_elements<T>(to, from, rows, cols);
+}
+
+}  // namespace
+
+CopyKernel copy_kernel(int element_bytes) {
+  switch (element_bytes) {
+    case 1: return copy_block<uint8_t>;
+    case 2: return copy_block<uint16_t>;
+    case 4: return copy_block<uint32_t>;
+    case 8: return copy_block<uint64_t>;
+    default: return copy_block<Vec<uint64_t, 2>>;
+  }
+}
+
+}  // namespace myops::MYOPS_ISA

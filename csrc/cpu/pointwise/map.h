@@ -1,0 +1,63 @@
+// The one loop that applies a functor to contiguous memory.
+#pragma once
+
+#include "cpu/pointwise/kernels.h"
+#include "math/functors/functors.h"
+
+namespace myops::MYOPS_ISA {
+
+// How elements of T enter and leave vectors of L.
+template <class T, class L>
+struct Access {
+  using V = Vec<L>;
+  static MYOPS_INLINE V constant(const void* at) { return splat<V>(load<L>(at)); }
+  static MYOPS_INLINE V read(const T* at) { return load_as<V>(at); }
+  static MYOPS_INLINE void write(T* at, V v) { store_as(at, v); }
+};
+
+template <class T, class L>
+struct Access<Complex<T>, L> {
+  using V = Vec<L>;
+  static MYOPS_INLINE Complex<V> constant(const void* at) {
+    const auto z = load<Complex<T>>(at);
+    return {splat<V>(z.re), splat<V>(z.im)};
+  }
+  static MYOPS_INLINE Complex<V> read(const Complex<T>* at) {
+    const V low = load_as<V>(&at->re), high = load_as<V>(&at->re + kCount<V>);
+    return {shuffle<Deinterleave<0>>(low, high), shuffle<Deinterleave<1>>(low, high)};
+  }
+  static MYOPS_INLINE void write(Complex<T>* at, Complex<V> z) {
+    store_as(&at->re, shuffle<Interleave<0>>(z.re, z.im));
+    store_as(&at->re + kCount<V>, shuffle<Interleave<1>>(z.re, z.im));
+  }
+};
+
+template <class F, class T, int... I>
+MYOPS_INLINE void map_inputs(T* out, const void* const* inputs, unsigned constants, int64_t count,
+                             std::integer_sequence<int, I...>) {
+  using A = Access<T, KernelLane<F, T>>;
+  using Value = decltype(A::read(out));
+  const T* const from[] = {static_cast<const T*>(inputs[I])...};
+  const Value fixed[] = {(constants >> I & 1 ? A::constant(inputs[I]) : Value{})...};
+  for (int64_t at = 0; at < count; at += kCount<typename A::V>) {
+    A::write(out + at, F::apply((constants >> I & 1 ? fixed[I] : A::read(from[I] + at))...));
+  }
+}
+
+template <class F, class T>
+void map(void* out, const void* const* inputs, unsigned constants, int64_t count) {
+  map_inputs<F>(static_cast<T*>(out), inputs, constants, count,
+                std::make_integer_sequence<int, F::kArity>{});
+}
+
+template <class T>
+MapKernel find_kernel(Function function) {
+  return visit_functor(function, [](auto tag) -> MapKernel {
+    using F = typename decltype(tag)::type;
+    using Element = KernelElement<F, T>;
+    if constexpr (std::is_void_v<Element>) return {};
+    else return {map<F, Element>, kLanes<KernelLane<F, Element>>, (F::kTraits & kCostly) != 0};
+  });
+}
+
+}  // namespace myops::MYOPS_ISA

@@ -1,0 +1,173 @@
+// The elementwise driver. Operands that are contiguous in the kernel's dtype are used where they
+// lie; the others pass through cache-sized buffers, a tile at a time.
+#include "cpu/pointwise/pointwise.h"
+
+#include <algorithm>
+#include <cstring>
+
+#include "cpu/parallel.h"
+#include "cpu/pointwise/staging.h"
+#include "cpu/pointwise/tiling.h"
+#include "cpu/scratch.h"
+
+namespace myops::cpu {
+namespace {
+
+constexpr int64_t kTileBytes = 8 << 10;
+constexpr int64_t kUnstagedTileElements = 16 << 10;
+constexpr int64_t kLeastRowBytes = 1 << 10;  // for a kernel call per row
+constexpr int64_t kTransposedRunBytes = 512;
+constexpr int64_t kTransposedCols = 256;
+constexpr int64_t kElementsPerThread = 32 << 10;
+constexpr int64_t kCostlyElementsPerThread = 8 << 10;
+
+enum class Route : uint8_t { Constant, ConstantPerRow, InPlace, Staged };
+
+class Plan {
+ public:
+  explicit Plan(Pointwise& job)
+      : job_(job),
+        dtype_(job.kernel_dtype()),
+        size_(element_size(dtype_)),
+        kernel_(kernel_for(job.function, dtype_)) {
+    widest_ = std::max(size_, element_size(job.result));
+    job.each_tensor([&](Operand& operand) { widest_ = std::max(widest_, element_size(operand.dtype)); });
+    const bool transposed = job.expose_transposition();
+    by_rows_ = job.dims == 1 || job.sizes[0] * size_ >= kLeastRowBytes ||
+               (job.sizes[0] * size_ >= kLeastRowBytes / 4 && job.sizes[0] % kernel_.lanes == 0);
+    cols_ = transposed ? std::min(job.sizes[0], kTransposedCols) : job.sizes[0];
+    choose_routes(transposed);
+    if (transposed) {
+      rows_ = std::max(kTransposedRunBytes / widest_, kTileBytes / widest_ / cols_ / 16 * 16);
+    } else {
+      const int64_t capacity = staged_ > 0 ? kTileBytes / widest_ : kUnstagedTileElements;
+      cols_ = std::min(cols_, capacity);
+      rows_ = capacity / cols_;
+    }
+    rows_ = job.dims > 1 ? std::min(rows_, job.sizes[1]) : 1;
+  }
+
+  void run() const {
+    const int64_t per_thread = kernel_.costly ? kCostlyElementsPerThread : kElementsPerThread;
+    const int threads = job_.ordered_writes ? 1 : threads_for(job_.numel(), per_thread);
+    parallel_ranges(TileWalk::count(job_, rows_, cols_), threads, 1,
+                    [this](int64_t begin, int64_t end) { run_tiles(begin, end); });
+  }
+
+ private:
+  bool is_usable_in_place(const Operand& operand) const {
+    return operand.dtype == dtype_ && !operand.conj && !operand.neg && operand.strides[0] == size_ &&
+           (by_rows_ || operand.strides[1] == cols_ * size_);
+  }
+
+  void choose_routes(bool transposed) {
+    for (int i = 0; i < job_.arity; ++i) {
+      const Operand& input = job_.inputs[i];
+      routes_[i] = input.data == nullptr                              ? Route::Constant
+                   : by_rows_ && !transposed && input.strides[0] == 0 ? Route::ConstantPerRow
+                   : is_usable_in_place(input)                        ? Route::InPlace
+                                                                      : Route::Staged;
+      if (routes_[i] <= Route::ConstantPerRow) constants_ |= 1u << i;
+      staged_ += routes_[i] == Route::Staged;
+    }
+    stages_out_ = job_.result != dtype_ || !is_usable_in_place(job_.out);
+    staged_ += stages_out_;
+  }
+
+  void run_tiles(int64_t begin, int64_t end) const {
+    // The odd number of lines keeps the buffers out of each other's cache sets.
+    const int64_t buffer_bytes = staged_ > 0 ? round_up(rows_ * cols_ * widest_, 128) + 320 : 64;
+    alignas(64) char little[4096];
+    const int64_t bytes = (job_.arity + 3) * buffer_bytes;
+    char* const scratch = bytes <= int64_t{sizeof little} ? little : thread_scratch(bytes);
+    const auto buffer = [&](int i) { return scratch + i * buffer_bytes; };
+    const Spare spare{buffer(job_.arity + 1), buffer(job_.arity + 2)};
+
+    Block blocks[kMaxInputs];
+    const char* staged_from[kMaxInputs] = {};
+    for (int i = 0; i < job_.arity; ++i) {
+      if (routes_[i] != Route::Constant) continue;
+      blocks[i] = {buffer(i), 0, 0};
+      visit(job_.compute, [&](auto tag) {
+        using T = Computed<typename decltype(tag)::type>;
+        const T value = job_.inputs[i].constant.as<T>();
+        std::memcpy(buffer(i), &value, sizeof value);
+      });
+    }
+
+    TileWalk walk(job_, rows_, cols_, begin);
+    for (int64_t tile = begin; tile < end; ++tile, walk.advance()) {
+      const int64_t rows = walk.rows(), cols = walk.cols();
+      for (int i = 0; i < job_.arity; ++i) {
+        if (routes_[i] == Route::Constant) continue;
+        blocks[i] = walk.block_of(job_.inputs[i]);
+        if (routes_[i] != Route::Staged) continue;
+        // A broadcast operand often gives the same whole tile again.
+        if (blocks[i].data != staged_from[i] || cols != cols_) {
+          stage_in(buffer(i), dtype_, job_.inputs[i], blocks[i], rows, cols, spare);
+          staged_from[i] = rows == rows_ && cols == cols_ ? blocks[i].data : nullptr;
+        }
+        blocks[i] = {buffer(i), cols * size_, size_};
+      }
+      const Block target = walk.block_of(job_.out);
+      const Block out = stages_out_ ? Block{buffer(job_.arity), cols * size_, size_} : target;
+      for (int64_t row = 0; row < (by_rows_ ? rows : 1); ++row) {
+        const void* inputs[kMaxInputs];
+        for (int i = 0; i < job_.arity; ++i) {
+          char* data = blocks[i].data + row * blocks[i].row_stride;
+          if (routes_[i] == Route::ConstantPerRow) {
+            const Operand& input = job_.inputs[i];
+            stage_in(buffer(i), job_.compute, input, {data, 0, element_size(input.dtype)}, 1, 1, spare);
+            data = buffer(i);
+          }
+          inputs[i] = data;
+        }
+        run_kernel(kernel_, size_, out.data + row * out.row_stride, inputs, job_.arity, constants_,
+                   by_rows_ ? cols : rows * cols);
+      }
+      if (stages_out_) stage_out(job_.out, target, out.data, dtype_, job_.result, rows, cols, spare);
+    }
+  }
+
+  const Pointwise& job_;
+  const DType dtype_;
+  const int size_;
+  const MapKernel kernel_;
+  int widest_;
+  bool by_rows_;
+  int64_t rows_, cols_;
+  Route routes_[kMaxInputs];
+  unsigned constants_ = 0;
+  int staged_ = 0;
+  bool stages_out_;
+};
+
+}  // namespace
+
+void map(Pointwise& job) {
+  Plan(job).run();
+}
+
+bool has_zero(Pointwise& job) {
+  const int size = element_size(job.out.dtype);
+  const bool contiguous = job.dims == 1 && job.out.strides[0] == size;
+  const int64_t capacity = contiguous ? kUnstagedTileElements : kTileBytes / size;
+  const int64_t cols = std::min(job.sizes[0], capacity), rows = capacity / cols;
+  bool found = false;
+  const auto scan = [&](int64_t begin, int64_t end) {
+    alignas(64) char gathered[kTileBytes];
+    TileWalk walk(job, rows, cols, begin);
+    for (int64_t tile = begin; tile < end; ++tile, walk.advance()) {
+      const Block block = walk.block_of(job.out);
+      if (!contiguous) stage_in(gathered, job.out.dtype, job.out, block, walk.rows(), walk.cols(), {});
+      if (MYOPS_FOR_THIS_CPU(contains_zero)(contiguous ? block.data : gathered, size,
+                                            walk.rows() * walk.cols())) {
+        return __atomic_store_n(&found, true, __ATOMIC_RELAXED);
+      }
+    }
+  };
+  parallel_ranges(TileWalk::count(job, rows, cols), threads_for(job.numel(), kElementsPerThread), 1, scan);
+  return found;
+}
+
+}  // namespace myops::cpu

@@ -1,0 +1,109 @@
+// Quotients and remainders, truncated or floored, of floats and integers.
+#pragma once
+
+#include "math/simd/floating.h"
+
+namespace myops::MYOPS_ISA {
+
+struct LibraryFmod {
+  static MYOPS_INLINE double apply(double a, double b) { return ::fmod(a, b); }
+};
+
+// The rounded quotient is the true one or one too large, and a fused residual is exact.
+template <class V>
+MYOPS_INLINE V float_fmod(V a, V b) {
+  const V size = fabs(a), step = fabs(b), quotient = to_integer<kToZero>(size / step);
+  V rest = fma(-quotient, step, size);
+  rest = rest < 0 ? rest + step : rest;
+  rest = size < step ? size : rest;
+  return unless_rare<LibraryFmod>(quotient >= kAllIntegers<V> && step != 0, flip_sign(rest, a), a, b);
+}
+
+// Python's: the result, a zero too, has the sign of b.
+template <class V>
+MYOPS_INLINE V float_remainder(V a, V b) {
+  const V rest = float_fmod(a, b);
+  return copysign(flip_sign(rest, b) < 0 ? rest + b : rest, b);
+}
+
+// The floor of the exact quotient. As in Python, an infinite dividend gives NaN.
+template <class V>
+MYOPS_INLINE V float_floor_quotient(V a, V b) {
+  const V quotient = to_integer<kDown>(a / b);
+  const V rest = quotient == 0 ? a : fma(-quotient, b, a);
+  const auto rounded_up = flip_sign(rest, b) < 0 && fabs(quotient) <= 2 * kAllIntegers<V>;
+  return fabs(a) == kInfinity<V> && b != 0 ? splat<V>(kNaN<V>) : rounded_up ? quotient - 1 : quotient;
+}
+
+// Cannot trap: the lowest value over -1 wraps, and a zero divisor gives all ones.
+template <class T>
+MYOPS_INLINE T scalar_quotient(T a, T b) {
+  if (std::is_signed_v<T> && b == T(-1)) return static_cast<T>(0 - bits_of(a));
+  return b == 0 ? T(-1) : static_cast<T>(a / b);
+}
+
+// Floats hold narrow integers exactly, and a rounded quotient never crosses an integer.
+template <class V>
+MYOPS_INLINE V integer_quotient(V a, V b) {
+  using T = Lane<V>;
+  if constexpr (kCount<V> == 1) {
+    return scalar_quotient(a, b);
+  } else if constexpr (sizeof(T) <= 2) {
+    const V divisor = b == 0 ? splat<V>(1) : b;
+    V quotient;
+    for (int i = 0; i < kCount<V>; ++i) {
+      quotient[i] = static_cast<T>(static_cast<int32_t>(static_cast<float>(a[i]) / divisor[i]));
+    }
+    return quotient;
+  } else if constexpr (sizeof(T) == 4) {
+    const auto trivial = b == -1 || b == 0;
+    const V quotient = in_double_lanes([](auto x, auto y) MYOPS_LAMBDA { return x / y; }, a,
+                                       trivial ? splat<V>(1) : b);
+    return trivial ? V(-bits_of(a)) : quotient;
+  } else {
+    V quotient;
+    unroll<kCount<V>>([&](int i) MYOPS_LAMBDA { quotient[i] = scalar_quotient(a[i], b[i]); });
+    return quotient;
+  }
+}
+
+template <class V>
+struct Division {
+  V quotient, rest;
+};
+
+template <bool Floored, class V>
+MYOPS_INLINE Division<V> divide_given(V a, V b, V truncated) {
+  const V rest = bit_cast<V>(Bits<V>(bits_of(a) - bits_of(truncated) * bits_of(b)));
+  if constexpr (Floored && std::is_signed_v<Lane<V>>) {
+    const auto too_high = rest != 0 && (rest ^ b) < 0;
+    return {too_high ? V(truncated - 1) : truncated, too_high ? V(rest + b) : rest};
+  } else {
+    return {truncated, rest};
+  }
+}
+
+template <class U>
+MYOPS_INLINE U multiply_low_halves(U a, U b) {
+#if defined(__AVX512F__)
+  return U(_mm512_mul_epu32(__m512i(a), __m512i(b)));
+#elif defined(__AVX2__)
+  return U(_mm256_mul_epu32(__m256i(a), __m256i(b)));
+#else
+  return (a & 0xffffffff) * (b & 0xffffffff);
+#endif
+}
+
+// The truncated 64-bit quotient by a fixed b, given multiplier and shift from `reciprocal_of(b)`.
+template <class V>
+MYOPS_INLINE V quotient_by_reciprocal(V a, V b, V multiplier, V shift) {
+  using U = Bits<V>;
+  const U n = a < 0 ? -bits_of(a) : bits_of(a), m = bits_of(multiplier);
+  const U middle = multiply_low_halves<U>(n >> 32, m) + (multiply_low_halves(n, m) >> 32);
+  const U other = multiply_low_halves<U>(n, m >> 32) + (middle & 0xffffffff);
+  const U high = multiply_low_halves<U>(n >> 32, m >> 32) + (middle >> 32) + (other >> 32);
+  const U size = high >> bits_of(shift);
+  return bit_cast<V>((a ^ b) < 0 ? -size : size);
+}
+
+}  // namespace myops::MYOPS_ISA

@@ -1,0 +1,150 @@
+// Sums, products, true quotients and clamps.
+#pragma once
+
+#include "math/functors/functor.h"
+
+namespace myops::MYOPS_ISA {
+
+struct Add : Functor<2, kRing> {
+  template <class V>
+  static MYOPS_INLINE V apply(V a, V b) {
+    return a + b;
+  }
+};
+
+struct Sub : Functor<2, kRing> {
+  template <class V>
+  static MYOPS_INLINE V apply(V a, V b) {
+    return a - b;
+  }
+};
+
+struct Mul : Functor<2, kRing> {
+  template <class V>
+  static MYOPS_INLINE V apply(V a, V b) {
+    return a * b;
+  }
+};
+
+struct Div : Functor<2, kElementary> {
+  template <class V>
+  static MYOPS_INLINE V apply(V a, V b) {
+    return a / b;
+  }
+};
+
+// A real operand has no imaginary zero to multiply with an infinity.
+struct MulByReal : Functor<2, kForComplex | kKeepsComplex64> {
+  template <class V>
+  static MYOPS_INLINE V apply(V a, V b) {
+    return {a.re * b.re, a.im * b.re};
+  }
+};
+
+struct DivByReal : Functor<2, kForComplex | kKeepsComplex64> {
+  template <class V>
+  static MYOPS_INLINE V apply(V a, V b) {
+    return {a.re / b.re, a.im / b.re};
+  }
+};
+
+struct AddScaled : Functor<3, kRing> {
+  template <class V>
+  static MYOPS_INLINE V apply(V a, V b, V alpha) {
+    if constexpr (kIsComplex<V>) {
+      if (any(alpha.im != 0)) return a + b * alpha;
+      return {fma(b.re, alpha.re, a.re), fma(b.im, alpha.re, a.im)};
+    } else {
+      return fma(b, alpha, a);
+    }
+  }
+};
+
+// sum + value * a * b, or / b, where an intermediate leaves the range but the result may not.
+template <bool Divides>
+struct CarefulAddProduct {
+  static MYOPS_OUTLINE double apply(double sum, double a, double b, double value) {
+    int ea = 0, eb = 0, ev = 0;
+    const double top = ::frexp(value, &ev) * ::frexp(a, &ea), other = ::frexp(b, &eb);
+    const double fraction = Divides ? top / other : top * other;
+    const int exponent = ev + ea + (Divides ? -eb : eb);
+    if (!is_finite(fraction)) return sum + fraction;
+    if (!is_finite(sum)) return sum;
+    if (exponent < 1000) return sum + ::ldexp(fraction, exponent);
+    return 4 * (sum / 4 + ::ldexp(fraction, exponent - 2));
+  }
+};
+
+// Whether product = value * a overflowed or underflowed.
+template <class V>
+MYOPS_INLINE auto left_range(V product, V a) {
+  const V size = fabs(product);
+  return size == kInfinity<V> || (size < kLeastNormal<V> && a != 0);
+}
+
+struct AddProduct : Functor<4, kForFloats | kForComplex | kForBitPatterns> {
+  template <class V>
+  static MYOPS_INLINE V apply(V sum, V a, V b, V value) {
+    if constexpr (kIsComplex<V>) {
+      return sum + scaled(a * b, value);
+    } else if constexpr (kIsInteger<V>) {
+      return sum + value * a * b;
+    } else {
+      const V product = value * a;
+      return unless_rare<CarefulAddProduct<false>>(left_range(product, a), fma(product, b, sum), sum, a, b, value);
+    }
+  }
+};
+
+struct AddQuotient : Functor<4, kElementary> {
+  template <class V>
+  static MYOPS_INLINE V apply(V sum, V a, V b, V value) {
+    if constexpr (kIsComplex<V>) {
+      return sum + scaled(a / b, value);
+    } else {
+      const V product = value * a, quotient = product / b;
+      const auto rare = left_range(product, a) || fabs(quotient) == kInfinity<V>;
+      return unless_rare<CarefulAddProduct<true>>(rare, sum + quotient, sum, a, b, value);
+    }
+  }
+};
+
+struct ScaledProduct : Functor<3, kForFloats | kForComplex | kForBitPatterns> {
+  template <class V>
+  static MYOPS_INLINE V apply(V a, V b, V alpha) {
+    if constexpr (kIsComplex<V>) return scaled(a * b, alpha);
+    else return AddProduct::apply(V(-V{}), a, b, alpha);
+  }
+};
+
+struct AddOuter : Functor<5, kForFloats | kForComplex | kForBitPatterns> {
+  template <class V>
+  static MYOPS_INLINE V apply(V self, V a, V b, V beta, V alpha) {
+    if constexpr (kIsComplex<V>) return scaled(self, beta) + scaled(a * b, alpha);
+    else return AddProduct::apply(V(beta * self), a, b, alpha);
+  }
+};
+
+// A NaN in any argument gives NaN.
+struct ClampMin : Functor<2, kForFloats | kForIntegers> {
+  template <class V>
+  static MYOPS_INLINE V apply(V x, V low) {
+    return x < low || low != low ? low : x;
+  }
+};
+
+struct ClampMax : Functor<2, kForFloats | kForIntegers> {
+  template <class V>
+  static MYOPS_INLINE V apply(V x, V high) {
+    return x > high || high != high ? high : x;
+  }
+};
+
+struct Clamp : Functor<3, kForFloats | kForIntegers> {
+  template <class V>
+  static MYOPS_INLINE V apply(V x, V low, V high) {
+    return ClampMax::apply(ClampMin::apply(x, low), high);
+  }
+};
+
+}  // namespace myops::MYOPS_ISA

@@ -1,0 +1,29 @@
+// Every functor, by its enumerator.
+#pragma once
+
+#include "core/functions.h"
+#include "math/functors/arithmetic.h"
+#include "math/functors/bits.h"
+#include "math/functors/division.h"
+#include "math/functors/power.h"
+#include "math/functors/unary.h"
+
+namespace myops::MYOPS_ISA {
+
+// Calls `visitor(Tag<F>{})` with the functor of `function`.
+template <class Visitor>
+auto visit_functor(Function function, Visitor visitor) {
+#define MYOPS_CASE(Name) \
+  case Function::Name:   \
+    return visitor(Tag<Name>{});
+#define MYOPS_UNARY_CASE(name, Name, ...) MYOPS_CASE(Name)
+  switch (function) {
+    MYOPS_UNARY_OPERATORS(MYOPS_UNARY_CASE)
+    MYOPS_OTHER_FUNCTIONS(MYOPS_CASE)
+  }
+#undef MYOPS_UNARY_CASE
+#undef MYOPS_CASE
+  __builtin_unreachable();
+}
+
+}  // namespace myops::MYOPS_ISA

@@ -1,0 +1,96 @@
+// exp and the functions built on its reduction, x = n ln 2 + r.
+#pragma once
+
+#include "math/real/polynomial.h"
+
+namespace myops::MYOPS_ISA {
+
+// Beyond these exp is 0 or infinite.
+template <class V>
+constexpr Lane<V> kExpLowest = by_precision<V>(-104, -745.2);
+template <class V>
+constexpr Lane<V> kExpHighest = by_precision<V>(90, 711);
+
+template <class V>
+struct ExpReduction {
+  V n;
+  Pair<V> r;  // r.high is exact
+};
+
+template <class V>
+MYOPS_INLINE ExpReduction<V> reduce_by_ln2(V x) {
+  using F = FitFor<V>;
+  const V n = mul_add(x, splat<V>(F::kLog2OfE[0]), splat<V>(kRoundingShift<V>)) - kRoundingShift<V>;
+  return {n, {fma(n, splat<V>(-F::kLn2[0]), x), n * -F::kLn2[1]}};
+}
+
+// exp(r) for |r| <= ln 2 / 2, to about 0.2 ULP.
+template <class V>
+MYOPS_INLINE Pair<V> exp_reduced(Pair<V> r) {
+  const V whole = r.high + r.low;
+  const V tail = mul_add(whole * whole, horner(whole, FitFor<V>::kExp), r.low);
+  const Pair<V> head = ordered_sum(splat<V>(1), r.high);
+  return {head.high, head.low + tail};
+}
+
+// Lanes that underflow scale a zero: scaling anything else would cost a microcode assist.
+template <class V>
+MYOPS_INLINE V exp_from(ExpReduction<V> reduced, V x) {
+  const Pair<V> e = exp_reduced(reduced.r);
+  return times_power_of_two(x <= kExpLowest<V> ? V{} : e.high + e.low, reduced.n);
+}
+
+template <class V>
+MYOPS_INLINE V exp(V x) {
+  x = at_most(at_least(x, kExpLowest<V>), kExpHighest<V>);
+  return exp_from(reduce_by_ln2(x), x);
+}
+
+// exp(x.high + x.low), for a normalised pair.
+template <class V>
+MYOPS_INLINE V exp_of_pair(Pair<V> x) {
+  const V high = at_most(at_least(x.high, kExpLowest<V>), kExpHighest<V>);
+  ExpReduction<V> reduced = reduce_by_ln2(high);
+  reduced.r.low += high == x.high ? x.low : V{};
+  return exp_from(reduced, high);
+}
+
+// With e = exp(-|x|): (1 or e) / (1 + e), corrected by its residual so that 1 + e is never rounded.
+template <class V>
+MYOPS_INLINE V sigmoid(V x) {
+  const V minus_size = at_least(-fabs(x), kExpLowest<V>);
+  const V e = exp_from(reduce_by_ln2(minus_size), minus_size);
+  const V numerator = x < 0 ? e : splat<V>(1);
+  const V reciprocal = half_precise_reciprocal(1 + e), quotient = numerator * reciprocal;
+  // A quotient too small to need the correction would make it subnormal.
+  const V small_e = x < by_precision<V>(-30, -60) ? V{} : e;
+  return mul_add(fma(-quotient, small_e, numerator - quotient), reciprocal, quotient);
+}
+
+// sinh (Sign = -1) or cosh (Sign = 1) of a >= 0, with u = Sign / 4^n:
+// 2^(n-1) ((1 + u) cosh r + (1 - u) sinh r). Needs no division.
+template <int Sign, class V>
+MYOPS_INLINE V hyperbolic(V a) {
+  const auto [n, r] = reduce_by_ln2(at_most(a, kExpHighest<V>));
+  const V u = Sign * power_of_two(at_least(-2 * n, -2 * kMantissaBits<V>));
+  const V whole = r.high + r.low, z = whole * whole;
+  const V cosh_tail = z * horner(z, FitFor<V>::kCosh);
+  const V sinh_tail = mul_add(whole * z, horner(z, FitFor<V>::kSinh), r.low);
+  const Pair<V> even = ordered_sum(splat<V>(1), u), odd = ordered_sum(splat<V>(1), -u);
+  const V high = fma(odd.high, r.high, even.high);
+  const V low = fma(odd.high, r.high, even.high - high) + mul_add(odd.low, r.high, even.low);
+  const V sum = high + mul_add(even.high, cosh_tail, mul_add(odd.high, sinh_tail, low));
+  return times_power_of_two(sum, n - 1);
+}
+
+template <class V>
+MYOPS_INLINE V sinh(V x) {
+  return flip_sign(hyperbolic<-1>(fabs(x)), x);
+}
+
+template <class V>
+MYOPS_INLINE V cosh(V x) {
+  return hyperbolic<1>(fabs(x));
+}
+
+}  // namespace myops::MYOPS_ISA

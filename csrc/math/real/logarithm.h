@@ -1,0 +1,97 @@
+// Logarithms, from x = 2^e (1 + f) with 1 + f within a factor of sqrt 2 of 1.
+#pragma once
+
+#include "math/real/polynomial.h"
+
+namespace myops::MYOPS_ISA {
+
+template <class V>
+struct LogReduction {
+  V e, f;
+};
+
+// For a positive normal x.
+template <class V>
+MYOPS_INLINE LogReduction<V> split_normal(V x) {
+  using T = Lane<V>;
+  const auto to_next_octave = bits_of(T{1}) - bits_of(static_cast<T>(M_SQRT1_2));
+  const Bits<V> biased = (bits_of(x) + to_next_octave) >> kMantissaBits<V>;
+  const V e = bit_cast<V>(biased | bits_of(kAllIntegers<V>)) - (kAllIntegers<V> + kExponentBias<V>);
+  return {e, bit_cast<V>(bits_of(x) - (biased << kMantissaBits<V>) + bits_of(T{1})) - 1};
+}
+
+template <class V>
+MYOPS_INLINE LogReduction<V> split_positive(V x) {
+  const auto subnormal = x < kLeastNormal<V>;
+  const auto [e, f] = split_normal(subnormal ? x * kAllIntegers<V> : x);
+  return {subnormal ? e - kMantissaBits<V> : e, f};
+}
+
+// log(1 + f) = 2 atanh(s), s = f / (2 + f), arranged as f - f^2/2 + s (f^2/2 + 2 s^2 P(s^2)) so that
+// the rounding of s reaches only the smallest term.
+template <class V>
+MYOPS_INLINE Pair<V> log1p_reduced(V f) {
+  const V s = f / (2 + f), z = s * s, half_f = Lane<V>{0.5} * f;
+  const V high = fma(-half_f, f, f);
+  const V tail = mul_add(z + z, horner(z, FitFor<V>::kAtanh), half_f * f);
+  return {high, mul_add(s, tail, fma(-half_f, f, f - high))};
+}
+
+template <class V>
+MYOPS_INLINE Pair<V> times_constant(Pair<V> x, const Lane<V> (&constant)[2]) {
+  const Pair<V> product = exact_product(x.high, splat<V>(constant[0]));
+  return {product.high, mul_add(x.low, splat<V>(constant[0]),
+                                mul_add(x.high, splat<V>(constant[1]), product.low))};
+}
+
+// e * constant + rest, where the first term is zero or the larger.
+template <class V>
+MYOPS_INLINE Pair<V> add_octaves(V e, const Lane<V> (&constant)[2], Pair<V> rest) {
+  const Pair<V> octaves = exact_product(e, splat<V>(constant[0]));
+  const Pair<V> sum = ordered_sum(octaves.high, rest.high);
+  return {sum.high, (mul_add(e, splat<V>(constant[1]), octaves.low) + sum.low) + rest.low};
+}
+
+// Any logarithm of x, given its value for a positive finite x.
+template <class V>
+MYOPS_INLINE V with_log_specials(V x, V logarithm) {
+  const V finite = x < kInfinity<V> ? logarithm : x;
+  return x > 0 ? finite : x == 0 ? splat<V>(-kInfinity<V>) : splat<V>(kNaN<V>);
+}
+
+// For a positive normal x, to about 2 ULP.
+template <class V>
+MYOPS_INLINE V quick_log(V x) {
+  const auto [e, f] = split_normal(x);
+  const V s = f / (2 + f), z = s * s;
+  return mul_add(e, splat<V>(M_LN2), 2 * mul_add(s * z, horner(z, FitFor<V>::kAtanh), s));
+}
+
+template <class V>
+MYOPS_INLINE V log2(V x) {
+  const auto [e, f] = split_positive(x);
+  const Pair<V> rest = times_constant(log1p_reduced(f), FitFor<V>::kLog2OfE);
+  const Pair<V> sum = ordered_sum(e, rest.high);
+  return with_log_specials(x, sum.high + (sum.low + rest.low));
+}
+
+template <class V>
+MYOPS_INLINE V log10(V x) {
+  const auto [e, f] = split_positive(x);
+  const Pair<V> sum = add_octaves(e, FitFor<V>::kLog10Of2,
+                                  times_constant(log1p_reduced(f), FitFor<V>::kLog10OfE));
+  return with_log_specials(x, sum.high + sum.low);
+}
+
+// log(u) + (what rounding u = 1 + x lost) / u; in the middle octave f is x itself.
+template <class V>
+MYOPS_INLINE V log1p(V x) {
+  const V u = 1 + x;
+  const auto [e, f] = split_normal(u);
+  const V lost = e == 0 ? V{} : x - (u - 1);
+  Pair<V> sum = add_octaves(e, FitFor<V>::kLn2, log1p_reduced(e == 0 ? x : f));
+  sum.low = mul_add(lost, rough_reciprocal(at_most(u, 0x1p100)), sum.low);
+  return with_log_specials(u, copysign(sum.high + sum.low, x));
+}
+
+}  // namespace myops::MYOPS_ISA

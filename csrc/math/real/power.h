@@ -1,0 +1,102 @@
+// pow = exp(y log x), where the logarithm needs as many extra bits as an exponent has.
+#pragma once
+
+#include "math/real/exponential.h"
+#include "math/real/logarithm.h"
+
+namespace myops::MYOPS_ISA {
+
+// float32 works in double lanes, with polynomials only as long as float32 needs.
+template <class D>
+MYOPS_INLINE D short_exp2(D t) {
+  t = at_most(at_least(t, -200), 200);
+  const D n = (t + kRoundingShift<D>) - kRoundingShift<D>, r = t - n;
+  return mul_add(horner(r, Fit<double>::kShortExp2), r, splat<D>(1)) * power_of_two(n);
+}
+
+template <class D>
+MYOPS_INLINE D short_log2(D e, D f) {
+  const D s = f / (2 + f);
+  return mul_add(s, horner(s * s, Fit<double>::kShortLog2), e);
+}
+
+// log(2^e (1 + f)) to about 2^-66: 2 (s + s^3 P(s^2)), with s and P's first two terms in pairs.
+template <class V>
+MYOPS_INLINE Pair<V> long_log(V e, V f) {
+  constexpr auto& c = Fit<double>::kLongAtanh;
+  const auto times = [](Pair<V> a, Pair<V> b) MYOPS_LAMBDA {
+    const Pair<V> p = exact_product(a.high, b.high);
+    return Pair<V>{p.high, mul_add(a.high, b.low, mul_add(a.low, b.high, p.low))};
+  };
+  const auto plus = [](Pair<V> larger, Pair<V> b) MYOPS_LAMBDA {
+    const Pair<V> sum = ordered_sum(larger.high, b.high);
+    return Pair<V>{sum.high, sum.low + (larger.low + b.low)};
+  };
+  const Pair<V> divisor = ordered_sum(splat<V>(2), f);
+  const V reciprocal = 1 / divisor.high, quotient = f * reciprocal;
+  const V residual = mul_add(-quotient, divisor.low, fma(-quotient, divisor.high, f));
+  const Pair<V> s{quotient, residual * reciprocal}, z = times(s, s);
+  Pair<V> p = ordered_sum(splat<V>(c[2]), mul_add(z.high, horner<4>(z.high, c), splat<V>(c[3])));
+  p = plus({splat<V>(c[0]), splat<V>(c[1])}, times(z, p));
+  const Pair<V> atanh = plus(s, times(times(s, z), p));
+  return add_octaves(e, Fit<double>::kLn2, {2 * atanh.high, 2 * atanh.low});
+}
+
+// a^y for a >= 0.
+template <class V>
+MYOPS_INLINE V pow_of_size(V a, V y) {
+  auto [e, f] = split_positive(a);
+  if constexpr (kIsFloat<V>) {
+    return in_double_lanes(
+        [](auto octaves, auto fraction, auto exponent) MYOPS_LAMBDA {
+          return short_exp2(exponent * short_log2(octaves, fraction));
+        },
+        with_log_specials(a, e), f, y);
+  } else {
+    const Pair<V> sum = long_log(e, f), logarithm = ordered_sum(sum.high, sum.low);
+    const Pair<V> product = exact_product(y, with_log_specials(a, logarithm.high));
+    return exp_of_pair<V>({product.high, mul_add(y, logarithm.low, product.low)});
+  }
+}
+
+template <class V>
+MYOPS_INLINE V pow(V x, V y) {
+  const V a = fabs(x), half_y = Lane<V>{0.5} * y;
+  V result = pow_of_size(a, y);
+  result = y == 0 || x == 1 || (a == 1 && y == y) ? splat<V>(1) : result;
+  const V with_sign = to_integer<kToZero>(half_y) != half_y ? flip_sign(result, x) : result;
+  const V of_fraction = x < 0 && a < kInfinity<V> ? splat<V>(kNaN<V>) : result;
+  return to_integer<kToZero>(y) == y ? with_sign : of_fraction;
+}
+
+// x * 2^n for |n| < the exponent bias: exact when n is an integer, else within 1 ULP.
+template <class V>
+MYOPS_INLINE V times_exp2(V x, V n) {
+  const V whole = to_integer<kToNearest>(n);
+  const Pair<V> e = exp_reduced(times_constant<V>({n - whole, V{}}, FitFor<V>::kLn2));
+  const Pair<V> factor = ordered_sum(e.high, e.low);
+  return fma(x, factor.high, x * factor.low) * power_of_two(whole);
+}
+
+// An estimate, corrected by the exact residual 1 - x y^2.
+template <class V>
+MYOPS_INLINE V rsqrt(V x) {
+  const auto refine = [x](V y) MYOPS_LAMBDA {
+    const Pair<V> root = exact_product(x, y);
+    const V residual = mul_add(-root.low, y, fma(-root.high, y, splat<V>(1)));
+    return mul_add(y * residual, mul_add(residual, splat<V>(0.375), splat<V>(0.5)), y);
+  };
+  V estimate, refined;
+#if defined(__AVX512F__)
+  if constexpr (kIsFloat<V>) {
+    refined = refine(estimate = _mm512_rsqrt14_ps(x));
+  } else {
+    refined = refine(refine(estimate = _mm512_rsqrt14_pd(x)));
+  }
+#else
+  refined = refine(estimate = 1 / sqrt(x));
+#endif
+  return refined == refined ? refined : estimate;  // 0 and infinity have no residual
+}
+
+}  // namespace myops::MYOPS_ISA

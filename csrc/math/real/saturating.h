@@ -1,0 +1,48 @@
+// tanh, erf and erfc, by polynomials on 16 pieces that the leading bits of the argument select.
+#pragma once
+
+#include "math/real/exponential.h"
+
+namespace myops::MYOPS_ISA {
+
+template <class T>
+constexpr PiecewiseTable kTanhTable{Fit<T>::kTanh};
+template <class T>
+constexpr PiecewiseTable kErfTable{Fit<T>::kErf};
+template <class T>
+constexpr PiecewiseTable kLogErfcxTable{Fit<T>::kLogErfcx};
+
+// An odd function that rounds to 1 from `saturation` up.
+template <int PieceBits, class V, class Table>
+MYOPS_INLINE V saturating(V x, const Table& table, Lane<V> first_piece, Lane<V> saturation) {
+  const V a = at_most(fabs(x), saturation);
+  const auto row = look_up<V>(table, piece_of<PieceBits>(a, first_piece));
+  const V centre = row.entries[0];
+  return flip_sign((centre == 0 ? a : row.entries[1]) + horner<2>(a - centre, row.entries), x);
+}
+
+template <class V>
+MYOPS_INLINE V tanh(V x) {
+  return saturating<1>(x, kTanhTable<Lane<V>>, 0.125, by_precision<V>(11, 22));
+}
+
+template <class V>
+MYOPS_INLINE V erf(V x) {
+  return saturating<2>(x, kErfTable<Lane<V>>, FitFor<V>::kErfFirstPiece, by_precision<V>(3.99, 6.5));
+}
+
+// exp(P(a - centre) - a^2), with the exponent summed as a pair.
+template <class V>
+MYOPS_INLINE V erfc(V x) {
+  const V a = at_most(fabs(x), by_precision<V>(11, 28));
+  const auto row = look_up<V>(kLogErfcxTable<Lane<V>>, piece_of<2>(a + 2, 2));
+  const auto& c = row.entries;  // the centre, two coefficients as pairs, the others
+  const Pair<V> d = ordered_sum(-c[0], a), square = exact_product(a, a);
+  const Pair<V> slope = exact_product(c[3], d.high), line = ordered_sum(c[1], slope.high);
+  const Pair<V> sum = exact_sum(line.high, -square.high);
+  const V lost = (mul_add(c[3], d.low, c[2]) + (slope.low + line.low)) + (sum.low - square.low);
+  const V result = exp_of_pair(exact_sum(sum.high, mul_add(d.high, horner<4>(d.high, c), lost)));
+  return x < 0 ? 2 - result : result;
+}
+
+}  // namespace myops::MYOPS_ISA

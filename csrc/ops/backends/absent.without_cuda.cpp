@@ -1,0 +1,9 @@
+namespace myops {
+
+class Backend;
+
+const Backend* cuda_backend() {
+  return nullptr;
+}
+
+}  // namespace myops

@@ -1,0 +1,58 @@
+#include <ATen/CPUGeneratorImpl.h>
+#include <ATen/EmptyTensor.h>
+
+#include "cpu/gemm/gemm.h"
+#include "cpu/join.h"
+#include "cpu/normal/normal.h"
+#include "cpu/pointwise/pointwise.h"
+#include "cpu/sparse/sparse.h"
+#include "ops/backends/backend.h"
+#include "ops/common/allocation.h"
+
+namespace myops {
+namespace {
+
+class CpuBackend final : public Backend {
+  at::Tensor allocate(at::IntArrayRef sizes, at::IntArrayRef strides, at::ScalarType type, at::Device) const override {
+    at::Tensor tensor = strides.empty() ? at::detail::empty_cpu(sizes, type) : at::detail::empty_strided_cpu(sizes, strides, type);
+    advise_huge_pages(tensor);
+    return tensor;
+  }
+
+  void map(Pointwise& job, at::Device) const override { cpu::map(job); }
+  void multiply(const Product& job, at::Device) const override { cpu::multiply(job); }
+  void multiply_sparse(const SparseProduct& job, at::Device) const override { cpu::multiply_sparse(job); }
+  void join(const Join& job, at::Device) const override { cpu::join(job); }
+
+  void fill_normal(const NormalFill& job, const std::optional<at::Generator>& generator, at::Device) const override {
+    auto* source = at::get_generator_or_default<at::CPUGeneratorImpl>(generator, at::detail::getDefaultCPUGenerator());
+    std::unique_lock lock(source->mutex_);
+    const uint64_t key = source->random64();
+    lock.unlock();
+    cpu::fill_normal(job, {key, 0});
+  }
+};
+
+const CpuBackend kOwn;
+const Backend* cpu_backend = &kOwn;
+
+}  // namespace
+
+const Backend& backend_of(at::Device device) {
+  if (device.is_cpu()) return *cpu_backend;
+  TORCH_CHECK_NOT_IMPLEMENTED(device.is_cuda(), "myops has no kernels for device ", device);
+  if (cuda_backend() == nullptr) refuse_cuda("myops");
+  return *cuda_backend();
+}
+
+void replace_cpu_backend(const Backend* backend) {
+  cpu_backend = backend ? backend : &kOwn;
+}
+
+void refuse_cuda(const std::string& name) {
+  TORCH_CHECK(false, name,
+              ": this build has no CUDA kernels. With a CUDA build of torch and nvcc installed, rebuild "
+              "it from its source: FORCE_CUDA=1 pip install --no-build-isolation --force-reinstall --no-deps .");
+}
+
+}  // namespace myops

@@ -1,0 +1,34 @@
+// Where a tensor's elements lie, and how they overlap another's.
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+namespace myops {
+
+// Raises if the storage is too small for the tensor, as after resizing it to nothing.
+void check_allocated(const char* name, const at::Tensor& tensor);
+
+// Raise for the kinds of overlap that ATen refuses.
+void check_no_expansion(const char* name, const at::Tensor& out);
+void check_no_partial_overlap(const char* name, const at::Tensor& out, const at::Tensor& input);
+void check_no_overlap(const char* name, const at::Tensor& out, const at::Tensor& input);
+
+// The remaining functions are for tensors with memory, and may err towards "yes".
+bool may_overlap(const at::Tensor& a, const at::Tensor& b);
+bool may_overlap_itself(const at::Tensor& tensor);
+
+// Whether `input`, broadcast to out's shape, is `out` element for element.
+bool coincides(const at::Tensor& out, const at::Tensor& input);
+
+// The stride of `tensor` along dimension `dim` of a broadcast result with `dims` dimensions.
+inline int64_t broadcast_stride(const at::Tensor& tensor, int64_t dim, int64_t dims) {
+  const int64_t own = dim - (dims - tensor.dim());
+  return own < 0 || tensor.sizes()[own] == 1 ? 0 : tensor.strides()[own];
+}
+
+// Reading must not trigger a copy-on-write.
+inline char* input_data(const at::Tensor& tensor) {
+  return static_cast<char*>(const_cast<void*>(tensor.const_data_ptr()));
+}
+
+}  // namespace myops

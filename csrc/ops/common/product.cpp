@@ -1,0 +1,99 @@
+#include "ops/common/product.h"
+
+#include "ops/backends/backend.h"
+#include "ops/common/allocation.h"
+#include "ops/common/map_job.h"
+#include "ops/common/checks.h"
+#include "ops/common/memory.h"
+
+namespace myops {
+namespace {
+
+void compute(const ProductCall& call, const at::Tensor& out) {
+  if (out.numel() == 0) return;
+  out.mutable_data_ptr();  // ends any copy-on-write
+  const at::Tensor &a = call.a, &b = call.b, &self = call.self ? *call.self : out;
+  Product p;
+  p.out = matrices_of(out, out.dim());
+  p.self = matrices_of(self, out.dim());
+  p.a = matrices_of(a, a.dim());
+  p.b = matrices_of(b, b.dim());
+  if (a.dim() == 3) (out.dim() == 3 ? p.batches : p.terms) = a.size(0);
+  p.m = a.size(-2);
+  p.k = a.size(-1);
+  p.n = b.dim() == 1 ? 1 : b.size(-1);
+  p.summand = call.summand;
+  p.alpha = a.is_neg() ^ b.is_neg() ^ out.is_neg() ? call.alpha.negated() : call.alpha;
+  p.beta = self.is_neg() ^ out.is_neg() ? call.beta.negated() : call.beta;
+  if (p.out.conj) {
+    for (Matrices* matrices : {&p.out, &p.self, &p.a, &p.b}) matrices->conj ^= true;
+    p.alpha = p.alpha.conjugated();
+    p.beta = p.beta.conjugated();
+  }
+  p.simplify();
+  backend_of(out.device()).multiply(p, out.device());
+}
+
+bool can_write_directly(const ProductCall& call, bool resizes) {
+  const at::Tensor& out = *call.out;
+  const auto is_in_the_way = [&](const at::Tensor& input) {
+    return resizes ? out.is_alias_of(input) : may_overlap(out, input);
+  };
+  if (is_in_the_way(call.a) || is_in_the_way(call.b) || may_overlap_itself(out)) return false;
+  return !call.self || !is_in_the_way(*call.self) || (!resizes && coincides(out, *call.self));
+}
+
+}  // namespace
+
+Matrices matrices_of(const at::Tensor& tensor, int64_t dims) {
+  const auto stride = [&](int64_t dim) { return broadcast_stride(tensor, dim, dims); };
+  return {input_data(tensor),
+          *dtype_of(tensor.scalar_type()),
+          tensor.is_conj() && tensor.is_complex(),
+          dims == 3 ? stride(0) : 0,
+          stride(dims == 1 ? 0 : dims - 2),
+          dims == 1 ? 0 : stride(dims - 1)};
+}
+
+at::Tensor as_rows(const at::Tensor& tensor, int64_t row_dim) {
+  MYOPS_CHECK("match", tensor.dim() > row_dim, "a tensor without dimensions has no rows");
+  return tensor.dim() == row_dim + 1 ? tensor.unsqueeze(-1) : tensor.flatten(row_dim + 1);
+}
+
+at::Tensor run_product(const ProductCall& call) {
+  const at::Device device = call.a.device();
+  for (const at::Tensor* tensor : {&call.a, &call.b, call.self, call.out}) {
+    if (tensor == nullptr) continue;
+    check_same_device(call.name, device, *tensor);
+    check_allocated(call.name, *tensor);
+  }
+  const c10::SymIntArrayRef sizes = call.sizes;
+  const auto fresh_result = [&] {
+    at::Tensor result = allocate(sizes, {}, call.type, device);
+    if (!device.is_meta()) compute(call, result);
+    return result;
+  };
+  if (call.out == nullptr) return fresh_result();
+
+  const at::Tensor& out = *call.out;
+  MYOPS_CHECK(call.name, out.scalar_type() == call.type, "Expected out tensor to have dtype ",
+              c10::scalarTypeToTypeMeta(call.type), ", but got ", out.dtype(), " instead");
+  const bool resizes = !known_equal(out.sym_sizes(), sizes);
+  if (!resizes) {
+    check_no_expansion(call.name, out);
+    if (call.self && !call.beta.is_zero() && known_equal(call.self->sym_sizes(), sizes)) {
+      check_no_partial_overlap(call.name, out, *call.self);
+    }
+  }
+  if (device.is_meta() || can_write_directly(call, resizes)) {
+    resize_out(out, sizes);
+    if (!device.is_meta()) compute(call, out);
+  } else {
+    const at::Tensor result = fresh_result();
+    resize_out(out, sizes);
+    copy_elements(out, result);
+  }
+  return out;
+}
+
+}  // namespace myops

@@ -1,0 +1,30 @@
+// Writing a product into a tensor, whatever that tensor overlaps.
+#pragma once
+
+#include <ATen/core/Tensor.h>
+
+#include "core/product.h"
+
+namespace myops {
+
+struct ProductCall {
+  const char* name;
+  const at::Tensor* self = nullptr;
+  at::Tensor a, b;  // matrices or stacks of them; b may be a vector
+  const at::Tensor* out = nullptr;
+  c10::SymDimVector sizes;  // of the result: without the batches if they are summed
+  at::ScalarType type;
+  Number alpha = kOne, beta;
+  Summand summand = Summand::Product;
+};
+
+// `tensor` broadcast to `dims` dimensions, of which one means a column.
+Matrices matrices_of(const at::Tensor& tensor, int64_t dims);
+
+// An input of match, with the dimensions after its rows flattened.
+at::Tensor as_rows(const at::Tensor& tensor, int64_t row_dim = 0);
+
+// Checks devices and `out`, then computes the product. The shapes must have been checked.
+at::Tensor run_product(const ProductCall& call);
+
+}  // namespace myops

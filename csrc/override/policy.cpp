@@ -1,0 +1,79 @@
+#include "override/policy.h"
+
+#include <ATen/Context.h>
+#include <torch/version.h>
+
+#include "cpu/capability.h"
+
+namespace myops {
+namespace {
+
+bool is_foreign(const at::Tensor& tensor) {
+  if (!tensor.defined()) return false;
+  const c10::DispatchKeySet keys = tensor.key_set();
+#if TORCH_VERSION_MAJOR == 2 && TORCH_VERSION_MINOR < 13
+  if (tensor.has_names()) return true;
+#endif
+  return keys.has(c10::DispatchKey::ZeroTensor);
+}
+
+// With one row or column a product is bound by memory, and matrix instructions do not help.
+template <int FirstFactor>
+bool aten_has_better_hardware(Arguments arguments) {
+  const at::Tensor &a = arguments[FirstFactor].toTensor(), &b = arguments[FirstFactor + 1].toTensor();
+  if (!a.is_cpu() || a.dim() < 2 || b.dim() < 2 || a.size(-2) == 1 || b.size(-1) == 1) return false;
+  at::Context& context = at::globalContext();
+  if (!at::hasMKLDNN() || !context.userEnabledMkldnn()) return false;
+  switch (a.scalar_type()) {
+    case at::kBFloat16:
+      return cpu::has_unused_bfloat16_hardware();
+    case at::kHalf:
+      return cpu::has_unused_half_hardware();
+    case at::kFloat:  // the user may have traded precision for that hardware
+      return (cpu::has_unused_bfloat16_hardware() || cpu::capability() == cpu::Capability::Avx512Bf16) &&
+             context.float32Precision(at::Float32Backend::MKLDNN, at::Float32Op::MATMUL) == at::Float32Precision::BF16;
+    default:
+      return false;
+  }
+}
+
+// ATen's addbmm_ grows a self that only broadcasts to the result; ours refuses it.
+bool declines_addbmm_in_place(Arguments arguments) {
+  const at::Tensor &self = arguments[0].toTensor(), &a = arguments[1].toTensor(), &b = arguments[2].toTensor();
+  if (a.dim() != 3 || b.dim() != 3) return false;
+  return self.sizes() != at::IntArrayRef{a.size(1), b.size(2)} || aten_has_better_hardware<1>(arguments);
+}
+
+// Here ATen converts a value that does not fit instead of raising, and programs may rely on it.
+bool declines_fill(Arguments arguments) {
+  const at::Tensor& self = arguments[0].toTensor();
+  if (arguments[1].isTensor()) return arguments[1].toTensor().scalar_type() != self.scalar_type();
+  return self.numel() <= 1 && self.is_floating_point() && self.element_size() < 4;
+}
+
+}  // namespace
+
+bool is_replaceable(const std::string& name, const c10::OperatorHandle& aten_overload) {
+  // `empty` computes nothing. A kernel in place of a decomposition would lose its derivative.
+  return name != "empty" && !aten_overload.hasKernelForDispatchKey(c10::DispatchKey::CompositeImplicitAutograd);
+}
+
+bool has_foreign_tensor(Arguments arguments) {
+  for (const c10::IValue& argument : arguments) {
+    if (argument.isTensor() && is_foreign(argument.toTensor())) return true;
+    if (argument.isTensorList() && has_foreign_tensor(argument.toListRef())) return true;
+  }
+  return false;
+}
+
+Declines declines_of(const std::string& dispatcher_name, c10::DispatchKey key) {
+  const std::string name = operator_of(dispatcher_name);
+  if (dispatcher_name == "addbmm_") return declines_addbmm_in_place;
+  if (dispatcher_name == "fill_") return declines_fill;
+  if (key != c10::DispatchKey::CPU) return nullptr;
+  if (name == "mm" || name == "bmm") return aten_has_better_hardware<0>;
+  if (name == "addmm" || name == "baddbmm" || name == "addbmm") return aten_has_better_hardware<1>;
+  return nullptr;
+}
+
+}  // namespace myops

@@ -1,0 +1,177 @@
+"""Builds myops/_C.so.
+
+torch's BuildExtension gives every file the same flags, but a kernel file here is compiled once per
+instruction set. A file's suffixes say how it is compiled:
+
+    name.cpp                 once, portably
+    name.isa.cpp             for every instruction set
+    name.avx512_bf16.cpp     for that one alone
+    name.cu                  by nvcc, in a CUDA build
+    name.with_cuda.cpp       only in a CUDA build, and name.without_cuda.cpp only otherwise
+"""
+
+from __future__ import annotations
+
+import os
+import platform
+import shlex
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+import cuda_toolkit
+import ninja_project
+import torch
+from ninja_project import Unit
+from torch.utils import cpp_extension
+
+ROOT = Path(__file__).resolve().parents[1]
+SOURCES = ROOT / "csrc"
+
+AVX2 = ["-mavx2", "-mfma", "-mf16c", "-mbmi2"]
+AVX512 = [*AVX2, "-mavx512f", "-mavx512vl", "-mavx512bw", "-mavx512dq"]
+X86_SETS = {
+    "baseline": [],
+    "avx2": AVX2,
+    "avx512": AVX512,
+    "avx512_bf16": [*AVX512, "-mavx512bf16"],
+}
+EXTENSIONS = {"avx512_bf16"}  # these add kernels to the set before them
+
+COMMON_FLAGS = ["-fPIC", "-fvisibility=hidden", "-Wall", "-Wextra", "-DNDEBUG", f"-I{SOURCES}"]
+KERNEL_FLAGS = [
+    "-std=c++17",
+    "-O2",
+    "-ftree-vectorize",
+    "-funswitch-loops",
+    "-ffp-contract=off",
+    "-fno-math-errno",
+    "-fno-trapping-math",
+    "-fno-strict-aliasing",
+    "-Wno-psabi",
+    # GCC 12 warns about the deliberately undefined vectors inside its own intrinsics.
+    "-Wno-uninitialized",
+    "-Wno-maybe-uninitialized",
+]
+CUDA_DEFINES = ["-DMYOPS_ISA=cuda", "-DMYOPS_SCALAR"]
+
+
+def torch_release() -> tuple[int, int]:
+    major, minor = torch.__version__.split(".")[:2]
+    return int(major), int(minor)
+
+
+def compiler() -> list[str]:
+    return shlex.split(os.environ.get("CXX", "c++"))
+
+
+def is_strict() -> bool:
+    return os.environ.get("MYOPS_WERROR") == "1"
+
+
+def cached(command: list[str]) -> list[str]:
+    return ["ccache", *command] if shutil.which("ccache") and command[0] != "ccache" else command
+
+
+def compile_command(*flags: str) -> list[str]:
+    strict = ["-Werror"] if is_strict() else []
+    extra = shlex.split(os.environ.get("CXXFLAGS", ""))
+    return cached([*compiler(), *COMMON_FLAGS, *flags, *strict, *extra])
+
+
+def torch_flags() -> list[str]:
+    return [
+        "-std=c++20" if torch_release() >= (2, 12) else "-std=c++17",
+        "-O2",
+        "-fopenmp",
+        f"-D_GLIBCXX_USE_CXX11_ABI={int(torch.compiled_with_cxx11_abi())}",
+        *(f"-isystem{path}" for path in cpp_extension.include_paths()),
+    ]
+
+
+def unit(source: Path, variant: str, command: list[str], needs: str = "") -> Unit:
+    return Unit(source, f"{source.relative_to(ROOT).with_suffix('')}.{variant}.o", command, needs)
+
+
+def sources(kind: str, directory: Path = SOURCES) -> list[Path]:
+    return sorted(path for path in directory.rglob("*.c*") if "".join(path.suffixes) == kind)
+
+
+def portable_units() -> Iterator[Unit]:
+    command = compile_command(*torch_flags())
+    precompiled = "precompiled.h.gch"
+    yield Unit(SOURCES / "ops/precompiled.h", precompiled, [*command, "-x", "c++-header"])
+    for source in sources(".cpp"):
+        if source.relative_to(SOURCES).parts[0] in ("ops", "override"):
+            flags = ["-fpch-preprocess", "-include", "precompiled.h"]
+            yield unit(source, "portable", [*command, *flags], precompiled)
+        else:
+            yield unit(source, "portable", command)
+
+
+def kernel_units(sets: dict[str, list[str]]) -> Iterator[Unit]:
+    # Lowest first: of an inline function's copies the linker keeps the first.
+    for name, flags in sets.items():
+        command = compile_command(*KERNEL_FLAGS, *flags, f"-DMYOPS_ISA={name}")
+        for source in sources(f".{name}.cpp" if name in EXTENSIONS else ".isa.cpp"):
+            yield unit(source, name, command)
+
+
+def nvcc_command(toolkit: cuda_toolkit.Toolkit) -> list[str]:
+    return cached(
+        [
+            toolkit.nvcc,
+            "-std=c++17",
+            "-O2",
+            "--fmad=false",
+            "--expt-relaxed-constexpr",
+            "-Xcompiler=-fPIC,-fvisibility=hidden,-fno-strict-aliasing",
+            f"-I{SOURCES}",
+            *CUDA_DEFINES,
+            *cuda_toolkit.architecture_flags(),
+            *(["-Werror=all-warnings"] if is_strict() else []),
+        ]
+    )
+
+
+def cuda_units(toolkit: cuda_toolkit.Toolkit | None) -> Iterator[Unit]:
+    if toolkit is None:
+        command = compile_command()
+        yield from (unit(source, "portable", command) for source in sources(".without_cuda.cpp"))
+        return
+    command = compile_command(*torch_flags(), *toolkit.host_includes())
+    yield from (unit(source, "portable", command) for source in sources(".with_cuda.cpp"))
+    command = nvcc_command(toolkit)
+    yield from (unit(source, "cuda", command) for source in sources(".cu"))
+
+
+def torch_libraries() -> list[str]:
+    return [*(f"-L{path}" for path in cpp_extension.library_paths()), "-lc10", "-ltorch_cpu"]
+
+
+def linker() -> list[str]:
+    return [*compiler(), "-shared", "-fopenmp", *shlex.split(os.environ.get("LDFLAGS", ""))]
+
+
+def build_directory() -> Path:
+    return Path(os.environ.get("MYOPS_BUILD_DIR", ROOT / f"build/torch-{torch.__version__}"))
+
+
+def build(target: Path) -> None:
+    toolkit = cuda_toolkit.choose()
+    sets = X86_SETS if platform.machine() == "x86_64" else {"baseline": []}
+    units = [*portable_units(), *kernel_units(sets), *cuda_units(toolkit)]
+    libraries = torch_libraries()
+    if toolkit:
+        libraries += ["-lc10_cuda", "-ltorch_cuda", *map(toolkit.library, ["cudart", "cublas"])]
+    directory = build_directory()
+    directory.mkdir(parents=True, exist_ok=True)
+    # A compiler that rejects the precompiled header reads the one beside it.
+    (directory / "precompiled.h").write_text('#include "ops/precompiled.h"\n')
+    os.utime(directory / "precompiled.h", (0, 0))
+    built = ninja_project.build(directory, units, linker(), libraries, "_C.so")
+    # Replacing, rather than overwriting, leaves running processes their mapped copy.
+    target.parent.mkdir(parents=True, exist_ok=True)
+    target.unlink(missing_ok=True)
+    shutil.copy(built, target)
+    target.with_name("_built_for.txt").write_text(f"{torch.__version__}\n")

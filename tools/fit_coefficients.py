@@ -1,0 +1,244 @@
+"""Fits the polynomials of the vector math and writes csrc/math/real/coefficients.h.
+
+Each fit is a weighted least-squares fit on Chebyshev nodes, which is close to minimax. Its degree
+is the lowest that meets the error goal after the coefficients have been rounded.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+import mpmath as mp
+from mpmath import mpf
+
+mp.mp.prec = 300
+
+Function = Callable[[mpf], mpf]
+HEADER = Path(__file__).resolve().parents[1] / "csrc/math/real/coefficients.h"
+NODES = 48
+PIECES = 16
+
+
+@dataclass(frozen=True)
+class Format:
+    name: str
+    bits: int
+    suffix: str
+
+    def round(self, x: mpf) -> mpf:
+        with mp.workprec(self.bits):
+            return +x
+
+    def split(self, x: mpf, words: int) -> list[mpf]:
+        """x as a sum of `words` representable values."""
+        high = self.round(x)
+        return [high] + (self.split(x - high, words - 1) if words > 1 else [])
+
+    def literal(self, x: mpf) -> str:
+        if abs(x) < 2.0**-100:  # far below any result's last bit, and slow if subnormal
+            return "0"
+        digits, exponent = float(x).hex().split("p")
+        return f"{digits.rstrip('0').rstrip('.')}p{exponent}{self.suffix}"
+
+    def array(self, values: Sequence[mpf]) -> str:
+        return "{" + ", ".join(map(self.literal, values)) + "}"
+
+
+FLOAT = Format("float", 24, "f")
+DOUBLE = Format("double", 53, "")
+
+
+@dataclass(frozen=True)
+class Problem:
+    """Approximate `target` on [low, high]; `weight` turns its error into the result's."""
+
+    target: Function
+    weight: Function
+    low: mpf
+    high: mpf
+    two_word_terms: int = 0  # leading coefficients kept as a sum of two values
+
+    def fit(self, number: Format, terms: int) -> tuple[list[mpf], mpf]:
+        middle, radius = (self.high + self.low) / 2, (self.high - self.low) / 2
+        nodes = [middle + radius * mp.cospi(mpf(2 * i + 1) / (2 * NODES)) for i in range(NODES)]
+        weights = [self.weight(x) for x in nodes]
+        rest = [w * self.target(x) for x, w in zip(nodes, weights, strict=True)]
+        basis = [[w * x**k for x, w in zip(nodes, weights, strict=True)] for k in range(terms)]
+
+        # Orthogonalising from the highest power down lets each coefficient be rounded in turn,
+        # with the higher ones absorbing its rounding error.
+        orthogonal: dict[int, list[mpf]] = {}
+        for k in reversed(range(terms)):
+            column = basis[k]
+            for other in orthogonal.values():
+                share = mp.fdot(column, other) / mp.fdot(other, other)
+                column = [c - share * o for c, o in zip(column, other, strict=True)]
+            orthogonal[k] = column
+        words = []
+        for k in range(terms):
+            exact = mp.fdot(rest, orthogonal[k]) / mp.fdot(orthogonal[k], orthogonal[k])
+            parts = number.split(exact, 2 if k < self.two_word_terms else 1)
+            words += parts
+            rest = [r - sum(parts) * b for r, b in zip(rest, basis[k], strict=True)]
+        return words, max(map(abs, rest))
+
+    def fewest_terms(self, number: Format, goal_bits: float, at_least: int = 2) -> int:
+        for terms in range(at_least, 24):
+            if self.fit(number, terms)[1] < mpf(2) ** -goal_bits:
+                return terms
+        raise ValueError(f"no {number.name} polynomial reaches {goal_bits} bits")
+
+
+def of_square(target: Function, weight: Function, radius: mpf, two_word_terms: int = 0) -> Problem:
+    """A polynomial in z = x * x, for |x| <= radius."""
+    return Problem(
+        lambda z: target(mp.sqrt(z)),
+        lambda z: weight(mp.sqrt(z)),
+        mpf(0),
+        radius**2,
+        two_word_terms,
+    )
+
+
+def odd_tail(f: Function, radius: mpf, two_word_terms: int = 0) -> Problem:
+    """P in f(x) = x + x^3 P(x^2)."""
+    return of_square(lambda x: (f(x) - x) / x**3, lambda x: x**3 / f(x), radius, two_word_terms)
+
+
+EXP_RADIUS = mp.ln2 / 2 * 1.001
+LOG_RADIUS = (mp.sqrt(2) - 1) / (mp.sqrt(2) + 1) * 1.001
+TRIG_RADIUS = mp.pi / 4 * 1.02  # the quadrant of a large argument is rounded from a product
+
+POLYNOMIALS = {
+    "kExp": Problem(
+        lambda r: (mp.expm1(r) - r) / r**2, lambda r: r**2 / mp.exp(r), -EXP_RADIUS, EXP_RADIUS
+    ),
+    "kSinh": odd_tail(mp.sinh, EXP_RADIUS),
+    "kCosh": of_square(lambda r: (mp.cosh(r) - 1) / r**2, lambda r: 2 * r**2, EXP_RADIUS),
+    "kAtanh": odd_tail(mp.atanh, LOG_RADIUS),
+    "kSin": odd_tail(mp.sin, TRIG_RADIUS),
+    "kCos": of_square(
+        lambda r: (mp.cos(r) - 1 + r**2 / 2) / r**4, lambda r: r**4 / mp.cos(r), TRIG_RADIUS
+    ),
+    "kAsin": odd_tail(mp.asin, mpf(0.5)),
+    "kAtan": odd_tail(mp.atan, mpf(0.5)),
+}
+
+# With their own goals, in double lanes: float32's pow, and the extra bits of float64's.
+POW_POLYNOMIALS = {
+    "kShortLog2": (of_square(lambda s: 2 * mp.atanh(s) / mp.ln2 / s, lambda s: 1, LOG_RADIUS), 34),
+    "kShortExp2": (Problem(lambda r: (2**r - 1) / r, lambda r: r / 2**r, mpf(-0.5), mpf(0.5)), 27),
+    "kLongAtanh": (odd_tail(mp.atanh, LOG_RADIUS, two_word_terms=2), 68),
+}
+
+CONSTANTS = {
+    "kLn2": (mp.ln2, 2),
+    "kLog2OfE": (1 / mp.ln2, 2),
+    "kLog10OfE": (1 / mp.ln10, 2),
+    "kLog10Of2": (mp.log10(2), 2),
+    "kHalfPi": (mp.pi / 2, 3),
+}
+
+
+def piece_bounds(first: float, per_octave: int) -> list[mpf]:
+    """Where the leading bits of a float change, from `first` up."""
+    return [
+        mpf(first) * 2 ** (i // per_octave) * (1 + mpf(i % per_octave) / per_octave)
+        for i in range(PIECES + 1)
+    ]
+
+
+Piece = tuple[list[mpf], Problem]  # the leading entries of a table's row, and the fit for the rest
+
+
+def odd_function_pieces(
+    f: Function, number: Format, first: float, per_octave: int
+) -> Iterator[Piece]:
+    """Rows (centre, high, low, P...) for f(a) = high + (low + d P(d)), d = a - centre.
+
+    The first piece reaches down to 0, and there a itself takes the place of `high`.
+    """
+    bounds = piece_bounds(first, per_octave)
+    yield [mpf(0)] * 3, Problem(lambda a: f(a) / a - 1, lambda a: a / f(a), mpf(0), bounds[1])
+
+    def piece(low: mpf, high: mpf) -> Piece:
+        centre = (low + high) / 2
+        return [centre, *number.split(f(centre), 2)], Problem(
+            lambda d: (f(centre + d) - f(centre)) / d,
+            lambda d: d / f(centre + d),
+            low - centre,
+            high - centre,
+        )
+
+    yield from map(piece, bounds[1:-1], bounds[2:])
+
+
+def log_erfcx_pieces() -> Iterator[Piece]:
+    """Rows (centre, P...) for log(erfc(a)) + a^2 = P(a - centre), cut by the bits of a + 2."""
+
+    def piece(low: mpf, high: mpf) -> Piece:
+        centre = (low + high) / 2 - 2
+        radius = (high - low) / 2 * 1.001
+        return [centre], Problem(
+            lambda d: mp.log(mp.erfc(centre + d)) + (centre + d) ** 2,
+            lambda d: 1,
+            -radius,
+            radius,
+            two_word_terms=2,
+        )
+
+    bounds = piece_bounds(2, 4)
+    return map(piece, bounds[:-1], bounds[1:])
+
+
+def table(name: str, number: Format, pieces: Iterator[Piece], goal_bits: float) -> str:
+    listed = list(pieces)
+    terms = 2
+    for _, problem in listed:
+        terms = problem.fewest_terms(number, goal_bits, at_least=terms)
+    rows = [leading + problem.fit(number, terms)[0] for leading, problem in listed]
+    body = "".join(f"      {number.array(row)},\n" for row in rows)
+    return f"  static constexpr {number.name} {name}[{PIECES}][{len(rows[0])}] = {{\n{body}  }};"
+
+
+def polynomial(name: str, number: Format, problem: Problem, goal_bits: float) -> str:
+    words, error = problem.fit(number, problem.fewest_terms(number, goal_bits))
+    return (
+        f"  // error 2^{float(mp.log(error, 2)):.1f}\n"
+        f"  static constexpr {number.name} {name}[] = {number.array(words)};"
+    )
+
+
+def specialisation(number: Format) -> str:
+    goal = number.bits + 3.5
+    lines = [
+        f"  static constexpr {number.name} {name}[] = {number.array(number.split(value, words))};"
+        for name, (value, words) in CONSTANTS.items()
+    ]
+    lines += [polynomial(name, number, problem, goal) for name, problem in POLYNOMIALS.items()]
+    if number is DOUBLE:
+        lines += [polynomial(name, number, *spec) for name, spec in POW_POLYNOMIALS.items()]
+    erf_first = 0.25 if number is FLOAT else 0.5
+    lines += [
+        f"  static constexpr {number.name} kErfFirstPiece = {erf_first};",
+        table("kErf", number, odd_function_pieces(mp.erf, number, erf_first, 4), goal - 0.5),
+        table("kTanh", number, odd_function_pieces(mp.tanh, number, 0.125, 2), goal - 0.5),
+        table("kLogErfcx", number, log_erfcx_pieces(), goal + 0.5),
+    ]
+    return f"template <>\nstruct Fit<{number.name}> {{\n" + "\n".join(lines) + "\n};\n"
+
+
+def main() -> None:
+    HEADER.write_text(
+        "// Written by tools/fit_coefficients.py, which defines each array. Lowest power first.\n"
+        "// clang-format off\n#pragma once\n\nnamespace myops {\n\n"
+        "template <class T>\nstruct Fit;\n\n"
+        + "\n".join(map(specialisation, (FLOAT, DOUBLE)))
+        + "\n}  // namespace myops\n"
+    )
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,67 @@
+"""Compiles and links a list of units with ninja."""
+
+from __future__ import annotations
+
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+
+
+@dataclass(frozen=True)
+class Unit:
+    source: Path
+    output: str
+    command: list[str]
+    needs: str = ""  # the output of another unit
+
+
+def _path(path: Path | str) -> str:
+    return str(path).replace("$", "$$").replace(" ", "$ ").replace(":", "$:")
+
+
+def _words(words: list[str]) -> str:
+    return shlex.join(words).replace("$", "$$")
+
+
+def _ninja_file(units: list[Unit], linker: list[str], libraries: list[str], target: str) -> str:
+    lines = [
+        "rule compile",
+        "  command = $compiler -MD -MF $out.d -c $in -o $out",
+        "  description = $out",
+        "  depfile = $out.d",
+        "  deps = gcc",
+        "rule link",
+        f"  command = {_words(linker)} $in {_words(libraries)} -o $out",
+        "  description = $out",
+    ]
+    for unit in units:
+        needs = f" | {_path(unit.needs)}" if unit.needs else ""
+        lines.append(f"build {_path(unit.output)}: compile {_path(unit.source)}{needs}")
+        lines.append(f"  compiler = {_words(unit.command)}")
+    objects = [_path(unit.output) for unit in units if unit.output.endswith(".o")]
+    return "\n".join([*lines, f"build {_path(target)}: link {' '.join(objects)}", ""])
+
+
+def _find_ninja() -> str:
+    ninja = shutil.which("ninja", path=str(Path(sys.executable).parent)) or shutil.which("ninja")
+    if ninja is None:
+        raise SystemExit("myops: building needs ninja; run `pip install ninja`")
+    return ninja
+
+
+def build(
+    directory: Path, units: list[Unit], linker: list[str], libraries: list[str], target: str
+) -> Path:
+    directory.mkdir(parents=True, exist_ok=True)
+    (directory / "build.ninja").write_text(_ninja_file(units, linker, libraries, target))
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    jobs = os.environ.get("MAX_JOBS", str(cores))
+    environment = {"CCACHE_SLOPPINESS": "pch_defines,time_macros", **os.environ}
+    subprocess.run(
+        [_find_ninja(), "-C", str(directory), "-j", jobs, "-k", "0"], check=True, env=environment
+    )
+    return directory / target
