@@ -21,5 +21,5 @@ class NinjaBuild(build_ext):
 setup(
     ext_modules=[Extension("myops._C", sources=[])],
     cmdclass={"build_ext": NinjaBuild},
-    install_requires=["torch=={}.{}.*".format(*extension_build.torch_release())],
+    install_requires=["torch=={}.{}.*".format(*extension_build.torch_release()), "rich"],
 )

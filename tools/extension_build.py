@@ -84,6 +84,8 @@ def torch_flags() -> list[str]:
         "-std=c++20" if torch_release() >= (2, 12) else "-std=c++17",
         "-O2",
         "-fopenmp",
+        "-DAT_PER_OPERATOR_HEADERS",
+        f"-idirafter{SOURCES / 'stand_ins'}",
         f"-D_GLIBCXX_USE_CXX11_ABI={int(torch.compiled_with_cxx11_abi())}",
         *(f"-isystem{path}" for path in cpp_extension.include_paths()),
     ]

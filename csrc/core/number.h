@@ -23,6 +23,14 @@ struct Number {
     }
   }
 
+  // Writes the value in the type that `dtype` is computed in.
+  void store_as(DType dtype, void* to) const {
+    visit(dtype, [&](auto tag) {
+      const auto value = as<Computed<typename decltype(tag)::type>>();
+      __builtin_memcpy(to, &value, sizeof value);
+    });
+  }
+
   MYOPS_INLINE bool is_zero() const { return re == 0 && im == 0; }
   MYOPS_INLINE bool is_one() const { return re == 1 && im == 0; }
 

@@ -9,6 +9,14 @@ void Pointwise::swap_dims(int a, int b) {
   each_tensor([&](Operand& operand) { std::swap(operand.strides[a], operand.strides[b]); });
 }
 
+void Pointwise::drop_unit_dims() {
+  int kept = 0;
+  for (int d = 0; d < dims; ++d) {
+    if (sizes[d] != 1) swap_dims(kept++, d);
+  }
+  dims = kept;
+}
+
 void Pointwise::merge_dims() {
   if (dims == 0) {
     sizes[dims++] = 1;

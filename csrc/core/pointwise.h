@@ -54,6 +54,8 @@ struct Pointwise {
 
   void swap_dims(int a, int b);
 
+  void drop_unit_dims();
+
   // Merges neighbouring dimensions that every operand walks as one. Leaves at least one.
   void merge_dims();
 

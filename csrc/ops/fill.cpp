@@ -2,6 +2,7 @@
 #include "ops/fill.h"
 
 #include <ATen/Dispatch_v2.h>
+#include <ATen/core/Formatting.h>
 #include <c10/util/overflows.h>
 
 #include "ops/common/allocation.h"

@@ -4,6 +4,8 @@
 #include <torch/version.h>
 
 #include "cpu/capability.h"
+#include "ops/backends/backend.h"
+#include "ops/common/checks.h"
 
 namespace myops {
 namespace {
@@ -17,14 +19,11 @@ bool is_foreign(const at::Tensor& tensor) {
   return keys.has(c10::DispatchKey::ZeroTensor);
 }
 
-// With one row or column a product is bound by memory, and matrix instructions do not help.
-template <int FirstFactor>
-bool aten_has_better_hardware(Arguments arguments) {
-  const at::Tensor &a = arguments[FirstFactor].toTensor(), &b = arguments[FirstFactor + 1].toTensor();
-  if (!a.is_cpu() || a.dim() < 2 || b.dim() < 2 || a.size(-2) == 1 || b.size(-1) == 1) return false;
+// Whether ATen's products of `type` use matrix instructions that ours do not.
+bool has_unused_hardware(at::ScalarType type) {
   at::Context& context = at::globalContext();
   if (!at::hasMKLDNN() || !context.userEnabledMkldnn()) return false;
-  switch (a.scalar_type()) {
+  switch (type) {
     case at::kBFloat16:
       return cpu::has_unused_bfloat16_hardware();
     case at::kHalf:
@@ -35,6 +34,14 @@ bool aten_has_better_hardware(Arguments arguments) {
     default:
       return false;
   }
+}
+
+// With one row or column a product is bound by memory, and matrix instructions do not help.
+template <int FirstFactor>
+bool aten_has_better_hardware(Arguments arguments) {
+  const at::Tensor &a = arguments[FirstFactor].toTensor(), &b = arguments[FirstFactor + 1].toTensor();
+  if (!a.is_cpu() || a.dim() < 2 || b.dim() < 2 || a.size(-2) == 1 || b.size(-1) == 1) return false;
+  return has_unused_hardware(a.scalar_type());
 }
 
 // ATen's addbmm_ grows a self that only broadcasts to the result; ours refuses it.
@@ -74,6 +81,12 @@ Declines declines_of(const std::string& dispatcher_name, c10::DispatchKey key) {
   if (name == "mm" || name == "bmm") return aten_has_better_hardware<0>;
   if (name == "addmm" || name == "baddbmm" || name == "addbmm") return aten_has_better_hardware<1>;
   return nullptr;
+}
+
+TORCH_LIBRARY_FRAGMENT(_myops, library) {
+  library.def("is_faster_at_products(Device device, ScalarType dtype) -> bool", [](at::Device device, at::ScalarType type) {
+    return dtype_of(type) && (device.is_cpu() ? !has_unused_hardware(type) : device.is_cuda() && cuda_backend());
+  });
 }
 
 }  // namespace myops

@@ -88,12 +88,8 @@ class Plan {
     for (int i = 0; i < job_.arity; ++i) {
       if (routes_[i] != Route::Constant) continue;
       blocks[i] = {buffer(i), 0, 0};
-      visit(job_.compute, [&](auto tag) {
-        using T = Computed<typename decltype(tag)::type>;
-        const T value = job_.inputs[i].constant.as<T>();
-        std::memcpy(buffer(i), &value, sizeof value);
-      });
-    }
+      job_.inputs[i].constant.store_as(job_.compute, buffer(i));
+}
 
     TileWalk walk(job_, rows_, cols_, begin);
     for (int64_t tile = begin; tile < end; ++tile, walk.advance()) {

@@ -1,7 +1,7 @@
 // Conversions between lane types, and loads and stores that convert on the way.
 #pragma once
 
-#include "math/simd/vec.h"
+#include "math/simd/shuffle.h"
 
 namespace myops::MYOPS_ISA {
 
@@ -62,7 +62,7 @@ MYOPS_INLINE To resize(From from) {
 
 template <class H>
 MYOPS_INLINE Like<float, H> half_to_float(H half) {
-  using F = Like<float, H>;
+  using F [[maybe_unused]] = Like<float, H>;
 #if defined(__CUDA_ARCH__)
   return __half2float(__ushort_as_half(half));
 #elif defined(__F16C__)
@@ -85,7 +85,7 @@ MYOPS_INLINE Like<float, H> half_to_float(H half) {
 
 template <class F>
 MYOPS_INLINE Like<uint16_t, F> float_to_half(F value) {
-  using H = Like<uint16_t, F>;
+  using H [[maybe_unused]] = Like<uint16_t, F>;
 #if defined(__CUDA_ARCH__)
   return __half_as_ushort(__float2half_rn(value));
 #elif defined(__F16C__)

@@ -41,13 +41,8 @@ Derivative from_shares(std::array<unsigned, 3> reads, Share backward, Share forw
 void add_pointwise_derivatives(Derivatives& table);
 void add_linear_derivatives(Derivatives& table);
 
-// A tensor or a number, with arithmetic on our own operators.
-struct Value : c10::IValue {
-  using c10::IValue::IValue;
-  Value(const c10::IValue& value) : c10::IValue(value) {}  // NOLINT(google-explicit-constructor)
-
-  bool is_one() const { return isInt() ? toInt() == 1 : isDouble() && toDouble() == 1; }
-};
+// A tensor or a number.
+using Value = c10::IValue;
 
 // The left operand is a tensor.
 inline at::Tensor apply(const char* name, const at::Tensor& a, const Value& b) {
@@ -59,7 +54,8 @@ inline at::Tensor apply(const char* name, const at::Tensor& a) {
 }
 
 inline at::Tensor times(const at::Tensor& a, const Value& b) {
-  return b.is_one() ? a : apply("mul", a, b);
+  const bool is_one = b.isInt() ? b.toInt() == 1 : b.isDouble() && b.toDouble() == 1;
+  return is_one ? a : apply("mul", a, b);
 }
 
 }  // namespace myops::autograd

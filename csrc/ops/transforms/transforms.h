@@ -44,8 +44,7 @@ void register_autocast(const Overload& overload);
 void mutate_through_functional(const c10::OperatorHandle& op, Stack& stack);
 
 inline Arguments top_of(const Stack& stack, const c10::OperatorHandle& op) {
-  const size_t count = op.schema().arguments().size();
-  return {stack.data() + stack.size() - count, count};
+  return torch::jit::last(stack, op.schema().arguments().size());
 }
 
 // Calls visit(tensor) for each tensor among the arguments, also inside lists.

@@ -1,0 +1,41 @@
+// The CUDA back end, free of torch's and CUDA's headers. Nothing here synchronises.
+#pragma once
+
+#include "core/join.h"
+#include "core/normal.h"
+#include "core/sparse_product.h"
+#include "cuda/gemm/blas_call.h"
+
+namespace myops::cuda {
+
+// Where work is queued. The device must be the current one.
+class Queue {
+ public:
+  explicit Queue(void* stream) : stream(stream) {}
+  virtual ~Queue() = default;
+
+  // Device memory that lasts for all the work queued through this object.
+  virtual char* scratch(int64_t bytes) = 0;
+
+  virtual void gemm(const BlasCall& call) = 0;
+
+  void* const stream;
+};
+
+// A position in a Philox generator, in 32-bit words. While a graph is being captured, the key and
+// a further offset are read from device memory.
+struct PhiloxState {
+  uint64_t key = 0, offset = 0;
+  const int64_t *captured_key = nullptr, *captured_offset = nullptr;
+};
+
+// How far one fill_normal moves the generator.
+constexpr uint64_t kWordsPerFill = 4;
+
+void map(Pointwise& job, Queue& queue);
+void multiply(const Product& job, Queue& queue);
+void multiply_sparse(const SparseProduct& job, Queue& queue);
+void join(const Join& job, Queue& queue);
+void fill_normal(const NormalFill& job, PhiloxState state, Queue& queue);
+
+}  // namespace myops::cuda

@@ -1,0 +1,1 @@
+"""Typed functions with torch's signatures. Each picks an overload of torch.ops.myops."""

@@ -1,0 +1,112 @@
+"""Matrix products, and match."""
+
+from typing import Any, Protocol, overload
+
+import torch
+from torch import Tensor
+
+from myops._library import ops
+from myops.functions.overloads import Number, call, name_pair, warn_coefficient_first
+
+
+class AddedProduct(Protocol):
+    """`beta * input + alpha * (a @ b)`. The factors also go by torch's keyword names."""
+
+    @overload
+    def __call__(
+        self, input: Tensor, a: Tensor = ..., b: Tensor = ..., out_dtype: torch.dtype | None = None, *,
+        beta: Number = 1, alpha: Number = 1, out: Tensor | None = None, **factors: Tensor,
+    ) -> Tensor: ...
+    @overload
+    def __call__(self, beta: Number, input: Tensor, alpha: Number, a: Tensor, b: Tensor, /, *, out: Tensor | None = None) -> Tensor: ...
+    @overload
+    def __call__(self, beta: Number, input: Tensor, a: Tensor, b: Tensor, /, *, out: Tensor | None = None) -> Tensor: ...
+
+
+class AddedProductInPlace(Protocol):
+    @overload
+    def __call__(
+        self, input: Tensor, a: Tensor = ..., b: Tensor = ..., *, beta: Number = 1, alpha: Number = 1, **factors: Tensor
+    ) -> Tensor: ...
+    @overload
+    def __call__(self, beta: Number, input: Tensor, alpha: Number, a: Tensor, b: Tensor, /) -> Tensor: ...
+    @overload
+    def __call__(self, beta: Number, input: Tensor, a: Tensor, b: Tensor, /) -> Tensor: ...
+    @overload
+    def __call__(self, input: Tensor, beta: Number, alpha: Number, a: Tensor, b: Tensor, /) -> Tensor: ...
+    @overload
+    def __call__(self, input: Tensor, beta: Number, a: Tensor, b: Tensor, /) -> Tensor: ...
+
+
+def _keyword_form(name: str, factors: tuple[str, str], given: tuple[Any, ...], keywords: dict[str, Any]) -> tuple[Any, ...]:
+    """Returns the three tensors, and leaves the other arguments in `keywords`."""
+    signature = f"input, {factors[0]}, {factors[1]}, beta=beta, alpha=alpha"
+    if len(given) == 4 and not isinstance(given[3], Tensor):
+        keywords["out_dtype"] = given[3]
+        return given[:3]
+    if len(given) <= 3:
+        rest = list(zip(("input", *factors), ("input", "a", "b"), strict=True))[len(given) :]
+        found = [keywords.pop(own if own in keywords else short, None) for own, short in rest]
+        if any(tensor is None for tensor in found):
+            raise TypeError(f"myops.{name}: an argument is missing; expected {name}({signature})")
+        return (*given, *found)
+    # A method's order, in which self stays first, is also taken.
+    self_is_first = isinstance(given[0], Tensor) and not isinstance(given[1], Tensor)
+    beta, input = (given[1], given[0]) if self_is_first else given[:2]
+    if len(given) > 5 or keywords or (isinstance(beta, Tensor) and beta.dim() > 0):
+        raise TypeError(f"myops.{name}: too many arguments; expected {name}({signature})")
+    warn_coefficient_first(name, signature)
+    keywords.update(beta=beta, alpha=given[2] if len(given) == 5 else 1)
+    return (input, *given[-2:])
+
+
+def _product(name: str, tensors: tuple[Any, ...], out: Tensor | None, out_dtype: torch.dtype | None = None, **coefficients: Number) -> Tensor:
+    packet = getattr(ops, name)
+    if out_dtype is None:
+        return call(packet, tensors, out, **coefficients)
+    if name not in ("addmm", "mm", "baddbmm", "bmm"):
+        raise TypeError(f"myops.{name}: there is no out_dtype argument")
+    if out is None:
+        return packet.dtype(*tensors, out_dtype, **coefficients)
+    return packet.dtype_out(*tensors, out_dtype, **coefficients, out=out)
+
+
+def _pair(name: str, factors: tuple[str, str]) -> tuple[AddedProduct, AddedProductInPlace]:
+    def functional(*given: Any, out: Tensor | None = None, **keywords: Any) -> Tensor:
+        tensors = _keyword_form(name, factors, given, keywords)
+        return _product(name, tensors, out, **keywords)
+
+    def in_place(*given: Any, **keywords: Any) -> Tensor:
+        tensors = _keyword_form(name + "_", factors, given, keywords)
+        return getattr(ops, name + "_").default(*tensors, **keywords)
+
+    name_pair(name, functional, in_place, f"As `torch.{name}`.")
+    return functional, in_place
+
+
+addmm, addmm_ = _pair("addmm", ("mat1", "mat2"))
+addmv, addmv_ = _pair("addmv", ("mat", "vec"))
+addr, addr_ = _pair("addr", ("vec1", "vec2"))
+addbmm, addbmm_ = _pair("addbmm", ("batch1", "batch2"))
+baddbmm, baddbmm_ = _pair("baddbmm", ("batch1", "batch2"))
+sspaddmm, _ = _pair("sspaddmm", ("mat1", "mat2"))
+
+
+def mm(input: Tensor, mat2: Tensor, out_dtype: torch.dtype | None = None, *, out: Tensor | None = None) -> Tensor:
+    """As `torch.mm`."""
+    return _product("mm", (input, mat2), out, out_dtype)
+
+
+def bmm(input: Tensor, mat2: Tensor, out_dtype: torch.dtype | None = None, *, out: Tensor | None = None) -> Tensor:
+    """As `torch.bmm`."""
+    return _product("bmm", (input, mat2), out, out_dtype)
+
+
+def mv(input: Tensor, vec: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """As `torch.mv`."""
+    return call(ops.mv, (input, vec), out)
+
+
+def match(m1: Tensor, m2: Tensor, gain: Number = 1, *, out: Tensor | None = None) -> Tensor:
+    """`gain * ((m1[i] - m2[j]) ** 2).sum()` for all i and j."""
+    return call(ops.match, (m1, m2, gain), out)
