@@ -17,6 +17,10 @@ class NinjaBuild(build_ext):
     def build_extension(self, ext: Extension) -> None:
         extension_build.build(Path(self.get_ext_fullpath(ext.name)))
 
+    def copy_extensions_to_source(self) -> None:
+        built = Path(self.build_lib) / "myops"
+        extension_build.install(built / "_C.so", extension_build.ROOT / "myops/_C.so")
+
 
 setup(
     ext_modules=[Extension("myops._C", sources=[])],

@@ -171,7 +171,10 @@ def build(target: Path) -> None:
     # A compiler that rejects the precompiled header reads the one beside it.
     (directory / "precompiled.h").write_text('#include "ops/precompiled.h"\n')
     os.utime(directory / "precompiled.h", (0, 0))
-    built = ninja_project.build(directory, units, linker(), libraries, "_C.so")
+    install(ninja_project.build(directory, units, linker(), libraries, "_C.so"), target)
+
+
+def install(built: Path, target: Path) -> None:
     # Replacing, rather than overwriting, leaves running processes their mapped copy.
     target.parent.mkdir(parents=True, exist_ok=True)
     target.unlink(missing_ok=True)

@@ -1,0 +1,5 @@
+import sys
+
+from myops.cli import main
+
+sys.exit(main(sys.argv[1:]))

@@ -1,0 +1,173 @@
+"""What each operator means, in NumPy's long double and wrapping int64.
+
+This shares no code with ATen or with our kernels, so it can judge both.
+"""
+
+import functools
+import math
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from myops.testing.accuracy import Array, widened
+
+
+def _is_integer(x: Array) -> bool:
+    return x.dtype.kind == "i"
+
+
+def _scaled(coefficient: Any, x: Array) -> Array:
+    """A real coefficient scales each part of a complex number."""
+    if _is_integer(x):
+        return np.array(int(coefficient.real) % 2**64, np.uint64).astype(np.int64) * x
+    if x.dtype.kind != "c" or coefficient.imag != 0:
+        return x * (coefficient if x.dtype.kind == "c" else coefficient.real)
+    scaled = np.empty_like(x)
+    scaled.real, scaled.imag = x.real * coefficient.real, x.imag * coefficient.real
+    return scaled
+
+
+def _div(a: Array, b: Array, rounding_mode: str | None = None) -> Array:
+    if rounding_mode is None:
+        return a / b
+    if rounding_mode == "floor":
+        return np.floor_divide(a, b)
+    return (a - np.fmod(a, b)) // b if _is_integer(a) else np.trunc(a / b)
+
+
+def _pow(a: Array, b: Array) -> Array:
+    if not _is_integer(a):
+        return np.power(a, b)
+    return np.where(b >= 0, np.power(a, np.abs(b)), np.where(np.abs(a) == 1, np.power(a, b & 1), 0))
+
+
+def _shift(a: Array, count: Array, is_left: bool) -> Array:
+    if _is_integer(a):
+        return np.left_shift(a, count) if is_left else np.right_shift(a, count)
+    # Finite counts stay finite, and beyond these limits change nothing.
+    count = np.where(np.isfinite(count), np.clip(count, -5000, 5000), count)
+    return a * np.exp2(count if is_left else -count)
+
+
+def _clamp(x: Array, min: Array = None, max: Array = None) -> Array:
+    x = x if min is None else np.where((x < min) | (min != min), min, x)
+    return x if max is None else np.where((x > max) | (max != max), max, x)
+
+
+def _sigmoid(x: Array) -> Array:
+    small = np.exp(np.where(x.real < 0, x, -x))
+    return np.where(x.real < 0, small, 1) / (1 + small)
+
+
+def _log1p(x: Array) -> Array:
+    if x.dtype.kind != "c":
+        return np.log1p(x)
+    near_zero = 0.5 * np.log1p(x.real * (2 + x.real) + x.imag**2) + 1j * np.arctan2(x.imag, 1 + x.real)
+    moved = np.array(x)
+    moved.real += 1
+    return np.where(np.abs(x) < 0.5, near_zero, np.log(moved))
+
+
+def _from_libm(name: str) -> Callable[[Array], Array]:
+    """NumPy lacks erf; the C library has it in long double."""
+    import ctypes
+    import ctypes.util
+
+    class LongDouble(ctypes.c_longdouble):  # a subclass is not converted to a Python float
+        pass
+
+    function = getattr(ctypes.CDLL(ctypes.util.find_library("m")), name + "l")
+    function.argtypes, function.restype = [ctypes.c_longdouble], LongDouble
+
+    def apply(x: Array) -> Array:
+        raw = b"".join(bytes(function(float(value))) for value in x.ravel())
+        return np.frombuffer(raw, np.longdouble).reshape(x.shape)
+
+    return apply
+
+
+def _rounding(function: Callable[[Array], Array]) -> Callable[[Array], Array]:
+    return lambda x: x if _is_integer(x) else function(x)
+
+
+def _added(product: Callable[[Array, Array], Array]) -> Callable[..., Array]:
+    def apply(added: Array, a: Array, b: Array, beta: Any = 1, alpha: Any = 1) -> Array:
+        sums = product(a, b)
+        sums = np.zeros_like(sums) if alpha == 0 else _scaled(alpha, sums)
+        return sums if beta == 0 else sums + _scaled(beta, added)
+
+    return apply
+
+
+def _match(m1: Array, m2: Array, gain: Any = 1) -> Array:
+    first, second = (m.reshape(len(m), math.prod(m.shape[1:])) for m in (m1, m2))
+    distances = ((first[:, None] - second[None]) ** 2).sum(-1)
+    return np.zeros_like(distances) if gain == 0 else _scaled(gain, distances)
+
+
+_FUNCTIONS: dict[str, Callable[..., Array]] = {
+    "add": lambda a, b, alpha=1: a + _scaled(alpha, b),
+    "sub": lambda a, b, alpha=1: a - _scaled(alpha, b),
+    "mul": np.multiply,
+    "div": _div,
+    "pow": _pow,
+    "clamp": _clamp,
+    "addcmul": lambda x, a, b, value=1: x + _scaled(value, a * b),
+    "addcdiv": lambda x, a, b, value=1: x + _scaled(value, a / b),
+    "bitwise_left_shift": functools.partial(_shift, is_left=True),
+    "bitwise_right_shift": functools.partial(_shift, is_left=False),
+    "lshift": functools.partial(_shift, is_left=True),
+    "rshift": functools.partial(_shift, is_left=False),
+    "neg": np.negative,
+    "ceil": _rounding(np.ceil),
+    "floor": _rounding(np.floor),
+    "round": _rounding(np.rint),
+    "trunc": _rounding(np.trunc),
+    "frac": lambda x: x - np.trunc(x),
+    "reciprocal": lambda x: 1 / x,
+    "rsqrt": lambda x: 1 / np.sqrt(x),
+    "sigmoid": _sigmoid,
+    "log1p": _log1p,
+    "erf": _from_libm("erf"),
+    "erfc": _from_libm("erfc"),
+    "asin": np.arcsin,
+    "acos": np.arccos,
+    "atan": np.arctan,
+    "mm": np.matmul,
+    "mv": np.matmul,
+    "bmm": np.matmul,
+    "addmm": _added(np.matmul),
+    "addmv": _added(np.matmul),
+    "baddbmm": _added(np.matmul),
+    "sspaddmm": _added(np.matmul),
+    "addbmm": _added(lambda a, b: np.matmul(a, b).sum(0)),
+    "addr": _added(np.multiply.outer),
+    "match": _match,
+}
+
+
+def _operand(value: Any, dtype: torch.dtype) -> Array:
+    """`value` as the operator sees it: in the type that `dtype` is computed in, if that holds it."""
+    if value is None:
+        return None
+    array = widened(value)
+    if not (dtype.is_floating_point or dtype.is_complex):
+        return array.astype(np.int64)
+    wide = array.astype(np.clongdouble if dtype.is_complex or array.dtype.kind == "c" else np.longdouble)
+    narrow = np.float64 if dtype in (torch.float64, torch.complex128) else np.float32
+    rounded = wide.astype(np.result_type(narrow, 1j if wide.dtype.kind == "c" else 1.0))
+    is_lost = (np.isinf(rounded) & ~np.isinf(wide)) | (np.abs(wide) < np.finfo(narrow).tiny)
+    return np.where(is_lost, wide, rounded)
+
+
+def evaluate(name: str, dtype: torch.dtype, *operands: Tensor | complex | None, **options: Any) -> Array:
+    """The exact result of operator `name`, where `dtype` is the type that its operands promote to."""
+    with np.errstate(all="ignore"):
+        function = _FUNCTIONS.get(name) or getattr(np, name)
+        for key, value in options.items():
+            if isinstance(value, float | complex) and (dtype.is_floating_point or dtype.is_complex):
+                options[key] = _operand(value, dtype)[()]
+        return np.asarray(function(*(_operand(operand, dtype) for operand in operands), **options))

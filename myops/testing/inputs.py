@@ -1,0 +1,136 @@
+"""Seeded tensors of awkward layouts and values."""
+
+import functools
+import math
+import random
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+from torch import Tensor
+
+FLOATS = (torch.float16, torch.bfloat16, torch.float32, torch.float64)
+COMPLEX = (torch.complex64, torch.complex128)
+INTEGERS = (torch.uint8, torch.int8, torch.int16, torch.int32, torch.int64)
+DTYPES = (*FLOATS, *COMPLEX, *INTEGERS, torch.bool)
+
+LAYOUTS = ("contiguous", "permuted", "channels_last", "stepped", "offset", "expanded", "view_bits")
+
+Domain = tuple[float, float]
+
+
+@functools.cache
+def special_values(dtype: torch.dtype) -> tuple[float, ...]:
+    if dtype == torch.bool:
+        return (0, 1)
+    if dtype.is_floating_point or dtype.is_complex:
+        info = torch.finfo(dtype)
+        sizes = (0.0, 0.5, 1.0, 2.0, 3.0, 89.0, info.tiny, info.tiny * info.eps, info.max, math.inf)
+        return (*sizes, *(-size for size in sizes), math.nan)
+    # Without the lowest value: dividing that by -1 kills the process in ATen.
+    highest = torch.iinfo(dtype).max
+    return (0, 1, 2, highest, *((-1, -highest) if dtype.is_signed else ()))
+
+
+def values(rng: random.Random, count: int, dtype: torch.dtype, domain: Domain, special: bool) -> Tensor:
+    numbers = np.random.Generator(np.random.SFC64(rng.getrandbits(32)))
+    is_inexact = dtype.is_floating_point or dtype.is_complex
+    parts = count * (2 if dtype.is_complex else 1)
+    if is_inexact:
+        drawn = numbers.uniform(*domain, parts)
+    else:
+        low = math.ceil(domain[0]) if dtype.is_signed else max(0, math.ceil(domain[0]))
+        drawn = numbers.integers(low, 1 if dtype == torch.bool else int(domain[1]), parts, endpoint=True)
+    if special:
+        chosen = numbers.choice(np.array(special_values(dtype), drawn.dtype), parts)
+        drawn = np.where(numbers.random(parts) < 0.3, chosen, drawn)
+    flat = torch.from_numpy(drawn.view(np.complex128) if dtype.is_complex else drawn)
+    return flat.to(dtype, copy=True)
+
+
+def _strides(rng: random.Random, shape: Sequence[int], layout: str) -> list[int]:
+    order = list(reversed(range(len(shape))))
+    if layout == "channels_last" and len(shape) >= 3:
+        order = [1, *(dim for dim in order if dim != 1)]
+    elif layout in ("permuted", "channels_last") or (layout == "stepped" and rng.random() < 0.3):
+        rng.shuffle(order)
+    strides, reach = [0] * len(shape), 1
+    for dim in order:
+        if layout == "expanded" and rng.random() < 0.5:
+            continue
+        strides[dim] = reach * rng.choice((1, 2)) if layout == "stepped" else reach
+        reach = strides[dim] * max(shape[dim], 1) + (layout == "offset")
+    return strides
+
+
+def tensor(
+    rng: random.Random,
+    shape: Sequence[int],
+    dtype: torch.dtype,
+    layout: str = "contiguous",
+    *,
+    domain: Domain = (-9, 9),
+    special: bool = False,
+    device: torch.device | str = "cpu",
+) -> Tensor:
+    """A view of a storage whose gaps hold values too."""
+    strides = _strides(rng, shape, layout)
+    offset = rng.randint(1, 3) if layout == "offset" else 0
+    reach = 1 + sum(max(size - 1, 0) * stride for size, stride in zip(shape, strides, strict=True))
+    storage = values(rng, offset + reach, dtype, domain, special).to(device)
+    view = storage.as_strided(tuple(shape), strides, offset)
+    if layout == "view_bits" and dtype.is_complex:
+        return view.conj()
+    is_negated = layout == "view_bits" and dtype.is_floating_point and domain[0] == -domain[1]
+    return view._neg_view() if is_negated else view
+
+
+def storage_bytes(source: Tensor) -> Tensor:
+    return torch.empty(0, dtype=torch.uint8, device=source.device).set_(source.untyped_storage())
+
+
+def like_on(source: Tensor, stored: Tensor) -> Tensor:
+    """The same view of another storage."""
+    view = torch.empty(0, dtype=source.dtype, device=stored.device)
+    view.set_(stored.untyped_storage(), source.storage_offset(), source.shape, source.stride())
+    view = view.conj() if source.is_conj() else view
+    return view._neg_view() if source.is_neg() else view
+
+
+def replica(source: Tensor, device: torch.device | str | None = None) -> Tensor:
+    """A copy of the whole storage, seen through the same strides."""
+    return like_on(source, storage_bytes(source).to(device or source.device, copy=True))
+
+
+@dataclass(frozen=True)
+class Case:
+    """Tensors, with a letter per dimension. Dimensions with one letter have one size, or size 1."""
+
+    tensors: tuple[Tensor, ...]
+    letters: tuple[str, ...]
+    is_special: bool
+
+
+def case(
+    rng: random.Random, signature: int | str, dtype: torch.dtype, domain: Domain, special: bool, device: torch.device | str
+) -> Case:
+    if isinstance(signature, int):
+        dims = "abcd"[: rng.choice((0, 1, 1, 2, 2, 3, 4))]
+        terms = [dims] + ["?" + dims] * (signature - 1)
+        rng.shuffle(terms)
+    else:
+        terms = signature.replace(" ", "").split(",")
+    letters = sorted(set("".join(terms)) - {"?"})
+    choices = (1, 2, 3, 5, 17, 33, 70, 131)[: 8 if len(letters) <= 2 else 7 if len(letters) == 3 else 5]
+    sizes = {letter: 0 if rng.random() < 0.03 else rng.choice(choices) for letter in letters}
+    tensors, named = [], []
+    for term in terms:
+        own = term.lstrip("?")
+        broadcasts = term.startswith("?") and rng.random() < 0.5
+        own = own[rng.randint(0, len(own)) :] if broadcasts else own
+        shape = [1 if broadcasts and rng.random() < 0.3 else sizes[letter] for letter in own]
+        layout = rng.choice(("contiguous", *LAYOUTS))
+        tensors.append(tensor(rng, shape, dtype, layout, domain=domain, special=special, device=device))
+        named.append(own)
+    return Case(tuple(tensors), tuple(named), special)
