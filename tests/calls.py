@@ -1,0 +1,184 @@
+"""Checks one call against ATen and the exact result. Every difference needs an explanation here."""
+
+import re
+from dataclasses import dataclass, field
+
+import numpy as np
+import support
+import torch
+from torch import Tensor
+from torch.utils._pytree import tree_leaves, tree_map_only
+
+import myops
+from myops.testing import inputs
+from myops.testing.accuracy import ulp_errors, widened
+from myops.testing.subjects import subjects
+
+# (ATen's message, the operators): we compute the right value instead of raising.
+WE_COMPUTE = [
+    (r"cannot be converted to type .* without overflow", None),  # a scalar that need not be narrowed
+    (r"ZeroDivisionError", ("div", "fmod", "remainder")),  # a divisor that only narrowing makes zero
+    (r"not implemented for '(Half|BFloat16)'", None),
+    (r"single memory location", ("addr", "cat")),  # overlap that reading first resolves
+]
+
+# (our message, the operators): we raise where ATen returns something.
+WE_REFUSE = [
+    (r"Bad in-place call", ("addbmm",)),  # ATen resizes self
+    (r"cannot be converted to type", ("clamp",)),  # ATen wraps a bound that becomes the result
+    (r"cannot be converted to type", support.PRODUCTS),  # ATen checks coefficients only at some sizes
+    (r"single memory location", support.PRODUCTS),  # ATen gives wrong values
+    (r"single memory location", ("clamp", "pow", "ceil", "floor", "round", "trunc")),  # its shortcuts
+    (r"not implemented for", None),  # ATen lets empty tensors and constant results pass
+    (r"must have the same dtype|Expected out tensor to have dtype", support.PRODUCTS),  # likewise
+]
+
+
+def _is_listed(table, name, error):
+    return any(re.search(text, str(error)) and (not names or name in names) for text, names in table)
+
+
+@dataclass
+class Call:
+    name: str
+    arguments: list
+    options: dict = field(default_factory=dict)
+    in_place: bool = False
+    out: Tensor | None = None
+
+    def replica(self, device):
+        """With new memory, shared among the tensors as it is here."""
+        storages, tensors = {}, {}
+
+        def copy(tensor):
+            key = tensor.untyped_storage()._cdata
+            if key not in storages:
+                storages[key] = inputs.storage_bytes(tensor).to(device, copy=True)
+            if id(tensor) not in tensors:
+                tensors[id(tensor)] = inputs.like_on(tensor, storages[key])
+            return tensors[id(tensor)]
+
+        arguments, out = tree_map_only(Tensor, copy, (self.arguments, self.out))
+        return Call(self.name, arguments, self.options, self.in_place, out)
+
+    @property
+    def written(self):
+        return self.arguments[0] if self.in_place else self.out
+
+    def tensors(self):
+        return [leaf for leaf in tree_leaves([self.arguments, self.out]) if isinstance(leaf, Tensor)]
+
+    def run(self, module):
+        if self.in_place:
+            function = getattr(Tensor if module is torch else module, self.name + "_")
+        else:
+            function = getattr(module, self.name)
+        try:
+            return function(*self.arguments, **self.options, **({} if self.out is None else {"out": self.out}))
+        except (RuntimeError, IndexError, TypeError, ValueError) as error:
+            return error
+
+    def __str__(self):
+        def describe(t):
+            values = t.flatten()[:8].tolist() if not t.is_meta else ""
+            return f"<{t.dtype} {tuple(t.shape)} {t.stride()}+{t.storage_offset()} @{t.untyped_storage()._cdata % 9973} {values}>"
+
+        shown = tree_map_only(Tensor, describe, (self.arguments, self.out))
+        return f"{self.name}{'_' * self.in_place}{shown[0]} {self.options} out={shown[1]}"
+
+
+def _check_memory(before, after, result):
+    """Nothing has changed but the written tensor's elements, and after a refusal not even those."""
+    expected = before.replica(support.target.device)
+    if result is not None and before.written is not None:
+        if before.written.shape != result.shape:
+            return
+        expected.written.copy_(result)
+    for old, new in zip(expected.tensors(), after.tensors(), strict=True):
+        assert old.shape == new.shape and old.stride() == new.stride(), "a tensor was resized"
+        memory = [inputs.storage_bytes(t).view(t.dtype) for t in (old, new)]
+        if not torch.equal(*memory):
+            support.assert_same(*memory)
+
+
+def _divides_by_zero_on_gpu(theirs):
+    return support.target.is_gpu and "ZeroDivisionError" in str(theirs)
+
+
+def _check_values(call, result, theirs):
+    if call.name == "cat":
+        return support.assert_same(result, torch.cat(call.arguments[0], *call.arguments[1:], **call.options))
+    options = dict(call.options)
+    operands = list(call.arguments) + [options.pop(key, None) for key in ("min", "max") if options.keys() & {key, "max"}]
+    wrong = support.excess_errors(call.name, result, operands, options)
+    is_complex = any(np.iscomplexobj(widened(x)) for x in operands if x is not None)
+    if is_complex and wrong.any():
+        # NumPy follows Annex G only in part. There, agreeing with ATen or being as special will do;
+        # test_edge_cases.py pins the values.
+        parts = [widened(x) for x in (*operands, *options.values()) if not isinstance(x, str | None)]
+        if call.name in support.PRODUCTS:
+            is_special = not all(np.isfinite(part).all() for part in parts)
+        else:
+            is_special = sum(~np.isfinite(part) | (part == 0) for part in parts) > 0
+        excused = ~np.isfinite(widened(result)) | (widened(result) == 0)
+        if isinstance(theirs, Tensor) and theirs.shape == result.shape and theirs.dtype == result.dtype:
+            excused |= ulp_errors(result, widened(theirs)) <= 8
+        wrong = wrong & ~(is_special & excused)
+    if wrong.any():
+        at = tuple(np.argwhere(wrong)[0])
+        given = [x.expand(result.shape)[at] if isinstance(x, Tensor) and call.name in support.POINTWISE else x for x in operands]
+        raise AssertionError(f"at {at}: {result[at].item()} from {given}")
+
+
+def _check(call):
+    ours = call.replica(support.target.device)
+    result = ours.run(myops)
+    has_twin = call.name not in ("lshift", "rshift", "match")
+    theirs = call.replica("cpu").run(torch) if has_twin else None
+    if isinstance(result, Exception):
+        assert "myops" in str(result), f"the message does not name the operator: {result}"
+        _check_memory(call, ours, None)
+        assert not isinstance(theirs, Tensor) or _is_listed(WE_REFUSE, call.name, result), result
+        return False
+    if _divides_by_zero_on_gpu(theirs):
+        return False
+    if isinstance(theirs, Exception):
+        assert _is_listed(WE_COMPUTE, call.name, theirs), f"ATen raises {theirs!r}"
+    elif has_twin:
+        assert result.dtype == theirs.dtype, f"{result.dtype} against {theirs.dtype}"
+        is_degenerate = call.name in ("addmv", "mv") and call.arguments[-1].numel() == 0
+        assert result.shape == theirs.shape or is_degenerate, f"{result.shape} against {theirs.shape}"
+        if result.numel() > 1 and result.shape == theirs.shape:
+            placed = [[step for size, step in zip(t.shape, t.stride(), strict=True) if size > 1] for t in (result, theirs)]
+            assert placed[0] == placed[1], f"strides {result.stride()} against {theirs.stride()}"
+    _check_memory(call, ours, result)
+
+    if call.written is None:
+        meta = call.replica("meta").run(myops)
+        assert isinstance(meta, Tensor), f"Meta raises {meta!r}"
+        assert (meta.dtype, meta.shape) == (result.dtype, result.shape), "Meta differs"
+        assert meta.stride() == result.stride() or not result.numel(), "Meta's strides differ"
+    elif call.name == "cat":
+        parts = [part.to(result.dtype) for part in call.arguments[0]]
+        call = Call("cat", [parts, *call.arguments[1:]], call.options)
+    else:
+        assert result is ours.written
+        plain = Call(call.name, call.arguments, call.options).replica(support.target.device).run(myops)
+        if call.name in support.POINTWISE or plain.dtype != result.dtype:
+            support.assert_same(result + 0, plain.to(result.dtype) + 0)
+            result = plain
+    _check_values(call, result.cpu(), theirs)
+    return True
+
+
+def check(call):
+    """Returns whether the call gave a result."""
+    try:
+        return _check(call)
+    except AssertionError as error:
+        raise AssertionError(f"{str(error).splitlines()[0][:400]}\n  in {call}") from error
+
+
+def arity(name):
+    signature = subjects()[name].signature
+    return signature if isinstance(signature, int) else signature.count(",") + 1

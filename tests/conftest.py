@@ -1,0 +1,51 @@
+import os
+from pathlib import Path
+
+import pytest
+import support
+import torch
+
+EMULATION = Path(__file__).parents[1] / "build/emulation/emulation.so"
+
+
+def pytest_addoption(parser):
+    parser.addoption("--device", default="cpu", help="where the kernel tests run")
+    parser.addoption("--emulate-cuda", choices=["forward", "reversed"], help="the threads' order")
+    parser.addoption("--thin", type=int, default=1, help="take every n-th generated sample")
+
+
+def pytest_configure(config):
+    support.target.device = config.getoption("device")
+    support.target.thin = config.getoption("thin")
+    support.target.emulation = config.getoption("emulate_cuda")
+    if support.target.emulation:
+        torch.ops.load_library(EMULATION)
+        torch.ops._emulation.install(True, support.target.emulation == "reversed")
+    # Idle threads that spin would starve the other workers.
+    if "PYTEST_XDIST_WORKER" in os.environ:
+        torch.set_num_threads(1)
+
+
+def pytest_collection_modifyitems(config, items):
+    """`kernels` marks the tests that take the device, which run on every back end."""
+    for item in items:
+        if "device" in item.fixturenames:
+            item.add_marker("kernels")
+
+
+pytest_collection_modifyitems = pytest.hookimpl(tryfirst=True)(pytest_collection_modifyitems)
+
+
+def pytest_ignore_collect(collection_path, config):
+    needs = {"test_emulation.py": support.target.emulation, "test_gpu.py": support.target.is_gpu}
+    return None if needs.get(collection_path.name, True) else True
+
+
+@pytest.fixture
+def device():
+    return support.target.device
+
+
+@pytest.fixture(autouse=True)
+def seeded():
+    torch.manual_seed(0)

@@ -1,0 +1,116 @@
+"""What several test files need."""
+
+import contextlib
+import subprocess
+import sys
+import textwrap
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from myops.testing import exact, inputs
+from myops.testing.accuracy import ulp_errors
+from myops.testing.subjects import allowed_ulps, subjects
+
+
+@dataclass
+class Target:
+    device: str = "cpu"
+    emulation: str | None = None
+    thin: int = 1
+
+    @property
+    def is_gpu(self):
+        return self.device != "cpu"
+
+    @property
+    def has_cuda_kernels(self):
+        return self.is_gpu or self.emulation is not None
+
+
+target = Target()
+
+NUMBERS = (*inputs.FLOATS, *inputs.COMPLEX, *inputs.INTEGERS)
+PRODUCTS = ("mm", "mv", "bmm", "addmm", "addmv", "addbmm", "baddbmm", "addr", "match")
+POINTWISE = tuple(
+    name
+    for name, subject in subjects().items()
+    if isinstance(subject.signature, int) and "exact" not in subject.options
+)
+UNARY = tuple(name for name in POINTWISE if subjects()[name].signature == 1)
+
+
+def is_inexact(dtype):
+    return dtype.is_floating_point or dtype.is_complex
+
+
+@contextlib.contextmanager
+def threads(count):
+    before = torch.get_num_threads()
+    torch.set_num_threads(count)
+    try:
+        yield
+    finally:
+        torch.set_num_threads(before)
+
+
+def python(code, *, status=0, **options):
+    """Runs `code` in a new process."""
+    command = [sys.executable, "-c", textwrap.dedent(code)]
+    done = subprocess.run(command, capture_output=True, text=True, **options)
+    assert status is None or done.returncode == status, done.stdout + done.stderr
+    return done
+
+
+def assert_same(got, expected):
+    """Equal in dtype, shape and value, with NaNs equal and zeros told apart."""
+    assert (got.dtype, got.shape) == (expected.dtype, expected.shape)
+    got, expected = (t.detach().cpu().resolve_conj().resolve_neg() for t in (got, expected))
+    if got.is_complex():
+        got, expected = torch.view_as_real(got), torch.view_as_real(expected)
+    if got.is_floating_point():
+        got, expected = got.double(), expected.double()
+        same = (got == expected) & (got.signbit() == expected.signbit())
+        assert (same | (got.isnan() & expected.isnan())).all(), f"{got} != {expected}"
+    else:
+        assert torch.equal(got, expected), f"{got} != {expected}"
+
+
+def _size(value):
+    if isinstance(value, torch.Tensor):
+        return value.abs() if value.dtype.is_signed else value
+    return abs(value) if isinstance(value, int | float | complex) else value
+
+
+def excess_errors(name, result, operands, options, dtype=None):
+    """Which elements of `result` miss the exact one by more than the documented bound."""
+    dtype = dtype or result.dtype
+    if name == "abs":
+        dtype = operands[0].dtype
+    value, scale = exact.evaluate(name, dtype, *operands, **options), 0
+    limit = allowed_ulps(name, dtype, target.has_cuda_kernels)
+    is_scaled = name in ("add", "sub") and dtype.is_complex
+    if is_inexact(dtype) and (is_scaled or name in (*PRODUCTS, "addcmul", "addcdiv", "sspaddmm")):
+        sizes = {key: _size(option) for key, option in options.items()}
+        summed = "add" if is_scaled else name
+        scale = np.abs(exact.evaluate(summed, dtype, *map(_size, operands), **sizes))
+    if name == "pow" and dtype == torch.complex128:
+        # The error of log(z) is magnified by the exponent.
+        with np.errstate(all="ignore"):
+            base, exponent = (exact.evaluate("neg", dtype, operand) for operand in operands)
+            limit = 8 * (1 + np.nan_to_num(np.abs(exponent * np.log(-base))))
+    if options.get("rounding_mode") and is_inexact(dtype):
+        # Whole numbers beyond the precision are rounded, and trunc sees the rounded quotient.
+        limit = 1
+        if options["rounding_mode"] == "trunc":
+            with np.errstate(all="ignore"):
+                narrow = np.float64 if dtype == torch.float64 else np.float32
+                rounded = np.trunc(exact.evaluate("div", dtype, *operands).astype(narrow))
+            return np.minimum(*(ulp_errors(result, v) for v in (value, rounded))) > limit
+    return ulp_errors(result, value, scale) > limit
+
+
+def assert_right(name, result, *operands, **options):
+    wrong = excess_errors(name, result, operands, options)
+    assert not wrong.any(), f"{name}: {wrong.sum()} wrong elements, first at {np.argwhere(wrong)[0]}"

@@ -1,0 +1,11 @@
+import differential
+import pytest
+import support
+
+
+@pytest.mark.parametrize("part", range(10))
+def test_generated_calls(device, part):
+    seeds = range(part * 2000, (part + 1) * 2000, support.target.thin)
+    results, failures = differential.run(seeds)
+    assert not failures, "\n".join(failures[:5])
+    assert len(seeds) / 3 < results < len(seeds)
