@@ -24,7 +24,8 @@ def _twins(is_wanted: Callable[[OpOverload], bool]) -> dict[OpOverload, OpOverlo
 
 
 _OUR_PRODUCT = {
-    theirs: ours for ours, theirs in _twins(lambda op: catalogue.operator_of(op) in _PRODUCTS).items()
+    theirs: ours
+    for ours, theirs in _twins(lambda op: catalogue.operator_of(op) in _PRODUCTS).items()
 }
 
 
@@ -58,7 +59,9 @@ def backend(
     pointwise operators by its own fused code, with its numerics."""
     settings = {**(torch._inductor.list_mode_options(mode) if mode else {}), **(options or {})}
     # Inductor would turn some products into sums of its own.
-    decompositions = {op: rule for op, rule in select_decomp_table().items() if op not in _OUR_PRODUCT}
+    decompositions = {
+        op: rule for op, rule in select_decomp_table().items() if op not in _OUR_PRODUCT
+    }
     if settings.pop("fuse_pointwise", False):
         decompositions |= _twins(catalogue.is_pointwise)
         settings["fx_graph_cache"] = False  # the caches' keys leave out the decompositions

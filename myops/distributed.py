@@ -10,7 +10,12 @@ from typing import Any
 from torch._ops import OpOverload
 from torch.distributed.tensor import DTensor, Partial, Placement, Replicate, Shard
 from torch.distributed.tensor._dtensor_spec import DTensorSpec
-from torch.distributed.tensor._op_schema import OpSchema, OpStrategy, RuntimeSchemaInfo, TupleStrategy
+from torch.distributed.tensor._op_schema import (
+    OpSchema,
+    OpStrategy,
+    RuntimeSchemaInfo,
+    TupleStrategy,
+)
 from torch.distributed.tensor._ops.utils import expand_to_full_mesh_op_strategy
 
 from myops import catalogue
@@ -44,7 +49,9 @@ def _pointwise(name: str, shapes: list[Shape], arguments: Sequence[Any]) -> Iter
 def _product(name: str, shapes: list[Shape], arguments: Sequence[Any]) -> Iterator[Choice]:
     *factors, result = _PRODUCTS[name].split(",")
     for letter in sorted(set("".join(factors))):
-        operands: list[Placement] = [Shard(own.index(letter)) if letter in own else Replicate() for own in factors]
+        operands: list[Placement] = [
+            Shard(own.index(letter)) if letter in own else Replicate() for own in factors
+        ]
         if letter in result:
             added = _along(shapes[0], result.index(letter) - len(result))
             yield Shard(result.index(letter)), [added, *operands][-len(shapes) :]

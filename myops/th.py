@@ -20,7 +20,9 @@ class _ByNumber(Protocol):
 
 def _shaped_like(name: str, t: Tensor, src: Tensor) -> Tensor:
     if t.numel() != src.numel():
-        raise RuntimeError(f"myops.th.{name}: t has {t.numel()} elements, but src has {src.numel()}")
+        raise RuntimeError(
+            f"myops.th.{name}: t has {t.numel()} elements, but src has {src.numel()}"
+        )
     return src.reshape(t.shape)
 
 
@@ -97,7 +99,14 @@ def fill(t: Tensor, value: Number, *, out: Tensor | None = None) -> Tensor:
 
 
 def normal_fill(
-    t: Tensor, mean: float, stddev: float, generator: torch.Generator | None = None, *, out: Tensor | None = None
+    t: Tensor,
+    mean: float,
+    stddev: float,
+    generator: torch.Generator | None = None,
+    *,
+    out: Tensor | None = None,
 ) -> Tensor:
     """Fills `t`, or instead `out`, resized like `t`."""
-    return _filled(t, out, lambda target: creation.normal_(target, mean, stddev, generator=generator))
+    return _filled(
+        t, out, lambda target: creation.normal_(target, mean, stddev, generator=generator)
+    )

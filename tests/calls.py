@@ -16,8 +16,14 @@ from myops.testing.subjects import subjects
 
 # (ATen's message, the operators): we compute the right value instead of raising.
 WE_COMPUTE = [
-    (r"cannot be converted to type .* without overflow", None),  # a scalar that need not be narrowed
-    (r"ZeroDivisionError", ("div", "fmod", "remainder")),  # a divisor that only narrowing makes zero
+    (
+        r"cannot be converted to type .* without overflow",
+        None,
+    ),  # a scalar that need not be narrowed
+    (
+        r"ZeroDivisionError",
+        ("div", "fmod", "remainder"),
+    ),  # a divisor that only narrowing makes zero
     (r"not implemented for '(Half|BFloat16)'", None),
     (r"single memory location", ("addr", "cat")),  # overlap that reading first resolves
 ]
@@ -26,16 +32,24 @@ WE_COMPUTE = [
 WE_REFUSE = [
     (r"Bad in-place call", ("addbmm",)),  # ATen resizes self
     (r"cannot be converted to type", ("clamp",)),  # ATen wraps a bound that becomes the result
-    (r"cannot be converted to type", support.PRODUCTS),  # ATen checks coefficients only at some sizes
+    (
+        r"cannot be converted to type",
+        support.PRODUCTS,
+    ),  # ATen checks coefficients only at some sizes
     (r"single memory location", support.PRODUCTS),  # ATen gives wrong values
-    (r"single memory location", ("clamp", "pow", "ceil", "floor", "round", "trunc")),  # its shortcuts
+    (
+        r"single memory location",
+        ("clamp", "pow", "ceil", "floor", "round", "trunc"),
+    ),  # its shortcuts
     (r"not implemented for", None),  # ATen lets empty tensors and constant results pass
     (r"must have the same dtype|Expected out tensor to have dtype", support.PRODUCTS),  # likewise
 ]
 
 
 def _is_listed(table, name, error):
-    return any(re.search(text, str(error)) and (not names or name in names) for text, names in table)
+    return any(
+        re.search(text, str(error)) and (not names or name in names) for text, names in table
+    )
 
 
 @dataclass
@@ -66,7 +80,9 @@ class Call:
         return self.arguments[0] if self.in_place else self.out
 
     def tensors(self):
-        return [leaf for leaf in tree_leaves([self.arguments, self.out]) if isinstance(leaf, Tensor)]
+        return [
+            leaf for leaf in tree_leaves([self.arguments, self.out]) if isinstance(leaf, Tensor)
+        ]
 
     def run(self, module):
         if self.in_place:
@@ -74,7 +90,9 @@ class Call:
         else:
             function = getattr(module, self.name)
         try:
-            return function(*self.arguments, **self.options, **({} if self.out is None else {"out": self.out}))
+            return function(
+                *self.arguments, **self.options, **({} if self.out is None else {"out": self.out})
+            )
         except (RuntimeError, IndexError, TypeError, ValueError) as error:
             return error
 
@@ -107,26 +125,41 @@ def _divides_by_zero_on_gpu(theirs):
 
 def _check_values(call, result, theirs):
     if call.name == "cat":
-        return support.assert_same(result, torch.cat(call.arguments[0], *call.arguments[1:], **call.options))
+        return support.assert_same(
+            result, torch.cat(call.arguments[0], *call.arguments[1:], **call.options)
+        )
     options = dict(call.options)
-    operands = list(call.arguments) + [options.pop(key, None) for key in ("min", "max") if options.keys() & {key, "max"}]
+    operands = list(call.arguments) + [
+        options.pop(key, None) for key in ("min", "max") if options.keys() & {key, "max"}
+    ]
     wrong = support.excess_errors(call.name, result, operands, options)
     is_complex = any(np.iscomplexobj(widened(x)) for x in operands if x is not None)
     if is_complex and wrong.any():
         # NumPy follows Annex G only in part. There, agreeing with ATen or being as special will do;
         # test_edge_cases.py pins the values.
-        parts = [widened(x) for x in (*operands, *options.values()) if not isinstance(x, str | None)]
+        parts = [
+            widened(x) for x in (*operands, *options.values()) if not isinstance(x, str | None)
+        ]
         if call.name in support.PRODUCTS:
             is_special = not all(np.isfinite(part).all() for part in parts)
         else:
             is_special = sum(~np.isfinite(part) | (part == 0) for part in parts) > 0
         excused = ~np.isfinite(widened(result)) | (widened(result) == 0)
-        if isinstance(theirs, Tensor) and theirs.shape == result.shape and theirs.dtype == result.dtype:
+        if (
+            isinstance(theirs, Tensor)
+            and theirs.shape == result.shape
+            and theirs.dtype == result.dtype
+        ):
             excused |= ulp_errors(result, widened(theirs)) <= 8
         wrong = wrong & ~(is_special & excused)
     if wrong.any():
         at = tuple(np.argwhere(wrong)[0])
-        given = [x.expand(result.shape)[at] if isinstance(x, Tensor) and call.name in support.POINTWISE else x for x in operands]
+        given = [
+            x.expand(result.shape)[at]
+            if isinstance(x, Tensor) and call.name in support.POINTWISE
+            else x
+            for x in operands
+        ]
         raise AssertionError(f"at {at}: {result[at].item()} from {given}")
 
 
@@ -147,9 +180,14 @@ def _check(call):
     elif has_twin:
         assert result.dtype == theirs.dtype, f"{result.dtype} against {theirs.dtype}"
         is_degenerate = call.name in ("addmv", "mv") and call.arguments[-1].numel() == 0
-        assert result.shape == theirs.shape or is_degenerate, f"{result.shape} against {theirs.shape}"
+        assert result.shape == theirs.shape or is_degenerate, (
+            f"{result.shape} against {theirs.shape}"
+        )
         if result.numel() > 1 and result.shape == theirs.shape:
-            placed = [[step for size, step in zip(t.shape, t.stride(), strict=True) if size > 1] for t in (result, theirs)]
+            placed = [
+                [step for size, step in zip(t.shape, t.stride(), strict=True) if size > 1]
+                for t in (result, theirs)
+            ]
             assert placed[0] == placed[1], f"strides {result.stride()} against {theirs.stride()}"
     _check_memory(call, ours, result)
 
@@ -163,7 +201,9 @@ def _check(call):
         call = Call("cat", [parts, *call.arguments[1:]], call.options)
     else:
         assert result is ours.written
-        plain = Call(call.name, call.arguments, call.options).replica(support.target.device).run(myops)
+        plain = (
+            Call(call.name, call.arguments, call.options).replica(support.target.device).run(myops)
+        )
         if call.name in support.POINTWISE or plain.dtype != result.dtype:
             support.assert_same(result + 0, plain.to(result.dtype) + 0)
             result = plain

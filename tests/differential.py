@@ -30,9 +30,22 @@ def _broadcast(rng, shape):
 
 
 def _options(rng, name, dtype):
-    keys = {"add": ["alpha"], "sub": ["alpha"], "addcmul": ["value"], "addcdiv": ["value"], "match": ["gain"]}
+    keys = {
+        "add": ["alpha"],
+        "sub": ["alpha"],
+        "addcmul": ["value"],
+        "addcdiv": ["value"],
+        "match": ["gain"],
+    }
     keys = keys.get(name, ["alpha", "beta"] if "add" in name else [])
-    choices = (0, 1, 2, -3, *((0.25, -1.5) if support.is_inexact(dtype) else ()), *((1 - 2j,) if dtype.is_complex else ()))
+    choices = (
+        0,
+        1,
+        2,
+        -3,
+        *((0.25, -1.5) if support.is_inexact(dtype) else ()),
+        *((1 - 2j,) if dtype.is_complex else ()),
+    )
     options = {key: rng.choice(choices) for key in keys if rng.random() < 0.5}
     if name == "div" and rng.random() < 0.6:
         options["rounding_mode"] = rng.choice(("floor", "trunc"))
@@ -53,7 +66,9 @@ def _arguments(rng, name, dtype):
         result = {"mm": "mn", "mv": "m", "bmm": "bmn", "match": "mn"}.get(name, terms[0][1:])
         if terms[0].startswith("?"):
             shapes[0] = _broadcast(rng, shapes[0])
-        return [_tensor(rng, shape, some_dtype(), False) for shape in shapes], [sizes[letter] for letter in result]
+        return [_tensor(rng, shape, some_dtype(), False) for shape in shapes], [
+            sizes[letter] for letter in result
+        ]
     shape = [rng.choice(SIZES) for _ in range(rng.choice((0, 1, 1, 2, 2, 3, 4)))]
     special = rng.random() < 0.4
     if name == "cat":
@@ -67,7 +82,10 @@ def _arguments(rng, name, dtype):
     # Complex products of the largest values overflow in ways that no standard settles.
     dtypes = [some_dtype() for _ in range(arity(name))]
     special = special and not (arity(name) > 1 and any(own.is_complex for own in dtypes))
-    given = [_tensor(rng, _broadcast(rng, shape) if i else shape, own, special) for i, own in enumerate(dtypes)]
+    given = [
+        _tensor(rng, _broadcast(rng, shape) if i else shape, own, special)
+        for i, own in enumerate(dtypes)
+    ]
     if arity(name) > 1 and not name.startswith("addc") and rng.random() < 0.3:
         takes_number_first = name in ("pow", "remainder") or name.startswith("bitwise")
         for i in [0] if takes_number_first and rng.random() < 0.3 else range(1, len(given)):
@@ -82,7 +100,9 @@ def _alias(rng, tensor, shape):
     if rng.random() < 0.4:
         return tensor
     like = inputs.tensor(rng, shape, tensor.dtype, rng.choice(inputs.LAYOUTS[:5]))
-    spare = (tensor.untyped_storage().nbytes() - like.untyped_storage().nbytes()) // tensor.element_size()
+    spare = (
+        tensor.untyped_storage().nbytes() - like.untyped_storage().nbytes()
+    ) // tensor.element_size()
     return tensor if spare < 0 else tensor.as_strided(shape, like.stride(), rng.randint(0, spare))
 
 
@@ -92,7 +112,11 @@ def generate(seed):
     arguments, shape = _arguments(rng, name, dtype)
     call = Call(name, arguments, _options(rng, name, dtype))
     form = rng.random()
-    if form < 0.2 and name not in ("mm", "mv", "bmm", "match", "cat") and torch.is_tensor(arguments[0]):
+    if (
+        form < 0.2
+        and name not in ("mm", "mv", "bmm", "match", "cat")
+        and torch.is_tensor(arguments[0])
+    ):
         call.in_place = True
     elif form < 0.3:
         call.out = _alias(rng, rng.choice(call.tensors()), shape)

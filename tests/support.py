@@ -113,4 +113,6 @@ def excess_errors(name, result, operands, options, dtype=None):
 
 def assert_right(name, result, *operands, **options):
     wrong = excess_errors(name, result, operands, options)
-    assert not wrong.any(), f"{name}: {wrong.sum()} wrong elements, first at {np.argwhere(wrong)[0]}"
+    assert not wrong.any(), (
+        f"{name}: {wrong.sum()} wrong elements, first at {np.argwhere(wrong)[0]}"
+    )

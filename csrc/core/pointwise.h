@@ -19,8 +19,9 @@ struct Operand {
   int64_t strides[kMaxDims];  // in bytes
 };
 
-// out = function(inputs...), computed in `compute`, rounded to `result` and converted to out's dtype.
-// Dimension 0 is the fastest in `out`. An input either is `out` element for element, or is apart.
+// out = function(inputs...), computed in `compute`, rounded to `result` and converted to out's
+// dtype. Dimension 0 is the fastest in `out`. An input either is `out` element for element, or is
+// apart.
 struct Pointwise {
   Function function;
   DType compute, result;

@@ -25,7 +25,8 @@ struct Matrices {
 
   MYOPS_INLINE Matrices from(int64_t batch, int64_t row, int64_t col) const {
     Matrices moved = *this;
-    moved.data += (batch * batch_stride + row * row_stride + col * col_stride) * element_size(dtype);
+    moved.data +=
+        (batch * batch_stride + row * row_stride + col * col_stride) * element_size(dtype);
     return moved;
   }
 };
@@ -54,8 +55,8 @@ struct Product {
     return t;
   }
 
-  // Rewrites the product into the plainest equal one: k is 0 if there is nothing to sum, and batches
-  // or terms that continue a matrix join it.
+  // Rewrites the product into the plainest equal one: k is 0 if there is nothing to sum, and
+  // batches or terms that continue a matrix join it.
   void simplify();
 };
 

@@ -15,24 +15,34 @@ Capability capability();
 std::string name_of(Capability capability);
 std::vector<Capability> supported_capabilities();
 
-// Whether the processor has matrix instructions for bfloat16 or float16 that our kernels leave idle.
+// Whether the processor has matrix instructions for bfloat16 or float16 that our kernels leave
+// idle.
 bool has_unused_bfloat16_hardware();
 bool has_unused_half_hardware();
 
 }  // namespace myops::cpu
 
-// Declares `declaration` in every instruction set's namespace, and picks `name` from the running one.
+// Declares `declaration` in every instruction set's namespace, and picks `name` from the running
+// one.
 #if defined(__x86_64__)
 #define MYOPS_DECLARE_PER_ISA(declaration) \
-  namespace baseline { declaration; }      \
-  namespace avx2 { declaration; }          \
-  namespace avx512 { declaration; }
-#define MYOPS_FOR_THIS_CPU(name)                                                       \
+  namespace baseline {                     \
+  declaration;                             \
+  }                                        \
+  namespace avx2 {                         \
+  declaration;                             \
+  }                                        \
+  namespace avx512 {                       \
+  declaration;                             \
+  }
+#define MYOPS_FOR_THIS_CPU(name)                                                          \
   (::myops::cpu::capability() >= ::myops::cpu::Capability::Avx512 ? ::myops::avx512::name \
    : ::myops::cpu::capability() == ::myops::cpu::Capability::Avx2 ? ::myops::avx2::name   \
                                                                   : ::myops::baseline::name)
 #else
 #define MYOPS_DECLARE_PER_ISA(declaration) \
-  namespace baseline { declaration; }
+  namespace baseline {                     \
+  declaration;                             \
+  }
 #define MYOPS_FOR_THIS_CPU(name) ::myops::baseline::name
 #endif

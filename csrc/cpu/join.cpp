@@ -19,14 +19,17 @@ struct Range {
 
   int64_t size() const { return end - begin; }
   Range share(int64_t index, int64_t shares) const {
-    const auto at = [&](int64_t i) { return begin + size() / shares * i + std::min(i, size() % shares); };
+    const auto at = [&](int64_t i) {
+      return begin + size() / shares * i + std::min(i, size() % shares);
+    };
     return {at(index), at(index + 1)};
   }
 };
 
 class Copier {
  public:
-  explicit Copier(const Join& job) : job_(job), copy_(MYOPS_FOR_THIS_CPU(copy_kernel)(job.element_bytes)) {}
+  explicit Copier(const Join& job)
+      : job_(job), copy_(MYOPS_FOR_THIS_CPU(copy_kernel)(job.element_bytes)) {}
 
   // Copies one of `shares` parts of the piece's rows in `outer`.
   void operator()(const Piece& piece, Range outer, int64_t share, int64_t shares) const {
@@ -34,17 +37,21 @@ class Copier {
     char* target = piece.to + outer.begin * to.outer;
     char* source = piece.from + outer.begin * from.outer;
     const bool is_thin = job_.inner == 1;
-    if (is_thin || piece.length == 1 || (from.along == job_.inner * from.inner && to.along == job_.inner * to.inner)) {
-      const int64_t to_step = is_thin ? to.along : to.inner, from_step = is_thin ? from.along : from.inner;
+    if (is_thin || piece.length == 1 ||
+        (from.along == job_.inner * from.inner && to.along == job_.inner * to.inner)) {
+      const int64_t to_step = is_thin ? to.along : to.inner,
+                    from_step = is_thin ? from.along : from.inner;
       Range cols{0, piece.length * job_.inner};
       if (shares > 1) cols = cols.share(share, shares);
       return copy_({target + cols.begin * to_step, to.outer, to_step},
-                   {source + cols.begin * from_step, from.outer, from_step}, outer.size(), cols.size());
+                   {source + cols.begin * from_step, from.outer, from_step}, outer.size(),
+                   cols.size());
     }
     const Range rows = Range{0, piece.length}.share(share, shares);
     for (int64_t i = 0; i < outer.size(); ++i) {
       copy_({target + i * to.outer + rows.begin * to.along, to.along, to.inner},
-            {source + i * from.outer + rows.begin * from.along, from.along, from.inner}, rows.size(), job_.inner);
+            {source + i * from.outer + rows.begin * from.along, from.along, from.inner},
+            rows.size(), job_.inner);
     }
   }
 
@@ -64,7 +71,8 @@ void join(const Join& job) {
   const int64_t band = std::max(kLeastBandRows, kBandBytes / row_bytes);
 
   // Threads share out the bands if there are enough, else the pieces, else each piece.
-  const bool by_bands = job.outer >= 4 * threads * band, by_pieces = !by_bands && pieces >= 16 * threads;
+  const bool by_bands = job.outer >= 4 * threads * band,
+             by_pieces = !by_bands && pieces >= 16 * threads;
   const int64_t shares = by_pieces && threads > 1 ? 4 * threads : threads;
   parallel_tasks(shares, threads, [&](int64_t share) {
     const Range outer = by_bands ? Range{0, job.outer}.share(share, shares) : Range{0, job.outer};
@@ -72,7 +80,8 @@ void join(const Join& job) {
     const bool splits_pieces = !by_bands && !by_pieces;
     for (int64_t row = outer.begin; row < outer.end; row += band) {
       for (int64_t i = own.begin; i < own.end; ++i) {
-        copy(job.pieces[i], {row, std::min(row + band, outer.end)}, splits_pieces ? share : 0, splits_pieces ? shares : 1);
+        copy(job.pieces[i], {row, std::min(row + band, outer.end)}, splits_pieces ? share : 0,
+             splits_pieces ? shares : 1);
       }
     }
   });

@@ -26,17 +26,21 @@ struct Boxes {
 
 template <int Bytes>
 __device__ inline void copy_units(const Box& box) {
-  using Unit = std::conditional_t<(Bytes < 4), Pack<uint8_t, Bytes>, Pack<uint32_t, (Bytes + 3) / 4>>;
-  const int64_t first = int64_t{blockIdx.x - box.first_block} * kUnitsPerBlock + threadIdx.x, count = box.units();
+  using Unit =
+      std::conditional_t<(Bytes < 4), Pack<uint8_t, Bytes>, Pack<uint32_t, (Bytes + 3) / 4>>;
+  const int64_t first = int64_t{blockIdx.x - box.first_block} * kUnitsPerBlock + threadIdx.x,
+                count = box.units();
   Unit units[kUnitsPerThread] = {};
   int64_t targets[kUnitsPerThread] = {};
 #pragma unroll
   for (int i = 0; i < kUnitsPerThread; ++i) {
     const int64_t index = first + i * kBlockThreads;
     if (index >= count) continue;
-    const int64_t line = index < box.sizes[0] ? 0 : index / box.sizes[0], z = line < box.sizes[1] ? 0 : line / box.sizes[1];
+    const int64_t line = index < box.sizes[0] ? 0 : index / box.sizes[0],
+                  z = line < box.sizes[1] ? 0 : line / box.sizes[1];
     const int64_t x = index - line * box.sizes[0], y = line - z * box.sizes[1];
-    units[i] = *reinterpret_cast<const Unit*>(box.from + x * box.from_strides[0] + y * box.from_strides[1] + z * box.from_strides[2]);
+    units[i] = *reinterpret_cast<const Unit*>(box.from + x * box.from_strides[0] +
+                                              y * box.from_strides[1] + z * box.from_strides[2]);
     targets[i] = x * box.to_strides[0] + y * box.to_strides[1] + z * box.to_strides[2];
   }
 #pragma unroll
@@ -63,7 +67,8 @@ MYOPS_KERNEL copy_boxes(const __grid_constant__ Boxes p) {
   // clang-format on
 }
 
-// Merges the dimensions that both sides walk as one, and widens the unit as far as alignment allows.
+// Merges the dimensions that both sides walk as one, and widens the unit as far as alignment
+// allows.
 Box box_of(const Join& job, const Piece& piece) {
   const int64_t sizes[] = {job.inner, piece.length, job.outer};
   const int64_t to[] = {job.out.inner, job.out.along, job.out.outer};
@@ -71,7 +76,8 @@ Box box_of(const Join& job, const Piece& piece) {
   Box box{piece.to, piece.from, {1, 1, 1}, {}, {}, job.element_bytes, 0};
   for (int d = 0, last = -1; d < 3; ++d) {
     if (sizes[d] == 1) continue;
-    if (last < 0 || to[d] != box.to_strides[last] * box.sizes[last] || from[d] != box.from_strides[last] * box.sizes[last]) {
+    if (last < 0 || to[d] != box.to_strides[last] * box.sizes[last] ||
+        from[d] != box.from_strides[last] * box.sizes[last]) {
       ++last;
       box.to_strides[last] = to[d];
       box.from_strides[last] = from[d];
@@ -80,8 +86,9 @@ Box box_of(const Join& job, const Piece& piece) {
   }
   if (box.to_strides[0] != box.unit || box.from_strides[0] != box.unit) return box;
   const int64_t run = box.sizes[0] * box.unit;
-  const uint64_t multiples = kWidestAccess | run | reinterpret_cast<uintptr_t>(box.to) | reinterpret_cast<uintptr_t>(box.from) |
-                             box.to_strides[1] | box.to_strides[2] | box.from_strides[1] | box.from_strides[2];
+  const uint64_t multiples = kWidestAccess | run | reinterpret_cast<uintptr_t>(box.to) |
+                             reinterpret_cast<uintptr_t>(box.from) | box.to_strides[1] |
+                             box.to_strides[2] | box.from_strides[1] | box.from_strides[2];
   box.to_strides[0] = box.from_strides[0] = box.unit = multiples & -multiples;
   box.sizes[0] = run / box.unit;
   return box;

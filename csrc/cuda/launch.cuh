@@ -19,15 +19,19 @@ constexpr int kWidestAccess = 16;
 #define MYOPS_KERNEL __global__ void __launch_bounds__(::myops::cuda::kBlockThreads)
 
 template <class Parameters>
-void launch(void (*kernel)(Parameters), int64_t blocks, Queue& queue, Parameters parameters, size_t shared_bytes = 0) {
+void launch(void (*kernel)(Parameters), int64_t blocks, Queue& queue, Parameters parameters,
+            size_t shared_bytes = 0) {
   static_assert(sizeof(Parameters) <= 4096, "more than every architecture can pass to a kernel");
-  if (blocks > INT32_MAX) throw std::runtime_error("myops: the job needs more blocks than a CUDA grid has");
+  if (blocks > INT32_MAX)
+    throw std::runtime_error("myops: the job needs more blocks than a CUDA grid has");
   void* arguments[] = {&parameters};
-  const cudaError_t status = cudaLaunchKernel(kernel, dim3(blocks), dim3(kBlockThreads), arguments, shared_bytes,
-                                              static_cast<cudaStream_t>(queue.stream));
+  const cudaError_t status =
+      cudaLaunchKernel(kernel, dim3(blocks), dim3(kBlockThreads), arguments, shared_bytes,
+                       static_cast<cudaStream_t>(queue.stream));
   if (status == cudaSuccess) return;
   cudaGetLastError();  // else the next, unrelated check would report it
-  throw std::runtime_error(std::string("myops: a CUDA launch failed: ") + cudaGetErrorString(status));
+  throw std::runtime_error(std::string("myops: a CUDA launch failed: ") +
+                           cudaGetErrorString(status));
 }
 
 // The block's `shared_bytes`.

@@ -23,16 +23,19 @@ MYOPS_KERNEL draw(const __grid_constant__ Draw p) {
   const int64_t first = thread_index() * N;
   if (first >= p.count) return;
   const bool is_captured = p.state.captured_key != nullptr;
-  const PhiloxStream stream{is_captured ? *p.state.captured_key : p.state.key,
-                            (p.state.offset + (is_captured ? *p.state.captured_offset : 0)) / kWordsPerFill};
+  const PhiloxStream stream{
+      is_captured ? *p.state.captured_key : p.state.key,
+      (p.state.offset + (is_captured ? *p.state.captured_offset : 0)) / kWordsPerFill};
   PhiloxWords<uint64_t> words = philox_counter<uint64_t>(stream, thread_index());
 #pragma unroll
-  for (int round = 0; round < kPhiloxRounds; ++round) words = philox_round(words, stream.key, round);
+  for (int round = 0; round < kPhiloxRounds; ++round)
+    words = philox_round(words, stream.key, round);
 
   Pack<T, N> pack;
 #pragma unroll
   for (int i = 0; i < kPairs; ++i) {
-    const Complex<L> z = normal_pair<L>(paired_words(words, 0) >> 32 * i, paired_words(words, 1) >> 32 * i);
+    const Complex<L> z =
+        normal_pair<L>(paired_words(words, 0) >> 32 * i, paired_words(words, 1) >> 32 * i);
     const Complex<L> pair{mul_add<L>(z.re, p.std, p.mean), mul_add<L>(z.im, p.std, p.mean)};
     if constexpr (kIsComplex<T>) {
       pack.values[i] = with_view_bits(p.out, pair);
@@ -59,15 +62,26 @@ MYOPS_KERNEL draw(const __grid_constant__ Draw p) {
 void fill_normal(const NormalFill& job, PhiloxState state, Queue& queue) {
   const Pointwise& target = job.target;
   const Operand& out = target.out;
-  const bool is_packed = target.dims == 1 && out.strides[0] == element_size(out.dtype) && is_aligned(out.data, kWidestAccess);
-  Draw p{{out.data, out.dtype, out.conj, out.neg, false, {}}, state, job.mean, job.std, target.numel(), is_packed, target.dims, {}, {}};
+  const bool is_packed = target.dims == 1 && out.strides[0] == element_size(out.dtype) &&
+                         is_aligned(out.data, kWidestAccess);
+  Draw p{{out.data, out.dtype, out.conj, out.neg, false, {}},
+         state,
+         job.mean,
+         job.std,
+         target.numel(),
+         is_packed,
+         target.dims,
+         {},
+         {}};
   for (int d = 0; d < target.dims; ++d) {
     p.sizes[d] = target.sizes[d];
     p.strides[d] = out.strides[d];
   }
   visit(out.dtype, [&](auto tag) {
     using T = typename decltype(tag)::type;
-    if constexpr (!std::is_integral_v<T>) launch(draw<T>, ceil_div(p.count * sizeof(Computed<T>), kWidestAccess * kBlockThreads), queue, p);
+    if constexpr (!std::is_integral_v<T>)
+      launch(draw<T>, ceil_div(p.count * sizeof(Computed<T>), kWidestAccess * kBlockThreads), queue,
+             p);
   });
 }
 

@@ -29,9 +29,12 @@ MYOPS_KERNEL write_non_zeros(const __grid_constant__ BlendedProduct job) {
   const SparseProduct& p = job.p;
   const int64_t position = thread_index();
   if (position >= p.non_zeros) return;
-  const SparseRun* run = p.runs + partition_point(0, p.run_count, [&](int64_t i) { return p.runs[i + 1].position <= position; });
+  const SparseRun* run = p.runs + partition_point(0, p.run_count, [&](int64_t i) {
+                           return p.runs[i + 1].position <= position;
+                         });
   const int64_t col = run->col + position - run->position;
-  int64_t next_of_self = partition_point(run[0].first_of_self, run[1].first_of_self, [&](int64_t i) { return p.self_entries[i].col < col; });
+  int64_t next_of_self = partition_point(run[0].first_of_self, run[1].first_of_self,
+                                         [&](int64_t i) { return p.self_entries[i].col < col; });
   write_non_zero<T>(p, job.blend, run, col, sparse_row_times_column<T>(p, run, col), next_of_self);
 }
 
@@ -39,7 +42,8 @@ MYOPS_KERNEL write_non_zeros(const __grid_constant__ BlendedProduct job) {
 
 void multiply_sparse(const SparseProduct& job, Queue& queue) {
   visit_factor(job.dense.dtype, [&](auto tag) {
-    launch(write_non_zeros<typename decltype(tag)::type>, ceil_div(job.non_zeros, kBlockThreads), queue, BlendedProduct{job, Blend(job.alpha, job.beta)});
+    launch(write_non_zeros<typename decltype(tag)::type>, ceil_div(job.non_zeros, kBlockThreads),
+           queue, BlendedProduct{job, Blend(job.alpha, job.beta)});
   });
 }
 

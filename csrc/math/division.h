@@ -16,7 +16,8 @@ MYOPS_INLINE V float_fmod(V a, V b) {
   V rest = fma(-quotient, step, size);
   rest = rest < 0 ? rest + step : rest;
   rest = size < step ? size : rest;
-  return unless_rare<LibraryFmod>(quotient >= kAllIntegers<V> && step != 0, flip_sign(rest, a), a, b);
+  return unless_rare<LibraryFmod>(quotient >= kAllIntegers<V> && step != 0, flip_sign(rest, a), a,
+                                  b);
 }
 
 // Python's: the result, a zero too, has the sign of b.
@@ -32,7 +33,9 @@ MYOPS_INLINE V float_floor_quotient(V a, V b) {
   const V quotient = to_integer<kDown>(a / b);
   const V rest = quotient == 0 ? a : fma(-quotient, b, a);
   const auto rounded_up = flip_sign(rest, b) < 0 && fabs(quotient) <= 2 * kAllIntegers<V>;
-  return fabs(a) == kInfinity<V> && b != 0 ? splat<V>(kNaN<V>) : rounded_up ? quotient - 1 : quotient;
+  return fabs(a) == kInfinity<V> && b != 0 ? splat<V>(kNaN<V>)
+         : rounded_up                      ? quotient - 1
+                                           : quotient;
 }
 
 // Cannot trap: the lowest value over -1 wraps, and a zero divisor gives all ones.

@@ -5,9 +5,13 @@
 
 namespace myops::MYOPS_ISA {
 
-#define MYOPS_FROM_LIBRARY(name)                              \
-  MYOPS_INLINE float name(float x) { return ::name##f(x); } \
-  MYOPS_INLINE double name(double x) { return ::name(x); }
+#define MYOPS_FROM_LIBRARY(name)       \
+  MYOPS_INLINE float name(float x) {   \
+    return ::name##f(x);               \
+  }                                    \
+  MYOPS_INLINE double name(double x) { \
+    return ::name(x);                  \
+  }
 
 MYOPS_FROM_LIBRARY(exp)
 MYOPS_FROM_LIBRARY(log2)

@@ -12,23 +12,27 @@ MYOPS_INLINE Wide<T> value_of(const char* values, const SparseEntry& entry) {
 }
 
 template <class T>
-MYOPS_INLINE Wide<T> sparse_row_times_column(const SparseProduct& p, const SparseRun* run, int64_t col) {
+MYOPS_INLINE Wide<T> sparse_row_times_column(const SparseProduct& p, const SparseRun* run,
+                                             int64_t col) {
   Wide<T> sum{};
   for (int64_t i = run[0].first_of_factor; i < run[1].first_of_factor; ++i) {
     const SparseEntry& entry = p.factor_entries[i];
-    sum = plus_product(sum, value_of<T>(p.factor_values, entry), to_wide(p.dense.at<T>(0, entry.col, col), p.dense.conj));
+    sum = plus_product(sum, value_of<T>(p.factor_values, entry),
+                       to_wide(p.dense.at<T>(0, entry.col, col), p.dense.conj));
   }
   return sum;
 }
 
-// Writes the non-zero in `col`. `next_of_self` is the run's first entry not left of it, and moves on.
+// Writes the non-zero in `col`. `next_of_self` is the run's first entry not left of it, and moves
+// on.
 template <class T>
-MYOPS_INLINE void write_non_zero(const SparseProduct& p, const Blend& blend, const SparseRun* run, int64_t col,
-                                 Wide<T> sum, int64_t& next_of_self) {
+MYOPS_INLINE void write_non_zero(const SparseProduct& p, const Blend& blend, const SparseRun* run,
+                                 int64_t col, Wide<T> sum, int64_t& next_of_self) {
   using W = Wide<T>;
   W self{};
   const int64_t first = next_of_self;
-  for (; next_of_self < run[1].first_of_self && p.self_entries[next_of_self].col == col; ++next_of_self) {
+  for (; next_of_self < run[1].first_of_self && p.self_entries[next_of_self].col == col;
+       ++next_of_self) {
     self = plus(self, value_of<T>(p.self_values, p.self_entries[next_of_self]));
   }
   // What is not stored takes no part, even if its coefficient is infinite.

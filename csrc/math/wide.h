@@ -9,9 +9,9 @@ namespace myops::MYOPS_ISA {
 
 // Integers wrap, so unsigned arithmetic serves both signs without undefined overflow.
 template <class T>
-using WideLane = std::conditional_t<std::is_integral_v<T>,
-                                    std::conditional_t<sizeof(T) == 8, uint64_t, uint32_t>,
-                                    Computed<Real<T>>>;
+using WideLane =
+    std::conditional_t<std::is_integral_v<T>,
+                       std::conditional_t<sizeof(T) == 8, uint64_t, uint32_t>, Computed<Real<T>>>;
 
 // Lanes per element.
 template <class T>
@@ -31,26 +31,33 @@ auto visit_factor(DType dtype, Visitor visitor) {
 
 template <class T>
 MYOPS_INLINE Wide<T> to_wide(T x, [[maybe_unused]] bool conj = false) {
-  if constexpr (kIsComplex<T>) return {x.re, conj ? -x.im : x.im};
-  else return widen<Wide<T>, T>(bit_cast<Stored<T>>(x));
+  if constexpr (kIsComplex<T>)
+    return {x.re, conj ? -x.im : x.im};
+  else
+    return widen<Wide<T>, T>(bit_cast<Stored<T>>(x));
 }
 
 template <class T>
 MYOPS_INLINE T from_wide(Wide<T> x) {
-  if constexpr (kIsComplex<T>) return x;
-  else return bit_cast<T>(narrow<T>(x));
+  if constexpr (kIsComplex<T>)
+    return x;
+  else
+    return bit_cast<T>(narrow<T>(x));
 }
 
 template <class W>
 MYOPS_INLINE W plus(W a, W b) {
-  if constexpr (kIsComplex<W>) return {a.re + b.re, a.im + b.im};
-  else return a + b;
+  if constexpr (kIsComplex<W>)
+    return {a.re + b.re, a.im + b.im};
+  else
+    return a + b;
 }
 
 template <class W>
 MYOPS_INLINE W plus_product(W sum, W a, W b) {
   if constexpr (kIsComplex<W>) {
-    return {mul_add(-a.im, b.im, mul_add(a.re, b.re, sum.re)), mul_add(a.im, b.re, mul_add(a.re, b.im, sum.im))};
+    return {mul_add(-a.im, b.im, mul_add(a.re, b.re, sum.re)),
+            mul_add(a.im, b.re, mul_add(a.re, b.im, sum.im))};
   } else {
     return mul_add(a, b, sum);
   }

@@ -11,7 +11,8 @@ TORCH_LIBRARY_FRAGMENT(_myops, library) {
   library.def("cpu_capability() -> str", [] { return cpu::name_of(cpu::capability()); });
   library.def("supported_cpu_capabilities() -> str[]", [] {
     std::vector<std::string> names;
-    for (cpu::Capability capability : cpu::supported_capabilities()) names.push_back(cpu::name_of(capability));
+    for (cpu::Capability capability : cpu::supported_capabilities())
+      names.push_back(cpu::name_of(capability));
     return names;
   });
   library.def("has_cuda() -> bool", [] { return cuda_backend() != nullptr; });

@@ -3,13 +3,13 @@
 #include <numeric>
 
 #include "ops/backends/backend.h"
+#include "ops/cat.h"
 #include "ops/common/allocation.h"
 #include "ops/common/checks.h"
 #include "ops/common/definition.h"
-#include "ops/common/strides.h"
 #include "ops/common/map_job.h"
 #include "ops/common/memory.h"
-#include "ops/cat.h"
+#include "ops/common/strides.h"
 
 namespace myops {
 namespace {
@@ -24,14 +24,19 @@ struct Joined {
 
 template <class Int>
 void add_length(Joined<Int>& joined, c10::ArrayRef<Int> own, size_t position) {
-  MYOPS_CHECK("cat", own.size() == joined.sizes.size(), "Tensors must have same number of dimensions: got ", joined.sizes.size(), " and ", own.size());
+  MYOPS_CHECK("cat", own.size() == joined.sizes.size(),
+              "Tensors must have same number of dimensions: got ", joined.sizes.size(), " and ",
+              own.size());
   for (int64_t d = 0; d < static_cast<int64_t>(own.size()); ++d) {
-    MYOPS_CHECK("cat", d == joined.dim || expect_equal(own[d], joined.sizes[d]), "Sizes of tensors must match except in dimension ", joined.dim,
-                ". Expected size ", joined.sizes[d], " but got size ", own[d], " for tensor number ", position, " in the list.");
+    MYOPS_CHECK("cat", d == joined.dim || expect_equal(own[d], joined.sizes[d]),
+                "Sizes of tensors must match except in dimension ", joined.dim, ". Expected size ",
+                joined.sizes[d], " but got size ", own[d], " for tensor number ", position,
+                " in the list.");
   }
   Int& length = joined.sizes[joined.dim];
   if constexpr (std::is_integral_v<Int>) {
-    MYOPS_CHECK("cat", !__builtin_add_overflow(length, own[joined.dim], &length), "the result's size overflows");
+    MYOPS_CHECK("cat", !__builtin_add_overflow(length, own[joined.dim], &length),
+                "the result's size overflows");
   } else {
     length += own[joined.dim];
   }
@@ -45,13 +50,17 @@ Joined<Int> check_inputs(Arguments inputs, int64_t dim, at::Device device) {
   bool has_shape = false;
   for (size_t i = 0; i < inputs.size(); ++i) {
     const at::Tensor& input = inputs[i].toTensor();
-    MYOPS_CHECK_AS(NotImplementedError, "cat", input.layout() == at::kStrided && !input.is_quantized(),
-                   "tensor number ", i, " is ", input.is_quantized() ? "quantized" : "not strided", "; use torch.cat");
-    MYOPS_CHECK("cat", input.dim() > 0, "zero-dimensional tensor (at position ", i, ") cannot be concatenated");
+    MYOPS_CHECK_AS(NotImplementedError, "cat",
+                   input.layout() == at::kStrided && !input.is_quantized(), "tensor number ", i,
+                   " is ", input.is_quantized() ? "quantized" : "not strided", "; use torch.cat");
+    MYOPS_CHECK("cat", input.dim() > 0, "zero-dimensional tensor (at position ", i,
+                ") cannot be concatenated");
     check_same_device("cat", device, input);
     check_allocated("cat", input);
-    if (input.scalar_type() != joined.type) joined.type = c10::promoteTypes(joined.type, input.scalar_type());
-    if (joined.format != at::MemoryFormat::Contiguous && input.suggest_memory_format() != joined.format) {
+    if (input.scalar_type() != joined.type)
+      joined.type = c10::promoteTypes(joined.type, input.scalar_type());
+    if (joined.format != at::MemoryFormat::Contiguous &&
+        input.suggest_memory_format() != joined.format) {
       joined.format = at::MemoryFormat::Contiguous;
     }
     if (is_skipped_by_cat(input)) continue;
@@ -87,7 +96,8 @@ class ThreeLevels {
   ThreeLevels(const at::Tensor& out, int64_t dim) : dim_(dim), element_bytes_(out.element_size()) {
     at::DimVector order(out.dim());
     std::iota(order.begin(), order.end(), 0);
-    std::sort(order.begin(), order.end(), [&](int64_t a, int64_t b) { return out.stride(a) < out.stride(b); });
+    std::sort(order.begin(), order.end(),
+              [&](int64_t a, int64_t b) { return out.stride(a) < out.stride(b); });
     for (int64_t d : order) {
       if (d == dim || out.size(d) == 1) continue;
       Group& group = out.stride(d) < out.stride(dim) ? inner : outer;
@@ -97,7 +107,8 @@ class ThreeLevels {
   }
 
   std::optional<JoinStrides> strides_of(const at::Tensor& tensor) const {
-    const auto slow = outer.stride_in(tensor, element_bytes_), fast = inner.stride_in(tensor, element_bytes_);
+    const auto slow = outer.stride_in(tensor, element_bytes_),
+               fast = inner.stride_in(tensor, element_bytes_);
     if (!slow || !fast) return std::nullopt;
     return JoinStrides{*slow, tensor.strides()[dim_] * element_bytes_, *fast};
   }
@@ -111,14 +122,19 @@ class ThreeLevels {
 // The elementwise engine tiles a large transposition, which pays for a job of its own.
 bool is_large_and_transposed(const at::Tensor& input, const JoinStrides& strides, const Join& job) {
   constexpr int64_t kLarge = 1 << 16;
-  return input.numel() >= kLarge && (job.inner > 1 ? strides.inner : strides.along) > 64 && !input.is_contiguous();
+  return input.numel() >= kLarge && (job.inner > 1 ? strides.inner : strides.along) > 64 &&
+         !input.is_contiguous();
 }
 
 void join_into(const at::Tensor& out, Arguments inputs, int64_t dim) {
   char* const data = static_cast<char*>(out.mutable_data_ptr());
   const ThreeLevels levels(out, dim);
   const auto out_strides = may_overlap_itself(out) ? std::nullopt : levels.strides_of(out);
-  Join job{static_cast<int>(out.element_size()), levels.outer.size, levels.inner.size, out_strides.value_or(JoinStrides{}), {}};
+  Join job{static_cast<int>(out.element_size()),
+           levels.outer.size,
+           levels.inner.size,
+           out_strides.value_or(JoinStrides{}),
+           {}};
   job.pieces.reserve(inputs.size());
   int64_t start = 0;
   for (const c10::IValue& value : inputs) {
@@ -139,8 +155,10 @@ void join_into(const at::Tensor& out, Arguments inputs, int64_t dim) {
 
 // Whether an input must be read before `out` changes.
 bool check_out(const at::Tensor& out, Arguments inputs, at::ScalarType type, bool resizes) {
-  MYOPS_CHECK_AS(TypeError, "cat", at::canCast(type, out.scalar_type()), "input types can't be cast to the desired output type ", out.scalar_type());
-  MYOPS_CHECK_AS(NotImplementedError, "cat", out.layout() == at::kStrided && !out.is_quantized(), "out must be a plain strided tensor");
+  MYOPS_CHECK_AS(TypeError, "cat", at::canCast(type, out.scalar_type()),
+                 "input types can't be cast to the desired output type ", out.scalar_type());
+  MYOPS_CHECK_AS(NotImplementedError, "cat", out.layout() == at::kStrided && !out.is_quantized(),
+                 "out must be a plain strided tensor");
   check_allocated("cat", out);
   if (!resizes) check_no_expansion("cat", out);
   bool is_in_the_way = false;
@@ -169,7 +187,8 @@ at::Tensor cat(Arguments inputs, int64_t dim, const at::Tensor* out, at::Device 
     resize_out(*out, sizes, c10::ArrayRef<Int>(strides));
     return filled(*out);
   }
-  const at::Tensor result = filled(allocate(sizes, c10::ArrayRef<Int>(strides), out->scalar_type(), device));
+  const at::Tensor result =
+      filled(allocate(sizes, c10::ArrayRef<Int>(strides), out->scalar_type(), device));
   resize_out(*out, sizes, c10::ArrayRef<Int>(strides));
   copy_elements(*out, result);
   return *out;
@@ -190,10 +209,11 @@ TORCH_LIBRARY_FRAGMENT(myops, library) {
   using Key = c10::DispatchKey;
   for (Form form : {Form::Functional, Form::Out}) {
     // The further keys are there to refuse their tensors clearly. An empty list has no device.
-    define(library, schema_of(form, "cat", form == Form::Out ? "out" : "", "Tensor[] tensors, int dim=0"),
+    define(library,
+           schema_of(form, "cat", form == Form::Out ? "out" : "", "Tensor[] tensors, int dim=0"),
            boxed([form](Arguments given) { return cat(form, given); }), {},
-           {Key::SparseCPU, Key::SparseCUDA, Key::SparseCsrCPU, Key::SparseCsrCUDA, Key::QuantizedCPU, Key::QuantizedCUDA, Key::MkldnnCPU,
-            Key::CompositeExplicitAutograd});
+           {Key::SparseCPU, Key::SparseCUDA, Key::SparseCsrCPU, Key::SparseCsrCUDA,
+            Key::QuantizedCPU, Key::QuantizedCUDA, Key::MkldnnCPU, Key::CompositeExplicitAutograd});
   }
 }
 

@@ -22,12 +22,14 @@ bool fits(const at::Scalar& value) {
   if (!value.isFloatingPoint()) return !c10::overflows<T>(value.toLong());
   // The largest 64-bit integers round up as doubles, which lets one value too many pass.
   const double beyond = std::is_same_v<T, uint64_t> ? 0x1p64 : 0x1p63;
-  return !c10::overflows<T>(value.toDouble()) && !(std::is_integral_v<T> && value.toDouble() >= beyond);
+  return !c10::overflows<T>(value.toDouble()) &&
+         !(std::is_integral_v<T> && value.toDouble() >= beyond);
 }
 
 template <class T>
 Number bits_of(const at::Tensor& out, const at::Scalar& value) {
-  MYOPS_CHECK("fill", fits<T>(value), "value cannot be converted to type ", out.scalar_type(), " without overflow: ", value);
+  MYOPS_CHECK("fill", fits<T>(value), "value cannot be converted to type ", out.scalar_type(),
+              " without overflow: ", value);
   Number number = number_of(value);
   if (out.is_conj()) number = number.conjugated();
   if (out.is_neg()) number = number.negated();
@@ -36,7 +38,8 @@ Number bits_of(const at::Tensor& out, const at::Scalar& value) {
   } else {
     // A double cannot carry every 64-bit integer.
     const bool stays_integer = std::is_integral_v<T> && value.isIntegral(/*includeBool=*/true);
-    const T element = stays_integer ? c10::convert<T>(number.integer) : c10::convert<T>(c10::complex<double>(number.re, number.im));
+    const T element = stays_integer ? c10::convert<T>(number.integer)
+                                    : c10::convert<T>(c10::complex<double>(number.re, number.im));
     Number bits;
     std::memcpy(&bits.integer, &element, sizeof element);
     return bits;
@@ -50,7 +53,8 @@ Number stored_value(const at::Tensor& out, const at::Scalar& value) {
   if (value.isSymbolic()) return {};
   return AT_DISPATCH_V2(type, "fill", AT_WRAP([&] { return bits_of<scalar_t>(out, value); }),
                         AT_EXPAND(AT_ALL_TYPES_AND_COMPLEX), AT_EXPAND(AT_BAREBONES_UNSIGNED_TYPES),
-                        AT_EXPAND(AT_FLOAT8_TYPES), at::kBool, at::kHalf, at::kBFloat16, at::kComplexHalf);
+                        AT_EXPAND(AT_FLOAT8_TYPES), at::kBool, at::kHalf, at::kBFloat16,
+                        at::kComplexHalf);
 }
 
 // ATen fills expanded tensors too; each place needs one write.
@@ -63,12 +67,16 @@ at::Tensor without_repeats(const at::Tensor& tensor) {
 }
 
 void fill_from_tensor(const at::Tensor& out, const at::Tensor& value) {
-  MYOPS_CHECK("fill", value.dim() == 0, "fill_ only supports 0-dimension value tensor but got tensor with ", value.dim(), " dimensions.");
+  MYOPS_CHECK("fill", value.dim() == 0,
+              "fill_ only supports 0-dimension value tensor but got tensor with ", value.dim(),
+              " dimensions.");
   check_allocated("fill", value);
-  MYOPS_CHECK("fill", out.is_meta() || !value.is_meta(), "a value on the meta device cannot fill a tensor on ", out.device());
+  MYOPS_CHECK("fill", out.is_meta() || !value.is_meta(),
+              "a value on the meta device cannot fill a tensor on ", out.device());
   const bool is_copy = value.scalar_type() == out.scalar_type() && value.device() == out.device();
   if (value.is_meta()) return fill_with(out, 0);
-  if (value.device() != out.device() || (value.is_cpu() && !is_copy)) return fill_with(out, value.item());
+  if (value.device() != out.device() || (value.is_cpu() && !is_copy))
+    return fill_with(out, value.item());
   // Checking a value on a GPU would synchronise.
   if (out.numel() == 0) return;
   const at::Tensor own = is_copy ? value : value.to(out.scalar_type());
@@ -76,7 +84,8 @@ void fill_from_tensor(const at::Tensor& out, const at::Tensor& value) {
 }
 
 at::Tensor fill(Form form, Arguments arguments) {
-  const at::Tensor out = form == Form::InPlace ? arguments[0].toTensor() : allocate_like(arguments[0].toTensor());
+  const at::Tensor out =
+      form == Form::InPlace ? arguments[0].toTensor() : allocate_like(arguments[0].toTensor());
   check_allocated("fill", out);
   if (arguments[1].isTensor()) {
     fill_from_tensor(out, arguments[1].toTensor());

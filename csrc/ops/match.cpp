@@ -7,12 +7,17 @@ namespace myops {
 namespace {
 
 // The factors are rows, or stacks of them.
-at::Tensor match_rows(const at::Tensor& first, const at::Tensor& second, const at::Scalar& gain, const at::Tensor* out) {
+at::Tensor match_rows(const at::Tensor& first, const at::Tensor& second, const at::Scalar& gain,
+                      const at::Tensor* out) {
   const at::ScalarType type = first.scalar_type();
-  MYOPS_CHECK("match", second.scalar_type() == type, "m1 and m2 must have the same dtype, but got ", type, " and ", second.scalar_type());
-  check_dtype("match", type, !is_complex(checked_dtype("match", type)) && type != at::kBool && !at::isBarebonesUnsignedType(type));
-  MYOPS_CHECK("match", expect_equal(first.sym_size(-1), second.sym_size(-1)), "the rows of m1 have ", first.sym_size(-1),
-              " elements, but those of m2 have ", second.sym_size(-1));
+  MYOPS_CHECK("match", second.scalar_type() == type, "m1 and m2 must have the same dtype, but got ",
+              type, " and ", second.scalar_type());
+  check_dtype("match", type,
+              !is_complex(checked_dtype("match", type)) && type != at::kBool &&
+                  !at::isBarebonesUnsignedType(type));
+  MYOPS_CHECK("match", expect_equal(first.sym_size(-1), second.sym_size(-1)),
+              "the rows of m1 have ", first.sym_size(-1), " elements, but those of m2 have ",
+              second.sym_size(-1));
   ProductCall call;
   call.name = "match";
   call.a = first.resolve_neg();
@@ -28,13 +33,16 @@ at::Tensor match_rows(const at::Tensor& first, const at::Tensor& second, const a
 
 at::Tensor match(Form form, Arguments arguments) {
   const at::Tensor &m1 = arguments[0].toTensor(), &m2 = arguments[1].toTensor();
-  return match_rows(as_rows(m1), as_rows(m2), arguments[2].toScalar(), form == Form::Out ? &arguments[3].toTensor() : nullptr);
+  return match_rows(as_rows(m1), as_rows(m2), arguments[2].toScalar(),
+                    form == Form::Out ? &arguments[3].toTensor() : nullptr);
 }
 
 at::Tensor match_batches(Arguments arguments) {
   const at::Tensor &m1 = arguments[0].toTensor(), &m2 = arguments[1].toTensor();
-  MYOPS_CHECK("match", m1.dim() == 3 && m2.dim() == 3 && expect_equal(m1.sym_size(0), m2.sym_size(0)),
-              "expected two stacks of equally many matrices, but got ", m1.sym_sizes(), " and ", m2.sym_sizes());
+  MYOPS_CHECK("match",
+              m1.dim() == 3 && m2.dim() == 3 && expect_equal(m1.sym_size(0), m2.sym_size(0)),
+              "expected two stacks of equally many matrices, but got ", m1.sym_sizes(), " and ",
+              m2.sym_sizes());
   return match_rows(m1, m2, arguments[2].toScalar(), nullptr);
 }
 
@@ -51,7 +59,8 @@ TORCH_LIBRARY_FRAGMENT(myops, library) {
 
 // What vmap turns match into.
 TORCH_LIBRARY_FRAGMENT(_myops, library) {
-  define(library, schema_of(Form::Functional, "match_batches", "", kArguments), boxed(&match_batches));
+  define(library, schema_of(Form::Functional, "match_batches", "", kArguments),
+         boxed(&match_batches));
 }
 
 }  // namespace myops

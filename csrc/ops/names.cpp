@@ -15,7 +15,8 @@ void cat_by_name(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
   Stack arguments = torch::jit::pop(*stack, count);
   const std::vector<at::Tensor> tensors = arguments[0].toTensorVector();
   MYOPS_CHECK_AS(ValueError, "cat", !tensors.empty(), "expected a non-empty list of Tensors");
-  const std::vector<at::Dimname> names = at::namedinference::compute_cat_outnames(at::ITensorListRef(tensors).materialize());
+  const std::vector<at::Dimname> names =
+      at::namedinference::compute_cat_outnames(at::ITensorListRef(tensors).materialize());
   arguments[1] = at::dimname_to_position(tensors[0], arguments[1].toDimname());
   at::Tensor result;
   {
@@ -37,7 +38,8 @@ void empty_with_names(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
   at::Tensor result;
   {
     const at::NoNamesGuard unnamed;
-    result = call("myops::empty", op.schema().is_mutable() ? "out" : "memory_format", std::move(arguments));
+    result = call("myops::empty", op.schema().is_mutable() ? "out" : "memory_format",
+                  std::move(arguments));
   }
   stack->emplace_back(at::internal_set_names_inplace(result, names));
 }
@@ -45,20 +47,25 @@ void empty_with_names(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
 template <void (*Kernel)(const c10::OperatorHandle&, torch::jit::Stack*)>
 void define_composite(torch::Library& library, const std::string& schema) {
   library.def(schema.c_str(), torch::CppFunction::makeFromBoxedFunction<Kernel>());
-  library.impl(schema.substr(0, schema.find('(')).c_str(), torch::dispatch(c10::DispatchKey::Named, torch::CppFunction::makeFallthrough()));
+  library.impl(schema.substr(0, schema.find('(')).c_str(),
+               torch::dispatch(c10::DispatchKey::Named, torch::CppFunction::makeFallthrough()));
 }
 
 }  // namespace
 
 TORCH_LIBRARY_FRAGMENT(myops, library) {
   define_composite<cat_by_name>(library, "cat.names(Tensor[] tensors, Dimname dim) -> Tensor");
-  define_composite<cat_by_name>(library, "cat.names_out(Tensor[] tensors, Dimname dim, *, Tensor(a!) out) -> Tensor(a!)");
+  define_composite<cat_by_name>(
+      library, "cat.names_out(Tensor[] tensors, Dimname dim, *, Tensor(a!) out) -> Tensor(a!)");
   define_composite<empty_with_names>(
       library,
-      "empty.names(int[] size, *, Dimname[]? names, ScalarType? dtype=None, Layout? layout=None, Device? device=None, "
+      "empty.names(int[] size, *, Dimname[]? names, ScalarType? dtype=None, Layout? layout=None, "
+      "Device? device=None, "
       "bool? pin_memory=None, MemoryFormat? memory_format=None) -> Tensor");
   define_composite<empty_with_names>(
-      library, "empty.names_out(int[] size, *, Dimname[]? names, MemoryFormat? memory_format=None, Tensor(a!) out) -> Tensor(a!)");
+      library,
+      "empty.names_out(int[] size, *, Dimname[]? names, MemoryFormat? memory_format=None, "
+      "Tensor(a!) out) -> Tensor(a!)");
 }
 
 }  // namespace myops

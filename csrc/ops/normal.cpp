@@ -18,8 +18,10 @@ at::Tensor normal(Form form, Arguments arguments) {
   MYOPS_CHECK("normal", std >= 0, "normal expects std >= 0.0, but found std ", std);
   const DType dtype = checked_dtype("normal", self.scalar_type());
   check_dtype("normal", self.scalar_type(), !is_integral(dtype));
-  MYOPS_CHECK("normal", self.is_meta() || !generator || generator->device().type() == self.device().type(),
-              "Expected a '", self.device().type(), "' device type for generator but found '", generator->device().type(), "'");
+  MYOPS_CHECK("normal",
+              self.is_meta() || !generator || generator->device().type() == self.device().type(),
+              "Expected a '", self.device().type(), "' device type for generator but found '",
+              generator->device().type(), "'");
   const at::Tensor out = form == Form::InPlace ? self : allocate_like(self);
   check_allocated("normal", out);
   check_no_expansion("normal", out);
@@ -38,9 +40,13 @@ at::Tensor normal(Form form, Arguments arguments) {
 }  // namespace
 
 TORCH_LIBRARY_FRAGMENT(myops, library) {
-  for (const auto& [form, name] : {std::pair(Form::InPlace, "normal"), std::pair(Form::Functional, "normal_functional")}) {
-    define(library, schema_of(form, name, "", "Tensor self, float mean=0., float std=1., *, Generator? generator=None"),
-           boxed([form = form](Arguments given) { return normal(form, given); }), {at::Tag::nondeterministic_seeded});
+  for (const auto& [form, name] :
+       {std::pair(Form::InPlace, "normal"), std::pair(Form::Functional, "normal_functional")}) {
+    define(library,
+           schema_of(form, name, "",
+                     "Tensor self, float mean=0., float std=1., *, Generator? generator=None"),
+           boxed([form = form](Arguments given) { return normal(form, given); }),
+           {at::Tag::nondeterministic_seeded});
   }
 }
 

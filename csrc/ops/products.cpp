@@ -30,9 +30,9 @@ void check_dims(const Family& f, const at::Tensor& a, const at::Tensor& b) {
   if (a.dim() == f.first_dims && b.dim() == f.second_dims) return;
   const bool first_is_wrong = a.dim() != f.first_dims;
   const char* kinds[] = {"", "a vector", "a matrix", "a 3D tensor"};
-  const std::string cause = c10::str(
-      first_is_wrong ? f.first : f.second, " must be ", kinds[first_is_wrong ? f.first_dims : f.second_dims],
-      ", but its size is ", (first_is_wrong ? a : b).sym_sizes());
+  const std::string cause = c10::str(first_is_wrong ? f.first : f.second, " must be ",
+                                     kinds[first_is_wrong ? f.first_dims : f.second_dims],
+                                     ", but its size is ", (first_is_wrong ? a : b).sym_sizes());
   // Where ATen reads a size before it counts dimensions, it raises IndexError.
   const bool lacks_a_size = f.adds_self ? f.first_dims == 3 && (a.dim() < 2 || b.dim() < 3)
                                         : f.second_dims == 1 && a.dim() == 0;
@@ -61,9 +61,11 @@ at::ScalarType result_type(const Family& f, const ProductCall& call, const c10::
   MYOPS_CHECK(f.name, call.b.scalar_type() == type, f.first, " and ", f.second,
               " must have the same dtype, but got ", type, " and ", call.b.scalar_type());
   const at::ScalarType result = out_dtype ? out_dtype->toScalarType() : type;
-  MYOPS_CHECK(f.name, result == type || (result == at::kFloat && (type == at::kHalf || type == at::kBFloat16)),
-              "out_dtype must be the same as input dtype or fp32 for fp16/bf16 inputs, but got ",
-              result, " for ", type);
+  MYOPS_CHECK(
+      f.name,
+      result == type || (result == at::kFloat && (type == at::kHalf || type == at::kBFloat16)),
+      "out_dtype must be the same as input dtype or fp32 for fp16/bf16 inputs, but got ", result,
+      " for ", type);
   if (call.self) {
     const at::ScalarType own = call.self->scalar_type();
     MYOPS_CHECK(f.name, own == type || own == result, "self and ", f.second,
@@ -99,7 +101,9 @@ void define_overload(torch::Library& library, const Family& f, Form form, const 
                has_out_dtype ? ", ScalarType out_dtype" : "",
                f.adds_self ? ", *, Scalar beta=1, Scalar alpha=1" : "");
   define(library, schema_of(form, f.name, overload, arguments),
-         boxed([&f, form, has_out_dtype](Arguments given) { return product(f, form, has_out_dtype, given); }));
+         boxed([&f, form, has_out_dtype](Arguments given) {
+           return product(f, form, has_out_dtype, given);
+         }));
 }
 
 }  // namespace

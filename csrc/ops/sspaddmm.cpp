@@ -1,6 +1,6 @@
 // sspaddmm. The host sorts the indices into runs of the result; the device computes the values.
-#include <ATen/ops/_sparse_coo_tensor_with_dims_and_tensors.h>
 #include <ATen/SparseTensorImpl.h>
+#include <ATen/ops/_sparse_coo_tensor_with_dims_and_tensors.h>
 
 #include "ops/backends/backend.h"
 #include "ops/common/allocation.h"
@@ -16,23 +16,31 @@ namespace {
 constexpr const char* kName = "sspaddmm";
 
 void check_sparse(const char* argument, const at::Tensor& tensor) {
-  MYOPS_CHECK(kName, tensor.is_sparse(), argument, " must be a sparse COO tensor, but its layout is ", tensor.layout());
+  MYOPS_CHECK(kName, tensor.is_sparse(), argument,
+              " must be a sparse COO tensor, but its layout is ", tensor.layout());
   MYOPS_CHECK(kName, tensor.sparse_dim() == 2 && tensor.dense_dim() == 0, argument,
-              " must be a matrix with scalar values, but its size is ", tensor.sym_sizes(), " with ", tensor.dense_dim(), " dense dimensions");
+              " must be a matrix with scalar values, but its size is ", tensor.sym_sizes(),
+              " with ", tensor.dense_dim(), " dense dimensions");
 }
 
 void check_inputs(const at::Tensor& self, const at::Tensor& factor, const at::Tensor& dense) {
   check_sparse("self", self);
   check_sparse("mat1", factor);
-  MYOPS_CHECK(kName, dense.layout() == at::kStrided && dense.dim() == 2, "mat2 must be a strided matrix, but its layout is ",
-              dense.layout(), " and its size ", dense.sym_sizes());
-  MYOPS_CHECK(kName, expect_equal(factor.sym_size(1), dense.sym_size(0)) && expect_equal(self.sym_size(0), factor.sym_size(0)) &&
+  MYOPS_CHECK(kName, dense.layout() == at::kStrided && dense.dim() == 2,
+              "mat2 must be a strided matrix, but its layout is ", dense.layout(), " and its size ",
+              dense.sym_sizes());
+  MYOPS_CHECK(kName,
+              expect_equal(factor.sym_size(1), dense.sym_size(0)) &&
+                  expect_equal(self.sym_size(0), factor.sym_size(0)) &&
                   expect_equal(self.sym_size(1), dense.sym_size(1)),
-              "the sizes ", self.sym_sizes(), " + ", factor.sym_sizes(), " x ", dense.sym_sizes(), " do not fit together");
+              "the sizes ", self.sym_sizes(), " + ", factor.sym_sizes(), " x ", dense.sym_sizes(),
+              " do not fit together");
   const at::ScalarType type = self.scalar_type();
-  MYOPS_CHECK(kName, factor.scalar_type() == type && dense.scalar_type() == type, "self, mat1 and mat2 must have the same dtype, but got ",
-              type, ", ", factor.scalar_type(), " and ", dense.scalar_type());
-  check_dtype(kName, type, dtype_of(type) && type != at::kBool && !at::isBarebonesUnsignedType(type));
+  MYOPS_CHECK(kName, factor.scalar_type() == type && dense.scalar_type() == type,
+              "self, mat1 and mat2 must have the same dtype, but got ", type, ", ",
+              factor.scalar_type(), " and ", dense.scalar_type());
+  check_dtype(kName, type,
+              dtype_of(type) && type != at::kBool && !at::isBarebonesUnsignedType(type));
   check_same_device(kName, self.device(), factor);
   check_same_device(kName, self.device(), dense);
   check_allocated(kName, dense);
@@ -41,7 +49,8 @@ void check_inputs(const at::Tensor& self, const at::Tensor& factor, const at::Te
 // A sparse input's entries by row and column; repeated ones keep their order.
 class SortedEntries {
  public:
-  SortedEntries(const char* argument, const at::Tensor& tensor, bool is_read) : values(tensor._values().resolve_conj().resolve_neg()) {
+  SortedEntries(const char* argument, const at::Tensor& tensor, bool is_read)
+      : values(tensor._values().resolve_conj().resolve_neg()) {
     if (!is_read) return;
     const at::Tensor indices = tensor._indices().cpu();
     const int64_t* index = indices.const_data_ptr<int64_t>();
@@ -52,8 +61,8 @@ class SortedEntries {
     bool is_sorted = true;
     for (int64_t i = 0; i < count; ++i, index += step) {
       const int64_t row = index[0], col = index[to_col];
-      MYOPS_CHECK(kName, row >= 0 && row < height && col >= 0 && col < width, "index (", row, ", ", col, ") of ", argument,
-                  " is out of bounds for size ", tensor.sizes());
+      MYOPS_CHECK(kName, row >= 0 && row < height && col >= 0 && col < width, "index (", row, ", ",
+                  col, ") of ", argument, " is out of bounds for size ", tensor.sizes());
       rows_[i] = row;
       entries[i] = {col, i * value_step};
       is_sorted = is_sorted && (i == 0 || key(i - 1) <= key(i));
@@ -73,7 +82,8 @@ class SortedEntries {
 
   void sort() {
     std::vector<std::array<int64_t, 3>> sorted(rows_.size());
-    for (size_t i = 0; i < sorted.size(); ++i) sorted[i] = {rows_[i], entries[i].col, entries[i].offset};
+    for (size_t i = 0; i < sorted.size(); ++i)
+      sorted[i] = {rows_[i], entries[i].col, entries[i].offset};
     std::sort(sorted.begin(), sorted.end());
     for (size_t i = 0; i < sorted.size(); ++i) {
       rows_[i] = sorted[i][0];
@@ -91,7 +101,8 @@ std::vector<SparseRun> plan_runs(SortedEntries& factor, SortedEntries& self, int
     const bool is_whole = factor.row() == row;
     const int64_t col = is_whole ? 0 : self.entries[self.next].col;
     runs.push_back({position, row, col, factor.next, self.next});
-    MYOPS_CHECK(kName, !__builtin_add_overflow(position, is_whole ? cols : 1, &position), "the result has too many non-zeros");
+    MYOPS_CHECK(kName, !__builtin_add_overflow(position, is_whole ? cols : 1, &position),
+                "the result has too many non-zeros");
     while (factor.row() == row) ++factor.next;
     while (self.row() == row && (is_whole || self.entries[self.next].col == col)) ++self.next;
   }
@@ -126,10 +137,12 @@ struct NonZeros {
         values(allocate(at::IntArrayRef{count}, {}, like.scalar_type(), like.device())) {}
 };
 
-NonZeros compute(const at::Tensor& self, const at::Tensor& mat1, const at::Tensor& mat2, const Number& beta, const Number& alpha) {
+NonZeros compute(const at::Tensor& self, const at::Tensor& mat1, const at::Tensor& mat2,
+                 const Number& beta, const Number& alpha) {
   const at::Device device = self.device();
   if (device.is_meta()) return {0, self};
-  SortedEntries factor("mat1", mat1, !alpha.is_zero() && self.size(1) > 0), added("self", self, !beta.is_zero());
+  SortedEntries factor("mat1", mat1, !alpha.is_zero() && self.size(1) > 0),
+      added("self", self, !beta.is_zero());
   const std::vector<SparseRun> runs = plan_runs(factor, added, self.size(1));
   const NonZeros result(runs.back().position, self);
   if (runs.size() == 1) return result;
@@ -153,18 +166,22 @@ NonZeros compute(const at::Tensor& self, const at::Tensor& mat1, const at::Tenso
 }
 
 at::Tensor sspaddmm(Form form, Arguments arguments) {
-  const at::Tensor &self = arguments[0].toTensor(), &mat1 = arguments[1].toTensor(), &mat2 = arguments[2].toTensor();
+  const at::Tensor &self = arguments[0].toTensor(), &mat1 = arguments[1].toTensor(),
+                   &mat2 = arguments[2].toTensor();
   check_inputs(self, mat1, mat2);
   const at::ScalarType type = self.scalar_type();
   if (form == Form::Out) {
     const at::Tensor& out = arguments.back().toTensor();
-    MYOPS_CHECK(kName, out.is_sparse() && out.scalar_type() == type, "out must be a sparse COO tensor of dtype ", type);
+    MYOPS_CHECK(kName, out.is_sparse() && out.scalar_type() == type,
+                "out must be a sparse COO tensor of dtype ", type);
     check_same_device(kName, self.device(), out);
   }
-  const NonZeros result = compute(self, mat1, mat2, coefficient(kName, "beta", arguments[3].toScalar(), type),
-                                  coefficient(kName, "alpha", arguments[4].toScalar(), type));
+  const NonZeros result =
+      compute(self, mat1, mat2, coefficient(kName, "beta", arguments[3].toScalar(), type),
+              coefficient(kName, "alpha", arguments[4].toScalar(), type));
   if (form == Form::Functional) {
-    return at::_sparse_coo_tensor_with_dims_and_tensors_symint(2, 0, self.sym_sizes(), result.indices, result.values, self.options(), true);
+    return at::_sparse_coo_tensor_with_dims_and_tensors_symint(
+        2, 0, self.sym_sizes(), result.indices, result.values, self.options(), true);
   }
   const at::Tensor& out = arguments.back().toTensor();
   auto* stored = static_cast<at::SparseTensorImpl*>(out.unsafeGetTensorImpl());
@@ -179,9 +196,12 @@ at::Tensor sspaddmm(Form form, Arguments arguments) {
 TORCH_LIBRARY_FRAGMENT(myops, library) {
   using Key = c10::DispatchKey;
   for (Form form : {Form::Functional, Form::Out}) {
-    define(library, schema_of(form, kName, form == Form::Out ? "out" : "", "Tensor self, Tensor mat1, Tensor mat2, *, Scalar beta=1, Scalar alpha=1"),
-           boxed([form](Arguments given) { return sspaddmm(form, given); }), {},
-           {Key::SparseCPU, Key::SparseCUDA, Key::SparseMeta, Key::SparseCsrCPU, Key::SparseCsrCUDA});
+    define(
+        library,
+        schema_of(form, kName, form == Form::Out ? "out" : "",
+                  "Tensor self, Tensor mat1, Tensor mat2, *, Scalar beta=1, Scalar alpha=1"),
+        boxed([form](Arguments given) { return sspaddmm(form, given); }), {},
+        {Key::SparseCPU, Key::SparseCUDA, Key::SparseMeta, Key::SparseCsrCPU, Key::SparseCsrCUDA});
   }
 }
 

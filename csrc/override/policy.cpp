@@ -29,8 +29,10 @@ bool has_unused_hardware(at::ScalarType type) {
     case at::kHalf:
       return cpu::has_unused_half_hardware();
     case at::kFloat:  // the user may have traded precision for that hardware
-      return (cpu::has_unused_bfloat16_hardware() || cpu::capability() == cpu::Capability::Avx512Bf16) &&
-             context.float32Precision(at::Float32Backend::MKLDNN, at::Float32Op::MATMUL) == at::Float32Precision::BF16;
+      return (cpu::has_unused_bfloat16_hardware() ||
+              cpu::capability() == cpu::Capability::Avx512Bf16) &&
+             context.float32Precision(at::Float32Backend::MKLDNN, at::Float32Op::MATMUL) ==
+                 at::Float32Precision::BF16;
     default:
       return false;
   }
@@ -39,16 +41,19 @@ bool has_unused_hardware(at::ScalarType type) {
 // With one row or column a product is bound by memory, and matrix instructions do not help.
 template <int FirstFactor>
 bool aten_has_better_hardware(Arguments arguments) {
-  const at::Tensor &a = arguments[FirstFactor].toTensor(), &b = arguments[FirstFactor + 1].toTensor();
+  const at::Tensor &a = arguments[FirstFactor].toTensor(),
+                   &b = arguments[FirstFactor + 1].toTensor();
   if (!a.is_cpu() || a.dim() < 2 || b.dim() < 2 || a.size(-2) == 1 || b.size(-1) == 1) return false;
   return has_unused_hardware(a.scalar_type());
 }
 
 // ATen's addbmm_ grows a self that only broadcasts to the result; ours refuses it.
 bool declines_addbmm_in_place(Arguments arguments) {
-  const at::Tensor &self = arguments[0].toTensor(), &a = arguments[1].toTensor(), &b = arguments[2].toTensor();
+  const at::Tensor &self = arguments[0].toTensor(), &a = arguments[1].toTensor(),
+                   &b = arguments[2].toTensor();
   if (a.dim() != 3 || b.dim() != 3) return false;
-  return self.sizes() != at::IntArrayRef{a.size(1), b.size(2)} || aten_has_better_hardware<1>(arguments);
+  return self.sizes() != at::IntArrayRef{a.size(1), b.size(2)} ||
+         aten_has_better_hardware<1>(arguments);
 }
 
 // Here ATen converts a value that does not fit instead of raising, and programs may rely on it.
@@ -62,7 +67,8 @@ bool declines_fill(Arguments arguments) {
 
 bool is_replaceable(const std::string& name, const c10::OperatorHandle& aten_overload) {
   // `empty` computes nothing. A kernel in place of a decomposition would lose its derivative.
-  return name != "empty" && !aten_overload.hasKernelForDispatchKey(c10::DispatchKey::CompositeImplicitAutograd);
+  return name != "empty" &&
+         !aten_overload.hasKernelForDispatchKey(c10::DispatchKey::CompositeImplicitAutograd);
 }
 
 bool has_foreign_tensor(Arguments arguments) {
@@ -84,9 +90,11 @@ Declines declines_of(const std::string& dispatcher_name, c10::DispatchKey key) {
 }
 
 TORCH_LIBRARY_FRAGMENT(_myops, library) {
-  library.def("is_faster_at_products(Device device, ScalarType dtype) -> bool", [](at::Device device, at::ScalarType type) {
-    return dtype_of(type) && (device.is_cpu() ? !has_unused_hardware(type) : device.is_cuda() && cuda_backend());
-  });
+  library.def("is_faster_at_products(Device device, ScalarType dtype) -> bool",
+              [](at::Device device, at::ScalarType type) {
+                return dtype_of(type) && (device.is_cpu() ? !has_unused_hardware(type)
+                                                          : device.is_cuda() && cuda_backend());
+              });
 }
 
 }  // namespace myops

@@ -31,7 +31,8 @@ struct Route {
 
 using Routes = std::unordered_map<c10::OperatorHandle, Route>;
 
-constexpr DispatchKey kKeys[] = {DispatchKey::CPU, DispatchKey::CUDA, DispatchKey::SparseCPU, DispatchKey::SparseCUDA};
+constexpr DispatchKey kKeys[] = {DispatchKey::CPU, DispatchKey::CUDA, DispatchKey::SparseCPU,
+                                 DispatchKey::SparseCUDA};
 
 template <size_t KeyIndex>
 void route_call(const c10::OperatorHandle& op, c10::DispatchKeySet keys, torch::jit::Stack* stack);
@@ -77,12 +78,16 @@ class Router {
       if (!theirs || !is_replaceable(name, *theirs)) continue;
       for (size_t i = 0; i < std::size(kKeys); ++i) {
         const bool is_sparse = c10::toFunctionalityKey(kKeys[i]) == DispatchKey::Sparse;
-        const bool is_built = cuda_backend() || c10::toBackendComponent(kKeys[i]) == c10::BackendComponent::CPUBit;
+        const bool is_built =
+            cuda_backend() || c10::toBackendComponent(kKeys[i]) == c10::BackendComponent::CPUBit;
         if (!is_built || is_sparse != (name == "sspaddmm")) continue;
-        if (!ours.hasKernelForDispatchKey(kKeys[i]) || !theirs->hasComputedKernelForDispatchKey(kKeys[i])) continue;
-        routes_[i].emplace(*theirs, Route{name, ours, ours.getComputedKernelForDispatchKey(kKeys[i]),
-                                          theirs->getComputedKernelForDispatchKey(kKeys[i]),
-                                          declines_of(own, kKeys[i]), &counts_[name]});
+        if (!ours.hasKernelForDispatchKey(kKeys[i]) ||
+            !theirs->hasComputedKernelForDispatchKey(kKeys[i]))
+          continue;
+        routes_[i].emplace(*theirs,
+                           Route{name, ours, ours.getComputedKernelForDispatchKey(kKeys[i]),
+                                 theirs->getComputedKernelForDispatchKey(kKeys[i]),
+                                 declines_of(own, kKeys[i]), &counts_[name]});
       }
     }
   }
@@ -91,8 +96,10 @@ class Router {
   void register_routes(torch::Library& library, const std::string& name) const {
     for (const auto& [op, route] : routes_[KeyIndex]) {
       if (route.name != name) continue;
-      library.impl(c10::toString(op.operator_name()).c_str(),
-                   torch::dispatch(kKeys[KeyIndex], torch::CppFunction::makeFromBoxedFunction<route_call<KeyIndex>>()));
+      library.impl(
+          c10::toString(op.operator_name()).c_str(),
+          torch::dispatch(kKeys[KeyIndex],
+                          torch::CppFunction::makeFromBoxedFunction<route_call<KeyIndex>>()));
     }
     if constexpr (KeyIndex + 1 < std::size(kKeys)) register_routes<KeyIndex + 1>(library, name);
   }
@@ -103,7 +110,8 @@ class Router {
       void process(const c10::Warning&) override {}
     } overriding_is_intended;
     const c10::WarningUtils::WarningHandlerGuard guard(&overriding_is_intended);
-    auto library = std::make_unique<torch::Library>(torch::Library::IMPL, "aten", std::nullopt, __FILE__, __LINE__);
+    auto library = std::make_unique<torch::Library>(torch::Library::IMPL, "aten", std::nullopt,
+                                                    __FILE__, __LINE__);
     register_routes(*library, name);
     return library;
   }
@@ -146,7 +154,8 @@ std::tuple<std::vector<std::string>, std::vector<int64_t>, std::vector<int64_t>>
 }  // namespace
 
 TORCH_LIBRARY_FRAGMENT(_myops, library) {
-  library.def("route(str[] operators) -> ()", [](const std::vector<std::string>& names) { Router::instance().select(names); });
+  library.def("route(str[] operators) -> ()",
+              [](const std::vector<std::string>& names) { Router::instance().select(names); });
   library.def("stats(bool reset) -> (str[], int[], int[])", stats);
 }
 

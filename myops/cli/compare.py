@@ -57,7 +57,9 @@ def _check_options(options: argparse.Namespace) -> None:
         raise UsageError(f"there is no directory for {options.json}")
 
 
-def speedup(subject: Subject, dtype: torch.dtype, elements: int, device: str, budget: float) -> float | None:
+def speedup(
+    subject: Subject, dtype: torch.dtype, elements: int, device: str, budget: float
+) -> float | None:
     calls = subject.calls(dtype, elements, device)
     try:
         calls[0]()
@@ -70,7 +72,15 @@ def speedup(subject: Subject, dtype: torch.dtype, elements: int, device: str, bu
 def _measure(subject: Subject, dtype_name: str, options: argparse.Namespace) -> Row:
     dtype = _DTYPES[dtype_name]
     report = subject.check(dtype, options.device, trials=8 if options.quick else 60, check=False)
-    verdict = "MISMATCH" if report.failures else "ATen is off" if report.reference_faults else "agree" if report.cases else "not in ATen"
+    verdict = (
+        "MISMATCH"
+        if report.failures
+        else "ATen is off"
+        if report.reference_faults
+        else "agree"
+        if report.cases
+        else "not in ATen"
+    )
     return Row(
         subject.name,
         dtype_name,
@@ -91,32 +101,58 @@ def _table(rows: list[Row], facts: dict[str, str]) -> Table:
     table = Table("operator", "dtype", "results", *numbers, caption=caption)
     for row in rows:
         speed = "-" if row.speedup is None else f"{row.speedup:.2f}x"
-        cells = (row.operator, row.dtype, row.verdict, ulps(row.myops_ulps), ulps(row.aten_ulps), speed)
+        cells = (
+            row.operator,
+            row.dtype,
+            row.verdict,
+            ulps(row.myops_ulps),
+            ulps(row.aten_ulps),
+            speed,
+        )
         table.add_row(*cells, style="bold red" if row.verdict == "MISMATCH" else None)
     return table
 
 
 def _json(rows: list[Row], facts: dict[str, str]) -> str:
     # JSON has no infinity.
-    results = [{key: "inf" if value == math.inf else value for key, value in vars(row).items()} for row in rows]
+    results = [
+        {key: "inf" if value == math.inf else value for key, value in vars(row).items()}
+        for row in rows
+    ]
     return json.dumps({"machine": facts, "results": results}, indent=2, allow_nan=False)
 
 
 def main(options: argparse.Namespace) -> int:
-    names = _chosen([name.removesuffix("_") for name in options.operators] or subjects(), subjects(), "operator")
-    asked = [name.removeprefix("torch.") for given in options.dtype or () for name in given.split(",")]
+    names = _chosen(
+        [name.removesuffix("_") for name in options.operators] or subjects(), subjects(), "operator"
+    )
+    asked = [
+        name.removeprefix("torch.") for given in options.dtype or () for name in given.split(",")
+    ]
     dtypes = _chosen(asked or (_QUICK_DTYPES if options.quick else _DTYPES), _DTYPES, "dtype")
     _check_options(options)
     if options.threads:
         torch.set_num_threads(options.threads)
     warnings.simplefilter("ignore")
-    work = [(subjects()[name], dtype) for name in names for dtype in dtypes if subjects()[name].takes(_DTYPES[dtype])]
+    work = [
+        (subjects()[name], dtype)
+        for name in names
+        for dtype in dtypes
+        if subjects()[name].takes(_DTYPES[dtype])
+    ]
     if not work:
         raise UsageError("none of these operators takes any of these dtypes")
 
     errors = Console(stderr=True)
     # A refresh thread would disturb the timings.
-    steps = track(work, "comparing", console=errors, transient=True, auto_refresh=False, disable=not errors.is_terminal)
+    steps = track(
+        work,
+        "comparing",
+        console=errors,
+        transient=True,
+        auto_refresh=False,
+        disable=not errors.is_terminal,
+    )
     rows = [_measure(subject, dtype, options) for subject, dtype in steps]
     facts = info.facts() | {"device": options.device}
     if options.json == "-":
@@ -133,5 +169,7 @@ def main(options: argparse.Namespace) -> int:
             errors.print(f"wrote {path}")
     mismatches = [row for row in rows if row.verdict == "MISMATCH"]
     for row in mismatches:
-        errors.print(f"{row.operator}, {row.dtype}: {row.findings[0]}", markup=False, soft_wrap=True)
+        errors.print(
+            f"{row.operator}, {row.dtype}: {row.findings[0]}", markup=False, soft_wrap=True
+        )
     return 1 if mismatches else 0

@@ -11,7 +11,9 @@ from myops.testing.timing import processor_name
 def facts() -> dict[str, str]:
     cuda = "not built"
     if control.has_cuda():
-        cuda = "built, " + (torch.cuda.get_device_name() if torch.cuda.is_available() else "no GPU found")
+        cuda = "built, " + (
+            torch.cuda.get_device_name() if torch.cuda.is_available() else "no GPU found"
+        )
     return {
         "torch": torch.__version__,
         "processor": processor_name(),

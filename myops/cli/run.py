@@ -18,7 +18,9 @@ def _print_stats(process: int) -> None:
     from rich.console import Console
     from rich.table import Column, Table
 
-    table = Table("operator", *(Column(title, justify="right") for title in ("taken", "left to ATen")))
+    table = Table(
+        "operator", *(Column(title, justify="right") for title in ("taken", "left to ATen"))
+    )
     for name, counts in myops.stats().items():
         table.add_row(name, *map(str, counts))
     Console(stderr=True).print(table if table.rows else "myops: no call reached our operators")
@@ -29,7 +31,9 @@ def main(options: argparse.Namespace) -> int:
         raise UsageError("name a script, or a module after -m")
     sys.argv = list(options.program)
     name = sys.argv[0]
-    if not (importlib.util.find_spec(name.split(".")[0]) if options.is_module else Path(name).exists()):
+    if not (
+        importlib.util.find_spec(name.split(".")[0]) if options.is_module else Path(name).exists()
+    ):
         raise UsageError(f"cannot find {name!r}")
     # At exit, so that the counts include the program's threads and follow its traceback.
     atexit.register(_print_stats, os.getpid())

@@ -45,22 +45,41 @@ class SumInPlace(Protocol):
 class Ternary(Protocol):
     @overload
     def __call__(
-        self, input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: Number = 1, out: Tensor | None = None
+        self,
+        input: Tensor,
+        tensor1: Tensor,
+        tensor2: Tensor,
+        *,
+        value: Number = 1,
+        out: Tensor | None = None,
     ) -> Tensor: ...
     @overload
     def __call__(
-        self, input: Tensor, value: Number, tensor1: Tensor, tensor2: Tensor, /, *, out: Tensor | None = None
+        self,
+        input: Tensor,
+        value: Number,
+        tensor1: Tensor,
+        tensor2: Tensor,
+        /,
+        *,
+        out: Tensor | None = None,
     ) -> Tensor: ...
 
 
 class TernaryInPlace(Protocol):
     @overload
-    def __call__(self, input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: Number = 1) -> Tensor: ...
+    def __call__(
+        self, input: Tensor, tensor1: Tensor, tensor2: Tensor, *, value: Number = 1
+    ) -> Tensor: ...
     @overload
-    def __call__(self, input: Tensor, value: Number, tensor1: Tensor, tensor2: Tensor, /) -> Tensor: ...
+    def __call__(
+        self, input: Tensor, value: Number, tensor1: Tensor, tensor2: Tensor, /
+    ) -> Tensor: ...
 
 
-def _binary(name: str, summary: str = "", **names: str) -> tuple[Binary, Callable[[Tensor, Operand], Tensor]]:
+def _binary(
+    name: str, summary: str = "", **names: str
+) -> tuple[Binary, Callable[[Tensor, Operand], Tensor]]:
     overloads = BinaryOverloads(name, **names)
 
     def functional(input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor:
@@ -73,7 +92,9 @@ def _binary(name: str, summary: str = "", **names: str) -> tuple[Binary, Callabl
     return functional, in_place
 
 
-def _coefficient_last(name: str, given: tuple[Any, ...], keyword: Any, signature: str) -> tuple[Any, ...]:
+def _coefficient_last(
+    name: str, given: tuple[Any, ...], keyword: Any, signature: str
+) -> tuple[Any, ...]:
     """The operands after `input`, then the coefficient. The last of `given` is None unless the
     coefficient came first."""
     if given[-1] is None:
@@ -88,7 +109,9 @@ def _sum(name: str) -> tuple[Sum, SumInPlace]:
     overloads = BinaryOverloads(name, tensors="Tensor Tensor out")
     signature = "input, other, alpha=alpha"
 
-    def functional(input: Any, other: Any, last: Any = None, *, alpha: Any = None, out: Tensor | None = None) -> Tensor:
+    def functional(
+        input: Any, other: Any, last: Any = None, *, alpha: Any = None, out: Tensor | None = None
+    ) -> Tensor:
         other, alpha = _coefficient_last(name, (other, last), alpha, signature)
         return overloads.apply(input, other, out, alpha=alpha)
 
@@ -105,12 +128,20 @@ def _ternary(name: str) -> tuple[Ternary, TernaryInPlace]:
     signature = "input, tensor1, tensor2, value=value"
 
     def functional(
-        input: Tensor, tensor1: Any, tensor2: Any, last: Any = None, *, value: Any = None, out: Tensor | None = None
+        input: Tensor,
+        tensor1: Any,
+        tensor2: Any,
+        last: Any = None,
+        *,
+        value: Any = None,
+        out: Tensor | None = None,
     ) -> Tensor:
         first, second, value = _coefficient_last(name, (tensor1, tensor2, last), value, signature)
         return call(packet, (input, first, second), out, value=value)
 
-    def in_place(input: Tensor, tensor1: Any, tensor2: Any, last: Any = None, *, value: Any = None) -> Tensor:
+    def in_place(
+        input: Tensor, tensor1: Any, tensor2: Any, last: Any = None, *, value: Any = None
+    ) -> Tensor:
         given = (tensor1, tensor2, last)
         first, second, value = _coefficient_last(name + "_", given, value, signature)
         return in_place_packet.default(input, first, second, value=value)
@@ -132,19 +163,30 @@ addcdiv, addcdiv_ = _ternary("addcdiv")
 bitwise_and, bitwise_and_ = _binary("bitwise_and", of_number=_OF_NUMBER)
 bitwise_or, bitwise_or_ = _binary("bitwise_or", of_number=_OF_NUMBER)
 bitwise_xor, bitwise_xor_ = _binary("bitwise_xor", of_number=_OF_NUMBER)
-bitwise_left_shift, bitwise_left_shift_ = _binary("bitwise_left_shift", by_number=_BY_COUNT, of_number=_OF_NUMBER)
-bitwise_right_shift, bitwise_right_shift_ = _binary("bitwise_right_shift", by_number=_BY_COUNT, of_number=_OF_NUMBER)
+bitwise_left_shift, bitwise_left_shift_ = _binary(
+    "bitwise_left_shift", by_number=_BY_COUNT, of_number=_OF_NUMBER
+)
+bitwise_right_shift, bitwise_right_shift_ = _binary(
+    "bitwise_right_shift", by_number=_BY_COUNT, of_number=_OF_NUMBER
+)
 lshift, lshift_ = _binary("lshift", "The left shift of integers; `input * 2**other` for floats.")
 rshift, rshift_ = _binary("rshift", "The right shift of integers; `input / 2**other` for floats.")
 
 _TRUE_DIVISION = BinaryOverloads("div", tensors="Tensor Tensor out")
-_ROUNDED_DIVISION = BinaryOverloads("div", "Tensor_mode Tensor_mode out_mode", "Scalar_mode Scalar_mode Scalar_mode_out")
+_ROUNDED_DIVISION = BinaryOverloads(
+    "div", "Tensor_mode Tensor_mode out_mode", "Scalar_mode Scalar_mode Scalar_mode_out"
+)
 _POWER = BinaryOverloads(
-    "pow", "Tensor_Tensor Tensor Tensor_Tensor_out", "Tensor_Scalar Scalar Tensor_Scalar_out", "Scalar Scalar_out"
+    "pow",
+    "Tensor_Tensor Tensor Tensor_Tensor_out",
+    "Tensor_Scalar Scalar Tensor_Scalar_out",
+    "Scalar Scalar_out",
 )
 
 
-def div(input: Operand, other: Operand, *, rounding_mode: RoundingMode = None, out: Tensor | None = None) -> Tensor:
+def div(
+    input: Operand, other: Operand, *, rounding_mode: RoundingMode = None, out: Tensor | None = None
+) -> Tensor:
     """As `torch.div`."""
     if rounding_mode is None:
         return _TRUE_DIVISION.apply(input, other, out)
@@ -175,7 +217,13 @@ def _tensor_bounds(input: Tensor, low: Operand | None, high: Operand | None) -> 
     ]
 
 
-def clamp(input: Tensor, min: Operand | None = None, max: Operand | None = None, *, out: Tensor | None = None) -> Tensor:
+def clamp(
+    input: Tensor,
+    min: Operand | None = None,
+    max: Operand | None = None,
+    *,
+    out: Tensor | None = None,
+) -> Tensor:
     """As `torch.clamp`."""
     if not (torch.is_tensor(min) or torch.is_tensor(max)):
         return call(ops.clamp, (input, min, max), out)

@@ -33,13 +33,24 @@ def empty(
     """As `torch.empty`, with optional dimension names."""
     if (size is None) == (not sizes):
         raise TypeError("myops.empty: give the size once, as integers or as one sequence")
-    shape: Any = size if size is not None else sizes[0] if isinstance(sizes[0], Sequence) and len(sizes) == 1 else sizes
+    shape: Any = (
+        size
+        if size is not None
+        else sizes[0]
+        if isinstance(sizes[0], Sequence) and len(sizes) == 1
+        else sizes
+    )
     own_names = None if names is None else dimension_names.checked("empty", names, len(shape))
     if out is None:
         if device is None:  # torch's own factory knows the default device, also while compiling
             device = torch.empty(0).device
         out = ops.empty.memory_format(
-            shape, dtype=dtype, layout=layout, device=device, pin_memory=pin_memory, memory_format=memory_format
+            shape,
+            dtype=dtype,
+            layout=layout,
+            device=device,
+            pin_memory=pin_memory,
+            memory_format=memory_format,
         )
     else:
         _check_options(out, dtype, layout, device)
@@ -77,11 +88,15 @@ def fill_(input: Tensor, value: Operand) -> Tensor:
     return (ops.fill_.Tensor if isinstance(value, Tensor) else ops.fill_.Scalar)(input, value)
 
 
-def normal_(input: Tensor, mean: float = 0.0, std: float = 1.0, *, generator: torch.Generator | None = None) -> Tensor:
+def normal_(
+    input: Tensor, mean: float = 0.0, std: float = 1.0, *, generator: torch.Generator | None = None
+) -> Tensor:
     """As `Tensor.normal_`, from a stream of our own."""
     return ops.normal_.default(input, mean, std, generator=generator)
 
 
-def normal_functional(input: Tensor, mean: float = 0.0, std: float = 1.0, *, generator: torch.Generator | None = None) -> Tensor:
+def normal_functional(
+    input: Tensor, mean: float = 0.0, std: float = 1.0, *, generator: torch.Generator | None = None
+) -> Tensor:
     """A new tensor like `input`, filled by `normal_`."""
     return ops.normal_functional.default(input, mean, std, generator=generator)

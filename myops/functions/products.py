@@ -14,31 +14,64 @@ class AddedProduct(Protocol):
 
     @overload
     def __call__(
-        self, input: Tensor, a: Tensor = ..., b: Tensor = ..., out_dtype: torch.dtype | None = None, *,
-        beta: Number = 1, alpha: Number = 1, out: Tensor | None = None, **factors: Tensor,
+        self,
+        input: Tensor,
+        a: Tensor = ...,
+        b: Tensor = ...,
+        out_dtype: torch.dtype | None = None,
+        *,
+        beta: Number = 1,
+        alpha: Number = 1,
+        out: Tensor | None = None,
+        **factors: Tensor,
     ) -> Tensor: ...
     @overload
-    def __call__(self, beta: Number, input: Tensor, alpha: Number, a: Tensor, b: Tensor, /, *, out: Tensor | None = None) -> Tensor: ...
+    def __call__(
+        self,
+        beta: Number,
+        input: Tensor,
+        alpha: Number,
+        a: Tensor,
+        b: Tensor,
+        /,
+        *,
+        out: Tensor | None = None,
+    ) -> Tensor: ...
     @overload
-    def __call__(self, beta: Number, input: Tensor, a: Tensor, b: Tensor, /, *, out: Tensor | None = None) -> Tensor: ...
+    def __call__(
+        self, beta: Number, input: Tensor, a: Tensor, b: Tensor, /, *, out: Tensor | None = None
+    ) -> Tensor: ...
 
 
 class AddedProductInPlace(Protocol):
     @overload
     def __call__(
-        self, input: Tensor, a: Tensor = ..., b: Tensor = ..., *, beta: Number = 1, alpha: Number = 1, **factors: Tensor
+        self,
+        input: Tensor,
+        a: Tensor = ...,
+        b: Tensor = ...,
+        *,
+        beta: Number = 1,
+        alpha: Number = 1,
+        **factors: Tensor,
     ) -> Tensor: ...
     @overload
-    def __call__(self, beta: Number, input: Tensor, alpha: Number, a: Tensor, b: Tensor, /) -> Tensor: ...
+    def __call__(
+        self, beta: Number, input: Tensor, alpha: Number, a: Tensor, b: Tensor, /
+    ) -> Tensor: ...
     @overload
     def __call__(self, beta: Number, input: Tensor, a: Tensor, b: Tensor, /) -> Tensor: ...
     @overload
-    def __call__(self, input: Tensor, beta: Number, alpha: Number, a: Tensor, b: Tensor, /) -> Tensor: ...
+    def __call__(
+        self, input: Tensor, beta: Number, alpha: Number, a: Tensor, b: Tensor, /
+    ) -> Tensor: ...
     @overload
     def __call__(self, input: Tensor, beta: Number, a: Tensor, b: Tensor, /) -> Tensor: ...
 
 
-def _keyword_form(name: str, factors: tuple[str, str], given: tuple[Any, ...], keywords: dict[str, Any]) -> tuple[Any, ...]:
+def _keyword_form(
+    name: str, factors: tuple[str, str], given: tuple[Any, ...], keywords: dict[str, Any]
+) -> tuple[Any, ...]:
     """Returns the three tensors, and leaves the other arguments in `keywords`."""
     signature = f"input, {factors[0]}, {factors[1]}, beta=beta, alpha=alpha"
     if len(given) == 4 and not isinstance(given[3], Tensor):
@@ -60,7 +93,13 @@ def _keyword_form(name: str, factors: tuple[str, str], given: tuple[Any, ...], k
     return (input, *given[-2:])
 
 
-def _product(name: str, tensors: tuple[Any, ...], out: Tensor | None, out_dtype: torch.dtype | None = None, **coefficients: Number) -> Tensor:
+def _product(
+    name: str,
+    tensors: tuple[Any, ...],
+    out: Tensor | None,
+    out_dtype: torch.dtype | None = None,
+    **coefficients: Number,
+) -> Tensor:
     packet = getattr(ops, name)
     if out_dtype is None:
         return call(packet, tensors, out, **coefficients)
@@ -92,12 +131,16 @@ baddbmm, baddbmm_ = _pair("baddbmm", ("batch1", "batch2"))
 sspaddmm, _ = _pair("sspaddmm", ("mat1", "mat2"))
 
 
-def mm(input: Tensor, mat2: Tensor, out_dtype: torch.dtype | None = None, *, out: Tensor | None = None) -> Tensor:
+def mm(
+    input: Tensor, mat2: Tensor, out_dtype: torch.dtype | None = None, *, out: Tensor | None = None
+) -> Tensor:
     """As `torch.mm`."""
     return _product("mm", (input, mat2), out, out_dtype)
 
 
-def bmm(input: Tensor, mat2: Tensor, out_dtype: torch.dtype | None = None, *, out: Tensor | None = None) -> Tensor:
+def bmm(
+    input: Tensor, mat2: Tensor, out_dtype: torch.dtype | None = None, *, out: Tensor | None = None
+) -> Tensor:
     """As `torch.bmm`."""
     return _product("bmm", (input, mat2), out, out_dtype)
 

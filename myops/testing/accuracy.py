@@ -41,8 +41,12 @@ def ulp_errors(result: Tensor, exact: Array, scale: Array = 0) -> Array:
             errors = np.where(is_special & ~np.isfinite(got), 0, np.abs(got - exact) / spacing)
             return np.where(np.isnan(errors), np.inf, errors).astype(np.float64)
         errors = np.abs(np.clip(got, -beyond, beyond) - np.clip(exact, -beyond, beyond)) / spacing
-        errors = np.where(np.isnan(errors), np.where(np.isnan(got) & np.isnan(exact), 0, np.inf), errors)
-        wrong_zero = (exact == 0) & (got == 0) & (np.signbit(got) != np.signbit(exact)) & (size == 0)
+        errors = np.where(
+            np.isnan(errors), np.where(np.isnan(got) & np.isnan(exact), 0, np.inf), errors
+        )
+        wrong_zero = (
+            (exact == 0) & (got == 0) & (np.signbit(got) != np.signbit(exact)) & (size == 0)
+        )
         return np.where(wrong_zero, np.inf, errors).astype(np.float64)
 
 

@@ -128,9 +128,15 @@ class _Judge:
 
     def _gradient_fault(self, case: Case, result: Tensor) -> Failure | None:
         dtype = case.tensors[0].dtype
-        if not self.gradients or case.is_special or not (dtype.is_floating_point or dtype.is_complex):
+        if (
+            not self.gradients
+            or case.is_special
+            or not (dtype.is_floating_point or dtype.is_complex)
+        ):
             return None
-        weights = generate.tensor(random.Random(0), result.shape, result.dtype, device=result.device)
+        weights = generate.tensor(
+            random.Random(0), result.shape, result.dtype, device=result.device
+        )
 
         def gradients(operator: Operator) -> Any:
             leaves = [tensor.clone().requires_grad_() for tensor in case.tensors]
@@ -198,7 +204,9 @@ def compare(
     for dtype in dtypes:
         rng, seen = random.Random(f"{seed} {dtype}"), set()
         for trial in range(trials):
-            case = generate.case(rng, inputs, dtype, domain, special_values and trial % 2 == 1, device)
+            case = generate.case(
+                rng, inputs, dtype, domain, special_values and trial % 2 == 1, device
+            )
             fault = judge.fault(case)
             if judge.errors:
                 report.cases += 1

@@ -65,7 +65,9 @@ def _sigmoid(x: Array) -> Array:
 def _log1p(x: Array) -> Array:
     if x.dtype.kind != "c":
         return np.log1p(x)
-    near_zero = 0.5 * np.log1p(x.real * (2 + x.real) + x.imag**2) + 1j * np.arctan2(x.imag, 1 + x.real)
+    near_zero = 0.5 * np.log1p(x.real * (2 + x.real) + x.imag**2) + 1j * np.arctan2(
+        x.imag, 1 + x.real
+    )
     moved = np.array(x)
     moved.real += 1
     return np.where(np.abs(x) < 0.5, near_zero, np.log(moved))
@@ -156,14 +158,18 @@ def _operand(value: Any, dtype: torch.dtype) -> Array:
     array = widened(value)
     if not (dtype.is_floating_point or dtype.is_complex):
         return array.astype(np.int64)
-    wide = array.astype(np.clongdouble if dtype.is_complex or array.dtype.kind == "c" else np.longdouble)
+    wide = array.astype(
+        np.clongdouble if dtype.is_complex or array.dtype.kind == "c" else np.longdouble
+    )
     narrow = np.float64 if dtype in (torch.float64, torch.complex128) else np.float32
     rounded = wide.astype(np.result_type(narrow, 1j if wide.dtype.kind == "c" else 1.0))
     is_lost = (np.isinf(rounded) & ~np.isinf(wide)) | (np.abs(wide) < np.finfo(narrow).tiny)
     return np.where(is_lost, wide, rounded)
 
 
-def evaluate(name: str, dtype: torch.dtype, *operands: Tensor | complex | None, **options: Any) -> Array:
+def evaluate(
+    name: str, dtype: torch.dtype, *operands: Tensor | complex | None, **options: Any
+) -> Array:
     """The exact result of operator `name`, where `dtype` is the type that its operands promote to."""
     with np.errstate(all="ignore"):
         function = _FUNCTIONS.get(name) or getattr(np, name)

@@ -33,7 +33,9 @@ def special_values(dtype: torch.dtype) -> tuple[float, ...]:
     return (0, 1, 2, highest, *((-1, -highest) if dtype.is_signed else ()))
 
 
-def values(rng: random.Random, count: int, dtype: torch.dtype, domain: Domain, special: bool) -> Tensor:
+def values(
+    rng: random.Random, count: int, dtype: torch.dtype, domain: Domain, special: bool
+) -> Tensor:
     numbers = np.random.Generator(np.random.SFC64(rng.getrandbits(32)))
     is_inexact = dtype.is_floating_point or dtype.is_complex
     parts = count * (2 if dtype.is_complex else 1)
@@ -41,7 +43,9 @@ def values(rng: random.Random, count: int, dtype: torch.dtype, domain: Domain, s
         drawn = numbers.uniform(*domain, parts)
     else:
         low = math.ceil(domain[0]) if dtype.is_signed else max(0, math.ceil(domain[0]))
-        drawn = numbers.integers(low, 1 if dtype == torch.bool else int(domain[1]), parts, endpoint=True)
+        drawn = numbers.integers(
+            low, 1 if dtype == torch.bool else int(domain[1]), parts, endpoint=True
+        )
     if special:
         chosen = numbers.choice(np.array(special_values(dtype), drawn.dtype), parts)
         drawn = np.where(numbers.random(parts) < 0.3, chosen, drawn)
@@ -113,7 +117,12 @@ class Case:
 
 
 def case(
-    rng: random.Random, signature: int | str, dtype: torch.dtype, domain: Domain, special: bool, device: torch.device | str
+    rng: random.Random,
+    signature: int | str,
+    dtype: torch.dtype,
+    domain: Domain,
+    special: bool,
+    device: torch.device | str,
 ) -> Case:
     if isinstance(signature, int):
         dims = "abcd"[: rng.choice((0, 1, 1, 2, 2, 3, 4))]
@@ -122,7 +131,9 @@ def case(
     else:
         terms = signature.replace(" ", "").split(",")
     letters = sorted(set("".join(terms)) - {"?"})
-    choices = (1, 2, 3, 5, 17, 33, 70, 131)[: 8 if len(letters) <= 2 else 7 if len(letters) == 3 else 5]
+    choices = (1, 2, 3, 5, 17, 33, 70, 131)[
+        : 8 if len(letters) <= 2 else 7 if len(letters) == 3 else 5
+    ]
     sizes = {letter: 0 if rng.random() < 0.03 else rng.choice(choices) for letter in letters}
     tensors, named = [], []
     for term in terms:
@@ -131,6 +142,8 @@ def case(
         own = own[rng.randint(0, len(own)) :] if broadcasts else own
         shape = [1 if broadcasts and rng.random() < 0.3 else sizes[letter] for letter in own]
         layout = rng.choice(("contiguous", *LAYOUTS))
-        tensors.append(tensor(rng, shape, dtype, layout, domain=domain, special=special, device=device))
+        tensors.append(
+            tensor(rng, shape, dtype, layout, domain=domain, special=special, device=device)
+        )
         named.append(own)
     return Case(tuple(tensors), tuple(named), special)

@@ -75,7 +75,9 @@ def _literal(value: object) -> str:
 
 
 def _source(tensor: Tensor) -> str:
-    stored = tensor.conj() if tensor.is_conj() else tensor._neg_view() if tensor.is_neg() else tensor
+    stored = (
+        tensor.conj() if tensor.is_conj() else tensor._neg_view() if tensor.is_neg() else tensor
+    )
     view_bits = ".conj()" * tensor.is_conj() + "._neg_view()" * tensor.is_neg()
     shape, strides, offset = tuple(tensor.shape), tensor.stride(), int(tensor.storage_offset())
     options = f"dtype={tensor.dtype}" + f", device='{tensor.device}'" * (not tensor.is_cpu)

@@ -77,42 +77,68 @@ class Subject:
             return False
         return True
 
-    def check(self, dtype: torch.dtype, device: str = "cpu", has_cuda_math: bool = False, **options: Any) -> Report:
+    def check(
+        self, dtype: torch.dtype, device: str = "cpu", has_cuda_math: bool = False, **options: Any
+    ) -> Report:
         # How complex infinities combine is settled by examples in the tests, not by the oracle.
-        is_plain = dtype.is_complex or (self.name in _DIVIDES_INTEGERS and not dtype.is_floating_point)
+        is_plain = dtype.is_complex or (
+            self.name in _DIVIDES_INTEGERS and not dtype.is_floating_point
+        )
         settings = {
-            "ulps": functools.partial(allowed_ulps, self.name, has_cuda_math=has_cuda_math or device != "cpu"),
+            "ulps": functools.partial(
+                allowed_ulps, self.name, has_cuda_math=has_cuda_math or device != "cpu"
+            ),
             "domain": self.domain(dtype),
             "special_values": False if is_plain else None,
             **self.options,
             "exact": self.exact,
             **options,
         }
+
         # ATen lacks some dtypes on CUDA, so its CPU kernels are the reference there too.
         def reference(*tensors: Tensor) -> Tensor:
             return self.aten(*(_moved(tensor, "cpu") for tensor in tensors)).to(device)
 
-        return compare(self.ours, reference, self.signature, dtypes=[dtype], device=device, **settings)
+        return compare(
+            self.ours, reference, self.signature, dtypes=[dtype], device=device, **settings
+        )
 
     def operands(self, dtype: torch.dtype, elements: int, device: str = "cpu") -> list[Tensor]:
         """Contiguous random operands, of which the largest has about `elements` elements."""
-        terms = ["a"] * self.signature if isinstance(self.signature, int) else self.signature.replace("?", "").split(",")
+        terms = (
+            ["a"] * self.signature
+            if isinstance(self.signature, int)
+            else self.signature.replace("?", "").split(",")
+        )
         side = max(1, round(elements ** (1 / max(map(len, terms)))))
         rng, domain = random.Random(0), self.domain(dtype)
-        return [inputs.tensor(rng, [side] * len(term), dtype, domain=domain, device=device) for term in terms]
+        return [
+            inputs.tensor(rng, [side] * len(term), dtype, domain=domain, device=device)
+            for term in terms
+        ]
 
-    def calls(self, dtype: torch.dtype, elements: int, device: str = "cpu") -> list[Callable[[], object]]:
+    def calls(
+        self, dtype: torch.dtype, elements: int, device: str = "cpu"
+    ) -> list[Callable[[], object]]:
         """ATen's call and ours, on the same operands."""
         given = self.operands(dtype, elements, device)
         if self.name == "sspaddmm":
-            given[:2] = [(t * (torch.rand(t.shape, device=device) < 0.02)).to_sparse() for t in given[:2]]
+            given[:2] = [
+                (t * (torch.rand(t.shape, device=device) < 0.02)).to_sparse() for t in given[:2]
+            ]
         pair = _TIMED.get(self.name, (self.aten, self.ours))
         return [functools.partial(function, *given) for function in pair]
 
 
 def _moved(tensor: Tensor, device: str) -> Tensor:
     is_there = tensor.device.type == device
-    return tensor if is_there else tensor.to(device) if tensor.requires_grad else inputs.replica(tensor, device)
+    return (
+        tensor
+        if is_there
+        else tensor.to(device)
+        if tensor.requires_grad
+        else inputs.replica(tensor, device)
+    )
 
 
 def _on_sparse(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
@@ -174,14 +200,37 @@ def _special_subjects() -> list[Subject]:
         Subject("lshift", 2, myops.lshift, _shift_in_torch(1), {"strides": False}),
         Subject("rshift", 2, myops.rshift, _shift_in_torch(-1), {"strides": False}),
         Subject("match", _PRODUCTS["match"], myops.match, _match_in_torch),
-        Subject("sspaddmm", _PRODUCTS["sspaddmm"], _on_sparse(myops.sspaddmm), _on_sparse(torch.sspaddmm), plain),
         Subject(
-            "cat", "aib,ajb", lambda *all: myops.cat(all, 1), lambda *all: torch.cat(all, 1),
+            "sspaddmm",
+            _PRODUCTS["sspaddmm"],
+            _on_sparse(myops.sspaddmm),
+            _on_sparse(torch.sspaddmm),
+            plain,
+        ),
+        Subject(
+            "cat",
+            "aib,ajb",
+            lambda *all: myops.cat(all, 1),
+            lambda *all: torch.cat(all, 1),
             {"sums": False, "exact": lambda *all: np.concatenate([widened(t) for t in all], 1)},
         ),
-        Subject("fill", 1, lambda x: myops.fill(x, 1), lambda x: torch.fill(x, 1), {"exact": lambda x: np.ones(x.shape)}),
-        Subject("empty", 1, _empty_in(myops), _empty_in(torch), {"exact": lambda x: np.zeros(x.shape)}),
-        Subject("normal", 1, _looks_normal(myops.normal_), _looks_normal(Tensor.normal_), {**plain, "exact": lambda x: np.ones(x.shape)}),
+        Subject(
+            "fill",
+            1,
+            lambda x: myops.fill(x, 1),
+            lambda x: torch.fill(x, 1),
+            {"exact": lambda x: np.ones(x.shape)},
+        ),
+        Subject(
+            "empty", 1, _empty_in(myops), _empty_in(torch), {"exact": lambda x: np.zeros(x.shape)}
+        ),
+        Subject(
+            "normal",
+            1,
+            _looks_normal(myops.normal_),
+            _looks_normal(Tensor.normal_),
+            {**plain, "exact": lambda x: np.ones(x.shape)},
+        ),
     ]
 
 

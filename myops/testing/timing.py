@@ -27,7 +27,9 @@ def _seconds(function: Callable[[], object], calls: int, on_cuda: bool) -> float
 
 
 def median_seconds(
-    functions: Sequence[Callable[[], object]], budget: float = 0.3, device: torch.device | str = "cpu"
+    functions: Sequence[Callable[[], object]],
+    budget: float = 0.3,
+    device: torch.device | str = "cpu",
 ) -> list[float]:
     """Seconds per call of each function, from at least three rounds and about `budget` seconds."""
     on_cuda = torch.device(device).type == "cuda"
@@ -49,7 +51,11 @@ def processor_name(device: torch.device | str = "cpu") -> str:
     if torch.device(device).type == "cuda":
         return torch.cuda.get_device_name(device)
     listing = Path("/proc/cpuinfo")
-    fields = dict(re.findall(r"^(.*?)\s*: (.*)$", listing.read_text(), re.M)) if listing.exists() else {}
+    fields = (
+        dict(re.findall(r"^(.*?)\s*: (.*)$", listing.read_text(), re.M)) if listing.exists() else {}
+    )
     if "model name" not in fields:
         return platform.processor() or platform.machine()
-    return f"{fields['model name']} (family {fields.get('cpu family')}, model {fields.get('model')})"
+    return (
+        f"{fields['model name']} (family {fields.get('cpu family')}, model {fields.get('model')})"
+    )

@@ -20,21 +20,31 @@ void run(void (*work)(Job&, cuda::Queue&), Job& job) {
 }
 
 class EmulatedBackend final : public Backend {
-  at::Tensor allocate(at::IntArrayRef sizes, at::IntArrayRef strides, at::ScalarType type, at::Device) const override {
-    return strides.empty() ? at::detail::empty_cpu(sizes, type) : at::detail::empty_strided_cpu(sizes, strides, type);
+  at::Tensor allocate(at::IntArrayRef sizes, at::IntArrayRef strides, at::ScalarType type,
+                      at::Device) const override {
+    return strides.empty() ? at::detail::empty_cpu(sizes, type)
+                           : at::detail::empty_strided_cpu(sizes, strides, type);
   }
 
   void map(Pointwise& job, at::Device) const override { run(cuda::map, job); }
   void multiply(const Product& job, at::Device) const override { run(cuda::multiply, job); }
-  void multiply_sparse(const SparseProduct& job, at::Device) const override { run(cuda::multiply_sparse, job); }
+  void multiply_sparse(const SparseProduct& job, at::Device) const override {
+    run(cuda::multiply_sparse, job);
+  }
   void join(const Join& job, at::Device) const override { run(cuda::join, job); }
 
   // Keyed as on the CPU, so that the two can be compared. Every other call plays a captured graph.
-  void fill_normal(const NormalFill& job, const std::optional<at::Generator>& generator, at::Device) const override {
-    const int64_t key = at::get_generator_or_default<at::CPUGeneratorImpl>(generator, at::detail::getDefaultCPUGenerator())->random64();
+  void fill_normal(const NormalFill& job, const std::optional<at::Generator>& generator,
+                   at::Device) const override {
+    const int64_t key = at::get_generator_or_default<at::CPUGeneratorImpl>(
+                            generator, at::detail::getDefaultCPUGenerator())
+                            ->random64();
     const int64_t offset = 0;
     HostQueue queue;
-    cuda::fill_normal(job, launches % 2 ? cuda::PhiloxState{0, 0, &key, &offset} : cuda::PhiloxState{static_cast<uint64_t>(key), 0}, queue);
+    cuda::fill_normal(job,
+                      launches % 2 ? cuda::PhiloxState{0, 0, &key, &offset}
+                                   : cuda::PhiloxState{static_cast<uint64_t>(key), 0},
+                      queue);
   }
 };
 
@@ -49,9 +59,10 @@ TORCH_LIBRARY(_emulation, library) {
   });
   library.def("launches() -> int", [] { return launches; });
   library.def("blas_calls() -> int", [] { return blas_calls; });
-  library.def("planted(str fault, Tensor values) -> ()", [](const std::string& fault, const at::Tensor& values) {
-    run_planted(fault.c_str(), values.data_ptr<float>());
-  });
+  library.def("planted(str fault, Tensor values) -> ()",
+              [](const std::string& fault, const at::Tensor& values) {
+                run_planted(fault.c_str(), values.data_ptr<float>());
+              });
 }
 
 }  // namespace emulation

@@ -36,7 +36,8 @@ namespace emulation {
 extern bool is_reversed;
 extern int64_t launches;
 
-cudaError_t run_grid(const std::function<void()>& thread, dim3 grid, dim3 block, size_t parameter_bytes, size_t shared_bytes);
+cudaError_t run_grid(const std::function<void()>& thread, dim3 grid, dim3 block,
+                     size_t parameter_bytes, size_t shared_bytes);
 
 // What the lane at distance `flipped` offers. The whole warp must take part.
 uint64_t exchange(uint64_t offered, int flipped);
@@ -53,7 +54,9 @@ T __shfl_xor_sync(unsigned, T value, int flipped) {
 }
 
 template <class Parameters>
-cudaError_t cudaLaunchKernel(void (*kernel)(Parameters), dim3 grid, dim3 block, void** arguments, size_t shared_bytes, cudaStream_t) {
+cudaError_t cudaLaunchKernel(void (*kernel)(Parameters), dim3 grid, dim3 block, void** arguments,
+                             size_t shared_bytes, cudaStream_t) {
   const Parameters& parameters = *static_cast<const Parameters*>(arguments[0]);
-  return emulation::run_grid([&] { kernel(parameters); }, grid, block, sizeof parameters, shared_bytes);
+  return emulation::run_grid([&] { kernel(parameters); }, grid, block, sizeof parameters,
+                             shared_bytes);
 }

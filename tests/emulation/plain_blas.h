@@ -11,7 +11,8 @@ namespace myops::cuda {
 template <class T>
 Wide<T> blas_element(const BlasMatrices& x, int64_t batch, int64_t row, int64_t col) {
   const int64_t at = x.op == BlasOp::Plain ? row + col * x.leading : col + row * x.leading;
-  return to_wide(reinterpret_cast<const T*>(x.data)[batch * x.batch_stride + at], x.op == BlasOp::Adjoint);
+  return to_wide(reinterpret_cast<const T*>(x.data)[batch * x.batch_stride + at],
+                 x.op == BlasOp::Adjoint);
 }
 
 template <class T, class Out>
@@ -22,9 +23,11 @@ void plain_gemm_of(const BlasCall& call) {
       for (int64_t row = 0; row < call.m; ++row) {
         W sum{};
         for (int64_t k = 0; k < call.k; ++k) {
-          sum = plus_product(sum, blas_element<T>(call.a, batch, row, k), blas_element<T>(call.b, batch, k, col));
+          sum = plus_product(sum, blas_element<T>(call.a, batch, row, k),
+                             blas_element<T>(call.b, batch, k, col));
         }
-        Out& c = reinterpret_cast<Out*>(call.c.data)[batch * call.c.batch_stride + row + col * call.c.leading];
+        Out& c = reinterpret_cast<Out*>(
+            call.c.data)[batch * call.c.batch_stride + row + col * call.c.leading];
         c = from_wide<Out>(blend_in<Real<W>>(call.alpha, sum, call.beta, to_wide(c)));
       }
     }
@@ -32,14 +35,18 @@ void plain_gemm_of(const BlasCall& call) {
 }
 
 inline void plain_gemm(const BlasCall& call) {
-  const auto is_legal = [](const BlasMatrices& x, int rows, int cols) { return x.leading >= (x.op == BlasOp::Plain ? rows : cols); };
-  if (!is_legal(call.a, call.m, call.k) || !is_legal(call.b, call.k, call.n) || !is_legal(call.c, call.m, call.n) ||
-      call.c.op != BlasOp::Plain || is_integral(call.a.dtype)) {
+  const auto is_legal = [](const BlasMatrices& x, int rows, int cols) {
+    return x.leading >= (x.op == BlasOp::Plain ? rows : cols);
+  };
+  if (!is_legal(call.a, call.m, call.k) || !is_legal(call.b, call.k, call.n) ||
+      !is_legal(call.c, call.m, call.n) || call.c.op != BlasOp::Plain ||
+      is_integral(call.a.dtype)) {
     throw std::logic_error("cuBLAS would refuse these arguments");
   }
   visit_factor(call.a.dtype, [&](auto tag) {
     using T = typename decltype(tag)::type;
-    return call.c.dtype == call.a.dtype ? plain_gemm_of<T, T>(call) : plain_gemm_of<T, Wide<T>>(call);
+    return call.c.dtype == call.a.dtype ? plain_gemm_of<T, T>(call)
+                                        : plain_gemm_of<T, Wide<T>>(call);
   });
 }
 

@@ -28,7 +28,8 @@ MYOPS_KERNEL reverse(const Reversal p) {
 void run_planted(const char* fault, float* values) {
   const Reversal p{values, fault};
   HostQueue queue;
-  launch(reverse, p.fault == "empty grid" ? 0 : 1, queue, p, p.fault == "too much shared memory" ? 64 << 10 : kBlockThreads * sizeof(float));
+  launch(reverse, p.fault == "empty grid" ? 0 : 1, queue, p,
+         p.fault == "too much shared memory" ? 64 << 10 : kBlockThreads * sizeof(float));
 }
 
 }  // namespace emulation

@@ -111,8 +111,10 @@ uint64_t exchange(uint64_t offered, int flipped) {
   return received;
 }
 
-cudaError_t run_grid(const std::function<void()>& thread, dim3 grid, dim3 threads, size_t parameter_bytes, size_t shared_bytes) {
-  if (grid.y * grid.z * threads.y * threads.z != 1) return "only one-dimensional launches are emulated";
+cudaError_t run_grid(const std::function<void()>& thread, dim3 grid, dim3 threads,
+                     size_t parameter_bytes, size_t shared_bytes) {
+  if (grid.y * grid.z * threads.y * threads.z != 1)
+    return "only one-dimensional launches are emulated";
   if (grid.x == 0 || grid.x > INT32_MAX) return "invalid grid size";
   if (threads.x == 0 || threads.x > kMostThreads) return "invalid block size";
   if (shared_bytes > 48 << 10) return "too much shared memory";

@@ -1,6 +1,6 @@
 // The blocked product. A task owns a block of the result and its wide sums, so threads share
-// nothing and never wait. Within it, a packed block of A stays in L2 while each panel of B is packed
-// just before its use, from lines that the previous panel's tiles prefetched.
+// nothing and never wait. Within it, a packed block of A stays in L2 while each panel of B is
+// packed just before its use, from lines that the previous panel's tiles prefetched.
 #include <algorithm>
 
 #include "cpu/gemm/drivers.h"
@@ -36,7 +36,8 @@ struct Blocking {
       cut();
     }
     // Cut the longer side, which repacks the least, until the threads get even shares.
-    for (int64_t tasks; (tasks = p.batches * row_parts * col_parts) % threads && tasks < 8 * threads;) {
+    for (int64_t tasks;
+         (tasks = p.batches * row_parts * col_parts) % threads && tasks < 8 * threads;) {
       ++(rows > cols ? row_parts : col_parts);
       cut();
     }
@@ -76,9 +77,10 @@ class BlockTask {
       pack_a(first, last);
       for (int64_t col = 0; col < cols_; col += kernels_.tile_cols) {
         for (int64_t at = first; at < last; at += kernels_.depth) {
-          Prefetch next = at + kernels_.depth < last       ? panel_lines(at + kernels_.depth, col)
-                          : col + kernels_.tile_cols < cols_ ? panel_lines(first, col + kernels_.tile_cols)
-                                                             : panel_lines(last, 0);
+          Prefetch next = at + kernels_.depth < last ? panel_lines(at + kernels_.depth, col)
+                          : col + kernels_.tile_cols < cols_
+                              ? panel_lines(first, col + kernels_.tile_cols)
+                              : panel_lines(last, 0);
           multiply_panel(packed_a(at - first), at, col, next);
         }
       }
@@ -137,8 +139,8 @@ class BlockTask {
     if (!kernels_.least_exponent) return kernels_.tile;
     const int pack = kernels_.depth_multiple;
     const int b_exponent = kernels_.least_exponent(b_, count / pack, sum_row_bytes_, cols * pack);
-    const bool stays_normal = a_exponent_ > 0 && b_exponent > 0 &&
-                              a_exponent_ + b_exponent >= kLeastNormalExponentSum;
+    const bool stays_normal =
+        a_exponent_ > 0 && b_exponent > 0 && a_exponent_ + b_exponent >= kLeastNormalExponentSum;
     return stays_normal ? kernels_.tile : kernels_.exact_tile;
   }
 
@@ -185,7 +187,8 @@ class BlockTask {
 void multiply_blocked(const PlannedProduct& p, const BlockedKernels& kernels) {
   const int threads = p.threads();
   const Blocking blocking(p, kernels, threads);
-  const int64_t row_blocks = ceil_div(p.m, blocking.rows), col_blocks = ceil_div(p.n, blocking.cols);
+  const int64_t row_blocks = ceil_div(p.m, blocking.rows),
+                col_blocks = ceil_div(p.n, blocking.cols);
   parallel_tasks(p.batches * row_blocks * col_blocks, threads, [&](int64_t task) {
     BlockTask(p, kernels, blocking, task / row_blocks / col_blocks,
               task % row_blocks * blocking.rows, task / row_blocks % col_blocks * blocking.cols)

@@ -154,7 +154,8 @@ __attribute__((noinline)) void tiny_tile(const Product& p, int64_t row, int64_t 
       }
       unroll<Rows>([&](auto r) MYOPS_LAMBDA { total[r] += term[r]; });
     }
-    unroll<Rows>([&](auto r) MYOPS_LAMBDA { store(sums + (batch * m + row + r) * n + col, total[r]); });
+    unroll<Rows>([&](auto r)
+                     MYOPS_LAMBDA { store(sums + (batch * m + row + r) * n + col, total[r]); });
   }
 }
 
@@ -178,8 +179,10 @@ void tiny_complex(const Product& p, T* sums) {
       for (int64_t col = 0; col < p.n; ++col) {
         T total{};
         for (int64_t t = batch; t < batch + p.terms; ++t) {
-          const T* a = reinterpret_cast<const T*>(p.a.data) + t * p.a.batch_stride + row * p.a.row_stride;
-          const T* b = reinterpret_cast<const T*>(p.b.data) + t * p.b.batch_stride + col * p.b.col_stride;
+          const T* a =
+              reinterpret_cast<const T*>(p.a.data) + t * p.a.batch_stride + row * p.a.row_stride;
+          const T* b =
+              reinterpret_cast<const T*>(p.b.data) + t * p.b.batch_stride + col * p.b.col_stride;
           T term{};
           for (int64_t k = 0; k < p.k; ++k, a += p.a.col_stride, b += p.b.row_stride) {
             term.re += mul_add(a->re, b->re, -a_sign * a->im * b->im);

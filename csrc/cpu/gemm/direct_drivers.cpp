@@ -28,7 +28,8 @@ void multiply_few_rows(const PlannedProduct& p) {
   const int64_t cols = round_up(ceil_div(p.n, parts), along_k ? 4 : 64);
   const int64_t blocks = ceil_div(p.n, cols);
   // The extra vector keeps rows out of each other's cache sets.
-  const int64_t a_stride = round_up(std::min(p.k, kFewRowsDepth), kVectorElements) + kVectorElements;
+  const int64_t a_stride =
+      round_up(std::min(p.k, kFewRowsDepth), kVectorElements) + kVectorElements;
   const int64_t sums_stride = round_up(cols, kVectorElements) + kVectorElements;
 
   parallel_tasks(p.batches * blocks, threads, [&](int64_t task) {

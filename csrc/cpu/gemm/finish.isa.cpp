@@ -48,13 +48,11 @@ void finish_rows(const Epilogue& e, const Matrices& out, const Matrices& self,
   if (e.beta.is_zero()) {
     each_row([](V scaled, auto...) MYOPS_LAMBDA { return scaled; });
   } else if (self.col_stride == 1) {
-    each_row([&](V scaled, auto* from, int64_t at, auto... partial) MYOPS_LAMBDA {
-      return mul_add(beta, load_as<V>(from + at, partial...), scaled);
-    });
+    each_row([&](V scaled, auto* from, int64_t at, auto... partial)
+                 MYOPS_LAMBDA { return mul_add(beta, load_as<V>(from + at, partial...), scaled); });
   } else {
-    each_row([&](V scaled, auto* from, auto...) MYOPS_LAMBDA {
-      return mul_add(beta, splat<V>(load_as<L>(from)), scaled);
-    });
+    each_row([&](V scaled, auto* from, auto...)
+                 MYOPS_LAMBDA { return mul_add(beta, splat<V>(load_as<L>(from)), scaled); });
   }
 }
 
@@ -65,7 +63,8 @@ void finish(const Epilogue& e, const Matrices& out, const Matrices& self, const 
   const L* sums = static_cast<const L*>(wide_sums);
   bool by_rows = out.col_stride == 1 && (e.beta.is_zero() || self.col_stride == 1 ||
                                          (self.col_stride == 0 && !kIsComplex<Out>));
-  if constexpr (std::is_same_v<L, float>) by_rows = by_rows && e.alpha.fits_float() && e.beta.fits_float();
+  if constexpr (std::is_same_v<L, float>)
+    by_rows = by_rows && e.alpha.fits_float() && e.beta.fits_float();
   if constexpr (kIsComplex<Out>) {
     by_rows = by_rows && e.alpha.im == 0 && e.beta.im == 0 && !e.conj_sums && !self.conj;
   }

@@ -32,7 +32,8 @@ void widen_transposed(L* to, int64_t to_stride, const char* from, int64_t col_by
       } else {
         const int64_t height = smaller(N, rows - row);
         V square[N];
-        for (int i = 0; i < N; ++i) square[i] = col + i < cols ? load_as<V>(column(i), height) : V{};
+        for (int i = 0; i < N; ++i)
+          square[i] = col + i < cols ? load_as<V>(column(i), height) : V{};
         transpose(square);
         for (int i = 0; i < height; ++i) store(target + i * to_stride, square[i]);
       }

@@ -100,7 +100,8 @@ int least_exponent(const void* packed, int64_t rows, int64_t row_bytes, int coun
   const auto key = [](Values v) { return v + v - 1; };
   Values least = splat<Values>(0xffff);
   for (int64_t row = 0; row < rows; ++row) {
-    const auto* run = reinterpret_cast<const uint16_t*>(static_cast<const char*>(packed) + row * row_bytes);
+    const auto* run =
+        reinterpret_cast<const uint16_t*>(static_cast<const char*>(packed) + row * row_bytes);
     int i = 0;
     for (; i + 2 * N <= count; i += 2 * N) least = min(least, key(load<Values>(run + i)));
     if (i < count) least = min(least, key(load_as<Values>(run + i, count - i)));

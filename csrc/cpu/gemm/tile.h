@@ -12,7 +12,8 @@ constexpr int kTileVectors = kVectorRegisters / 8;
 // Rows of a packed panel of B.
 constexpr int kSteps = 256;
 
-// The spare vector takes the zero padding of a row's tail, and keeps rows apart in the cache's sets.
+// The spare vector takes the zero padding of a row's tail, and keeps rows apart in the cache's
+// sets.
 template <class L>
 constexpr int kBlockStride = kSteps + 64 / sizeof(L);
 template <class L>
@@ -33,7 +34,8 @@ __attribute__((noinline)) void multiply_tile(int steps, const typename Step::Ope
     unroll<Vectors>([&](auto v) MYOPS_LAMBDA { row[v] = load<V>(b + v * kLanes<L>); });
     unroll<Rows>([&](auto r) MYOPS_LAMBDA {
       const V value = splat<V>(a[r * kBlockStride<L>]);
-      unroll<Vectors>([&](auto v) MYOPS_LAMBDA { tile[r][v] = Step::apply(value, row[v], tile[r][v]); });
+      unroll<Vectors>([&](auto v)
+                          MYOPS_LAMBDA { tile[r][v] = Step::apply(value, row[v], tile[r][v]); });
     });
     a += 1;
     b += kPanelStride<L>;
@@ -57,7 +59,8 @@ __attribute__((noinline)) void multiply_tile(int steps, const typename Step::Ope
 #pragma GCC unroll 2
   for (int i = prefetching_steps; i < steps; ++i) step();
 
-  const auto at = [&](int r, int v) MYOPS_LAMBDA { return sums + r * kPanelStride<L> + v * kLanes<L>; };
+  const auto at = [&](int r, int v)
+                      MYOPS_LAMBDA { return sums + r * kPanelStride<L> + v * kLanes<L>; };
   if (accumulate) {
     unroll<Rows * Vectors>([&](auto i) MYOPS_LAMBDA {
       tile[i / Vectors][i % Vectors] += load<S>(at(i / Vectors, i % Vectors));

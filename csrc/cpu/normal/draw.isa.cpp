@@ -30,7 +30,8 @@ void bits_to_normals(T* values, int64_t count, T mean, T std) {
   using V = Vec<T>;
   for (T* at = values; at < values + count; at += 2 * kCount<V>) {
     const Complex<V> z = normal_pair<V>(load<Bits<V>>(at), load<Bits<V>>(at + kCount<V>));
-    const V x = mul_add(z.re, splat<V>(std), splat<V>(mean)), y = mul_add(z.im, splat<V>(std), splat<V>(mean));
+    const V x = mul_add(z.re, splat<V>(std), splat<V>(mean)),
+            y = mul_add(z.im, splat<V>(std), splat<V>(mean));
     store(at, shuffle<Interleave<0>>(x, y));
     store(at + kCount<V>, shuffle<Interleave<1>>(x, y));
   }
@@ -38,7 +39,8 @@ void bits_to_normals(T* values, int64_t count, T mean, T std) {
 
 }  // namespace
 
-void draw_normals(void* to, DType dtype, PhiloxStream stream, uint64_t first, int64_t blocks, double mean, double std) {
+void draw_normals(void* to, DType dtype, PhiloxStream stream, uint64_t first, int64_t blocks,
+                  double mean, double std) {
   draw_bits(static_cast<U*>(to), stream, first, blocks);
   if (dtype == DType::Float) {
     bits_to_normals<float>(static_cast<float*>(to), 4 * blocks, mean, std);

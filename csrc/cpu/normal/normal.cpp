@@ -15,10 +15,12 @@ void fill_normal(const NormalFill& job, PhiloxStream stream) {
   constexpr int64_t kDrawnBytes = kTileBytes + kNormalBatch * kPhiloxBlockBytes;
   const Pointwise& target = job.target;
   const DType dtype = computed(target.out.dtype);
-  const DType part = dtype == DType::Float || dtype == DType::ComplexFloat ? DType::Float : DType::Double;
+  const DType part =
+      dtype == DType::Float || dtype == DType::ComplexFloat ? DType::Float : DType::Double;
   const int64_t size = element_size(dtype);
   // A tile has several rows only if they are whole, so its elements are neighbours in the stream.
-  const int64_t cols = std::min(target.sizes[0], kTileBytes / size), rows = kTileBytes / size / cols;
+  const int64_t cols = std::min(target.sizes[0], kTileBytes / size),
+                rows = kTileBytes / size / cols;
   const int threads = target.ordered_writes ? 1 : threads_for(target.numel(), kElementsPerThread);
 
   parallel_ranges(TileWalk::count(target, rows, cols), threads, 1, [&](int64_t begin, int64_t end) {
@@ -26,10 +28,12 @@ void fill_normal(const NormalFill& job, PhiloxStream stream) {
     TileWalk walk(target, rows, cols, begin);
     for (int64_t tile = begin; tile < end; ++tile, walk.advance()) {
       const int64_t start = walk.first_element() * size, skipped = start % kPhiloxBlockBytes;
-      const int64_t blocks = ceil_div(skipped + walk.rows() * walk.cols() * size, kPhiloxBlockBytes);
-      MYOPS_FOR_THIS_CPU(draw_normals)(drawn, part, stream, start / kPhiloxBlockBytes, round_up(blocks, kNormalBatch), job.mean, job.std);
-      stage_out(target.out, walk.block_of(target.out), drawn + skipped, dtype, target.out.dtype, walk.rows(),
-                walk.cols(), {nullptr, drawn + kDrawnBytes});
+      const int64_t blocks =
+          ceil_div(skipped + walk.rows() * walk.cols() * size, kPhiloxBlockBytes);
+      MYOPS_FOR_THIS_CPU(draw_normals)(drawn, part, stream, start / kPhiloxBlockBytes,
+                                       round_up(blocks, kNormalBatch), job.mean, job.std);
+      stage_out(target.out, walk.block_of(target.out), drawn + skipped, dtype, target.out.dtype,
+                walk.rows(), walk.cols(), {nullptr, drawn + kDrawnBytes});
     }
   });
 }

@@ -48,9 +48,12 @@ ConvertKernel convert_kernel(DType to, DType from) {
     return visit(from, [](auto from_tag) -> ConvertKernel {
       using From = typename decltype(from_tag)::type;
       // Promotion never leads from a float to an integer, and signs do not matter in a target.
-      if constexpr (!std::is_integral_v<To> || std::is_same_v<To, bool>) return convert_run<To, From>;
-      else if constexpr (std::is_integral_v<From>) return convert_run<std::make_unsigned_t<To>, From>;
-      else return nullptr;
+      if constexpr (!std::is_integral_v<To> || std::is_same_v<To, bool>)
+        return convert_run<To, From>;
+      else if constexpr (std::is_integral_v<From>)
+        return convert_run<std::make_unsigned_t<To>, From>;
+      else
+        return nullptr;
     });
   });
 }

@@ -61,7 +61,8 @@ void copy_transposed(Block to, Block from, int64_t rows, int64_t cols) {
     }
   }
   copy_elements<T>(moved(to, whole_rows, 0), moved(from, whole_rows, 0), rows - whole_rows, cols);
-  copy_elements<T>(moved(to, 0, whole_cols), moved(from, 0, whole_cols), whole_rows, cols - whole_cols);
+  copy_elements<T>(moved(to, 0, whole_cols), moved(from, 0, whole_cols), whole_rows,
+                   cols - whole_cols);
 }
 
 template <class T>
@@ -82,11 +83,16 @@ void copy_block(Block to, Block from, int64_t rows, int64_t cols) {
 
 CopyKernel copy_kernel(int element_bytes) {
   switch (element_bytes) {
-    case 1: return copy_block<uint8_t>;
-    case 2: return copy_block<uint16_t>;
-    case 4: return copy_block<uint32_t>;
-    case 8: return copy_block<uint64_t>;
-    default: return copy_block<Vec<uint64_t, 2>>;
+    case 1:
+      return copy_block<uint8_t>;
+    case 2:
+      return copy_block<uint16_t>;
+    case 4:
+      return copy_block<uint32_t>;
+    case 8:
+      return copy_block<uint64_t>;
+    default:
+      return copy_block<Vec<uint64_t, 2>>;
   }
 }
 

@@ -55,8 +55,10 @@ MapKernel find_kernel(Function function) {
   return visit_functor(function, [](auto tag) -> MapKernel {
     using F = typename decltype(tag)::type;
     using Element = KernelElement<F, T>;
-    if constexpr (std::is_void_v<Element>) return {};
-    else return {map<F, Element>, kLanes<KernelLane<F, Element>>, (F::kTraits & kCostly) != 0};
+    if constexpr (std::is_void_v<Element>)
+      return {};
+    else
+      return {map<F, Element>, kLanes<KernelLane<F, Element>>, (F::kTraits & kCostly) != 0};
   });
 }
 

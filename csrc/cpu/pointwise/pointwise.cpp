@@ -31,7 +31,8 @@ class Plan {
         size_(element_size(dtype_)),
         kernel_(kernel_for(job.function, dtype_)) {
     widest_ = std::max(size_, element_size(job.result));
-    job.each_tensor([&](Operand& operand) { widest_ = std::max(widest_, element_size(operand.dtype)); });
+    job.each_tensor(
+        [&](Operand& operand) { widest_ = std::max(widest_, element_size(operand.dtype)); });
     const bool transposed = job.expose_transposition();
     by_rows_ = job.dims == 1 || job.sizes[0] * size_ >= kLeastRowBytes ||
                (job.sizes[0] * size_ >= kLeastRowBytes / 4 && job.sizes[0] % kernel_.lanes == 0);
@@ -56,8 +57,8 @@ class Plan {
 
  private:
   bool is_usable_in_place(const Operand& operand) const {
-    return operand.dtype == dtype_ && !operand.conj && !operand.neg && operand.strides[0] == size_ &&
-           (by_rows_ || operand.strides[1] == cols_ * size_);
+    return operand.dtype == dtype_ && !operand.conj && !operand.neg &&
+           operand.strides[0] == size_ && (by_rows_ || operand.strides[1] == cols_ * size_);
   }
 
   void choose_routes(bool transposed) {
@@ -89,7 +90,7 @@ class Plan {
       if (routes_[i] != Route::Constant) continue;
       blocks[i] = {buffer(i), 0, 0};
       job_.inputs[i].constant.store_as(job_.compute, buffer(i));
-}
+    }
 
     TileWalk walk(job_, rows_, cols_, begin);
     for (int64_t tile = begin; tile < end; ++tile, walk.advance()) {
@@ -113,7 +114,8 @@ class Plan {
           char* data = blocks[i].data + row * blocks[i].row_stride;
           if (routes_[i] == Route::ConstantPerRow) {
             const Operand& input = job_.inputs[i];
-            stage_in(buffer(i), job_.compute, input, {data, 0, element_size(input.dtype)}, 1, 1, spare);
+            stage_in(buffer(i), job_.compute, input, {data, 0, element_size(input.dtype)}, 1, 1,
+                     spare);
             data = buffer(i);
           }
           inputs[i] = data;
@@ -121,7 +123,8 @@ class Plan {
         run_kernel(kernel_, size_, out.data + row * out.row_stride, inputs, job_.arity, constants_,
                    by_rows_ ? cols : rows * cols);
       }
-      if (stages_out_) stage_out(job_.out, target, out.data, dtype_, job_.result, rows, cols, spare);
+      if (stages_out_)
+        stage_out(job_.out, target, out.data, dtype_, job_.result, rows, cols, spare);
     }
   }
 
@@ -155,14 +158,16 @@ bool has_zero(Pointwise& job) {
     TileWalk walk(job, rows, cols, begin);
     for (int64_t tile = begin; tile < end; ++tile, walk.advance()) {
       const Block block = walk.block_of(job.out);
-      if (!contiguous) stage_in(gathered, job.out.dtype, job.out, block, walk.rows(), walk.cols(), {});
+      if (!contiguous)
+        stage_in(gathered, job.out.dtype, job.out, block, walk.rows(), walk.cols(), {});
       if (MYOPS_FOR_THIS_CPU(contains_zero)(contiguous ? block.data : gathered, size,
                                             walk.rows() * walk.cols())) {
         return __atomic_store_n(&found, true, __ATOMIC_RELAXED);
       }
     }
   };
-  parallel_ranges(TileWalk::count(job, rows, cols), threads_for(job.numel(), kElementsPerThread), 1, scan);
+  parallel_ranges(TileWalk::count(job, rows, cols), threads_for(job.numel(), kElementsPerThread), 1,
+                  scan);
   return found;
 }
 

@@ -4,9 +4,11 @@
 namespace myops::MYOPS_ISA {
 namespace {
 
-// Writes the run's columns from `col` on in groups of Vectors vectors, and returns where it stopped.
+// Writes the run's columns from `col` on in groups of Vectors vectors, and returns where it
+// stopped.
 template <class T, int Vectors>
-int64_t write_vectors(const SparseProduct& p, const Blend& blend, const SparseRun* run, int64_t col, int64_t end, int64_t& next_of_self) {
+int64_t write_vectors(const SparseProduct& p, const Blend& blend, const SparseRun* run, int64_t col,
+                      int64_t end, int64_t& next_of_self) {
   using V = Vec<Wide<T>>;
   constexpr int N = kCount<V>;
   for (; col + Vectors * N <= end; col += Vectors * N) {
@@ -15,7 +17,8 @@ int64_t write_vectors(const SparseProduct& p, const Blend& blend, const SparseRu
       const SparseEntry& entry = p.factor_entries[i];
       const V value = splat<V>(value_of<T>(p.factor_values, entry));
       const T* row = &p.dense.at<T>(0, entry.col, col);
-      unroll<Vectors>([&](auto v) MYOPS_LAMBDA { sums[v] = mul_add(value, load_as<V>(row + v * N), sums[v]); });
+      unroll<Vectors>(
+          [&](auto v) MYOPS_LAMBDA { sums[v] = mul_add(value, load_as<V>(row + v * N), sums[v]); });
     }
     // Most non-zeros have no part in self; the others are written again.
     const int64_t at = run->position + col, row = run->row;
@@ -31,7 +34,8 @@ int64_t write_vectors(const SparseProduct& p, const Blend& blend, const SparseRu
       rows[i] = row;
       cols[i] = col + i;
     }
-    while (next_of_self < run[1].first_of_self && p.self_entries[next_of_self].col < col + Vectors * N) {
+    while (next_of_self < run[1].first_of_self &&
+           p.self_entries[next_of_self].col < col + Vectors * N) {
       const int64_t shared = p.self_entries[next_of_self].col;
       write_non_zero<T>(p, blend, run, shared, lanes[shared - col], next_of_self);
     }
@@ -59,7 +63,8 @@ void write_run(const SparseProduct& p, const Blend& blend, const SparseRun* run)
 void write_runs(const SparseProduct& p, int64_t begin, int64_t end) {
   const Blend blend(p.alpha, p.beta);
   visit_factor(p.dense.dtype, [&](auto tag) {
-    for (int64_t i = begin; i < end; ++i) write_run<typename decltype(tag)::type>(p, blend, p.runs + i);
+    for (int64_t i = begin; i < end; ++i)
+      write_run<typename decltype(tag)::type>(p, blend, p.runs + i);
   });
 }
 

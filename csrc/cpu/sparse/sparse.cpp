@@ -10,7 +10,8 @@ void multiply_sparse(const SparseProduct& p) {
   const int threads = threads_for(p.non_zeros * (16 + terms_per_run), 1 << 18);
   const int64_t shares = threads == 1 ? 1 : threads * kSharesPerThread;
   parallel_tasks(shares, threads, [&](int64_t share) {
-    MYOPS_FOR_THIS_CPU(write_runs)(p, p.run_count * share / shares, p.run_count * (share + 1) / shares);
+    MYOPS_FOR_THIS_CPU(write_runs)(p, p.run_count * share / shares,
+                                   p.run_count * (share + 1) / shares);
   });
 }
 

@@ -31,7 +31,9 @@ inline std::optional<BlasMatrices> as_blas(const Matrices& x, int64_t rows, int6
     const int64_t height = is_transposed ? cols : rows, width = is_transposed ? rows : cols;
     const int64_t step = is_transposed ? x.col_stride : x.row_stride;
     const int64_t leading = width == 1 ? height : is_transposed ? x.row_stride : x.col_stride;
-    if ((height > 1 && step != 1) || leading < height || leading > INT_MAX || (x.conj && !is_transposed)) continue;
+    if ((height > 1 && step != 1) || leading < height || leading > INT_MAX ||
+        (x.conj && !is_transposed))
+      continue;
     const BlasOp op = x.conj ? BlasOp::Adjoint : is_transposed ? BlasOp::Transposed : BlasOp::Plain;
     return BlasMatrices{x.data, x.dtype, op, static_cast<int>(leading), x.batch_stride};
   }

@@ -8,21 +8,29 @@ namespace {
 
 bool suits_blas(const Product& p) {
   if (is_integral(p.a.dtype) || p.summand != Summand::Product || p.k == 0) return false;
-  if (p.m == 1 || p.n == 1 || p.m * p.n <= 64 || std::max({p.m, p.n, p.k, p.batches}) > INT_MAX) return false;
+  if (p.m == 1 || p.n == 1 || p.m * p.n <= 64 || std::max({p.m, p.n, p.k, p.batches}) > INT_MAX)
+    return false;
   return p.batches > 1 || static_cast<double>(p.m) * p.n * p.k >= 32 * 32 * 32;
 }
 
 Matrices dense_scratch(DType dtype, int64_t batches, int64_t rows, int64_t cols, Queue& queue) {
-  return {queue.scratch(batches * rows * cols * element_size(dtype)), dtype, false, rows * cols, cols, 1};
+  return {queue.scratch(batches * rows * cols * element_size(dtype)),
+          dtype,
+          false,
+          rows * cols,
+          cols,
+          1};
 }
 
-void copy(const Matrices& to, const Matrices& from, int64_t batches, int64_t rows, int64_t cols, Queue& queue) {
+void copy(const Matrices& to, const Matrices& from, int64_t batches, int64_t rows, int64_t cols,
+          Queue& queue) {
   const auto describe = [](Operand& operand, const Matrices& x) {
     operand.data = x.data;
     operand.dtype = x.dtype;
     operand.conj = x.conj;
     int d = 0;
-    for (int64_t stride : {x.col_stride, x.row_stride, x.batch_stride}) operand.strides[d++] = stride * element_size(x.dtype);
+    for (int64_t stride : {x.col_stride, x.row_stride, x.batch_stride})
+      operand.strides[d++] = stride * element_size(x.dtype);
   };
   Pointwise job;
   job.function = Function::Copy;
@@ -38,7 +46,8 @@ void copy(const Matrices& to, const Matrices& from, int64_t batches, int64_t row
 }
 
 // Copies a factor that BLAS cannot read where it lies.
-BlasMatrices readable(const Matrices& x, int64_t batches, int64_t rows, int64_t cols, Queue& queue) {
+BlasMatrices readable(const Matrices& x, int64_t batches, int64_t rows, int64_t cols,
+                      Queue& queue) {
   if (const auto direct = as_blas(x, rows, cols)) return *direct;
   const bool is_shared = x.batch_stride == 0;
   Matrices packed = dense_scratch(x.dtype, is_shared ? 1 : batches, rows, cols, queue);
@@ -55,12 +64,20 @@ bool is_column_major(const Matrices& x, int64_t rows, int64_t cols) {
 // One call per term, adding to `c`.
 void run_terms(const Product& p, const Matrices& c, Number alpha, Number beta, Queue& queue) {
   const int64_t stacked = p.batches * p.terms;
-  BlasCall call{readable(p.a, stacked, p.m, p.k, queue), readable(p.b, stacked, p.k, p.n, queue), *as_blas(c, p.m, p.n),
-                static_cast<int>(p.m), static_cast<int>(p.n), static_cast<int>(p.k), static_cast<int>(p.batches), alpha, beta};
+  BlasCall call{readable(p.a, stacked, p.m, p.k, queue),
+                readable(p.b, stacked, p.k, p.n, queue),
+                *as_blas(c, p.m, p.n),
+                static_cast<int>(p.m),
+                static_cast<int>(p.n),
+                static_cast<int>(p.k),
+                static_cast<int>(p.batches),
+                alpha,
+                beta};
   for (int64_t term = 0; term < p.terms; ++term) {
     queue.gemm(call);
     call.beta = kOne;
-    for (BlasMatrices* factor : {&call.a, &call.b}) factor->data += factor->batch_stride * element_size(factor->dtype);
+    for (BlasMatrices* factor : {&call.a, &call.b})
+      factor->data += factor->batch_stride * element_size(factor->dtype);
   }
 }
 
@@ -70,8 +87,10 @@ void multiply_with_blas(Product p, Queue& queue) {
   if (!is_column_major(p.out, p.m, p.n)) p = p.transposed();
   const DType wide = computed(p.a.dtype);
   const bool is_double = wide == DType::Double || wide == DType::ComplexDouble;
-  const bool batches_lie_apart = p.batches == 1 || p.out.batch_stride >= (p.n - 1) * p.out.col_stride + p.m;
-  if (is_column_major(p.out, p.m, p.n) && batches_lie_apart && (p.terms == 1 || p.out.dtype == wide) &&
+  const bool batches_lie_apart =
+      p.batches == 1 || p.out.batch_stride >= (p.n - 1) * p.out.col_stride + p.m;
+  if (is_column_major(p.out, p.m, p.n) && batches_lie_apart &&
+      (p.terms == 1 || p.out.dtype == wide) &&
       (is_double || (p.alpha.fits_float() && p.beta.fits_float()))) {
     if (p.self.data != p.out.data || p.self.conj) copy(p.out, p.self, p.batches, p.m, p.n, queue);
     return run_terms(p, p.out, p.alpha, p.beta, queue);
@@ -83,7 +102,8 @@ void multiply_with_blas(Product p, Queue& queue) {
 
 void multiply(const Product& job, Queue& queue) {
   if (suits_blas(job)) return multiply_with_blas(job, queue);
-  const bool is_better_transposed = job.n > 1 && (job.m == 1 || job.out.row_stride < job.out.col_stride);
+  const bool is_better_transposed =
+      job.n > 1 && (job.m == 1 || job.out.row_stride < job.out.col_stride);
   multiply_with_own_kernels(is_better_transposed ? job.transposed() : job, queue);
 }
 

@@ -20,14 +20,18 @@ struct alignas(kWidestAccess) Panel {
 
 // `x` has the tile's lines as rows. Threads run along whichever way is contiguous.
 template <class T>
-__device__ inline void load_panel(Panel<Wide<T>>& panel, const Matrices& x, int64_t batch, int64_t first_line, int64_t lines, int64_t first_k, int64_t depth) {
+__device__ inline void load_panel(Panel<Wide<T>>& panel, const Matrices& x, int64_t batch,
+                                  int64_t first_line, int64_t lines, int64_t first_k,
+                                  int64_t depth) {
   const bool along_k = x.col_stride == 1;
 #pragma unroll
   for (int pass = 0; pass < kStepDepth * kTileSide / kBlockThreads; ++pass) {
     const int i = pass * kBlockThreads + threadIdx.x;
-    const int k = along_k ? i % kStepDepth : i / kTileSide, line = along_k ? i / kStepDepth : i % kTileSide;
+    const int k = along_k ? i % kStepDepth : i / kTileSide,
+              line = along_k ? i / kStepDepth : i % kTileSide;
     const bool is_inside = first_line + line < lines && first_k + k < depth;
-    panel.values[k][line] = is_inside ? element_of<T>(x, batch, first_line + line, first_k + k) : Wide<T>{};
+    panel.values[k][line] =
+        is_inside ? element_of<T>(x, batch, first_line + line, first_k + k) : Wide<T>{};
   }
 }
 
@@ -40,8 +44,10 @@ MYOPS_KERNEL sum_tiles(const __grid_constant__ SplitProduct job) {
   Share share(job);
   const int64_t tiles_across = ceil_div(p.n, kTileSide), tiles_down = ceil_div(p.m, kTileSide);
   const int64_t batch = share.block / tiles_across / tiles_down;
-  const int64_t first_row = share.block / tiles_across % tiles_down * kTileSide, first_col = share.block % tiles_across * kTileSide;
-  const int row = threadIdx.x / kThreadsAcross * kThreadSide, col = threadIdx.x % kThreadsAcross * kThreadSide;
+  const int64_t first_row = share.block / tiles_across % tiles_down * kTileSide,
+                first_col = share.block % tiles_across * kTileSide;
+  const int row = threadIdx.x / kThreadsAcross * kThreadSide,
+            col = threadIdx.x % kThreadsAcross * kThreadSide;
 
   W sums[kThreadSide][kThreadSide] = {};
   for (; share.steps > 0; share.advance(job)) {
@@ -54,7 +60,8 @@ MYOPS_KERNEL sum_tiles(const __grid_constant__ SplitProduct job) {
 #pragma unroll
       for (int i = 0; i < kThreadSide * kThreadSide; ++i) {
         W& sum = sums[i / kThreadSide][i % kThreadSide];
-        sum = plus_summand<S>(sum, panels[0].values[k][row + i / kThreadSide], panels[1].values[k][col + i % kThreadSide]);
+        sum = plus_summand<S>(sum, panels[0].values[k][row + i / kThreadSide],
+                              panels[1].values[k][col + i % kThreadSide]);
       }
     }
     __syncthreads();
@@ -62,7 +69,8 @@ MYOPS_KERNEL sum_tiles(const __grid_constant__ SplitProduct job) {
 #pragma unroll
   for (int i = 0; i < kThreadSide * kThreadSide; ++i) {
     const Place at{batch, first_row + row + i / kThreadSide, first_col + col + i % kThreadSide};
-    if (at.row < p.m && at.col < p.n) deliver<T>(job, share.split, at, sums[i / kThreadSide][i % kThreadSide]);
+    if (at.row < p.m && at.col < p.n)
+      deliver<T>(job, share.split, at, sums[i / kThreadSide][i % kThreadSide]);
   }
 }
 
@@ -83,7 +91,8 @@ MYOPS_KERNEL sum_by_thread(const __grid_constant__ SplitProduct job) {
     Wide<T> step{};
 #pragma unroll 4
     for (int k = 0; k < depth; ++k) {
-      step = plus_summand<S>(step, to_wide(a[k * p.a.col_stride], p.a.conj), to_wide(b[k * p.b.row_stride], p.b.conj));
+      step = plus_summand<S>(step, to_wide(a[k * p.a.col_stride], p.a.conj),
+                             to_wide(b[k * p.b.row_stride], p.b.conj));
     }
     sum = plus(sum, step);
   }
@@ -96,7 +105,8 @@ __device__ inline W sum_over_warp(W value) {
     return {sum_over_warp(value.re), sum_over_warp(value.im)};
   } else {
 #pragma unroll
-    for (int distance = kWarpThreads / 2; distance > 0; distance /= 2) value += __shfl_xor_sync(~0u, value, distance);
+    for (int distance = kWarpThreads / 2; distance > 0; distance /= 2)
+      value += __shfl_xor_sync(~0u, value, distance);
     return value;
   }
 }
@@ -124,7 +134,8 @@ MYOPS_KERNEL sum_by_warp(const __grid_constant__ SplitProduct job) {
     }
 #pragma unroll
     for (int i = 0; i < kPacksPerStep * N; ++i) {
-      sum = plus_product(sum, to_wide(a[i / N].values[i % N], p.a.conj), to_wide(b[i / N].values[i % N], p.b.conj));
+      sum = plus_product(sum, to_wide(a[i / N].values[i % N], p.a.conj),
+                         to_wide(b[i / N].values[i % N], p.b.conj));
     }
   }
   sum = sum_over_warp(sum);
@@ -150,7 +161,8 @@ struct Choice {
 
 bool is_read_in_packs(const Product& p, int elements) {
   const int64_t strides = p.k | p.a.row_stride | p.a.batch_stride | p.b.batch_stride;
-  return p.b.row_stride == 1 && strides % elements == 0 && is_aligned(p.a.data, kWidestAccess) && is_aligned(p.b.data, kWidestAccess);
+  return p.b.row_stride == 1 && strides % elements == 0 && is_aligned(p.a.data, kWidestAccess) &&
+         is_aligned(p.b.data, kWidestAccess);
 }
 
 template <class T, Summand S>
@@ -158,11 +170,14 @@ Choice choose(const Product& p) {
   const int64_t results = p.batches * p.m * p.n;
   if (S == Summand::Product && p.n == 1 && p.a.col_stride == 1 && p.k >= kWarpThreads) {
     constexpr int N = kWidestAccess / sizeof(T), kDepth = kPacksPerStep * kWarpThreads;
-    if (is_read_in_packs(p, N)) return {sum_by_warp<T, N>, ceil_div(results, kRowsPerBlock), kDepth * N};
+    if (is_read_in_packs(p, N))
+      return {sum_by_warp<T, N>, ceil_div(results, kRowsPerBlock), kDepth * N};
     return {sum_by_warp<T, 1>, ceil_div(results, kRowsPerBlock), kDepth};
   }
-  if (p.k == 0 || p.n == 1 || p.m * p.n <= 256) return {sum_by_thread<T, S>, ceil_div(results, kBlockThreads), kStepDepth};
-  return {sum_tiles<T, S>, p.batches * ceil_div(p.m, kTileSide) * ceil_div(p.n, kTileSide), kStepDepth, sizeof(Panel<Wide<T>>[2])};
+  if (p.k == 0 || p.n == 1 || p.m * p.n <= 256)
+    return {sum_by_thread<T, S>, ceil_div(results, kBlockThreads), kStepDepth};
+  return {sum_tiles<T, S>, p.batches * ceil_div(p.m, kTileSide) * ceil_div(p.n, kTileSide),
+          kStepDepth, sizeof(Panel<Wide<T>>[2])};
 }
 
 template <class T>
@@ -178,7 +193,8 @@ void run(const Product& p, Queue& queue) {
   const int64_t wanted = std::clamp<int64_t>(kBlocksToFillGpu / choice.blocks, 1, kMostSplits);
   job.steps_per_split = std::max(kLeastStepsPerSplit, ceil_div(steps, wanted));
   job.splits = ceil_div(steps, job.steps_per_split);
-  if (job.splits > 1) job.partial_sums = queue.scratch(job.splits * job.results() * sizeof(Wide<T>));
+  if (job.splits > 1)
+    job.partial_sums = queue.scratch(job.splits * job.results() * sizeof(Wide<T>));
   launch(choice.kernel, choice.blocks * job.splits, queue, job, choice.shared_bytes);
   if (job.splits > 1) launch(add_splits<T>, ceil_div(job.results(), kBlockThreads), queue, job);
 }
@@ -193,7 +209,8 @@ void finish_sums(const Product& p, char* sums, Queue& queue) {
   SplitProduct job{p, Blend(p.alpha, p.beta)};
   job.partial_sums = sums;
   visit_factor(p.a.dtype, [&](auto tag) {
-    launch(add_splits<typename decltype(tag)::type>, ceil_div(job.results(), kBlockThreads), queue, job);
+    launch(add_splits<typename decltype(tag)::type>, ceil_div(job.results(), kBlockThreads), queue,
+           job);
   });
 }
 

@@ -24,7 +24,8 @@ struct Share {
   int64_t split, block;
   int64_t steps, term, step_in_term;
 
-  __device__ explicit Share(const SplitProduct& job) : split(blockIdx.x / job.blocks_per_split), block(blockIdx.x % job.blocks_per_split) {
+  __device__ explicit Share(const SplitProduct& job)
+      : split(blockIdx.x / job.blocks_per_split), block(blockIdx.x % job.blocks_per_split) {
     const int64_t first = split * job.steps_per_split;
     steps = smaller(job.steps_per_split, job.p.terms * job.steps_per_term - first);
     term = first == 0 ? 0 : first / job.steps_per_term;
@@ -55,8 +56,10 @@ MYOPS_INLINE Wide<T> element_of(const Matrices& x, int64_t batch, int64_t row, i
 
 template <Summand S, class W>
 MYOPS_INLINE W plus_summand(W sum, W a, W b) {
-  if constexpr (S == Summand::Product) return plus_product(sum, a, b);
-  else return plus_product<W>(sum, a - b, a - b);
+  if constexpr (S == Summand::Product)
+    return plus_product(sum, a, b);
+  else
+    return plus_product<W>(sum, a - b, a - b);
 }
 
 // With 16-bit factors, self and out may be float32.
@@ -67,7 +70,8 @@ MYOPS_INLINE void finish(const SplitProduct& job, Place at, Wide<T> sum) {
   W added{};
   if (!job.blend.beta.is_zero()) {
     const bool is_wide = kIsHalfWidth<T> && self.dtype == DType::Float;
-    added = is_wide ? element_of<W>(self, at.batch, at.row, at.col) : element_of<T>(self, at.batch, at.row, at.col);
+    added = is_wide ? element_of<W>(self, at.batch, at.row, at.col)
+                    : element_of<T>(self, at.batch, at.row, at.col);
   }
   const W value = job.blend(sum, added);
   if (kIsHalfWidth<T> && out.dtype == DType::Float) {
@@ -80,7 +84,9 @@ MYOPS_INLINE void finish(const SplitProduct& job, Place at, Wide<T> sum) {
 template <class T>
 MYOPS_INLINE void deliver(const SplitProduct& job, int64_t split, Place at, Wide<T> sum) {
   if (job.partial_sums == nullptr) return finish<T>(job, at, sum);
-  reinterpret_cast<Wide<T>*>(job.partial_sums)[split * job.results() + (at.batch * job.p.m + at.row) * job.p.n + at.col] = sum;
+  reinterpret_cast<Wide<T>*>(
+      job.partial_sums)[split * job.results() + (at.batch * job.p.m + at.row) * job.p.n + at.col] =
+      sum;
 }
 
 }  // namespace myops::cuda

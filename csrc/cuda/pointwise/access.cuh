@@ -9,18 +9,24 @@ namespace myops::cuda {
 
 template <class To, class From>
 MYOPS_INLINE To converted(From x) {
-  if constexpr (std::is_same_v<To, From>) return x;
-  else if constexpr (kIsHalfWidth<From>) return converted<To>(widen<float, From>(x.bits));
-  else if constexpr (kIsHalfWidth<To>) return {narrow<To>(cast<float>(x))};
-  else return cast<To>(x);
+  if constexpr (std::is_same_v<To, From>)
+    return x;
+  else if constexpr (kIsHalfWidth<From>)
+    return converted<To>(widen<float, From>(x.bits));
+  else if constexpr (kIsHalfWidth<To>)
+    return {narrow<To>(cast<float>(x))};
+  else
+    return cast<To>(x);
 }
 
 template <class C>
 MYOPS_OUTLINE C read_as(const char* from, DType dtype) {
   return visit(dtype, [from](auto tag) {
     using T = typename decltype(tag)::type;
-    if constexpr (std::is_same_v<T, bool>) return converted<C>(*from != 0);
-    else return converted<C>(*reinterpret_cast<const T*>(from));
+    if constexpr (std::is_same_v<T, bool>)
+      return converted<C>(*from != 0);
+    else
+      return converted<C>(*reinterpret_cast<const T*>(from));
   });
 }
 
@@ -45,8 +51,13 @@ MYOPS_INLINE C with_view_bits(const DeviceOperand& operand, C value) {
 template <class C>
 MYOPS_INLINE bool is_stored_as(DType dtype) {
   if constexpr (std::is_integral_v<C>) {
-    constexpr DType kSigned = sizeof(C) == 1 ? DType::Int8 : sizeof(C) == 2 ? DType::Int16 : sizeof(C) == 4 ? DType::Int32 : DType::Int64;
-    return dtype == kSigned || (sizeof(C) == 1 ? dtype == DType::UInt8 : dtype == DType(int(kSigned) + int(DType::UInt16) - int(DType::Int16)));
+    constexpr DType kSigned = sizeof(C) == 1   ? DType::Int8
+                              : sizeof(C) == 2 ? DType::Int16
+                              : sizeof(C) == 4 ? DType::Int32
+                                               : DType::Int64;
+    return dtype == kSigned ||
+           (sizeof(C) == 1 ? dtype == DType::UInt8
+                           : dtype == DType(int(kSigned) + int(DType::UInt16) - int(DType::Int16)));
   } else if constexpr (kIsComplex<C>) {
     return dtype == (sizeof(C) == 8 ? DType::ComplexFloat : DType::ComplexDouble);
   } else {
@@ -63,11 +74,13 @@ template <class C>
 MYOPS_INLINE C read(const DeviceOperand& operand, uint32_t offset) {
   if (operand.data == nullptr) return constant_of<C>(operand);
   const char* from = operand.data + offset;
-  if (is_stored_as<C>(operand.dtype)) return with_view_bits(operand, *reinterpret_cast<const C*>(from));
+  if (is_stored_as<C>(operand.dtype))
+    return with_view_bits(operand, *reinterpret_cast<const C*>(from));
   if constexpr (std::is_same_v<C, float>) {
     if (is_half_width(operand.dtype)) {
       const uint16_t bits = *reinterpret_cast<const uint16_t*>(from);
-      return with_view_bits(operand, operand.dtype == DType::Half ? widen<C, Half>(bits) : widen<C, BFloat16>(bits));
+      return with_view_bits(
+          operand, operand.dtype == DType::Half ? widen<C, Half>(bits) : widen<C, BFloat16>(bits));
     }
   }
   return with_view_bits(operand, read_as<C>(from, operand.dtype));
@@ -94,7 +107,8 @@ MYOPS_INLINE void write(const DeviceOperand& operand, uint32_t offset, DType res
   }
   if constexpr (std::is_same_v<C, float>) {
     if (is_half_width(result)) {
-      *reinterpret_cast<uint16_t*>(to) = result == DType::Half ? narrow<Half>(value) : narrow<BFloat16>(value);
+      *reinterpret_cast<uint16_t*>(to) =
+          result == DType::Half ? narrow<Half>(value) : narrow<BFloat16>(value);
       return;
     }
   }

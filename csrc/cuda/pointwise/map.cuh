@@ -38,7 +38,8 @@ MYOPS_KERNEL map_contiguous(const __grid_constant__ ContiguousMap p) {
       for (int j = 0; j < N; ++j) pack.values[j] = from[first + (j < left ? j : 0)];
     }
 #pragma unroll
-    for (int j = 0; j < N; ++j) inputs[j][i] = from != nullptr ? converted<C>(pack.values[j]) : constant_of<C>(operand);
+    for (int j = 0; j < N; ++j)
+      inputs[j][i] = from != nullptr ? converted<C>(pack.values[j]) : constant_of<C>(operand);
   }
   Pack<T, N> results;
 #pragma unroll
@@ -85,11 +86,13 @@ MYOPS_KERNEL map_strided(const __grid_constant__ StridedMap p) {
     const Offsets<F::kArity + 1> offsets(p, 0, index < p.count ? index : first);
     targets[j] = offsets.of[0];
 #pragma unroll
-    for (int i = 0; i < F::kArity; ++i) inputs[j][i] = read<C>(p.operands[i + 1], offsets.of[i + 1]);
+    for (int i = 0; i < F::kArity; ++i)
+      inputs[j][i] = read<C>(p.operands[i + 1], offsets.of[i + 1]);
   }
 #pragma unroll
   for (int j = 0; j < N; ++j) {
-    if (first + j * kBlockThreads < p.count) write(p.operands[0], targets[j], p.result, apply_to<F>(inputs[j]));
+    if (first + j * kBlockThreads < p.count)
+      write(p.operands[0], targets[j], p.result, apply_to<F>(inputs[j]));
   }
 }
 
@@ -104,11 +107,16 @@ MYOPS_KERNEL map_tiled(const __grid_constant__ StridedMap p) {
   constexpr int kStep = kBlockThreads / kTileSide, N = kTileSide / kStep;
   Tile<C>& tile = shared_memory<Tile<C>>();
   const uint32_t band = p.tiles[0].quotient(blockIdx.x), plane = p.tiles[1].quotient(band);
-  const uint32_t x0 = (blockIdx.x - band * p.tiles[0].divisor) * kTileSide, y0 = (band - plane * p.tiles[1].divisor) * kTileSide;
+  const uint32_t x0 = (blockIdx.x - band * p.tiles[0].divisor) * kTileSide,
+                 y0 = (band - plane * p.tiles[1].divisor) * kTileSide;
   const Offsets<F::kArity + 1> base(p, 2, plane);
   const uint32_t lane = threadIdx.x % kTileSide, line = threadIdx.x / kTileSide;
-  const auto is_inside = [&](uint32_t x, uint32_t y) { return x0 + x < p.sizes[0].divisor && y0 + y < p.sizes[1].divisor; };
-  const auto offset = [&](int i, uint32_t x, uint32_t y) { return base.of[i] + (x0 + x) * p.strides[0][i] + (y0 + y) * p.strides[1][i]; };
+  const auto is_inside = [&](uint32_t x, uint32_t y) {
+    return x0 + x < p.sizes[0].divisor && y0 + y < p.sizes[1].divisor;
+  };
+  const auto offset = [&](int i, uint32_t x, uint32_t y) {
+    return base.of[i] + (x0 + x) * p.strides[0][i] + (y0 + y) * p.strides[1][i];
+  };
 
   C inputs[N][F::kArity];
 #pragma unroll
@@ -116,7 +124,8 @@ MYOPS_KERNEL map_tiled(const __grid_constant__ StridedMap p) {
     const DeviceOperand& operand = p.operands[i + 1];
 #pragma unroll
     for (int j = 0; j < N; ++j) {
-      const uint32_t other = line + j * kStep, x = operand.is_transposed ? other : lane, y = operand.is_transposed ? lane : other;
+      const uint32_t other = line + j * kStep, x = operand.is_transposed ? other : lane,
+                     y = operand.is_transposed ? lane : other;
       inputs[j][i] = is_inside(x, y) ? read<C>(operand, offset(i + 1, x, y)) : C{};
     }
   }
@@ -133,7 +142,8 @@ MYOPS_KERNEL map_tiled(const __grid_constant__ StridedMap p) {
 #pragma unroll
   for (int j = 0; j < N; ++j) {
     const uint32_t y = line + j * kStep;
-    if (is_inside(lane, y)) write(p.operands[0], offset(0, lane, y), p.result, apply_to<F>(inputs[j]));
+    if (is_inside(lane, y))
+      write(p.operands[0], offset(0, lane, y), p.result, apply_to<F>(inputs[j]));
   }
 }
 

@@ -9,9 +9,13 @@ namespace myops::cuda {
 namespace {
 
 MapKernels kernels_for(Function function, DType dtype) {
-  const auto find = is_integral(dtype) ? integer_kernels : is_half_width(dtype) ? half_kernels : is_complex(dtype) ? complex_kernels : float_kernels;
+  const auto find = is_integral(dtype)     ? integer_kernels
+                    : is_half_width(dtype) ? half_kernels
+                    : is_complex(dtype)    ? complex_kernels
+                                           : float_kernels;
   const MapKernels kernels = find(function, dtype);
-  if (kernels.contiguous == nullptr) throw std::logic_error("myops: a functor lacks a dtype of its row");
+  if (kernels.contiguous == nullptr)
+    throw std::logic_error("myops: a functor lacks a dtype of its row");
   return kernels;
 }
 
@@ -32,21 +36,23 @@ bool try_contiguous(Pointwise& job, Queue& queue) {
   const int size = element_size(dtype);
   bool qualifies = job.dims == 1 && job.result == dtype;
   job.each_tensor([&](const Operand& operand) {
-    qualifies = qualifies && operand.dtype == dtype && !operand.conj && !operand.neg && operand.strides[0] == size &&
-                is_aligned(operand.data, kWidestAccess);
+    qualifies = qualifies && operand.dtype == dtype && !operand.conj && !operand.neg &&
+                operand.strides[0] == size && is_aligned(operand.data, kWidestAccess);
   });
   if (!qualifies) return false;
   ContiguousMap p{};
   describe_operands(p.operands, job);
   p.count = job.sizes[0];
-  launch(kernels_for(job.function, dtype).contiguous, ceil_div(p.count * size, kWidestAccess * kBlockThreads), queue, p);
+  launch(kernels_for(job.function, dtype).contiguous,
+         ceil_div(p.count * size, kWidestAccess * kBlockThreads), queue, p);
   return true;
 }
 
 // The dimension to halve for the job to fit a kernel, or -1.
 int dim_to_cut(Pointwise& job) {
   if (job.dims > kKernelDims) return job.dims - 1;
-  int dim = job.numel() > INT32_MAX ? std::max_element(job.sizes, job.sizes + job.dims) - job.sizes : -1;
+  int dim =
+      job.numel() > INT32_MAX ? std::max_element(job.sizes, job.sizes + job.dims) - job.sizes : -1;
   job.each_tensor([&](const Operand& operand) {
     int64_t reach = 0, longest = 0;
     int longest_dim = 0;
@@ -62,7 +68,8 @@ int dim_to_cut(Pointwise& job) {
 
 void launch_strided(Pointwise& job, Queue& queue) {
   const MapKernels kernels = kernels_for(job.function, job.compute);
-  const bool is_tiled = kernels.tiled && job.sizes[0] >= kTileSide / 2 && job.expose_transposition() && job.sizes[1] >= kTileSide / 2;
+  const bool is_tiled = kernels.tiled && job.sizes[0] >= kTileSide / 2 &&
+                        job.expose_transposition() && job.sizes[1] >= kTileSide / 2;
   StridedMap p{};
   describe_operands(p.operands, job);
   p.result = job.result;
@@ -70,11 +77,15 @@ void launch_strided(Pointwise& job, Queue& queue) {
   p.count = job.numel();
   for (int d = 0; d < job.dims; ++d) {
     p.sizes[d] = Divider(job.sizes[d]);
-    for (int i = 0; i <= job.arity; ++i) p.strides[d][i] = p.operands[i].data ? operand_at(job, i).strides[d] : 0;
+    for (int i = 0; i <= job.arity; ++i)
+      p.strides[d][i] = p.operands[i].data ? operand_at(job, i).strides[d] : 0;
   }
-  if (!is_tiled) return launch(kernels.strided, ceil_div(p.count, kernels.strided_per_thread * kBlockThreads), queue, p);
+  if (!is_tiled)
+    return launch(kernels.strided, ceil_div(p.count, kernels.strided_per_thread * kBlockThreads),
+                  queue, p);
 
-  for (int i = 1; i <= job.arity; ++i) p.operands[i].is_transposed = p.strides[1][i] != 0 && p.strides[1][i] < p.strides[0][i];
+  for (int i = 1; i <= job.arity; ++i)
+    p.operands[i].is_transposed = p.strides[1][i] != 0 && p.strides[1][i] < p.strides[0][i];
   int64_t blocks = p.count;
   for (int d = 0; d < 2; ++d) {
     p.tiles[d] = Divider(ceil_div(job.sizes[d], kTileSide));

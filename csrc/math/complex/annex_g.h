@@ -10,10 +10,10 @@
 namespace myops::MYOPS_ISA::annex_g {
 
 #if defined(__CUDACC__)
-#define MYOPS_FROM_LIBRARY(name)                                             \
-  MYOPS_OUTLINE inline Complex<double> name(Complex<double> z) {             \
+#define MYOPS_FROM_LIBRARY(name)                                                \
+  MYOPS_OUTLINE inline Complex<double> name(Complex<double> z) {                \
     const auto w = ::cuda::std::name(::cuda::std::complex<double>(z.re, z.im)); \
-    return {w.real(), w.imag()};                                             \
+    return {w.real(), w.imag()};                                                \
   }
 #else
 using Native = __complex__ double;

@@ -52,7 +52,8 @@ MYOPS_INLINE auto is_moderate(Complex<V> z) {
 using Scalar128 = Complex<double>;
 
 template <class Exact, class Mask, class V, class... Arguments>
-__attribute__((noinline, cold)) Complex<V> redo_lanes(Mask rare, Complex<V> result, Arguments... z) {
+__attribute__((noinline, cold)) Complex<V> redo_lanes(Mask rare, Complex<V> result,
+                                                      Arguments... z) {
   for (int i = 0; i < kCount<V>; ++i) {
     if (!rare[i]) continue;
     const Scalar128 exact = Exact::apply(Scalar128{z.re[i], z.im[i]}...);

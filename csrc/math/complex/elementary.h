@@ -127,7 +127,8 @@ MYOPS_OUTLINE Complex<V> log_given(Complex<V> w, V norm_less_one) {
 
 template <class V>
 MYOPS_OUTLINE Complex<V> log(Complex<V> z) {
-  return unless_rare<AnnexG<annex_g::log>>(!is_moderate<500>(z), log_given(z, plus_norm(splat<V>(-1), z)), z);
+  return unless_rare<AnnexG<annex_g::log>>(!is_moderate<500>(z),
+                                           log_given(z, plus_norm(splat<V>(-1), z)), z);
 }
 
 template <class V>
@@ -145,7 +146,8 @@ MYOPS_INLINE Complex<V> log10(Complex<V> z) {
 template <class V>
 MYOPS_INLINE Complex<V> log1p(Complex<V> z) {
   const Complex<V> w{1 + z.re, z.im};
-  return unless_rare<AnnexG<annex_g::log>>(!is_moderate<500>(w), log_given(w, plus_norm(2 * z.re, z)), w);
+  return unless_rare<AnnexG<annex_g::log>>(!is_moderate<500>(w),
+                                           log_given(w, plus_norm(2 * z.re, z)), w);
 }
 
 template <class V>
@@ -170,7 +172,8 @@ MYOPS_OUTLINE V real_asinh(V x) {
 template <class V>
 MYOPS_INLINE Complex<V> asin(Complex<V> z) {
   const Complex<V> p = sqrt(Complex<V>{1 - z.re, -z.im}), q = sqrt(Complex<V>{1 + z.re, z.im});
-  const Complex<V> plain{angle_of(p.re * q.re - p.im * q.im, z.re), real_asinh(p.re * q.im - p.im * q.re)};
+  const Complex<V> plain{angle_of(p.re * q.re - p.im * q.im, z.re),
+                         real_asinh(p.re * q.im - p.im * q.re)};
   return unless_rare<AnnexG<annex_g::asin>>(!is_moderate<250>(z), plain, z);
 }
 

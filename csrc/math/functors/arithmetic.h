@@ -91,7 +91,8 @@ struct AddProduct : Functor<4, kForFloats | kForComplex | kForBitPatterns> {
       return sum + value * a * b;
     } else {
       const V product = value * a;
-      return unless_rare<CarefulAddProduct<false>>(left_range(product, a), fma(product, b, sum), sum, a, b, value);
+      return unless_rare<CarefulAddProduct<false>>(left_range(product, a), fma(product, b, sum),
+                                                   sum, a, b, value);
     }
   }
 };
@@ -112,16 +113,20 @@ struct AddQuotient : Functor<4, kElementary> {
 struct ScaledProduct : Functor<3, kForFloats | kForComplex | kForBitPatterns> {
   template <class V>
   static MYOPS_INLINE V apply(V a, V b, V alpha) {
-    if constexpr (kIsComplex<V>) return scaled(a * b, alpha);
-    else return AddProduct::apply(V(-V{}), a, b, alpha);
+    if constexpr (kIsComplex<V>)
+      return scaled(a * b, alpha);
+    else
+      return AddProduct::apply(V(-V{}), a, b, alpha);
   }
 };
 
 struct AddOuter : Functor<5, kForFloats | kForComplex | kForBitPatterns> {
   template <class V>
   static MYOPS_INLINE V apply(V self, V a, V b, V beta, V alpha) {
-    if constexpr (kIsComplex<V>) return scaled(self, beta) + scaled(a * b, alpha);
-    else return AddProduct::apply(V(beta * self), a, b, alpha);
+    if constexpr (kIsComplex<V>)
+      return scaled(self, beta) + scaled(a * b, alpha);
+    else
+      return AddProduct::apply(V(beta * self), a, b, alpha);
   }
 };
 

@@ -37,7 +37,8 @@ struct CarefulTimesExp2 {
 
 template <class V>
 MYOPS_INLINE V float_shift(V x, V n) {
-  constexpr Lane<V> kHigh = by_precision<V>(0x1p120, 0x1p1000), kLow = by_precision<V>(0x1p-90, 0x1p-900);
+  constexpr Lane<V> kHigh = by_precision<V>(0x1p120, 0x1p1000),
+                    kLow = by_precision<V>(0x1p-90, 0x1p-900);
   const V size = fabs(x);
   const auto plain = fabs(n) < kExponentBias<V> - 1 && size < kHigh && (size > kLow || x == 0);
   return unless_rare<CarefulTimesExp2>(!plain, copysign(times_exp2(x, n), x), x, n);
@@ -50,17 +51,22 @@ constexpr int kLastBit = 8 * sizeof(Lane<V>) - 1;
 struct ShiftLeft : Functor<2, kForFloats | kForBitPatterns> {
   template <class V>
   static MYOPS_INLINE V apply(V x, V count) {
-    if constexpr (kIsInteger<V>) return count > kLastBit<V> ? V{} : V(x << (count & kLastBit<V>));
-    else return float_shift(x, count);
+    if constexpr (kIsInteger<V>)
+      return count > kLastBit<V> ? V{} : V(x << (count & kLastBit<V>));
+    else
+      return float_shift(x, count);
   }
 };
 
 struct ShiftRight : Functor<2, kForFloats | kForIntegers> {
   template <class V>
   static MYOPS_INLINE V apply(V x, V count) {
-    if constexpr (!kIsInteger<V>) return float_shift(x, -count);
-    else if constexpr (std::is_signed_v<Lane<V>>) return x >> V(min(bits_of(count), splat<Bits<V>>(kLastBit<V>)));
-    else return count > kLastBit<V> ? V{} : V(x >> (count & kLastBit<V>));
+    if constexpr (!kIsInteger<V>)
+      return float_shift(x, -count);
+    else if constexpr (std::is_signed_v<Lane<V>>)
+      return x >> V(min(bits_of(count), splat<Bits<V>>(kLastBit<V>)));
+    else
+      return count > kLastBit<V> ? V{} : V(x >> (count & kLastBit<V>));
   }
 };
 

@@ -25,7 +25,8 @@ template <bool Floored, bool Rest>
 struct DivideByFixed : Functor<4, kForInt64 | kCostly> {
   template <class V>
   static MYOPS_INLINE V apply(V a, V b, V multiplier, V shift) {
-    const Division<V> division = divide_given<Floored>(a, b, quotient_by_reciprocal(a, b, multiplier, shift));
+    const Division<V> division =
+        divide_given<Floored>(a, b, quotient_by_reciprocal(a, b, multiplier, shift));
     return Rest ? division.rest : division.quotient;
   }
 };

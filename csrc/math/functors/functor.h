@@ -8,12 +8,12 @@ namespace myops::MYOPS_ISA {
 
 enum Traits : unsigned {
   kForFloats = 1,
-  kForComplex = 2,         // computed in double lanes...
-  kKeepsComplex64 = 4,     // ...unless this is set too
-  kForIntegers = 8,        // where the sign matters: uint8 and the signed types
-  kForBitPatterns = 16,    // where it does not: the unsigned types serve for all
+  kForComplex = 2,       // computed in double lanes...
+  kKeepsComplex64 = 4,   // ...unless this is set too
+  kForIntegers = 8,      // where the sign matters: uint8 and the signed types
+  kForBitPatterns = 16,  // where it does not: the unsigned types serve for all
   kForInt64 = 32,
-  kCostly = 64,            // worth threads sooner
+  kCostly = 64,  // worth threads sooner
   kElementary = kForFloats | kForComplex | kCostly,
   kRing = kForFloats | kForComplex | kKeepsComplex64 | kForBitPatterns,
 };
@@ -46,13 +46,15 @@ using KernelElement = typename decltype(kernel_element<F, T>())::type;
 
 // The lane type that F computes elements of T in.
 template <class F, class T>
-using KernelLane = std::conditional_t<kIsComplex<T> && !(F::kTraits & kKeepsComplex64), double,
-                                      Computed<Real<T>>>;
+using KernelLane =
+    std::conditional_t<kIsComplex<T> && !(F::kTraits & kKeepsComplex64), double, Computed<Real<T>>>;
 
 template <class V>
 MYOPS_INLINE V one_like(V) {
-  if constexpr (kIsComplex<V>) return {splat<Real<V>>(1), Real<V>{}};
-  else return splat<V>(1);
+  if constexpr (kIsComplex<V>)
+    return {splat<Real<V>>(1), Real<V>{}};
+  else
+    return splat<V>(1);
 }
 
 }  // namespace myops::MYOPS_ISA

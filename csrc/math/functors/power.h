@@ -23,8 +23,10 @@ MYOPS_INLINE V integer_pow(V base, V exponent) {
 struct Pow : Functor<2, kElementary | kForIntegers> {
   template <class V>
   static MYOPS_INLINE V apply(V x, V y) {
-    if constexpr (kIsInteger<V>) return integer_pow(x, y);
-    else return pow(x, y);
+    if constexpr (kIsInteger<V>)
+      return integer_pow(x, y);
+    else
+      return pow(x, y);
   }
 };
 
@@ -66,8 +68,10 @@ struct InverseSquare : Functor<1, kElementary> {
 // pow treats -0 and -inf as +0 and +inf for these exponents; sqrt does not.
 template <class V>
 MYOPS_INLINE V as_fractional_base(V x) {
-  if constexpr (kIsComplex<V>) return x;
-  else return x == -kInfinity<V> ? -x : x + 0;
+  if constexpr (kIsComplex<V>)
+    return x;
+  else
+    return x == -kInfinity<V> ? -x : x + 0;
 }
 
 struct PowHalf : Functor<1, kElementary> {

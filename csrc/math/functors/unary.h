@@ -29,10 +29,14 @@ struct Conj : Functor<1, kForComplex | kKeepsComplex64> {
 struct Abs : Functor<1, kForFloats | kForComplex | kForIntegers> {
   template <class V>
   static MYOPS_INLINE V apply(V x) {
-    if constexpr (kIsComplex<V>) return {modulus(x), Real<V>{}};
-    else if constexpr (std::is_unsigned_v<Lane<V>>) return x;
-    else if constexpr (kIsInteger<V>) return x < 0 ? V(-bits_of(x)) : x;
-    else return fabs(x);
+    if constexpr (kIsComplex<V>)
+      return {modulus(x), Real<V>{}};
+    else if constexpr (std::is_unsigned_v<Lane<V>>)
+      return x;
+    else if constexpr (kIsInteger<V>)
+      return x < 0 ? V(-bits_of(x)) : x;
+    else
+      return fabs(x);
   }
 };
 
@@ -56,7 +60,8 @@ struct Frac : Functor<1, kForFloats> {
   }
 };
 
-// Rounds x * up * further / down to an integer and scales back. A value with no digits to lose is kept.
+// Rounds x * up * further / down to an integer and scales back. A value with no digits to lose is
+// kept.
 struct RoundScaled : Functor<4, kForFloats> {
   template <class V>
   static MYOPS_INLINE V apply(V x, V up, V further, V down) {
@@ -75,9 +80,11 @@ struct Reciprocal : Functor<1, kElementary> {
 };
 
 #define MYOPS_ELEMENTARY(Name, function, traits) \
-  struct Name : Functor<1, traits> { \
-    template <class V> \
-    static MYOPS_INLINE V apply(V x) { return function(x); } \
+  struct Name : Functor<1, traits> {             \
+    template <class V>                           \
+    static MYOPS_INLINE V apply(V x) {           \
+      return function(x);                        \
+    }                                            \
   }
 
 MYOPS_ELEMENTARY(Sqrt, sqrt, kElementary);

@@ -17,7 +17,7 @@ MYOPS_INLINE LogReduction<V> split_normal(V x) {
   const auto to_next_octave = bits_of(T{1}) - bits_of(static_cast<T>(M_SQRT1_2));
   const Bits<V> biased = (bits_of(x) + to_next_octave) >> kMantissaBits<V>;
   const V e = bit_cast<V>(biased | bits_of(kAllIntegers<V>)) - (kAllIntegers<V> + kExponentBias<V>);
-  return {e, bit_cast<V>(bits_of(x) - (biased << kMantissaBits<V>) + bits_of(T{1})) - 1};
+  return {e, bit_cast<V>(bits_of(x) - (biased << kMantissaBits<V>)+bits_of(T{1})) - 1};
 }
 
 template <class V>
@@ -27,8 +27,8 @@ MYOPS_INLINE LogReduction<V> split_positive(V x) {
   return {subnormal ? e - kMantissaBits<V> : e, f};
 }
 
-// log(1 + f) = 2 atanh(s), s = f / (2 + f), arranged as f - f^2/2 + s (f^2/2 + 2 s^2 P(s^2)) so that
-// the rounding of s reaches only the smallest term.
+// log(1 + f) = 2 atanh(s), s = f / (2 + f), arranged as f - f^2/2 + s (f^2/2 + 2 s^2 P(s^2)) so
+// that the rounding of s reaches only the smallest term.
 template <class V>
 MYOPS_INLINE Pair<V> log1p_reduced(V f) {
   const V s = f / (2 + f), z = s * s, half_f = Lane<V>{0.5} * f;
@@ -78,8 +78,8 @@ MYOPS_INLINE V log2(V x) {
 template <class V>
 MYOPS_INLINE V log10(V x) {
   const auto [e, f] = split_positive(x);
-  const Pair<V> sum = add_octaves(e, FitFor<V>::kLog10Of2,
-                                  times_constant(log1p_reduced(f), FitFor<V>::kLog10OfE));
+  const Pair<V> sum =
+      add_octaves(e, FitFor<V>::kLog10Of2, times_constant(log1p_reduced(f), FitFor<V>::kLog10OfE));
   return with_log_specials(x, sum.high + sum.low);
 }
 

@@ -13,8 +13,10 @@ using FitFor = Fit<Lane<V>>;
 template <int First = 0, class V, class C, int N>
 MYOPS_INLINE V horner(V x, const C (&c)[N]) {
   const V first = c[First] - V{};
-  if constexpr (First + 1 == N) return first;
-  else return mul_add(horner<First + 1>(x, c), x, first);
+  if constexpr (First + 1 == N)
+    return first;
+  else
+    return mul_add(horner<First + 1>(x, c), x, first);
 }
 
 constexpr int kPieces = 16;
@@ -54,12 +56,14 @@ MYOPS_INLINE Row<V, Width> look_up(const PiecewiseTable<Lane<V>, Width>& table, 
       [[maybe_unused]] const V low = load<V>(table.columns[i]);
       [[maybe_unused]] const V high = load<V>(table.columns[i] + kPieces - N);
 #if defined(__AVX512F__)
-      if constexpr (kIsFloat<V>) row.entries[i] = _mm512_permutexvar_ps(__m512i(piece), low);
-      else row.entries[i] = _mm512_permutex2var_pd(low, __m512i(piece), high);
+      if constexpr (kIsFloat<V>)
+        row.entries[i] = _mm512_permutexvar_ps(__m512i(piece), low);
+      else
+        row.entries[i] = _mm512_permutex2var_pd(low, __m512i(piece), high);
 #elif defined(__AVX2__)
-      row.entries[i] = _mm256_blendv_ps(_mm256_permutevar8x32_ps(low, __m256i(piece)),
-                                        _mm256_permutevar8x32_ps(high, __m256i(piece)),
-                                        V(piece << 28));
+      row.entries[i] =
+          _mm256_blendv_ps(_mm256_permutevar8x32_ps(low, __m256i(piece)),
+                           _mm256_permutevar8x32_ps(high, __m256i(piece)), V(piece << 28));
 #endif
     });
   } else {
@@ -69,7 +73,8 @@ MYOPS_INLINE Row<V, Width> look_up(const PiecewiseTable<Lane<V>, Width>& table, 
         square[lane] = load<V>(table.rows[piece[int{lane}] % kPieces] + block * N);
       });
       transpose(square);
-      unroll<smaller(N, Width - block * N)>([&](auto i) MYOPS_LAMBDA { row.entries[block * N + i] = square[i]; });
+      unroll<smaller(N, Width - block * N)>(
+          [&](auto i) MYOPS_LAMBDA { row.entries[block * N + i] = square[i]; });
     });
   }
   return row;

@@ -10,7 +10,7 @@ namespace myops::MYOPS_ISA {
 template <class D>
 MYOPS_INLINE D short_exp2(D t) {
   t = at_most(at_least(t, -200), 200);
-  const D n = (t + kRoundingShift<D>) - kRoundingShift<D>, r = t - n;
+  const D n = (t + kRoundingShift<D>)-kRoundingShift<D>, r = t - n;
   return mul_add(horner(r, Fit<double>::kShortExp2), r, splat<D>(1)) * power_of_two(n);
 }
 
@@ -48,9 +48,8 @@ MYOPS_INLINE V pow_of_size(V a, V y) {
   auto [e, f] = split_positive(a);
   if constexpr (kIsFloat<V>) {
     return in_double_lanes(
-        [](auto octaves, auto fraction, auto exponent) MYOPS_LAMBDA {
-          return short_exp2(exponent * short_log2(octaves, fraction));
-        },
+        [](auto octaves, auto fraction, auto exponent)
+            MYOPS_LAMBDA { return short_exp2(exponent * short_log2(octaves, fraction)); },
         with_log_specials(a, e), f, y);
   } else {
     const Pair<V> sum = long_log(e, f), logarithm = ordered_sum(sum.high, sum.low);

@@ -28,7 +28,8 @@ MYOPS_INLINE V tanh(V x) {
 
 template <class V>
 MYOPS_INLINE V erf(V x) {
-  return saturating<2>(x, kErfTable<Lane<V>>, FitFor<V>::kErfFirstPiece, by_precision<V>(3.99, 6.5));
+  return saturating<2>(x, kErfTable<Lane<V>>, FitFor<V>::kErfFirstPiece,
+                       by_precision<V>(3.99, 6.5));
 }
 
 // exp(P(a - centre) - a^2), with the exponent summed as a pair.

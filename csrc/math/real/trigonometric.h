@@ -62,7 +62,8 @@ struct Library {
 template <class V>
 MYOPS_INLINE V sin(V x) {
   const V a = fabs(x);
-  return unless_rare<Library<::sin>>(a > kTrigFastLimit<V>, flip_sign(sin_from<0>(quadrant_of(a)), x), x);
+  return unless_rare<Library<::sin>>(a > kTrigFastLimit<V>,
+                                     flip_sign(sin_from<0>(quadrant_of(a)), x), x);
 }
 
 template <class V>
@@ -81,7 +82,8 @@ MYOPS_INLINE V tan(V x) {
   const Pair<V> top{odd ? -c.high : s.high, odd ? -c.low : s.low};
   const Pair<V> bottom{odd ? s.high : c.high, odd ? s.low : c.low};
   const V reciprocal = 1 / bottom.high, quotient = top.high * reciprocal;
-  const V residual = fma(-quotient, bottom.high, top.high) + mul_add(-quotient, bottom.low, top.low);
+  const V residual =
+      fma(-quotient, bottom.high, top.high) + mul_add(-quotient, bottom.low, top.low);
   const V result = flip_sign(mul_add(residual, reciprocal, quotient), x);
   return unless_rare<Library<::tan>>(a > kTrigFastLimit<V>, result, x);
 }

@@ -17,27 +17,38 @@ MYOPS_INLINE Like<T, V> convert(V v) {
       std::is_same_v<Lane<V>, int32_t> && std::is_same_v<T, double>;
   if constexpr (kCount<V> == 1) return static_cast<T>(v);
 #if defined(__AVX512F__)
-  else if constexpr (kWidens16 && sizeof(V) == 32) return Result(_mm512_cvtepu16_epi32(__m256i(v)));
-  else if constexpr (kWidensFloat && sizeof(V) == 32) return _mm512_cvtps_pd(v);
-  else if constexpr (kWidensInt && sizeof(V) == 32) return _mm512_cvtepi32_pd(__m256i(v));
+  else if constexpr (kWidens16 && sizeof(V) == 32)
+    return Result(_mm512_cvtepu16_epi32(__m256i(v)));
+  else if constexpr (kWidensFloat && sizeof(V) == 32)
+    return _mm512_cvtps_pd(v);
+  else if constexpr (kWidensInt && sizeof(V) == 32)
+    return _mm512_cvtepi32_pd(__m256i(v));
   else if constexpr (std::is_same_v<V, Vec<uint32_t>> && std::is_same_v<T, uint16_t>)
     return Result(_mm512_cvtepi32_epi16(__m512i(v)));
 #endif
 #if defined(__AVX2__)
-  else if constexpr (kWidens16 && sizeof(V) == 16) return Result(_mm256_cvtepu16_epi32(__m128i(v)));
-  else if constexpr (kWidensFloat && sizeof(V) == 16) return _mm256_cvtps_pd(v);
-  else if constexpr (kWidensInt && sizeof(V) == 16) return _mm256_cvtepi32_pd(__m128i(v));
+  else if constexpr (kWidens16 && sizeof(V) == 16)
+    return Result(_mm256_cvtepu16_epi32(__m128i(v)));
+  else if constexpr (kWidensFloat && sizeof(V) == 16)
+    return _mm256_cvtps_pd(v);
+  else if constexpr (kWidensInt && sizeof(V) == 16)
+    return _mm256_cvtepi32_pd(__m128i(v));
 #endif
-  else return __builtin_convertvector(v, Result);
+  else
+    return __builtin_convertvector(v, Result);
 }
 
 // One element to another type. A real type takes the real part.
 template <class To, class From>
 MYOPS_INLINE To cast(From x) {
-  if constexpr (kIsComplex<To> && kIsComplex<From>) return {cast<Real<To>>(x.re), cast<Real<To>>(x.im)};
-  else if constexpr (kIsComplex<To>) return {cast<Real<To>>(x), 0};
-  else if constexpr (kIsComplex<From>) return cast<To>(x.re);
-  else return static_cast<To>(x);
+  if constexpr (kIsComplex<To> && kIsComplex<From>)
+    return {cast<Real<To>>(x.re), cast<Real<To>>(x.im)};
+  else if constexpr (kIsComplex<To>)
+    return {cast<Real<To>>(x), 0};
+  else if constexpr (kIsComplex<From>)
+    return cast<To>(x.re);
+  else
+    return static_cast<To>(x);
 }
 
 // Applies `function` to the halves of vectors of 32-bit lanes, in double lanes.
@@ -66,11 +77,15 @@ MYOPS_INLINE Like<float, H> half_to_float(H half) {
 #if defined(__CUDA_ARCH__)
   return __half2float(__ushort_as_half(half));
 #elif defined(__F16C__)
-  if constexpr (kCount<H> == 1) return _cvtsh_ss(half);
-  else if constexpr (kCount<H> == 4) return _mm_cvtph_ps(_mm_cvtsi64_si128(bit_cast<int64_t>(half)));
-  else if constexpr (kCount<H> == 8) return _mm256_cvtph_ps(__m128i(half));
+  if constexpr (kCount<H> == 1)
+    return _cvtsh_ss(half);
+  else if constexpr (kCount<H> == 4)
+    return _mm_cvtph_ps(_mm_cvtsi64_si128(bit_cast<int64_t>(half)));
+  else if constexpr (kCount<H> == 8)
+    return _mm256_cvtph_ps(__m128i(half));
 #if defined(__AVX512F__)
-  else return _mm512_cvtph_ps(__m256i(half));
+  else
+    return _mm512_cvtph_ps(__m256i(half));
 #endif
 #elif defined(__aarch64__)
   return resize<F>(vcvt_f32_f16(resize<float16x4_t>(half)));
@@ -90,10 +105,13 @@ MYOPS_INLINE Like<uint16_t, F> float_to_half(F value) {
   return __half_as_ushort(__float2half_rn(value));
 #elif defined(__F16C__)
   constexpr int kNearest = _MM_FROUND_TO_NEAREST_INT | _MM_FROUND_NO_EXC;
-  if constexpr (kCount<F> <= 4) return resize<H>(_mm_cvtps_ph(resize<__m128>(value), kNearest));
-  else if constexpr (kCount<F> == 8) return H(_mm256_cvtps_ph(value, kNearest));
+  if constexpr (kCount<F> <= 4)
+    return resize<H>(_mm_cvtps_ph(resize<__m128>(value), kNearest));
+  else if constexpr (kCount<F> == 8)
+    return H(_mm256_cvtps_ph(value, kNearest));
 #if defined(__AVX512F__)
-  else return H(_mm512_cvtps_ph(value, kNearest));
+  else
+    return H(_mm512_cvtps_ph(value, kNearest));
 #endif
 #elif defined(__aarch64__)
   return resize<H>(vcvt_f16_f32(resize<float32x4_t>(value)));
@@ -122,16 +140,22 @@ using Stored = std::conditional_t<kIsHalfWidth<T>, uint16_t, T>;
 
 template <class V, class T>
 MYOPS_INLINE V widen(Like<Stored<T>, V> stored) {
-  if constexpr (std::is_same_v<T, Half>) return half_to_float(stored);
-  else if constexpr (std::is_same_v<T, BFloat16>) return bit_cast<V>(convert<uint32_t>(stored) << 16);
-  else return convert<Lane<V>>(stored);
+  if constexpr (std::is_same_v<T, Half>)
+    return half_to_float(stored);
+  else if constexpr (std::is_same_v<T, BFloat16>)
+    return bit_cast<V>(convert<uint32_t>(stored) << 16);
+  else
+    return convert<Lane<V>>(stored);
 }
 
 template <class T, class V>
 MYOPS_INLINE Like<Stored<T>, V> narrow(V v) {
-  if constexpr (std::is_same_v<T, Half>) return float_to_half(v);
-  else if constexpr (std::is_same_v<T, BFloat16>) return float_to_bfloat16(v);
-  else return convert<T>(v);
+  if constexpr (std::is_same_v<T, Half>)
+    return float_to_half(v);
+  else if constexpr (std::is_same_v<T, BFloat16>)
+    return float_to_bfloat16(v);
+  else
+    return convert<T>(v);
 }
 
 // Touches only the first `bytes` bytes; the other lanes are zero.

@@ -38,10 +38,12 @@ template <class Mask>
 MYOPS_INLINE bool any(Mask mask) {
   if constexpr (kCount<Mask> == 1) return mask;
 #if defined(__AVX512F__)
-  else if constexpr (sizeof mask == 64) return _mm512_test_epi32_mask(__m512i(mask), __m512i(mask));
+  else if constexpr (sizeof mask == 64)
+    return _mm512_test_epi32_mask(__m512i(mask), __m512i(mask));
 #endif
 #if defined(__AVX2__)
-  else if constexpr (sizeof mask == 32) return _mm256_movemask_epi8(__m256i(mask));
+  else if constexpr (sizeof mask == 32)
+    return _mm256_movemask_epi8(__m256i(mask));
 #endif
   else {
     const auto words = bit_cast<Vec<uint64_t, sizeof mask / 8>>(mask);
@@ -61,8 +63,10 @@ __attribute__((noinline, cold)) V redo_lanes(Mask rare, V result, Arguments... a
 template <class Exact, class Mask, class V, class... Arguments>
 MYOPS_INLINE V unless_rare(Mask rare, V result, Arguments... arguments) {
   if (__builtin_expect(!any(rare), 1)) return result;
-  if constexpr (kCount<V> == 1) return Exact::apply(arguments...);
-  else return redo_lanes<Exact>(rare, result, arguments...);
+  if constexpr (kCount<V> == 1)
+    return Exact::apply(arguments...);
+  else
+    return redo_lanes<Exact>(rare, result, arguments...);
 }
 
 template <class V>
@@ -131,15 +135,18 @@ __attribute__((noinline)) V emulated_fma(V a, V b, V c) {
     const Pair<V> sum = exact_sum(product, c);
     const V low = sum.low + ((((a1 * b1 - product) + a1 * b2) + a2 * b1) + a2 * b2);
     const auto tiny = fabs(product) < 0x1p-960 && a != 0 && b != 0;
-    return unless_rare<LibraryFma>(tiny || !is_finite(low), low == 0 ? sum.high : sum.high + low, a, b, c);
+    return unless_rare<LibraryFma>(tiny || !is_finite(low), low == 0 ? sum.high : sum.high + low, a,
+                                   b, c);
   }
 }
 
 // a * b + c with an unrounded product, on every instruction set.
 template <class V>
 MYOPS_INLINE V fma(V a, V b, V c) {
-  if constexpr (kHasFma || kIsInteger<V>) return mul_add(a, b, c);
-  else return emulated_fma(a, b, c);
+  if constexpr (kHasFma || kIsInteger<V>)
+    return mul_add(a, b, c);
+  else
+    return emulated_fma(a, b, c);
 }
 
 template <class V>
@@ -154,17 +161,24 @@ enum Rounding { kToNearest, kDown, kUp, kToZero };
 template <Rounding Mode, class V>
 MYOPS_INLINE V to_integer(V x) {
   if constexpr (kCount<V> == 1) {
-    return Mode == kDown ? std::floor(x) : Mode == kUp ? std::ceil(x) : Mode == kToZero ? std::trunc(x) : std::rint(x);
+    return Mode == kDown     ? std::floor(x)
+           : Mode == kUp     ? std::ceil(x)
+           : Mode == kToZero ? std::trunc(x)
+                             : std::rint(x);
   } else {
 #if defined(__AVX512F__)
-    if constexpr (kIsFloat<V>) return _mm512_maskz_roundscale_ps(-1, x, Mode | _MM_FROUND_NO_EXC);
-    else return _mm512_maskz_roundscale_pd(-1, x, Mode | _MM_FROUND_NO_EXC);
+    if constexpr (kIsFloat<V>)
+      return _mm512_maskz_roundscale_ps(-1, x, Mode | _MM_FROUND_NO_EXC);
+    else
+      return _mm512_maskz_roundscale_pd(-1, x, Mode | _MM_FROUND_NO_EXC);
 #elif defined(__AVX2__)
-    if constexpr (kIsFloat<V>) return _mm256_round_ps(x, Mode | _MM_FROUND_NO_EXC);
-    else return _mm256_round_pd(x, Mode | _MM_FROUND_NO_EXC);
+    if constexpr (kIsFloat<V>)
+      return _mm256_round_ps(x, Mode | _MM_FROUND_NO_EXC);
+    else
+      return _mm256_round_pd(x, Mode | _MM_FROUND_NO_EXC);
 #else
     const V size = fabs(x);
-    V whole = (size + kAllIntegers<V>) - kAllIntegers<V>;
+    V whole = (size + kAllIntegers<V>)-kAllIntegers<V>;
     if (Mode == kToZero) whole = whole > size ? whole - 1 : whole;
     whole = flip_sign(whole, x);
     if (Mode == kDown) whole = whole > x ? whole - 1 : whole;
@@ -179,17 +193,25 @@ MYOPS_INLINE V sqrt(V x) {
   if constexpr (kCount<V> == 1) return std::sqrt(x);
 #if defined(MYOPS_SCALAR)
 #elif defined(__AVX512F__)
-  else if constexpr (kIsFloat<V>) return _mm512_sqrt_ps(x);
-  else return _mm512_sqrt_pd(x);
+  else if constexpr (kIsFloat<V>)
+    return _mm512_sqrt_ps(x);
+  else
+    return _mm512_sqrt_pd(x);
 #elif defined(__AVX2__)
-  else if constexpr (kIsFloat<V>) return _mm256_sqrt_ps(x);
-  else return _mm256_sqrt_pd(x);
+  else if constexpr (kIsFloat<V>)
+    return _mm256_sqrt_ps(x);
+  else
+    return _mm256_sqrt_pd(x);
 #elif defined(__SSE2__)
-  else if constexpr (kIsFloat<V>) return _mm_sqrt_ps(x);
-  else return _mm_sqrt_pd(x);
+  else if constexpr (kIsFloat<V>)
+    return _mm_sqrt_ps(x);
+  else
+    return _mm_sqrt_pd(x);
 #elif defined(__aarch64__)
-  else if constexpr (kIsFloat<V>) return vsqrtq_f32(x);
-  else return vsqrtq_f64(x);
+  else if constexpr (kIsFloat<V>)
+    return vsqrtq_f32(x);
+  else
+    return vsqrtq_f64(x);
 #endif
 }
 
@@ -197,11 +219,15 @@ MYOPS_INLINE V sqrt(V x) {
 template <class V>
 MYOPS_INLINE V rough_reciprocal(V x) {
 #if defined(__AVX512F__)
-  if constexpr (kIsFloat<V>) return _mm512_rcp14_ps(x);
-  else return _mm512_rcp14_pd(x);
+  if constexpr (kIsFloat<V>)
+    return _mm512_rcp14_ps(x);
+  else
+    return _mm512_rcp14_pd(x);
 #elif defined(__AVX2__)
-  if constexpr (kIsFloat<V>) return _mm256_rcp_ps(x);
-  else return 1 / x;
+  if constexpr (kIsFloat<V>)
+    return _mm256_rcp_ps(x);
+  else
+    return 1 / x;
 #else
   return 1 / x;
 #endif
@@ -210,8 +236,10 @@ MYOPS_INLINE V rough_reciprocal(V x) {
 // 1 / x to more than half the precision, so that one correction completes a quotient.
 template <class V>
 MYOPS_INLINE V half_precise_reciprocal(V x) {
-  if constexpr (kVectorBytes == 64 && kIsFloat<V>) return rough_reciprocal(x);
-  else return 1 / x;
+  if constexpr (kVectorBytes == 64 && kIsFloat<V>)
+    return rough_reciprocal(x);
+  else
+    return 1 / x;
 }
 
 // Adding this rounds a small value to an integer and leaves that integer in the low bits.
@@ -228,8 +256,10 @@ MYOPS_INLINE V power_of_two(V n) {
 template <class V>
 MYOPS_INLINE V times_power_of_two(V x, V n) {
 #if defined(__AVX512F__)
-  if constexpr (kIsFloat<V>) return _mm512_scalef_ps(x, n);
-  else return _mm512_scalef_pd(x, n);
+  if constexpr (kIsFloat<V>)
+    return _mm512_scalef_ps(x, n);
+  else
+    return _mm512_scalef_pd(x, n);
 #else
   const V half = mul_add(n, splat<V>(0.5), splat<V>(kRoundingShift<V>)) - kRoundingShift<V>;
   return x * power_of_two(half) * power_of_two(n - half);

@@ -31,7 +31,8 @@ struct Operator {
   const Derivative* derivative;
 
   void check_differentiable() const {
-    MYOPS_CHECK_AS(NotImplementedError, name, derivative != nullptr, "the derivative is not implemented");
+    MYOPS_CHECK_AS(NotImplementedError, name, derivative != nullptr,
+                   "the derivative is not implemented");
   }
 };
 
@@ -53,9 +54,11 @@ bool is_tensor(const c10::IValue& value) {
 Point point_of(Arguments arguments) {
   Point point;
   for (const c10::IValue& argument : arguments) {
-    for (const c10::IValue& value : argument.isTensorList() ? argument.toListRef() : Arguments(argument)) {
+    for (const c10::IValue& value :
+         argument.isTensorList() ? argument.toListRef() : Arguments(argument)) {
       point.arguments.push_back(value.isTensor() && !is_tensor(value) ? c10::IValue() : value);
-      point.sizes.emplace_back(is_tensor(value) ? value.toTensor().sym_sizes() : c10::SymIntArrayRef());
+      point.sizes.emplace_back(is_tensor(value) ? value.toTensor().sym_sizes()
+                                                : c10::SymIntArrayRef());
     }
   }
   return point;
@@ -63,13 +66,15 @@ Point point_of(Arguments arguments) {
 
 class Backward final : public engine::Node {
  public:
-  Backward(const Operator& op, Point point) : op_(op), point_(std::move(point)), saved_(point_.arguments.size()) {
+  Backward(const Operator& op, Point point)
+      : op_(op), point_(std::move(point)), saved_(point_.arguments.size()) {
     engine::edge_list edges;
     for (size_t i = 0; i < point_.arguments.size(); ++i) {
       const bool is_wanted = is_tensor(point_.arguments[i]) && point_.tensor(i).requires_grad();
       edges.push_back(is_wanted ? engine::impl::gradient_edge(point_.tensor(i)) : engine::Edge());
       is_complex_.push_back(is_wanted && point_.tensor(i).is_complex());
-      if (is_wanted && op.derivative && i < op.derivative->reads.size()) reads_ |= op.derivative->reads[i];
+      if (is_wanted && op.derivative && i < op.derivative->reads.size())
+        reads_ |= op.derivative->reads[i];
     }
     set_next_edges(std::move(edges));
   }
@@ -80,14 +85,19 @@ class Backward final : public engine::Node {
       if (!is_tensor(point_.arguments[i])) continue;
       const Tensor tensor = std::exchange(point_.arguments[i], Tensor()).toTensor();
       if (i >= 3 || !(reads_ >> i & 1)) continue;
-      const bool is_lost = overwritten.defined() && (tensor.is_same(overwritten) || (tensor.has_storage() && overwritten.has_storage() && tensor.is_alias_of(overwritten)));
+      const bool is_lost =
+          overwritten.defined() &&
+          (tensor.is_same(overwritten) ||
+           (tensor.has_storage() && overwritten.has_storage() && tensor.is_alias_of(overwritten)));
       saved_[i] = engine::SavedVariable(is_lost ? tensor.clone() : tensor, /*is_output=*/false);
     }
   }
 
   void save_result(const Tensor& result) {
     point_.type = result.scalar_type();
-    if (reads_ & kResult) result_ = engine::SavedVariable(result, /*is_output=*/true, op_.form == Form::InPlace && result.is_view());
+    if (reads_ & kResult)
+      result_ = engine::SavedVariable(result, /*is_output=*/true,
+                                      op_.form == Form::InPlace && result.is_view());
   }
 
   std::string name() const override { return "myops::" + op_.name + "_backward"; }
@@ -112,7 +122,8 @@ class Backward final : public engine::Node {
     point.result = result_.unpack(getptr());
     Gradients gradients = op_.derivative->backward(point, incoming[0], wanted);
     for (size_t i = 0; i < gradients.size(); ++i) {
-      if (gradients[i].defined() && gradients[i].is_complex() && !is_complex_[i]) gradients[i] = at::real(gradients[i]);
+      if (gradients[i].defined() && gradients[i].is_complex() && !is_complex_[i])
+        gradients[i] = at::real(gradients[i]);
     }
     return gradients;
   }
@@ -151,7 +162,8 @@ class Tangents {
       old.copy_(tangent);
     } else {
       // The copy keeps a later in-place change of the result away from an argument's tangent.
-      result._set_fw_grad(tangent.expand_as(result).to(point_.type, false, /*copy=*/true), 0, op_.form == Form::InPlace);
+      result._set_fw_grad(tangent.expand_as(result).to(point_.type, false, /*copy=*/true), 0,
+                          op_.form == Form::InPlace);
     }
   }
 
@@ -166,7 +178,8 @@ void run_below_autograd(const c10::OperatorHandle& op, c10::DispatchKeySet keys,
   op.redispatchBoxed(keys & c10::after_autograd_keyset, &stack);
 }
 
-void run(const Operator& own, const c10::OperatorHandle& op, c10::DispatchKeySet keys, Stack& stack) {
+void run(const Operator& own, const c10::OperatorHandle& op, c10::DispatchKeySet keys,
+         Stack& stack) {
   const Arguments arguments = top_of(stack, op);
   bool records = false, has_tangent = false;
   each_tensor(arguments, [&](const Tensor& tensor) {
@@ -177,8 +190,10 @@ void run(const Operator& own, const c10::OperatorHandle& op, c10::DispatchKeySet
   if (!records && !has_tangent) return run_below_autograd(op, keys, stack);
 
   MYOPS_CHECK(own.name, !records || own.form != Form::Out,
-              "functions with out=... arguments don't support automatic differentiation, but one of the arguments requires grad.");
-  MYOPS_CHECK_AS(NotImplementedError, own.name, own.form != Form::Out, "forward AD is not supported with out=");
+              "functions with out=... arguments don't support automatic differentiation, but one "
+              "of the arguments requires grad.");
+  MYOPS_CHECK_AS(NotImplementedError, own.name, own.form != Form::Out,
+                 "forward AD is not supported with out=");
   const Tensor overwritten = own.form == Form::InPlace ? arguments[0].toTensor() : Tensor();
   if (overwritten.defined()) engine::check_inplace(overwritten, records);
   std::optional<Tangents> tangents;
@@ -199,9 +214,11 @@ void run(const Operator& own, const c10::OperatorHandle& op, c10::DispatchKeySet
   if (node) node->save_result(result);
 }
 
-void count_version(Form form, const c10::OperatorHandle& op, c10::DispatchKeySet keys, Stack& stack) {
+void count_version(Form form, const c10::OperatorHandle& op, c10::DispatchKeySet keys,
+                   Stack& stack) {
   const Tensor written = (form == Form::Out ? stack.back() : top_of(stack, op).front()).toTensor();
-  MYOPS_CHECK(operator_of(op.schema().name()), !written.is_inference() || c10::InferenceMode::is_enabled(),
+  MYOPS_CHECK(operator_of(op.schema().name()),
+              !written.is_inference() || c10::InferenceMode::is_enabled(),
               "Inplace update to inference tensor outside InferenceMode is not allowed.");
   {
     const at::AutoDispatchBelowADInplaceOrView guard;
@@ -239,13 +256,15 @@ namespace myops {
 
 void register_autograd(const Overload& overload) {
   const autograd::Operator own{overload.name, overload.form, autograd::derivative_of(overload)};
-  overload.intercept(c10::DispatchKey::Autograd, [own](const c10::OperatorHandle& op, c10::DispatchKeySet keys, Stack& stack) {
-    autograd::run(own, op, keys, stack);
-  });
+  overload.intercept(c10::DispatchKey::Autograd,
+                     [own](const c10::OperatorHandle& op, c10::DispatchKeySet keys, Stack& stack) {
+                       autograd::run(own, op, keys, stack);
+                     });
   if (overload.form == Form::Functional) return;
-  overload.intercept(c10::DispatchKey::ADInplaceOrView, [form = overload.form](const c10::OperatorHandle& op, c10::DispatchKeySet keys, Stack& stack) {
-    autograd::count_version(form, op, keys, stack);
-  });
+  overload.intercept(
+      c10::DispatchKey::ADInplaceOrView,
+      [form = overload.form](const c10::OperatorHandle& op, c10::DispatchKeySet keys,
+                             Stack& stack) { autograd::count_version(form, op, keys, stack); });
 }
 
 }  // namespace myops

@@ -26,7 +26,9 @@ struct Derivative {
   std::array<unsigned, 3> reads;
 
   // The gradients of the `wanted` arguments. Broadcasting and promotion are undone by the caller.
-  std::function<Gradients(const Point&, const at::Tensor& gradient, const std::vector<bool>& wanted)> backward;
+  std::function<Gradients(const Point&, const at::Tensor& gradient,
+                          const std::vector<bool>& wanted)>
+      backward;
 
   // The result's tangent, from the arguments' ones, of which some are undefined.
   std::function<at::Tensor(const Point&, const std::vector<at::Tensor>& tangents)> forward;

@@ -13,28 +13,48 @@ namespace {
 
 using at::Tensor;
 
-Tensor plus(const Tensor& a, const Value& b) { return apply("add", a, b); }
-Tensor over(const Tensor& a, const Value& b) { return apply("div", a, b); }
-Tensor negated(const Tensor& a) { return apply("neg", a); }
-Tensor square(const Tensor& a) { return times(a, a); }
-Tensor one_minus(const Tensor& a) { return plus(negated(a), 1); }
-Tensor both(const Tensor& a, const Tensor& b) { return a.logical_and(b); }
-Tensor unless(const Tensor& mask, const Tensor& g) { return g.masked_fill(mask, 0); }
+Tensor plus(const Tensor& a, const Value& b) {
+  return apply("add", a, b);
+}
+Tensor over(const Tensor& a, const Value& b) {
+  return apply("div", a, b);
+}
+Tensor negated(const Tensor& a) {
+  return apply("neg", a);
+}
+Tensor square(const Tensor& a) {
+  return times(a, a);
+}
+Tensor one_minus(const Tensor& a) {
+  return plus(negated(a), 1);
+}
+Tensor both(const Tensor& a, const Tensor& b) {
+  return a.logical_and(b);
+}
+Tensor unless(const Tensor& mask, const Tensor& g) {
+  return g.masked_fill(mask, 0);
+}
 
 Tensor power(const Value& base, const Value& exponent) {
-  return call("myops::pow", !base.isTensor() ? "Scalar" : exponent.isTensor() ? "Tensor_Tensor" : "Tensor_Scalar", {base, exponent});
+  return call("myops::pow",
+              !base.isTensor()      ? "Scalar"
+              : exponent.isTensor() ? "Tensor_Tensor"
+                                    : "Tensor_Scalar",
+              {base, exponent});
 }
 
 // An argument in the result's dtype, so that no integer or narrower arithmetic comes first.
 Tensor promoted(const Point& p, size_t index) {
   if (p.arguments[index].isTensor()) return p.tensor(index).to(p.type);
-  return call("myops::fill", "Scalar", {p.tensor(1 - index).new_empty({}, p.type), p.arguments[index]});
+  return call("myops::fill", "Scalar",
+              {p.tensor(1 - index).new_empty({}, p.type), p.arguments[index]});
 }
 
 // As `promoted`, but a number or a tensor without dimensions keeps its precision.
 Value operand(const Point& p, size_t index) {
   const c10::IValue& argument = p.arguments[index];
-  const bool is_integer = argument.isTensor() && at::isIntegralType(p.tensor(index).scalar_type(), true);
+  const bool is_integer =
+      argument.isTensor() && at::isIntegralType(p.tensor(index).scalar_type(), true);
   return is_integer ? Value(promoted(p, index)) : Value(argument);
 }
 
@@ -57,8 +77,11 @@ Tensor pow_by_base(const Point& p, const Tensor& g) {
 
 Tensor pow_by_exponent(const Point& p, const Tensor& g) {
   const Tensor base = promoted(p, 0), exponent = p.tensor(1);
-  const Tensor is_positive = exponent.is_complex() ? both(at::real(exponent).ge(0), at::imag(exponent).eq(0)) : exponent.ge(0);
-  return times(g, unless(both(base.eq(0), is_positive), times(p.result, times(apply("log2", base), M_LN2))));
+  const Tensor is_positive = exponent.is_complex()
+                                 ? both(at::real(exponent).ge(0), at::imag(exponent).eq(0))
+                                 : exponent.ge(0);
+  return times(
+      g, unless(both(base.eq(0), is_positive), times(p.result, times(apply("log2", base), M_LN2))));
 }
 
 Tensor clamp_share(const Point& p, size_t i, const Tensor& g) {
@@ -67,12 +90,16 @@ Tensor clamp_share(const Point& p, size_t i, const Tensor& g) {
   Tensor passes;
   if (i == 0) {
     const auto above = [&] { return low.isTensor() ? x.ge(low.toTensor()) : x.ge(low.toScalar()); };
-    const auto below = [&] { return high.isTensor() ? x.le(high.toTensor()) : x.le(high.toScalar()); };
+    const auto below = [&] {
+      return high.isTensor() ? x.le(high.toTensor()) : x.le(high.toScalar());
+    };
     passes = low.isNone() ? below() : high.isNone() ? above() : both(above(), below());
   } else if (i == 1) {
-    passes = high.isNone() ? x.lt(p.tensor(1)) : both(x.lt(p.tensor(1)), p.tensor(1).lt(p.tensor(2)));
+    passes =
+        high.isNone() ? x.lt(p.tensor(1)) : both(x.lt(p.tensor(1)), p.tensor(1).lt(p.tensor(2)));
   } else {
-    passes = low.isNone() ? x.gt(p.tensor(2)) : x.gt(p.tensor(2)).logical_or(p.tensor(2).lt(p.tensor(1)));
+    passes = low.isNone() ? x.gt(p.tensor(2))
+                          : x.gt(p.tensor(2)).logical_or(p.tensor(2).lt(p.tensor(1)));
   }
   return unless(passes.logical_not(), g);
 }
@@ -83,13 +110,16 @@ struct Row {
   Tensor (*share)(const Point&, size_t, const Tensor&);
 };
 
-Tensor flat(const Point&, size_t, const Tensor& g) { return at::zeros_like(g); }
+Tensor flat(const Point&, size_t, const Tensor& g) {
+  return at::zeros_like(g);
+}
 
 // x is self, y the result, i the argument and g the gradient or tangent.
-#define MYOPS_SHARE(expression)                                                                  \
-  [](const Point& p, [[maybe_unused]] size_t i, const Tensor& g) -> Tensor {                    \
-    [[maybe_unused]] const Tensor x = p.arguments[0].isTensor() ? p.tensor(0) : Tensor(), &y = p.result; \
-    return expression;                                                                           \
+#define MYOPS_SHARE(expression)                                                           \
+  [](const Point& p, [[maybe_unused]] size_t i, const Tensor& g) -> Tensor {              \
+    [[maybe_unused]] const Tensor x = p.arguments[0].isTensor() ? p.tensor(0) : Tensor(), \
+                                  &y = p.result;                                          \
+    return expression;                                                                    \
   }
 
 constexpr unsigned kBoth = kSelf | kSecond, kAll = kBoth | kThird;
@@ -151,7 +181,9 @@ constexpr Row kRows[] = {
 
 void add_pointwise_derivatives(Derivatives& table) {
   for (const Row& row : kRows) {
-    const auto backward = [share = row.share](const Point& p, size_t i, const Tensor& g) { return share(p, i, g.conj()).conj(); };
+    const auto backward = [share = row.share](const Point& p, size_t i, const Tensor& g) {
+      return share(p, i, g.conj()).conj();
+    };
     const auto forward = [share = row.share](const Point& p, size_t i, const Tensor& tangent) {
       return share(p, i, at::canCast(tangent.scalar_type(), p.type) ? tangent.to(p.type) : tangent);
     };

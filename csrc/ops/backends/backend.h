@@ -15,13 +15,15 @@ class Backend {
   virtual ~Backend() = default;
 
   // Contiguous when `strides` is empty.
-  virtual at::Tensor allocate(at::IntArrayRef sizes, at::IntArrayRef strides, at::ScalarType type, at::Device device) const = 0;
+  virtual at::Tensor allocate(at::IntArrayRef sizes, at::IntArrayRef strides, at::ScalarType type,
+                              at::Device device) const = 0;
 
   virtual void map(Pointwise& job, at::Device device) const = 0;
   virtual void multiply(const Product& job, at::Device device) const = 0;
   virtual void multiply_sparse(const SparseProduct& job, at::Device device) const = 0;
   virtual void join(const Join& job, at::Device device) const = 0;
-  virtual void fill_normal(const NormalFill& job, const std::optional<at::Generator>& generator, at::Device device) const = 0;
+  virtual void fill_normal(const NormalFill& job, const std::optional<at::Generator>& generator,
+                           at::Device device) const = 0;
 };
 
 // Null in a build without CUDA.

@@ -13,19 +13,25 @@ namespace myops {
 namespace {
 
 class CpuBackend final : public Backend {
-  at::Tensor allocate(at::IntArrayRef sizes, at::IntArrayRef strides, at::ScalarType type, at::Device) const override {
-    at::Tensor tensor = strides.empty() ? at::detail::empty_cpu(sizes, type) : at::detail::empty_strided_cpu(sizes, strides, type);
+  at::Tensor allocate(at::IntArrayRef sizes, at::IntArrayRef strides, at::ScalarType type,
+                      at::Device) const override {
+    at::Tensor tensor = strides.empty() ? at::detail::empty_cpu(sizes, type)
+                                        : at::detail::empty_strided_cpu(sizes, strides, type);
     advise_huge_pages(tensor);
     return tensor;
   }
 
   void map(Pointwise& job, at::Device) const override { cpu::map(job); }
   void multiply(const Product& job, at::Device) const override { cpu::multiply(job); }
-  void multiply_sparse(const SparseProduct& job, at::Device) const override { cpu::multiply_sparse(job); }
+  void multiply_sparse(const SparseProduct& job, at::Device) const override {
+    cpu::multiply_sparse(job);
+  }
   void join(const Join& job, at::Device) const override { cpu::join(job); }
 
-  void fill_normal(const NormalFill& job, const std::optional<at::Generator>& generator, at::Device) const override {
-    auto* source = at::get_generator_or_default<at::CPUGeneratorImpl>(generator, at::detail::getDefaultCPUGenerator());
+  void fill_normal(const NormalFill& job, const std::optional<at::Generator>& generator,
+                   at::Device) const override {
+    auto* source = at::get_generator_or_default<at::CPUGeneratorImpl>(
+        generator, at::detail::getDefaultCPUGenerator());
     std::unique_lock lock(source->mutex_);
     const uint64_t key = source->random64();
     lock.unlock();
@@ -50,9 +56,11 @@ void replace_cpu_backend(const Backend* backend) {
 }
 
 void refuse_cuda(const std::string& name) {
-  TORCH_CHECK(false, name,
-              ": this build has no CUDA kernels. With a CUDA build of torch and nvcc installed, rebuild "
-              "it from its source: FORCE_CUDA=1 pip install --no-build-isolation --force-reinstall --no-deps .");
+  TORCH_CHECK(
+      false, name,
+      ": this build has no CUDA kernels. With a CUDA build of torch and nvcc installed, rebuild "
+      "it from its source: FORCE_CUDA=1 pip install --no-build-isolation --force-reinstall "
+      "--no-deps .");
 }
 
 }  // namespace myops

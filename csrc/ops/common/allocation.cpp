@@ -21,7 +21,8 @@ bool uses_huge_pages() {
   return enabled;
 }
 
-// Advice leaves the block with torch's own allocator, so profiling, resizing and sharing still work.
+// Advice leaves the block with torch's own allocator, so profiling, resizing and sharing still
+// work.
 void advise_huge_pages([[maybe_unused]] const at::Tensor& tensor) {
 #if defined(MADV_HUGEPAGE)
   constexpr uintptr_t kHugePage = 2 << 20;
@@ -58,13 +59,16 @@ at::Tensor allocate_like(const at::Tensor& tensor) {
   if (TORCH_GUARD_OR_FALSE(tensor.unsafeGetTensorImpl()->sym_is_non_overlapping_and_dense())) {
     return allocate(sizes, own, tensor.scalar_type(), tensor.device());
   }
-  const auto order = fastest_first<c10::SymInt>(sizes, 1, [&](size_t, int64_t dim) { return own[dim]; });
-  return allocate(sizes, c10::SymIntArrayRef(strides_in_order(sizes, order)), tensor.scalar_type(), tensor.device());
+  const auto order =
+      fastest_first<c10::SymInt>(sizes, 1, [&](size_t, int64_t dim) { return own[dim]; });
+  return allocate(sizes, c10::SymIntArrayRef(strides_in_order(sizes, order)), tensor.scalar_type(),
+                  tensor.device());
 }
 
 void reserve(const at::Tensor& out, c10::SymIntArrayRef sizes) {
   if (out.is_meta()) return;
-  const size_t bytes = at::detail::computeStorageNbytesContiguous(C10_AS_INTARRAYREF_SLOW(sizes), out.itemsize(), out.storage_offset());
+  const size_t bytes = at::detail::computeStorageNbytesContiguous(
+      C10_AS_INTARRAYREF_SLOW(sizes), out.itemsize(), out.storage_offset());
   if (bytes <= out.storage().nbytes()) return;
   const int64_t elements = bytes / out.itemsize();
   at::Tensor whole = allocate(at::IntArrayRef{0}, {}, out.scalar_type(), out.device());

@@ -6,14 +6,16 @@
 namespace myops {
 
 // Contiguous when `strides` is empty.
-at::Tensor allocate(at::IntArrayRef sizes, at::IntArrayRef strides, at::ScalarType type, at::Device device);
+at::Tensor allocate(at::IntArrayRef sizes, at::IntArrayRef strides, at::ScalarType type,
+                    at::Device device);
 at::Tensor allocate(c10::SymIntArrayRef sizes, c10::SymIntArrayRef strides, at::ScalarType type,
                     at::Device device);
 
 // Dense, with the dimensions in the order that they have in `tensor`.
 at::Tensor allocate_like(const at::Tensor& tensor);
 
-// Grows the storage of `out` for `sizes`. A failed resize_ would leave new sizes on the old storage.
+// Grows the storage of `out` for `sizes`. A failed resize_ would leave new sizes on the old
+// storage.
 void reserve(const at::Tensor& out, c10::SymIntArrayRef sizes);
 
 // Gives `out` the sizes, and the strides if that changes it. Warns as ATen does.

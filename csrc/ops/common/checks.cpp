@@ -47,20 +47,25 @@ void check_same_device(const char* name, at::Device expected, const at::Tensor& 
 }
 
 int64_t wrapped_dim(const char* name, int64_t dim, int64_t dims) {
-  MYOPS_CHECK_AS(IndexError, name, dim >= -dims && dim < dims, "Dimension out of range (expected to be in range of [", -dims, ", ", dims - 1, "], but got ", dim, ")");
+  MYOPS_CHECK_AS(IndexError, name, dim >= -dims && dim < dims,
+                 "Dimension out of range (expected to be in range of [", -dims, ", ", dims - 1,
+                 "], but got ", dim, ")");
   return dim < 0 ? dim + dims : dim;
 }
 
-void check_expands(const char* name, const at::Tensor& self, c10::SymIntArrayRef sizes, bool in_place) {
+void check_expands(const char* name, const at::Tensor& self, c10::SymIntArrayRef sizes,
+                   bool in_place) {
   const c10::SymIntArrayRef own = self.sym_sizes();
   const auto fits = [in_place](const c10::SymInt& size, const c10::SymInt& wanted) {
     return (!in_place && known_equal(size, 1)) || expect_equal(size, wanted);
   };
-  const bool broadcasts = own.size() <= sizes.size() && std::equal(own.rbegin(), own.rend(), sizes.rbegin(), fits);
+  const bool broadcasts =
+      own.size() <= sizes.size() && std::equal(own.rbegin(), own.rend(), sizes.rbegin(), fits);
   MYOPS_CHECK(name, !in_place || (broadcasts && own.size() == sizes.size()),
               "Bad in-place call: input tensor size ", own, " and output tensor size ", sizes,
               " should match");
-  MYOPS_CHECK(name, broadcasts, "self of size ", own, " cannot be expanded to the product's size ", sizes);
+  MYOPS_CHECK(name, broadcasts, "self of size ", own, " cannot be expanded to the product's size ",
+              sizes);
 }
 
 Number number_of(const at::Scalar& scalar) {
@@ -72,7 +77,8 @@ Number number_of(const at::Scalar& scalar) {
   }
   if (scalar.isFloatingPoint()) return {scalar.toDouble(), 0, 0};
   const bool is_unsigned = scalar.type() == at::kUInt64;
-  return {scalar.toDouble(), 0, is_unsigned ? static_cast<int64_t>(scalar.toUInt64()) : scalar.toLong()};
+  return {scalar.toDouble(), 0,
+          is_unsigned ? static_cast<int64_t>(scalar.toUInt64()) : scalar.toLong()};
 }
 
 Number number_of(const at::Tensor& tensor) {
@@ -80,11 +86,16 @@ Number number_of(const at::Tensor& tensor) {
   Number number = visit(*dtype_of(tensor.scalar_type()), [data](auto tag) -> Number {
     using T = typename decltype(tag)::type;
     const T value = c10::load<T>(data);
-    if constexpr (kIsComplex<T>) return {value.re, value.im, 0};
-    else if constexpr (std::is_same_v<T, Half>) return {c10::load<at::Half>(data), 0, 0};
-    else if constexpr (std::is_same_v<T, BFloat16>) return {c10::load<at::BFloat16>(data), 0, 0};
-    else if constexpr (std::is_floating_point_v<T>) return {value, 0, 0};
-    else return {static_cast<double>(value), 0, static_cast<int64_t>(value)};
+    if constexpr (kIsComplex<T>)
+      return {value.re, value.im, 0};
+    else if constexpr (std::is_same_v<T, Half>)
+      return {c10::load<at::Half>(data), 0, 0};
+    else if constexpr (std::is_same_v<T, BFloat16>)
+      return {c10::load<at::BFloat16>(data), 0, 0};
+    else if constexpr (std::is_floating_point_v<T>)
+      return {value, 0, 0};
+    else
+      return {static_cast<double>(value), 0, static_cast<int64_t>(value)};
   });
   if (tensor.is_conj()) number = number.conjugated();
   return tensor.is_neg() ? number.negated() : number;

@@ -54,7 +54,8 @@ void check_same_device(const char* name, at::Device expected, const at::Tensor& 
 int64_t wrapped_dim(const char* name, int64_t dim, int64_t dims);
 
 // Whether the `self` of a product broadcasts to `sizes`; in place it must have them.
-void check_expands(const char* name, const at::Tensor& self, c10::SymIntArrayRef sizes, bool in_place);
+void check_expands(const char* name, const at::Tensor& self, c10::SymIntArrayRef sizes,
+                   bool in_place);
 
 Number number_of(const at::Scalar& scalar);
 
@@ -66,6 +67,7 @@ bool holds(DType type, const Number& number);
 
 // A coefficient such as alpha for results of `type`. As in ATen an integer type truncates it, and
 // refuses it out of range; unlike ATen, floating types take any size.
-Number coefficient(const char* name, const char* argument, const at::Scalar& scalar, at::ScalarType type);
+Number coefficient(const char* name, const char* argument, const at::Scalar& scalar,
+                   at::ScalarType type);
 
 }  // namespace myops

@@ -43,17 +43,21 @@ void define(torch::Library& library, const std::string& text, const KernelMaker&
   const c10::FunctionSchema schema = torch::schema(text.c_str());
   const Overload overload(library, schema);
 #if TORCH_VERSION_MAJOR > 2 || TORCH_VERSION_MINOR >= 13
-  if (overload.form != Form::Functional) tags.push_back(overload.form == Form::Out ? at::Tag::out : at::Tag::inplace);
+  if (overload.form != Form::Functional)
+    tags.push_back(overload.form == Form::Out ? at::Tag::out : at::Tag::inplace);
 #endif
   tags.push_back(at::Tag::pt2_compliant_tag);
   library.def(c10::FunctionSchema(schema), std::as_const(tags));
 
   keys.insert(keys.end(), {Key::CPU, Key::CUDA, Key::Meta});
   for (Key key : keys) {
-    const bool is_missing = c10::toBackendComponent(key) == c10::BackendComponent::CUDABit && !cuda_backend();
-    overload.implement(key, is_missing ? torch::CppFunction::makeFromBoxedFunction<lacks_cuda>() : kernel());
+    const bool is_missing =
+        c10::toBackendComponent(key) == c10::BackendComponent::CUDABit && !cuda_backend();
+    overload.implement(
+        key, is_missing ? torch::CppFunction::makeFromBoxedFunction<lacks_cuda>() : kernel());
   }
-  for (Key key : {Key::Conjugate, Key::Negative}) overload.implement(key, torch::CppFunction::makeFallthrough());
+  for (Key key : {Key::Conjugate, Key::Negative})
+    overload.implement(key, torch::CppFunction::makeFallthrough());
   register_autograd(overload);
   register_functionalization(overload);
   register_batching(overload);

@@ -39,7 +39,8 @@ KernelMaker boxed(Body body) {
     }
     Body body;
   };
-  return [body] { return torch::CppFunction::makeFromBoxedFunctor(std::make_unique<Kernel>(body)); };
+  return
+      [body] { return torch::CppFunction::makeFromBoxedFunctor(std::make_unique<Kernel>(body)); };
 }
 
 using Arguments = c10::ArrayRef<c10::IValue>;

@@ -65,7 +65,10 @@ void MapJob::run(Function function, DType compute, DType result) {
 DType bit_pattern_of(at::ScalarType type) {
   const size_t size = c10::elementSize(type);
   if (size == 16) return DType::ComplexDouble;
-  return size == 1 ? DType::UInt8 : size == 2 ? DType::UInt16 : size == 4 ? DType::UInt32 : DType::UInt64;
+  return size == 1   ? DType::UInt8
+         : size == 2 ? DType::UInt16
+         : size == 4 ? DType::UInt32
+                     : DType::UInt64;
 }
 
 void copy_elements(const at::Tensor& out, const at::Tensor& input) {
@@ -88,8 +91,9 @@ at::Tensor detached_copy(const at::Tensor& tensor) {
   for (int64_t d = 0; d < tensor.dim(); ++d) {
     if (tensor.strides()[d] == 0) sizes[d] = std::min<int64_t>(sizes[d], 1);
   }
-  const at::Tensor copy = allocate(at::IntArrayRef(sizes), at::infer_dense_strides(sizes, tensor.strides()),
-                                   tensor.scalar_type(), tensor.device());
+  const at::Tensor copy =
+      allocate(at::IntArrayRef(sizes), at::infer_dense_strides(sizes, tensor.strides()),
+               tensor.scalar_type(), tensor.device());
   copy_elements(copy, tensor);
   return copy.sizes() == tensor.sizes() ? copy : copy.expand(tensor.sizes());
 }

@@ -18,7 +18,8 @@ Extent extent_of(const at::Tensor& tensor) {
   int64_t span = tensor.numel();
   if (!tensor.is_contiguous()) {
     span = 1;
-    for (int64_t d = 0; d < tensor.dim(); ++d) span += (tensor.sizes()[d] - 1) * tensor.strides()[d];
+    for (int64_t d = 0; d < tensor.dim(); ++d)
+      span += (tensor.sizes()[d] - 1) * tensor.strides()[d];
   }
   const int64_t size = tensor.element_size(), begin = tensor.storage_offset() * size;
   return {begin, begin + span * size};
@@ -33,8 +34,10 @@ Extent addresses_of(const at::Tensor& tensor) {
 
 // ATen sees overlap only between dense tensors of one storage, or a tensor and itself.
 bool visibly_overlap(const at::Tensor& a, const at::Tensor& b) {
-  if (!a.is_alias_of(b) || is_symbolic(a) || is_symbolic(b) || a.numel() == 0 || b.numel() == 0) return false;
-  return a.is_same(b) || (a.is_non_overlapping_and_dense() && b.is_non_overlapping_and_dense() && extent_of(a).meets(extent_of(b)));
+  if (!a.is_alias_of(b) || is_symbolic(a) || is_symbolic(b) || a.numel() == 0 || b.numel() == 0)
+    return false;
+  return a.is_same(b) || (a.is_non_overlapping_and_dense() && b.is_non_overlapping_and_dense() &&
+                          extent_of(a).meets(extent_of(b)));
 }
 
 void refuse_overlap(const char* name) {
@@ -62,7 +65,8 @@ void check_no_expansion(const char* name, const at::Tensor& out) {
 void check_no_partial_overlap(const char* name, const at::Tensor& out, const at::Tensor& input) {
   if (out.is_same(input) || !visibly_overlap(out, input)) return;
   const Extent a = extent_of(out), b = extent_of(input);
-  if (a.begin != b.begin || a.end != b.end || out.strides() != input.strides()) refuse_overlap(name);
+  if (a.begin != b.begin || a.end != b.end || out.strides() != input.strides())
+    refuse_overlap(name);
 }
 
 void check_no_overlap(const char* name, const at::Tensor& out, const at::Tensor& input) {
@@ -90,7 +94,8 @@ bool may_overlap_itself(const at::Tensor& tensor) {
 
 bool coincides(const at::Tensor& out, const at::Tensor& input) {
   if (out.is_same(input)) return true;
-  if (out.const_data_ptr() != input.const_data_ptr() || out.element_size() != input.element_size()) {
+  if (out.const_data_ptr() != input.const_data_ptr() ||
+      out.element_size() != input.element_size()) {
     return false;
   }
   for (int64_t d = 0; d < out.dim(); ++d) {

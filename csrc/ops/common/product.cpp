@@ -2,8 +2,8 @@
 
 #include "ops/backends/backend.h"
 #include "ops/common/allocation.h"
-#include "ops/common/map_job.h"
 #include "ops/common/checks.h"
+#include "ops/common/map_job.h"
 #include "ops/common/memory.h"
 
 namespace myops {

@@ -47,12 +47,15 @@ Strides<Int> strides_in_order(c10::ArrayRef<Int> sizes, at::IntArrayRef order) {
 
 // Empty for the contiguous format.
 template <class Int>
-Strides<Int> strides_in_format(const char* name, c10::ArrayRef<Int> sizes, at::MemoryFormat format) {
+Strides<Int> strides_in_format(const char* name, c10::ArrayRef<Int> sizes,
+                               at::MemoryFormat format) {
   if (format == at::MemoryFormat::Contiguous) return {};
   MYOPS_CHECK(name, format != at::MemoryFormat::Preserve, "unsupported memory format ", format);
   const size_t dims = format == at::MemoryFormat::ChannelsLast ? 4 : 5;
-  MYOPS_CHECK(name, sizes.size() == dims, "required rank ", dims, " tensor to use format ", format, ", but got size ", sizes);
-  return dims == 4 ? strides_in_order(sizes, {1, 3, 2, 0}) : strides_in_order(sizes, {1, 4, 3, 2, 0});
+  MYOPS_CHECK(name, sizes.size() == dims, "required rank ", dims, " tensor to use format ", format,
+              ", but got size ", sizes);
+  return dims == 4 ? strides_in_order(sizes, {1, 3, 2, 0})
+                   : strides_in_order(sizes, {1, 4, 3, 2, 0});
 }
 
 }  // namespace myops

@@ -43,7 +43,8 @@ void AddedProduct(Call& call) {
 
 void AddedQuotient(Call& call) {
   MYOPS_CHECK(call.name,
-              !at::isIntegralType(call.operands[1].type, true) || !at::isIntegralType(call.operands[2].type, true),
+              !at::isIntegralType(call.operands[1].type, true) ||
+                  !at::isIntegralType(call.operands[2].type, true),
               "Integer division with addcdiv is no longer supported: tensor1 or tensor2 must be "
               "floating point or complex");
   AddedProduct(call);
@@ -72,9 +73,11 @@ void OuterProduct(Call& call) {
 constexpr Operator kAddr{"addr", 3, Function::AddOuter, kBool | kNumbers, OuterProduct};
 
 at::Tensor addr(Form form, Arguments given) {
-  const at::Tensor &self = given[0].toTensor(), &vec1 = given[1].toTensor(), &vec2 = given[2].toTensor();
-  MYOPS_CHECK("addr", vec1.dim() == 1 && vec2.dim() == 1, "Expected 1-D vec1 and vec2, but their sizes are ",
-              vec1.sym_sizes(), " and ", vec2.sym_sizes());
+  const at::Tensor &self = given[0].toTensor(), &vec1 = given[1].toTensor(),
+                   &vec2 = given[2].toTensor();
+  MYOPS_CHECK("addr", vec1.dim() == 1 && vec2.dim() == 1,
+              "Expected 1-D vec1 and vec2, but their sizes are ", vec1.sym_sizes(), " and ",
+              vec2.sym_sizes());
   const c10::SymInt sizes[] = {vec1.sym_size(0), vec2.sym_size(0)};
   check_expands("addr", self, sizes, form == Form::InPlace);
   c10::SmallVector<c10::IValue, 6> arguments(given.begin(), given.end());
@@ -83,8 +86,9 @@ at::Tensor addr(Form form, Arguments given) {
   // Resizing an out that is also an input would change that input.
   if (form == Form::Out) {
     const at::Tensor& out = given.back().toTensor();
-    MYOPS_CHECK("addr", !out.is_same(vec1) && !(out.is_same(self) && self.dim() < 2), "output with shape ",
-                out.sym_sizes(), " doesn't match the broadcast shape ", c10::SymIntArrayRef(sizes));
+    MYOPS_CHECK("addr", !out.is_same(vec1) && !(out.is_same(self) && self.dim() < 2),
+                "output with shape ", out.sym_sizes(), " doesn't match the broadcast shape ",
+                c10::SymIntArrayRef(sizes));
   }
   return run(kAddr, form, arguments);
 }
@@ -92,29 +96,35 @@ at::Tensor addr(Form form, Arguments given) {
 // An integer bound outside the dtype's range is fine unless it becomes the result.
 void check_bounds_fit(const Call& call, const Input* low, const Input* high) {
   const auto lies_beyond = [&](const Input* bound, int side) {
-    return bound && bound->is_constant && bound->value.re * side > 0 && !holds(*dtype_of(call.type), bound->value);
+    return bound && bound->is_constant && bound->value.re * side > 0 &&
+           !holds(*dtype_of(call.type), bound->value);
   };
-  MYOPS_CHECK(call.name, !lies_beyond(high, -1) && !(lies_beyond(low, 1) && (!high || lies_beyond(high, 1))),
+  MYOPS_CHECK(call.name,
+              !lies_beyond(high, -1) && !(lies_beyond(low, 1) && (!high || lies_beyond(high, 1))),
               "the bound's value cannot be converted to type ", call.type, " without overflow");
 }
 
 void Clamping(Call& call) {
-  MYOPS_CHECK(call.name, call.operands.size() > 1, "At least one of 'min' or 'max' must not be None");
+  MYOPS_CHECK(call.name, call.operands.size() > 1,
+              "At least one of 'min' or 'max' must not be None");
   const c10::IValue& min = call.arguments[1];
   const bool has_min = !min.isNone() && (!min.isTensor() || min.toTensor().defined());
   const bool has_both = call.operands.size() == 3;
   if (!has_both) call.function = has_min ? Function::ClampMin : Function::ClampMax;
   if (call.operands[1].tensor == nullptr) {
-    MYOPS_CHECK(call.name, at::isComplexType(call.operands[0].type) || !at::isComplexType(call.type),
+    MYOPS_CHECK(call.name,
+                at::isComplexType(call.operands[0].type) || !at::isComplexType(call.type),
                 "a complex bound cannot be converted to type ", call.operands[0].type);
     call.casts_out = call.numbers_shape_strides = false;
   } else if (!has_both) {
     call.dtypes |= kBool;
   }
-  MYOPS_CHECK_AS(NotImplementedError, call.name, !at::isComplexType(call.type), "clamp is not supported for complex types");
+  MYOPS_CHECK_AS(NotImplementedError, call.name, !at::isComplexType(call.type),
+                 "clamp is not supported for complex types");
   if (!call.is_integral()) return;
   call.needs_exact_integers = true;
-  check_bounds_fit(call, has_min ? &call.operands[1] : nullptr, has_both || !has_min ? &call.operands.back() : nullptr);
+  check_bounds_fit(call, has_min ? &call.operands[1] : nullptr,
+                   has_both || !has_min ? &call.operands.back() : nullptr);
 }
 
 }  // namespace
@@ -129,13 +139,17 @@ TORCH_LIBRARY_FRAGMENT(myops, library) {
                   {{"Tensor self, Tensor other", "Tensor", "Tensor", "out"},
                    {"Tensor self, Scalar other", "Scalar", "Scalar", "Scalar_out"}});
 
-  const Signature with_value{"Tensor self, Tensor tensor1, Tensor tensor2, *, Scalar value=1", "", "", "out"};
-  define_operator(library, {"addcmul", 3, Function::AddProduct, kNumbers, AddedProduct}, with_value);
-  define_operator(library, {"addcdiv", 3, Function::AddQuotient, kInexact, AddedQuotient}, with_value);
+  const Signature with_value{"Tensor self, Tensor tensor1, Tensor tensor2, *, Scalar value=1", "",
+                             "", "out"};
+  define_operator(library, {"addcmul", 3, Function::AddProduct, kNumbers, AddedProduct},
+                  with_value);
+  define_operator(library, {"addcdiv", 3, Function::AddQuotient, kInexact, AddedQuotient},
+                  with_value);
 
-  define_operator(library, {"clamp", 3, Function::Clamp, kReals, Clamping},
-                  {{"Tensor self, Scalar? min=None, Scalar? max=None", "", "", "out"},
-                   {"Tensor self, Tensor? min=None, Tensor? max=None", "Tensor", "Tensor", "Tensor_out"}});
+  define_operator(
+      library, {"clamp", 3, Function::Clamp, kReals, Clamping},
+      {{"Tensor self, Scalar? min=None, Scalar? max=None", "", "", "out"},
+       {"Tensor self, Tensor? min=None, Tensor? max=None", "Tensor", "Tensor", "Tensor_out"}});
 
   for (Form form : {Form::Functional, Form::InPlace, Form::Out}) {
     define(library,

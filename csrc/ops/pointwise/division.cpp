@@ -9,7 +9,8 @@ namespace {
 void use_reciprocal(Call& call) {
   const Input& divisor = call.operands[1];
   if (call.type != at::kLong || !divisor.is_constant) return;
-  const uint64_t size = (divisor.value.integer < 0 ? divisor.value.negated() : divisor.value).integer;
+  const uint64_t size =
+      (divisor.value.integer < 0 ? divisor.value.negated() : divisor.value).integer;
   if (size < 2) return;
   const int bits = 64 - __builtin_clzll(size - 1);
   const uint64_t multiplier = (static_cast<__uint128_t>(1) << (63 + bits)) / size + 1;
@@ -39,7 +40,8 @@ void DivisionWithMode(Call& call) {
   if (call.arguments[2].isNone()) return TrueDivision(call);
   const std::string_view mode = call.arguments[2].toStringView();
   MYOPS_CHECK(call.name, mode == "trunc" || mode == "floor",
-              "div expected rounding_mode to be one of None, 'trunc', or 'floor' but found '", mode, "'");
+              "div expected rounding_mode to be one of None, 'trunc', or 'floor' but found '", mode,
+              "'");
   call.function = mode == "trunc" ? Function::DivTrunc : Function::DivFloor;
   call.dtypes = kReals;
   WholeDivision(call);
@@ -52,11 +54,15 @@ TORCH_LIBRARY_FRAGMENT(myops, library) {
                   {{"Tensor self, Tensor other", "Tensor", "Tensor", "out"},
                    {"Tensor self, Scalar other", "Scalar", "Scalar", "Scalar_out"}});
   define_operator(library, {"div", 2, Function::Div, kInexact, DivisionWithMode},
-                  {{"Tensor self, Tensor other, *, str? rounding_mode", "Tensor_mode", "Tensor_mode", "out_mode"},
-                   {"Tensor self, Scalar other, *, str? rounding_mode", "Scalar_mode", "Scalar_mode", "Scalar_mode_out"}});
+                  {{"Tensor self, Tensor other, *, str? rounding_mode", "Tensor_mode",
+                    "Tensor_mode", "out_mode"},
+                   {"Tensor self, Scalar other, *, str? rounding_mode", "Scalar_mode",
+                    "Scalar_mode", "Scalar_mode_out"}});
 
-  define_operator(library, {"fmod", 2, Function::Fmod, kReals, WholeDivision}, {kByTensor, kByScalar});
-  define_operator(library, {"remainder", 2, Function::Remainder, kReals, WholeDivision}, {kByTensor, kByScalar, kOfScalar});
+  define_operator(library, {"fmod", 2, Function::Fmod, kReals, WholeDivision},
+                  {kByTensor, kByScalar});
+  define_operator(library, {"remainder", 2, Function::Remainder, kReals, WholeDivision},
+                  {kByTensor, kByScalar, kOfScalar});
 }
 
 }  // namespace myops::pointwise

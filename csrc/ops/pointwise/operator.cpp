@@ -20,7 +20,8 @@ void read_operands(Call& call, int count) {
       checked_dtype(call.name, tensor.scalar_type());
       check_allocated(call.name, tensor);
       const bool is_constant = tensor.dim() == 0 && tensor.is_cpu();
-      call.operands.push_back({&tensor, tensor.scalar_type(), is_constant, is_constant ? number_of(tensor) : Number{}});
+      call.operands.push_back(
+          {&tensor, tensor.scalar_type(), is_constant, is_constant ? number_of(tensor) : Number{}});
       promotion = at::native::update_result_type_state(tensor, promotion);
     } else {
       const at::Scalar scalar = argument.toScalar();
@@ -52,11 +53,13 @@ at::Device device_of(const Call& call, const at::Tensor* out) {
 }
 
 template <class Int>
-void check_out(const Call& call, const at::Tensor& out, at::ScalarType result, c10::ArrayRef<Int> sizes) {
+void check_out(const Call& call, const at::Tensor& out, at::ScalarType result,
+               c10::ArrayRef<Int> sizes) {
   const at::ScalarType type = out.scalar_type();
   MYOPS_CHECK(call.name, at::canCast(result, type), "result type ", result,
               " can't be cast to the desired output type ", type);
-  MYOPS_CHECK(call.name, call.casts_out || type == result, "Found dtype ", type, " but expected ", result);
+  MYOPS_CHECK(call.name, call.casts_out || type == result, "Found dtype ", type, " but expected ",
+              result);
   checked_dtype(call.name, type);
   check_allocated(call.name, out);
   check_no_expansion(call.name, out);
@@ -77,12 +80,14 @@ DType compute_dtype(const Call& call) {
     if (is_integral(narrow)) {
       if (!call.needs_exact_integers) continue;
       // The value of a tensor without dimensions on another device is unknown here.
-      const bool fits = input.is_constant ? holds(narrow, input.value) : c10::promoteTypes(input.type, call.type) == call.type;
+      const bool fits = input.is_constant ? holds(narrow, input.value)
+                                          : c10::promoteTypes(input.type, call.type) == call.type;
       MYOPS_CHECK(call.name, !input.is_constant || holds(DType::Int64, input.value),
                   "value cannot be converted to type Long without overflow");
       if (!fits) return DType::Int64;
     } else if (input.is_constant && (narrow == DType::Float || narrow == DType::ComplexFloat)) {
-      const bool is_rounded = is_integer && call.needs_exact_integers && input.value.as<float>() != input.value.re;
+      const bool is_rounded =
+          is_integer && call.needs_exact_integers && input.value.as<float>() != input.value.re;
       if (is_rounded || !input.value.fits_float()) {
         return is_complex(narrow) ? DType::ComplexDouble : DType::Double;
       }
@@ -102,8 +107,11 @@ void check_divisor(const Call& call) {
 void compute(const Call& call, DType compute, at::ScalarType result, const at::Tensor& out) {
   // Bit operations keep bools 0 or 1, so they need no conversions.
   const bool bools_as_bytes = call.type == at::kBool && out.scalar_type() == at::kBool &&
-                              call.function >= Function::BitAnd && call.function <= Function::BitXor;
-  const auto seen_as = [&](at::ScalarType type) { return bools_as_bytes ? DType::UInt8 : *dtype_of(type); };
+                              call.function >= Function::BitAnd &&
+                              call.function <= Function::BitXor;
+  const auto seen_as = [&](at::ScalarType type) {
+    return bools_as_bytes ? DType::UInt8 : *dtype_of(type);
+  };
   MapJob job(out, seen_as(out.scalar_type()));
   at::Tensor copies[kMaxInputs];
   at::Tensor* next_copy = copies;
@@ -134,7 +142,8 @@ at::Tensor produce(const Call& call, const at::Tensor* given_out, at::Device dev
   if (call.refuses_zero_divisor && !is_empty) check_divisor(call);
 
   using Ints = c10::ArrayRef<Int>;
-  at::Tensor out = given_out ? *given_out : allocate(shape.sizes(), Ints(shape.strides()), result, device);
+  at::Tensor out =
+      given_out ? *given_out : allocate(shape.sizes(), Ints(shape.strides()), result, device);
   if (!known_equal(ResultShape<Int>::sizes_of(out), shape.sizes())) {
     resize_out(out, shape.sizes(), Ints(shape.strides()));
   }
@@ -152,14 +161,16 @@ at::Tensor run(const Operator& op, Form form, Arguments arguments) {
                           : form == Form::InPlace  ? &arguments.front().toTensor()
                                                    : &arguments.back().toTensor();
   const at::Device device = device_of(call, out);
-  return device.is_meta() ? produce<c10::SymInt>(call, out, device) : produce<int64_t>(call, out, device);
+  return device.is_meta() ? produce<c10::SymInt>(call, out, device)
+                          : produce<int64_t>(call, out, device);
 }
 
-void define_operator(torch::Library& library, const Operator& op, c10::ArrayRef<Signature> signatures) {
+void define_operator(torch::Library& library, const Operator& op,
+                     c10::ArrayRef<Signature> signatures) {
   for (const Signature& signature : signatures) {
-    for (const auto& [form, overload] : {std::pair(Form::Functional, signature.functional),
-                                         std::pair(Form::InPlace, signature.in_place),
-                                         std::pair(Form::Out, signature.out)}) {
+    for (const auto& [form, overload] :
+         {std::pair(Form::Functional, signature.functional),
+          std::pair(Form::InPlace, signature.in_place), std::pair(Form::Out, signature.out)}) {
       if (overload == nullptr) continue;
       define(library, schema_of(form, op.name, overload, signature.arguments),
              boxed([op, form = form](Arguments given) { return run(op, form, given); }),
@@ -172,9 +183,11 @@ void check_coefficient_kind(const Call& call, const char* argument, const at::Sc
   MYOPS_CHECK(call.name, !scalar.isBoolean() || call.type == at::kBool, "Boolean ", argument,
               " only supported for Boolean results.");
   MYOPS_CHECK(call.name, !call.is_integral() || scalar.isIntegral(/*includeBool=*/true),
-              "For integral input tensors, argument ", argument, " must not be a floating point number.");
+              "For integral input tensors, argument ", argument,
+              " must not be a floating point number.");
   MYOPS_CHECK(call.name, at::isComplexType(call.type) || !scalar.isComplex(),
-              "For non-complex input tensors, argument ", argument, " must not be a complex number.");
+              "For non-complex input tensors, argument ", argument,
+              " must not be a complex number.");
 }
 
 }  // namespace myops::pointwise

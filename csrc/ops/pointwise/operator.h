@@ -73,9 +73,11 @@ struct Signature {
 
 constexpr Signature kByTensor{"Tensor self, Tensor other", "Tensor", "Tensor", "Tensor_out"};
 constexpr Signature kByScalar{"Tensor self, Scalar other", "Scalar", "Scalar", "Scalar_out"};
-constexpr Signature kOfScalar{"Scalar self, Tensor other", "Scalar_Tensor", nullptr, "Scalar_Tensor_out"};
+constexpr Signature kOfScalar{"Scalar self, Tensor other", "Scalar_Tensor", nullptr,
+                              "Scalar_Tensor_out"};
 
-void define_operator(torch::Library& library, const Operator& op, c10::ArrayRef<Signature> signatures);
+void define_operator(torch::Library& library, const Operator& op,
+                     c10::ArrayRef<Signature> signatures);
 
 // Promotes the operands of `call`, applies the rule, checks everything and computes the result.
 at::Tensor run(const Operator& op, Form form, Arguments arguments);

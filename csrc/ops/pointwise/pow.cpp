@@ -22,7 +22,8 @@ void PowerByNumber(Call& call) {
   Power(call);
   call.numbers_shape_strides = false;
   const Number value = call.operands[1].value;
-  MYOPS_CHECK(call.name, !call.is_integral() || value.re >= 0, "Integers to negative integer powers are not allowed.");
+  MYOPS_CHECK(call.name, !call.is_integral() || value.re >= 0,
+              "Integers to negative integer powers are not allowed.");
   if (value.is_zero() || value.is_one()) call.dtypes = kEverything;
   if (value.is_zero()) {
     call.inputs.clear();
@@ -44,10 +45,12 @@ void PowerOfNumber(Call& call) {
 }  // namespace
 
 TORCH_LIBRARY_FRAGMENT(myops, library) {
-  define_operator(library, {"pow", 2, Function::Pow, kNumbers, Power},
-                  {{"Tensor self, Tensor exponent", "Tensor_Tensor", "Tensor", "Tensor_Tensor_out"}});
-  define_operator(library, {"pow", 2, Function::Pow, kNumbers, PowerByNumber},
-                  {{"Tensor self, Scalar exponent", "Tensor_Scalar", "Scalar", "Tensor_Scalar_out"}});
+  define_operator(
+      library, {"pow", 2, Function::Pow, kNumbers, Power},
+      {{"Tensor self, Tensor exponent", "Tensor_Tensor", "Tensor", "Tensor_Tensor_out"}});
+  define_operator(
+      library, {"pow", 2, Function::Pow, kNumbers, PowerByNumber},
+      {{"Tensor self, Scalar exponent", "Tensor_Scalar", "Scalar", "Tensor_Scalar_out"}});
   define_operator(library, {"pow", 2, Function::Pow, kNumbers, PowerOfNumber},
                   {{"Scalar self, Tensor exponent", "Scalar", nullptr, "Scalar_out"}});
 }

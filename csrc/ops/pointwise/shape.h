@@ -18,8 +18,9 @@ class ResultShape {
       has_number = has_number || !operand.tensor;
     }
     for (const at::Tensor* tensor : tensors_) broadcast_with(call.name, sizes_of(*tensor));
-    same_sizes_ = !(has_number && call.numbers_shape_strides) &&
-                  all([&](const at::Tensor& tensor) { return known_equal(sizes_of(tensor), sizes()); });
+    same_sizes_ = !(has_number && call.numbers_shape_strides) && all([&](const at::Tensor& tensor) {
+      return known_equal(sizes_of(tensor), sizes());
+    });
   }
 
   c10::ArrayRef<Int> sizes() const { return sizes_; }
@@ -36,18 +37,26 @@ class ResultShape {
         return strides_in_order(sizes(), {1, 3, 2, 0});
       }
       const c10::ArrayRef<Int> first = strides_of(*tensors_[0]);
-      if (all([&](const at::Tensor& tensor) { return is_dense(tensor) && known_equal(strides_of(tensor), first); })) {
+      if (all([&](const at::Tensor& tensor) {
+            return is_dense(tensor) && known_equal(strides_of(tensor), first);
+          })) {
         return Ints(first.begin(), first.end());
       }
     }
-    const at::DimVector order = fastest_first(sizes(), tensors_.size(), [&](size_t operand, int64_t dim) { return stride_along(*tensors_[operand], dim); });
+    const at::DimVector order = fastest_first(
+        sizes(), tensors_.size(),
+        [&](size_t operand, int64_t dim) { return stride_along(*tensors_[operand], dim); });
     return std::is_sorted(order.rbegin(), order.rend()) ? Ints{} : strides_in_order(sizes(), order);
   }
 
-  static c10::ArrayRef<Int> sizes_of(const at::Tensor& tensor) { return at::symint::sizes<Int>(tensor); }
+  static c10::ArrayRef<Int> sizes_of(const at::Tensor& tensor) {
+    return at::symint::sizes<Int>(tensor);
+  }
 
  private:
-  static c10::ArrayRef<Int> strides_of(const at::Tensor& tensor) { return at::symint::strides<Int>(tensor); }
+  static c10::ArrayRef<Int> strides_of(const at::Tensor& tensor) {
+    return at::symint::strides<Int>(tensor);
+  }
 
   static bool is_dense(const at::Tensor& tensor) {
     return TORCH_GUARD_OR_FALSE(tensor.unsafeGetTensorImpl()->sym_is_non_overlapping_and_dense());
@@ -55,11 +64,13 @@ class ResultShape {
 
   template <class Predicate>
   bool all(Predicate holds) const {
-    return std::all_of(tensors_.begin(), tensors_.end(), [&](const at::Tensor* t) { return holds(*t); });
+    return std::all_of(tensors_.begin(), tensors_.end(),
+                       [&](const at::Tensor* t) { return holds(*t); });
   }
 
   void broadcast_with(const char* name, c10::ArrayRef<Int> other) {
-    if (other.size() > sizes_.size()) sizes_.insert(sizes_.begin(), other.size() - sizes_.size(), Int{1});
+    if (other.size() > sizes_.size())
+      sizes_.insert(sizes_.begin(), other.size() - sizes_.size(), Int{1});
     for (size_t own = 0, d = sizes_.size() - other.size(); own < other.size(); ++own, ++d) {
       if (known_equal(sizes_[d], 1)) {
         sizes_[d] = other[own];
@@ -73,7 +84,8 @@ class ResultShape {
 
   Int stride_along(const at::Tensor& tensor, int64_t dim) const {
     const int64_t own = dim - (static_cast<int64_t>(sizes_.size()) - tensor.dim());
-    if (own < 0 || (known_equal(sizes_of(tensor)[own], 1) && !known_equal(sizes_[dim], 1))) return 0;
+    if (own < 0 || (known_equal(sizes_of(tensor)[own], 1) && !known_equal(sizes_[dim], 1)))
+      return 0;
     return strides_of(tensor)[own];
   }
 

@@ -15,7 +15,8 @@ void Negation(Call& call) {
 
 void Modulus(Call& call) {
   if (!at::isComplexType(call.type)) return SameType(call);
-  MYOPS_CHECK(call.name, call.form != Form::InPlace, "In-place abs is not supported for complex tensors.");
+  MYOPS_CHECK(call.name, call.form != Form::InPlace,
+              "In-place abs is not supported for complex tensors.");
   call.result_type = c10::toRealValueType(call.type);
 }
 
@@ -36,8 +37,9 @@ void RoundingToDecimals(Call& call) {
 }  // namespace
 
 TORCH_LIBRARY_FRAGMENT(myops, library) {
-#define MYOPS_DEFINE_UNARY(name, Functor, rule, dtypes) \
-  define_operator(library, {#name, 1, Function::Functor, dtypes, rule}, {{"Tensor self", "", "", "out"}});
+#define MYOPS_DEFINE_UNARY(name, Functor, rule, dtypes)                 \
+  define_operator(library, {#name, 1, Function::Functor, dtypes, rule}, \
+                  {{"Tensor self", "", "", "out"}});
   MYOPS_UNARY_OPERATORS(MYOPS_DEFINE_UNARY)
 #undef MYOPS_DEFINE_UNARY
   define_operator(library, {"round", 1, Function::RoundScaled, kFloats, RoundingToDecimals},

@@ -36,11 +36,16 @@ void register_cast(const Overload& overload, at::DeviceType device, Cast cast) {
   const c10::DispatchKey key = at::autocast::get_autocast_dispatch_key_from_device_type(device);
   overload.intercept(key, [=](const c10::OperatorHandle& op, c10::DispatchKeySet, Stack& stack) {
     const c10::impl::ExcludeDispatchKeyGuard guard(key);
-    at::ScalarType type = cast == Cast::Float32 ? at::kFloat : at::autocast::get_autocast_dtype(device);
+    at::ScalarType type =
+        cast == Cast::Float32 ? at::kFloat : at::autocast::get_autocast_dtype(device);
     if (cast == Cast::Widest) {
-      each_tensor(top_of(stack, op), [&](const at::Tensor& tensor) { type = at::autocast::prioritize(type, tensor, device); });
+      each_tensor(top_of(stack, op), [&](const at::Tensor& tensor) {
+        type = at::autocast::prioritize(type, tensor, device);
+      });
     }
-    Stack converted = with_tensors(top_of(stack, op), [&](const at::Tensor& tensor) { return at::autocast::cached_cast(type, tensor, device); });
+    Stack converted = with_tensors(top_of(stack, op), [&](const at::Tensor& tensor) {
+      return at::autocast::cached_cast(type, tensor, device);
+    });
     op.callBoxed(converted);
     replace_arguments(stack, op, converted.back().toTensor());
   });

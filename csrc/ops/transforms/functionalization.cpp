@@ -11,7 +11,9 @@ namespace {
 c10::OperatorHandle functional_twin(const c10::FunctionSchema& schema, size_t count) {
   const std::string own = operator_of(schema.name());
   const std::string name = "myops::" + (own == "normal" ? "normal_functional" : own);
-  const auto same_type = [](const c10::Argument& a, const c10::Argument& b) { return *a.type() == *b.type(); };
+  const auto same_type = [](const c10::Argument& a, const c10::Argument& b) {
+    return *a.type() == *b.type();
+  };
   c10::Dispatcher& dispatcher = c10::Dispatcher::singleton();
   for (const c10::OperatorName& candidate : dispatcher.getAllOpNames()) {
     if (candidate.name != name) continue;
@@ -30,15 +32,20 @@ c10::OperatorHandle cached_twin(const c10::OperatorHandle& op, size_t count) {
   static std::unordered_map<c10::OperatorHandle, c10::OperatorHandle> twins;
   const std::lock_guard lock(mutex);
   const auto found = twins.find(op);
-  return (found != twins.end() ? found : twins.emplace(op, functional_twin(op.schema(), count)).first)->second;
+  return (found != twins.end() ? found
+                               : twins.emplace(op, functional_twin(op.schema(), count)).first)
+      ->second;
 }
 
 // Tracing must refuse what the kernel would.
 void check_on_meta(const c10::OperatorHandle& op, Arguments arguments) {
-  const c10::impl::ExcludeDispatchKeyGuard plain(c10::DispatchKeySet(c10::DispatchKeySet::FULL_AFTER, c10::DispatchKey::EndOfFunctionalityKeys) -
-                                                 c10::DispatchKeySet(c10::DispatchKeySet::FULL_AFTER, c10::DispatchKey::BackendSelect));
+  const c10::impl::ExcludeDispatchKeyGuard plain(
+      c10::DispatchKeySet(c10::DispatchKeySet::FULL_AFTER,
+                          c10::DispatchKey::EndOfFunctionalityKeys) -
+      c10::DispatchKeySet(c10::DispatchKeySet::FULL_AFTER, c10::DispatchKey::BackendSelect));
   Stack stand_ins = with_tensors(arguments, [](const at::Tensor& tensor) -> at::Tensor {
-    return at::detail::empty_strided_symint_meta(tensor.sym_sizes(), tensor.sym_strides(), tensor.scalar_type());
+    return at::detail::empty_strided_symint_meta(tensor.sym_sizes(), tensor.sym_strides(),
+                                                 tensor.scalar_type());
   });
   op.redispatchBoxed(c10::DispatchKeySet(c10::DispatchKey::Meta), &stand_ins);
 }
@@ -47,13 +54,15 @@ void check_on_meta(const c10::OperatorHandle& op, Arguments arguments) {
 
 at::Tensor call(const c10::OperatorHandle& op, Stack arguments) {
   const auto& declared = op.schema().arguments();
-  while (arguments.size() < declared.size()) arguments.push_back(*declared[arguments.size()].default_value());
+  while (arguments.size() < declared.size())
+    arguments.push_back(*declared[arguments.size()].default_value());
   op.callBoxed(arguments);
   return std::move(arguments.back()).toTensor();
 }
 
 at::Tensor call(const std::string& name, const char* overload, Stack arguments) {
-  return call(c10::Dispatcher::singleton().findSchemaOrThrow(name.c_str(), overload), std::move(arguments));
+  return call(c10::Dispatcher::singleton().findSchemaOrThrow(name.c_str(), overload),
+              std::move(arguments));
 }
 
 void mutate_through_functional(const c10::OperatorHandle& op, Stack& stack) {
@@ -67,9 +76,11 @@ void mutate_through_functional(const c10::OperatorHandle& op, Stack& stack) {
   check_on_meta(op, arguments);
   const Arguments inputs = arguments.slice(0, arguments.size() - is_out);
   const at::Tensor result = call(cached_twin(op, inputs.size()), inputs.vec());
-  MYOPS_CHECK(operator_of(op.schema().name()), is_out || known_equal(target.sym_sizes(), result.sym_sizes()), "output with shape ",
+  MYOPS_CHECK(operator_of(op.schema().name()),
+              is_out || known_equal(target.sym_sizes(), result.sym_sizes()), "output with shape ",
               target.sym_sizes(), " doesn't match the broadcast shape ", result.sym_sizes());
-  if (!known_equal(target.sym_sizes(), result.sym_sizes())) target.resize__symint(result.sym_sizes());
+  if (!known_equal(target.sym_sizes(), result.sym_sizes()))
+    target.resize__symint(result.sym_sizes());
   target.copy_(result);
   replace_arguments(stack, op, target);
 }
@@ -77,7 +88,9 @@ void mutate_through_functional(const c10::OperatorHandle& op, Stack& stack) {
 void register_functionalization(const Overload& overload) {
   if (overload.form == Form::Functional || overload.name == "sspaddmm") return;
   overload.intercept(c10::DispatchKey::Functionalize,
-                     [](const c10::OperatorHandle& op, c10::DispatchKeySet, Stack& stack) { mutate_through_functional(op, stack); });
+                     [](const c10::OperatorHandle& op, c10::DispatchKeySet, Stack& stack) {
+                       mutate_through_functional(op, stack);
+                     });
 }
 
 }  // namespace myops

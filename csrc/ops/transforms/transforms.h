@@ -12,10 +12,13 @@ struct Overload {
       : library(library),
         schema(schema),
         name(operator_of(schema.name())),
-        form(!schema.is_mutable() ? Form::Functional : schema.arguments().back().is_out() ? Form::Out : Form::InPlace) {}
+        form(!schema.is_mutable()                 ? Form::Functional
+             : schema.arguments().back().is_out() ? Form::Out
+                                                  : Form::InPlace) {}
 
   void implement(c10::DispatchKey key, torch::CppFunction kernel) const {
-    library.impl(c10::toString(schema.operator_name()).c_str(), torch::dispatch(key, std::move(kernel)));
+    library.impl(c10::toString(schema.operator_name()).c_str(),
+                 torch::dispatch(key, std::move(kernel)));
   }
 
   // Registers body(op, keys, stack).
@@ -23,10 +26,13 @@ struct Overload {
   void intercept(c10::DispatchKey key, Body body) const {
     struct Kernel final : c10::OperatorKernel {
       explicit Kernel(Body body) : body(std::move(body)) {}
-      void operator()(const c10::OperatorHandle& op, c10::DispatchKeySet keys, Stack* stack) { body(op, keys, *stack); }
+      void operator()(const c10::OperatorHandle& op, c10::DispatchKeySet keys, Stack* stack) {
+        body(op, keys, *stack);
+      }
       Body body;
     };
-    implement(key, torch::CppFunction::makeFromBoxedFunctor(std::make_unique<Kernel>(std::move(body))));
+    implement(key,
+              torch::CppFunction::makeFromBoxedFunctor(std::make_unique<Kernel>(std::move(body))));
   }
 
   torch::Library& library;
@@ -61,10 +67,12 @@ template <class Change>
 Stack with_tensors(Arguments arguments, const Change& change) {
   Stack changed(arguments.begin(), arguments.end());
   for (c10::IValue& argument : changed) {
-    if (argument.isTensor() && argument.toTensor().defined()) argument = change(argument.toTensor());
+    if (argument.isTensor() && argument.toTensor().defined())
+      argument = change(argument.toTensor());
     if (!argument.isTensorList()) continue;
     c10::List<at::Tensor> list;
-    for (const c10::IValue& element : argument.toListRef()) list.push_back(change(element.toTensor()));
+    for (const c10::IValue& element : argument.toListRef())
+      list.push_back(change(element.toTensor()));
     argument = list;
   }
   return changed;
