@@ -25,5 +25,5 @@ class NinjaBuild(build_ext):
 setup(
     ext_modules=[Extension("myops._C", sources=[])],
     cmdclass={"build_ext": NinjaBuild},
-    install_requires=["torch=={}.{}.*".format(*extension_build.torch_release()), "rich"],
+    install_requires=["torch=={}.{}.*".format(*extension_build.torch_release()), "numpy", "rich"],
 )

@@ -3,7 +3,7 @@
 import importlib
 from types import ModuleType
 
-from myops import _integrations, th
+from myops import _integrations, _random_effects, th
 from myops.functions.arithmetic import (
     add,
     add_,
@@ -133,6 +133,7 @@ __all__ = [
 # fmt: on
 
 _integrations.install()
+_random_effects.install()
 
 
 def __getattr__(name: str) -> ModuleType:

@@ -1,11 +1,11 @@
 import os
-from pathlib import Path
+
 
 import pytest
 import support
 import torch
 
-EMULATION = Path(__file__).parents[1] / "build/emulation/emulation.so"
+
 
 
 def pytest_addoption(parser):
@@ -19,13 +19,14 @@ def pytest_configure(config):
     support.target.thin = config.getoption("thin")
     support.target.emulation = config.getoption("emulate_cuda")
     if support.target.emulation:
-        torch.ops.load_library(EMULATION)
+        torch.ops.load_library(support.EMULATION)
         torch.ops._emulation.install(True, support.target.emulation == "reversed")
     # Idle threads that spin would starve the other workers.
     if "PYTEST_XDIST_WORKER" in os.environ:
         torch.set_num_threads(1)
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(config, items):
     """`kernels` marks the tests that take the device, which run on every back end."""
     for item in items:
@@ -33,7 +34,7 @@ def pytest_collection_modifyitems(config, items):
             item.add_marker("kernels")
 
 
-pytest_collection_modifyitems = pytest.hookimpl(tryfirst=True)(pytest_collection_modifyitems)
+
 
 
 def pytest_ignore_collect(collection_path, config):

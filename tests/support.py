@@ -5,6 +5,7 @@ import subprocess
 import sys
 import textwrap
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 import torch
@@ -30,6 +31,9 @@ class Target:
 
 
 target = Target()
+
+TESTS = Path(__file__).resolve().parent
+EMULATION = TESTS.parent / "build/emulation/emulation.so"
 
 NUMBERS = (*inputs.FLOATS, *inputs.COMPLEX, *inputs.INTEGERS)
 PRODUCTS = ("mm", "mv", "bmm", "addmm", "addmv", "addbmm", "baddbmm", "addr", "match")
@@ -58,7 +62,7 @@ def threads(count):
 def python(code, *, status=0, **options):
     """Runs `code` in a new process."""
     command = [sys.executable, "-c", textwrap.dedent(code)]
-    done = subprocess.run(command, capture_output=True, text=True, **options)
+    done = subprocess.run(command, cwd=TESTS, capture_output=True, text=True, **options)
     assert status is None or done.returncode == status, done.stdout + done.stderr
     return done
 

@@ -31,7 +31,7 @@ def empty(
     memory_format: torch.memory_format | None = None,
 ) -> Tensor:
     """As `torch.empty`, with optional dimension names."""
-    if (size is None) == (not sizes):
+    if (size is None) == (len(sizes) == 0):
         raise TypeError("myops.empty: give the size once, as integers or as one sequence")
     shape: Any = (
         size

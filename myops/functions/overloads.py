@@ -35,7 +35,9 @@ def call(packet: Any, arguments: tuple[Any, ...], out: Tensor | None, **keywords
 
 def as_operand(number: Number, other: Operand) -> Tensor:
     """A tensor that promotes with `other` as the number would, and keeps its precision."""
-    dtype = torch.result_type(number, other)
+    # Dynamo cannot trace result_type, and drops the unused product.
+    is_traced = torch.compiler.is_compiling()
+    dtype = torch.mul(other, number).dtype if is_traced else torch.result_type(number, other)
     if isinstance(other, Tensor) and other.dim() > 0 and dtype == other.dtype:
         wide = torch.float64 if dtype.is_floating_point else torch.int64
         dtype = torch.complex128 if dtype.is_complex else dtype if dtype == torch.bool else wide

@@ -4,7 +4,8 @@ import platform
 import re
 import statistics
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from pathlib import Path
 
 import torch
@@ -30,20 +31,28 @@ def median_seconds(
     functions: Sequence[Callable[[], object]],
     budget: float = 0.3,
     device: torch.device | str = "cpu",
+    contexts: Mapping[int, Callable[[], AbstractContextManager[object]]] | None = None,
 ) -> list[float]:
-    """Seconds per call of each function, from at least three rounds and about `budget` seconds."""
-    on_cuda = torch.device(device).type == "cuda"
+    """Seconds per call of each function, from at least three rounds and about `budget` seconds.
+
+    Function i runs inside contexts[i](), which is not timed.
+    """
+
+    def sample(i: int, calls: int) -> float:
+        with (contexts or {}).get(i, nullcontext)():
+            return _seconds(functions[i], calls, torch.device(device).type == "cuda")
+
     calls = []
-    for function in functions:
-        first = _seconds(function, 1, on_cuda)
-        warm = _seconds(function, 1, on_cuda) if first < 0.1 else first
+    for i in range(len(functions)):
+        first = sample(i, 1)
+        warm = sample(i, 1 if first > 1e-4 else 8) if first < 0.1 else first
         calls.append(max(1, int(_SAMPLE_SECONDS / warm)))
     samples: list[list[float]] = [[] for _ in functions]
     deadline = time.perf_counter() + budget
     while len(samples[0]) < 3 or time.perf_counter() < deadline:
         # Alternating the order spreads what one function leaves in the caches for the next.
         for i in range(len(functions))[:: 1 if len(samples[0]) % 2 else -1]:
-            samples[i].append(_seconds(functions[i], calls[i], on_cuda))
+            samples[i].append(sample(i, calls[i]))
     return [statistics.median(own) for own in samples]
 
 

@@ -70,7 +70,7 @@ Tensor pow_by_base(const Point& p, const Tensor& g) {
     return unless(y.eq(0), times(g, times(power(base, plus(y, -1)), y)));
   }
   const at::Scalar y = exponent.toScalar();
-  if (y.equal(0.0)) return at::zeros_like(g);
+  if (y.toComplexDouble() == 0.0) return at::zeros_like(g);
   const Value lower = y.isComplex() ? Value(y.toComplexDouble() - 1.0) : Value(y.toDouble() - 1);
   return times(g, times(power(base, lower), exponent));
 }

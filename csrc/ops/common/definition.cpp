@@ -21,6 +21,10 @@ std::string operator_of(std::string name) {
   return name;
 }
 
+void name_operator_in(c10::Error& error, const c10::OperatorHandle& op) {
+  if (error.msg().rfind("myops.", 0) != 0) error.add_context("in myops." + operator_of(op.schema().name()));
+}
+
 std::string schema_of(Form form, const std::string& name, const std::string& overload,
                       const std::string& arguments) {
   const std::string head =
@@ -43,8 +47,9 @@ void define(torch::Library& library, const std::string& text, const KernelMaker&
   const c10::FunctionSchema schema = torch::schema(text.c_str());
   const Overload overload(library, schema);
 #if TORCH_VERSION_MAJOR > 2 || TORCH_VERSION_MINOR >= 13
-  if (overload.form != Form::Functional)
-    tags.push_back(overload.form == Form::Out ? at::Tag::out : at::Tag::inplace);
+  // Not Tag::out: Inductor would call the out= overloads for functional ones, and gets their
+  // keywords and symbolic sizes wrong. Our own Functionalize kernels need neither tag.
+  if (overload.form == Form::InPlace) tags.push_back(at::Tag::inplace);
 #endif
   tags.push_back(at::Tag::pt2_compliant_tag);
   library.def(c10::FunctionSchema(schema), std::as_const(tags));

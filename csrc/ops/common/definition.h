@@ -18,6 +18,9 @@ std::string schema_of(Form form, const std::string& name, const std::string& ove
 // The name that users give an operator: "add" for myops::add_ too.
 std::string operator_of(std::string dispatcher_name);
 
+// Errors from torch's plumbing, such as a failed allocation, do not know their operator.
+void name_operator_in(c10::Error& error, const c10::OperatorHandle& op);
+
 using KernelMaker = std::function<torch::CppFunction()>;
 
 // Defines `schema` and its transforms, with one kernel for CPU, CUDA, Meta and any further `keys`.
@@ -33,9 +36,14 @@ KernelMaker boxed(Body body) {
     explicit Kernel(Body body) : body(std::move(body)) {}
     void operator()(const c10::OperatorHandle& op, c10::DispatchKeySet, torch::jit::Stack* stack) {
       const size_t count = op.schema().arguments().size();
-      at::Tensor result = body(torch::jit::last(*stack, count));
-      torch::jit::drop(*stack, count);
-      stack->emplace_back(std::move(result));
+      try {
+ at::Tensor result = body(torch::jit::last(*stack, count));
+torch::jit::drop(*stack, count);
+stack->emplace_back(std::move(result));
+} catch (c10::Error& error) {
+  name_operator_in(error, op);
+  throw;
+}
     }
     Body body;
   };

@@ -40,6 +40,15 @@ bool visibly_overlap(const at::Tensor& a, const at::Tensor& b) {
                           extent_of(a).meets(extent_of(b)));
 }
 
+// The stride of a dimension with one element places nothing.
+bool places_alike(const at::Tensor& a, const at::Tensor& b) {
+  const int64_t dims = std::max(a.dim(), b.dim());
+  for (int64_t d = 0; d < dims; ++d) {
+    if (broadcast_stride(a, d, dims) != broadcast_stride(b, d, dims)) return false;
+  }
+  return true;
+}
+
 void refuse_overlap(const char* name) {
   MYOPS_CHECK(name, false,
               "unsupported operation: some elements of the input tensor and the written-to tensor "
@@ -65,8 +74,8 @@ void check_no_expansion(const char* name, const at::Tensor& out) {
 void check_no_partial_overlap(const char* name, const at::Tensor& out, const at::Tensor& input) {
   if (out.is_same(input) || !visibly_overlap(out, input)) return;
   const Extent a = extent_of(out), b = extent_of(input);
-  if (a.begin != b.begin || a.end != b.end || out.strides() != input.strides())
-    refuse_overlap(name);
+  const bool is_identical = a.begin == b.begin && a.end == b.end && (out.strides() == input.strides() || places_alike(out, input));
+  if (!is_identical) refuse_overlap(name);
 }
 
 void check_no_overlap(const char* name, const at::Tensor& out, const at::Tensor& input) {
@@ -94,14 +103,7 @@ bool may_overlap_itself(const at::Tensor& tensor) {
 
 bool coincides(const at::Tensor& out, const at::Tensor& input) {
   if (out.is_same(input)) return true;
-  if (out.const_data_ptr() != input.const_data_ptr() ||
-      out.element_size() != input.element_size()) {
-    return false;
-  }
-  for (int64_t d = 0; d < out.dim(); ++d) {
-    if (broadcast_stride(out, d, out.dim()) != broadcast_stride(input, d, out.dim())) return false;
-  }
-  return true;
+  return out.const_data_ptr() == input.const_data_ptr() && out.element_size() == input.element_size() && places_alike(out, input);
 }
 
 }  // namespace myops

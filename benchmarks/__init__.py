@@ -1,0 +1,1 @@
+"""Speed and accuracy beside ATen: python -m benchmarks --help"""

@@ -1,0 +1,74 @@
+"""One of two gloo ranks: python distributed_worker.py RANK STORE_FILE"""
+
+import copy
+import itertools
+import sys
+
+import samples
+import torch
+import torch.distributed as dist
+from torch import nn
+from torch.distributed.tensor import DTensor, Replicate, Shard, distribute_tensor, init_device_mesh
+from torch.distributed.tensor.debug import CommDebugMode
+from torch.distributed.tensor.parallel import ColwiseParallel, RowwiseParallel, parallelize_module
+
+import myops
+
+
+def every_overload(mesh):
+    for case in samples.cases(lambda op: samples.name_of(op) not in ("empty", "normal")):
+        function, tensors = samples.as_function(case.values[0])
+        expected = function(*tensors)
+        for dims in itertools.islice(itertools.cycle([(0, 0, 0, 0), (-1, -1, 0, -1), (None, 0, -1, None)]), 3):
+            placements = [Replicate() if d is None or not t.dim() else Shard(d % t.dim()) for t, d in zip(tensors, dims, strict=False)]
+            given = [distribute_tensor(t, mesh, [p]) for t, p in zip(tensors, placements, strict=True)]
+            try:
+                torch.testing.assert_close(function(*given).full_tensor(), expected)
+            except Exception as error:
+                raise AssertionError(f"{case.id} with {placements}") from error
+
+
+def our_operators_in_a_parallel_mlp(mesh):
+    x, first, second = (torch.randn(shape, dtype=torch.float64) for shape in ((5, 6), (6, 8), (8, 3)))
+
+    def run(x, first, second):
+        return myops.mm(myops.tanh(myops.mm(x, first.requires_grad_())), second)
+
+    placed = [distribute_tensor(t, mesh, [p]) for t, p in ((x, Replicate()), (first, Shard(1)), (second, Shard(0)))]
+    with CommDebugMode() as traffic:
+        result = run(*placed)
+    assert traffic.get_total_counts() == 0 and result.placements[0].is_partial()
+    expected = run(x, first, second)
+    torch.testing.assert_close(result.full_tensor(), expected)
+    result.full_tensor().square().sum().backward()
+    expected.square().sum().backward()
+    torch.testing.assert_close(placed[1].grad.full_tensor(), first.grad)
+
+
+def unchanged_programs(mesh):
+    model, x = nn.Sequential(nn.Linear(6, 8), nn.Tanh(), nn.Linear(8, 4)).double(), torch.randn(10, 6).double()
+    sharded = parallelize_module(copy.deepcopy(model), mesh, {"0": ColwiseParallel(), "2": RowwiseParallel()})
+    replicated = nn.parallel.DistributedDataParallel(copy.deepcopy(model))
+
+    def step(own, batch):
+        own(batch).square().mean().backward()
+        torch.optim.SGD(own.parameters(), 0.1).step()
+        return [p.full_tensor() if isinstance(p, DTensor) else p for p in own.parameters()]
+
+    expected = step(model, x)
+    for own, batch in ((sharded, x), (replicated, x.chunk(2)[dist.get_rank()])):
+        myops.stats(reset=True)
+        with myops.use():
+            got = step(own, batch)
+        torch.testing.assert_close(got, expected)
+        assert myops.stats()["mm"][0] >= 3
+
+
+if __name__ == "__main__":
+    torch.set_num_threads(1)
+    torch.manual_seed(0)
+    dist.init_process_group("gloo", f"file://{sys.argv[2]}", rank=int(sys.argv[1]), world_size=2)
+    for check in (our_operators_in_a_parallel_mlp, unchanged_programs, every_overload):
+        check(init_device_mesh("cpu", (2,)))
+    dist.barrier()
+    dist.destroy_process_group()

@@ -1,0 +1,60 @@
+"""The error bounds, on seeded samples and on the worst inputs that benchmarks/accuracy.py found."""
+
+import json
+from pathlib import Path
+
+import pytest
+import support
+import torch
+
+import myops
+from myops.testing import inputs
+from myops.testing.subjects import subjects
+
+WORST = json.loads(Path(__file__).with_name("worst_inputs.json").read_text())
+BITS = {2: torch.int16, 4: torch.int32, 8: torch.int64}
+
+
+def any_bits(count, dtype):
+    return torch.randint(-(2**63), 2**63 - 1, (count,)).to(BITS[dtype.itemsize]).view(dtype)
+
+
+def spread(dtype):
+    count = 4000 // support.target.thin
+    near = torch.randn(3, count, dtype=torch.float64) * torch.tensor([[0.5], [5], [200]])
+    return torch.cat([any_bits(count, dtype), near.flatten().to(dtype), torch.tensor(inputs.special_values(dtype), dtype=dtype)])
+
+
+@pytest.mark.parametrize("dtype", inputs.FLOATS, ids=str)
+@pytest.mark.parametrize("name", support.UNARY)
+def test_unary(device, name, dtype):
+    if dtype.itemsize == 2:
+        x = torch.arange(0, 65536, support.target.thin).short().view(dtype)
+    else:
+        worst = [float.fromhex(text) for text in WORST.get(f"{name} {dtype}", [])]
+        x = torch.cat([spread(dtype), torch.tensor(worst, dtype=dtype)])
+    support.assert_right(name, getattr(myops, name)(x.to(device)), x)
+
+
+@pytest.mark.parametrize("dtype", inputs.FLOATS, ids=str)
+@pytest.mark.parametrize("name", ["pow", "fmod", "remainder", "div", "lshift", "rshift"])
+def test_binary(device, name, dtype):
+    x, y = spread(dtype), spread(dtype)
+    specials = torch.tensor(inputs.special_values(dtype), dtype=dtype)
+    for a, b in ((x, y), (x.abs(), y[torch.randperm(len(y))]), (x, y.round()), (specials[:, None], specials)):
+        support.assert_right(name, getattr(myops, name)(a.to(device), b.to(device)), a, b)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=str)
+@pytest.mark.parametrize("exponent", [0, 1, 2, 3, -1, -2, 0.5, -0.5, 1.7])
+def test_the_shortcuts_of_pow(device, dtype, exponent):
+    x = spread(dtype)
+    support.assert_right("pow", myops.pow(x.to(device), exponent), x, exponent)
+
+
+@pytest.mark.parametrize("dtype", inputs.COMPLEX, ids=str)
+@pytest.mark.parametrize("name", [name for name in support.UNARY if subjects()[name].takes(torch.complex64)])
+def test_complex(device, name, dtype):
+    parts = torch.randn(2, 3000, dtype=torch.float64) * 10 ** torch.empty(2, 3000).uniform_(-12, 2.5)
+    z = torch.complex(*parts).to(dtype)
+    support.assert_right(name, getattr(myops, name)(z.to(device)), z)

@@ -1,0 +1,85 @@
+"""Our overloads against the installed torch's."""
+
+from pathlib import Path
+
+import pytest
+import samples
+import support
+import torch
+import torchgen
+from torch._C import DispatchKey
+
+import myops
+from myops import catalogue
+from myops._library import control
+
+OWN = {"match", "lshift", "rshift"}
+OPERATORS = OWN | {
+    "addmm", "addmv", "addr", "addbmm", "baddbmm", "mm", "mv", "bmm", "sspaddmm",
+    "add", "sub", "mul", "div", "pow", "fmod", "remainder", "clamp", "addcmul", "addcdiv",
+    "bitwise_and", "bitwise_or", "bitwise_xor", "bitwise_left_shift", "bitwise_right_shift",
+    "neg", "abs", "ceil", "floor", "round", "trunc", "frac", "reciprocal", "sqrt",
+    "exp", "log2", "log10", "log1p", "sigmoid", "erf", "erfc", "sin", "cos", "tan",
+    "asin", "acos", "atan", "sinh", "cosh", "tanh", "rsqrt", "fill", "normal", "cat", "empty",
+}  # fmt: skip
+
+
+def test_the_operators():
+    assert set(catalogue.operators()) == OPERATORS
+
+
+def test_no_overload_of_torch_is_missing():
+    listing = (Path(torchgen.__file__).parent / "packaged/ATen/native/native_functions.yaml").read_text()
+    declared = [line[8:].partition("(")[0] for line in listing.splitlines() if line.startswith("- func: ")]
+    # torch.normal, which takes tensors of means, is another operator than normal_.
+    wanted = {
+        name for name in declared
+        if name.partition(".")[0].removesuffix("_") in OPERATORS | {"normal_functional"} and not name.startswith("normal.")
+    }  # fmt: skip
+    assert len(wanted) > 200
+    assert wanted - {overload.name().removeprefix("myops::") for overload in catalogue.overloads()} == set()
+
+
+def test_the_schemas_are_atens():
+    for overload in catalogue.overloads():
+        if twin := catalogue.aten_twin(overload):
+            assert str(overload._schema).removeprefix("myops") == str(twin._schema).removeprefix("aten")
+        else:
+            assert catalogue.operator_of(overload) in OWN or overload._overloadname == "Scalar_mode_out"
+
+
+def test_every_overload_has_a_function_and_its_keys():
+    for overload in catalogue.overloads():
+        name = overload._schema.name.partition("::")[2]
+        assert name in myops.__all__ and getattr(myops, name).__doc__
+        prefix = "Sparse" * (name == "sspaddmm")
+        for key in ("CPU", "CUDA", "Meta") * ("names" not in overload._overloadname):
+            assert torch._C._dispatch_has_kernel_for_dispatch_key(overload.name(), prefix + key)
+
+
+@pytest.mark.parametrize("overload", samples.cases(lambda op: samples.name_of(op) != "empty"))
+def test_the_cuda_key_runs_our_kernel_or_says_how_to_rebuild(overload):
+    positional, keywords = samples.arguments(overload)
+    keys = torch._C.DispatchKeySet(DispatchKey.CUDA)
+    if control.has_cuda():
+        # One operator layer serves both keys, and picks the back end by the tensors' device.
+        assert overload.redispatch(keys, *positional, **keywords).is_cpu
+    else:
+        with pytest.raises(RuntimeError, match=r"no CUDA kernels.*FORCE_CUDA=1"):
+            overload.redispatch(keys, *positional, **keywords)
+
+
+def test_importing_loads_no_heavy_library():
+    support.python("""
+        import sys, torch
+        before = set(sys.modules)
+        import myops
+        added = {name.partition(".")[0] for name in set(sys.modules) - before}
+        assert not added & {"rich", "matplotlib", "sympy"}, added
+        assert "torch._dynamo" not in sys.modules
+    """)
+
+
+def test_another_torch_gets_advice():
+    done = support.python("import torch; torch.__version__ = '2.99.0'; import myops", status=1)
+    assert "but torch 2.99.0 is installed. Rebuild it with `pip install --no-build-isolation" in done.stderr

@@ -1,0 +1,176 @@
+"""torch.compile, torch.export and AOTInductor."""
+
+import pytest
+import samples
+import support
+import torch
+from torch import nn
+from torch._dynamo.testing import CompileCounterWithBackend
+from torch._inductor.utils import run_and_get_code
+
+import myops
+from myops import catalogue
+
+OPERATORS = [name for name in catalogue.operators() if name not in ("empty", "normal", "sspaddmm")]
+GROUPS = [OPERATORS[i::6] for i in range(6)]
+
+
+@pytest.fixture(autouse=True)
+def fresh():
+    torch._dynamo.reset()
+    with torch._inductor.config.patch(compile_threads=1):
+        yield
+
+
+def whole_group(names, is_wanted):
+    """One function that calls every wanted overload, since each compilation takes seconds."""
+    chosen = [case.values[0] for case in samples.cases(lambda op: samples.name_of(op) in names and is_wanted(op))]
+
+    def function(calls):
+        return [overload(*given, **options) for overload, (given, options) in zip(chosen, calls, strict=True)]
+
+    def make_calls(extra):
+        torch.manual_seed(extra)
+        return [samples.arguments(overload, torch.float32, extra=extra) for overload in chosen]
+
+    return function, make_calls
+
+
+@pytest.mark.parametrize("names", GROUPS, ids=lambda names: names[0])
+def test_every_overload_gives_eagers_bits_for_any_size(names):
+    function, make_calls = whole_group(names, lambda op: True)
+    counter = CompileCounterWithBackend("inductor")
+    compiled = torch.compile(function, backend=counter, fullgraph=True, dynamic=True)
+    for extra in (4, 9):
+        calls, eager_calls = make_calls(extra), make_calls(extra)
+        torch.testing.assert_close(compiled(calls), function(eager_calls), rtol=0, atol=0)
+        torch.testing.assert_close(samples.tensors_of(calls), samples.tensors_of(eager_calls), rtol=0, atol=0)
+    assert counter.frame_count == 1
+
+
+@pytest.mark.parametrize("names", GROUPS, ids=lambda names: names[0])
+def test_backward(names):
+    function, make_calls = whole_group(names, lambda op: samples.is_differentiable(op) and not op._schema.is_mutable)
+    counter = CompileCounterWithBackend("inductor")
+    compiled = torch.compile(function, backend=counter, fullgraph=True, dynamic=True)
+    for extra in (4, 9):
+        calls = make_calls(extra)
+        leaves = [tensor.requires_grad_() for tensor in samples.tensors_of(calls)]
+        got, expected = (
+            torch.autograd.grad(results, leaves, [result.detach() for result in results])
+            for results in (compiled(calls), function(calls))
+        )
+        torch.testing.assert_close(got, expected, rtol=1e-4, atol=1e-4)
+    assert counter.frame_count == 1
+
+
+def test_the_python_functions_trace():
+    def function(x):
+        y = myops.addmm(2, x, 3, x, myops.clamp(x, max=x.mean()))
+        y = myops.div(myops.sub(1, y), 3, rounding_mode="floor")
+        z = myops.fill_(myops.empty(x.shape), 2)
+        return myops.cat([myops.pow(2, myops.tanh(y)), myops.th.cadd(z, 2, x), myops.match(x, x)], 1)
+
+    x = torch.rand(4, 4)
+    assert torch.equal(torch.compile(function, fullgraph=True, dynamic=True)(x), function(x))
+
+
+def test_out_may_alias_an_input():
+    def function(a, b):
+        myops.addmm(b, a, b, out=a)
+        myops.div_(a, a[:, :1])
+        return myops.add(a, b, out=b)
+
+    given = torch.rand(2, 4, 4)
+    eager, compiled = ([t.clone() for t in given] for _ in range(2))
+    assert torch.equal(torch.compile(function, fullgraph=True)(*compiled), function(*eager))
+    torch.testing.assert_close(compiled, eager, rtol=0, atol=0)
+
+
+@pytest.mark.parametrize("needs_gradient", [False, True])
+def test_normal_is_neither_merged_nor_removed(needs_gradient):
+    def function(x, w):
+        myops.normal_(x.clone())
+        return myops.normal_(x.clone()) * w, myops.normal_functional(x) * w, myops.normal_functional(x) * w
+
+    results = []
+    for run in (function, torch.compile(function, fullgraph=True)):
+        torch.manual_seed(3)
+        results.append(run(torch.zeros(9), torch.ones(9, requires_grad=needs_gradient)))
+    torch.testing.assert_close(*results, rtol=0, atol=0)
+
+
+def small_model():
+    return nn.Sequential(nn.Linear(16, 32), nn.GELU(), nn.Linear(32, 8))
+
+
+def test_the_backend_runs_our_products_in_both_directions():
+    model, x = small_model(), torch.randn(20, 16)
+    expected = torch.autograd.grad(model(x).sum(), model.parameters())
+    compiled = torch.compile(model, backend="myops", fullgraph=True)
+    got, sources = run_and_get_code(lambda: torch.autograd.grad(compiled(x).sum(), model.parameters()))
+    torch.testing.assert_close(got, expected)
+    forward, backward = sources
+    assert "torch.ops.myops.addmm" in forward and "torch.ops.myops.mm" in backward
+    assert "cpp_fused" in forward and "extern_kernels." not in forward + backward
+
+
+def test_the_backend_is_found_without_an_import():
+    support.python("""
+        import sys, torch
+        assert "myops" not in sys.modules
+        x = torch.ones(3, 3)
+        assert (torch.compile(lambda x: x @ x, backend="myops")(x) == 3).all()
+        assert sys.modules["myops"].stats() == {}
+    """)
+
+
+def test_plain_inductor_under_enable():
+    model, x = small_model(), torch.randn(20, 16)
+    expected, compiled = model(x), torch.compile(model, fullgraph=True)
+    with myops.use():
+        compiled(x)
+        myops.stats(reset=True)
+        result = compiled(x)
+    assert myops.stats()["addmm"] == (2, 0)
+    torch.testing.assert_close(result, expected)
+
+
+def test_fusion_is_an_option():
+    def function(x):
+        return myops.exp(myops.mul_(myops.add(x, 1), x))
+
+    for fuses in (False, True, False):
+        torch._dynamo.reset()
+        x = torch.rand(99, requires_grad=True)
+        compiled = torch.compile(function, backend="myops", options={"fuse_pointwise": fuses})
+        got, sources = run_and_get_code(lambda f=compiled, x=x: torch.autograd.grad(f(x).sum(), x))
+        torch.testing.assert_close(got, torch.autograd.grad(function(x).sum(), x))
+        assert ("= torch.ops.myops." in "".join(sources)) != fuses
+
+
+class Exported(nn.Module):
+    def forward(self, x):
+        y = myops.tanh_(myops.mm(x, x.T))
+        return myops.cat([myops.add(y, 1, alpha=2), myops.match(x, x), myops.div(x, 2, rounding_mode="floor")], 1)
+
+
+def export():
+    return torch.export.export(Exported(), (torch.rand(5, 3),), dynamic_shapes=({0: torch.export.Dim("rows")},))
+
+
+@pytest.mark.parametrize("is_packaged", [False, True], ids=["export", "AOTInductor"])
+def test_a_saved_program_runs_in_a_new_process(tmp_path, is_packaged):
+    path, x = str(tmp_path / "program.pt2"), torch.rand(11, 3)
+    assert "myops.match" in str(export().graph)
+    if is_packaged:
+        torch._inductor.aoti_compile_and_package(export(), package_path=path)
+    else:
+        torch.export.save(export(), path)
+    torch.save((x, Exported()(x)), tmp_path / "case.pt")
+    load = f"torch._inductor.aoti_load_package({path!r})" if is_packaged else f"torch.export.load({path!r}).module()"
+    support.python(f"""
+        import torch, torch._inductor.codecache, myops
+        x, expected = torch.load({str(tmp_path / "case.pt")!r})
+        assert torch.equal({load}(x), expected)
+    """)

@@ -1,0 +1,93 @@
+"""The emulation runs the CUDA kernels, and notices broken ones. Needs --emulate-cuda."""
+
+import itertools
+
+import pytest
+import support
+import torch
+
+import myops
+
+emulation = torch.ops._emulation
+pytestmark = pytest.mark.kernels
+
+
+def planted(fault, is_reversed=False):
+    return support.python(
+        f"""
+        import torch, myops
+        torch.ops.load_library({str(support.EMULATION)!r})
+        torch.ops._emulation.install(True, {is_reversed})
+        values = torch.arange(256.0)
+        torch.ops._emulation.planted({fault!r}, values)
+        print(values.tolist() == list(range(255, -1, -1)))
+        """,
+        status=None,
+    )
+
+
+def test_a_right_kernel_passes():
+    assert planted("none").stdout == "True\n"
+
+
+@pytest.mark.parametrize("is_reversed", [False, True])
+def test_a_missing_barrier_gives_wrong_values(is_reversed):
+    assert planted("missing barrier", is_reversed).stdout == "False\n"
+
+
+@pytest.mark.parametrize(
+    "fault, complaint",
+    [
+        ("shared overrun", "AddressSanitizer"),
+        ("global overrun", "AddressSanitizer"),
+        ("misaligned", "misaligned"),
+        ("divergent barrier", "barrier"),
+        ("empty grid", "grid"),
+        ("too much shared memory", "shared memory"),
+    ],
+)
+def test_a_fault_stops_the_process(fault, complaint):
+    done = planted(fault)
+    assert done.returncode != 0 and complaint in done.stderr
+
+
+def test_every_family_launches_a_kernel():
+    x = torch.ones(3, 3)
+    sparse = x.to_sparse()
+    for call in (
+        lambda: myops.exp(x),
+        lambda: myops.mm(x.int(), x.int()),
+        lambda: myops.cat([x, x]),
+        lambda: myops.fill(x, 1),
+        lambda: myops.normal_functional(x),
+        lambda: myops.match(x, x),
+        lambda: myops.sspaddmm(sparse, sparse, x),
+    ):
+        before = emulation.launches()
+        call()
+        assert emulation.launches() > before
+
+
+def test_cat_needs_few_launches():
+    before = emulation.launches()
+    myops.cat([torch.ones(4, 3).T] * 1000)
+    assert emulation.launches() - before <= 25
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.complex128, torch.bfloat16], ids=str)
+def test_the_mapping_to_blas_arguments(dtype):
+    """The emulation's BLAS is a plain column-major product."""
+
+    def laid_out(rows, cols, layout):
+        values = torch.randint(-2, 3, (2, rows + 3, cols + 3, 2)).double()
+        values = (torch.view_as_complex(values) if dtype.is_complex else values[..., 0]).to(dtype).contiguous()
+        values = values if layout == "rows" else values.mT.contiguous().mT
+        return (values.conj() if layout == "adjoint" else values)[:, :rows, :cols]
+
+    layouts = ("rows", "columns", "adjoint")
+    before = emulation.blas_calls()
+    for first, second, result in itertools.product(layouts, layouts, layouts[:2]):
+        a, b, out = laid_out(70, 65, first), laid_out(65, 67, second), laid_out(70, 67, result)
+        expected = 2 * out.cdouble() + a.cdouble() @ b.cdouble()
+        assert torch.equal(myops.baddbmm_(out, a, b, beta=2).cdouble(), expected)
+    assert emulation.blas_calls() - before >= 12

@@ -1,0 +1,120 @@
+"""enable, disable, use and stats."""
+
+import copy
+
+import pytest
+import samples
+import support
+import torch
+from torch import nn
+
+import myops
+from myops import catalogue
+
+
+@pytest.fixture(autouse=True)
+def fresh():
+    myops.stats(reset=True)
+    yield
+    myops.disable()
+
+
+def is_taken():
+    """Whether we answer torch.clamp, where ATen wraps the bound."""
+    return torch.clamp(torch.tensor([9], dtype=torch.uint8), min=-5).item() == 9
+
+
+def test_switching_is_silent_and_reversible(capfd):
+    assert not is_taken()
+    myops.enable()
+    myops.enable()
+    assert is_taken()
+    myops.disable()
+    assert not is_taken()
+    assert myops.stats() == {"clamp": (1, 0)}
+    assert capfd.readouterr().err == ""
+
+
+def test_use_nests_and_survives_an_error():
+    with myops.use():
+        with pytest.raises(KeyError), myops.use(exclude=["clamp"]):
+            assert not is_taken()
+            raise KeyError
+        assert is_taken()
+    assert not is_taken()
+
+
+def test_include():
+    myops.enable(include=["exp"])
+    torch.ones(2).exp().sin()
+    assert myops.stats() == {"exp": (1, 0)}
+    with pytest.raises(ValueError, match="did you mean 'addmm'"):
+        myops.enable(include=["adddmm"])
+
+
+def test_normal_is_taken_only_by_name():
+    def seeded():
+        torch.manual_seed(1)
+        return torch.empty(20).normal_()
+
+    atens = seeded()
+    with myops.use():
+        assert torch.equal(seeded(), atens)
+    with myops.use(include=["normal"]):
+        assert not torch.equal(seeded(), atens)
+
+
+def is_routed(overload):
+    is_plain = samples.name_of(overload) not in ("empty", "normal") and "dtype" not in overload._overloadname
+    return is_plain and catalogue.aten_twin(overload) is not None
+
+
+@pytest.mark.parametrize("overload", samples.cases(is_routed))
+def test_every_overload_is_taken(device, overload):
+    function, tensors = samples.as_function(overload, device=device, run=catalogue.aten_twin(overload))
+    expected = function(*tensors)
+    with myops.use():
+        result = function(*tensors)
+    torch.testing.assert_close(result, expected)
+    taken, left = myops.stats()[samples.name_of(overload)]
+    assert taken >= 1 and left == 0
+
+
+@pytest.mark.parametrize("dtype", [torch.float64, torch.float32], ids=str)
+def test_a_training_step(device, dtype):
+    model = nn.TransformerEncoderLayer(32, 4, 64, dropout=0, batch_first=True, device=device, dtype=dtype)
+    twin, x = copy.deepcopy(model), torch.randn(3, 10, 32, device=device, dtype=dtype)
+
+    def step(own):
+        own(x).sin().mean().backward()
+        torch.optim.SGD(own.parameters(), 0.1, momentum=0.9).step()
+
+    step(model)
+    with myops.use():
+        step(twin)
+    torch.testing.assert_close(twin.state_dict(), model.state_dict())
+    assert myops.stats()["addmm"][0] >= 3 and myops.stats()["mm"][0] >= 6
+
+
+def test_what_we_lack_goes_to_aten():
+    half = torch.ones(2, dtype=torch.complex32)
+    with myops.use():
+        assert (half + half).tolist() == [2, 2]
+        assert myops.stats()["add"] == (0, 1)
+        assert torch.cat([torch.eye(2).to_sparse()] * 2).shape == (4, 2)
+
+
+def test_errors_are_still_raised():
+    with myops.use(), pytest.raises(RuntimeError, match="shapes cannot be multiplied"):
+        torch.ones(2, 3) @ torch.ones(2, 3)
+
+
+def test_views_with_pending_conjugation(device):
+    z = torch.randn(4, 4, dtype=torch.complex128, device=device)
+    expected = z.conj() @ z.mH + z.conj().imag
+    with myops.use():
+        torch.testing.assert_close(z.conj() @ z.mH + z.conj().imag, expected)
+
+
+def test_exiting_while_enabled_is_clean():
+    assert support.python("import myops; myops.enable()").stderr == ""

@@ -1,0 +1,93 @@
+"""Properties of the elementwise engine at sizes that need several tiles."""
+
+import random
+
+import pytest
+import support
+import torch
+from calls import arity
+
+import myops
+from myops.testing import inputs
+from myops.testing.subjects import subjects
+
+
+@pytest.mark.parametrize("name", subjects())
+def test_every_operator_passes_the_harness(device, name):
+    subject = subjects()[name]
+    dtypes = [dtype for dtype in inputs.DTYPES if subject.takes(dtype)]
+    assert dtypes
+    for dtype in dtypes:
+        trials = max(2, 12 // support.target.thin)
+        report = subject.check(dtype, device, support.target.has_cuda_kernels, trials=trials, check=False)
+        assert report.passed, report.failures[0]
+
+
+@pytest.mark.parametrize("name", support.POINTWISE)
+def test_a_result_ignores_its_position_and_neighbours(device, name):
+    subject, rng = subjects()[name], random.Random(name)
+    function = getattr(myops, name)
+    for dtype in filter(subject.takes, inputs.DTYPES):
+        is_inexact = support.is_inexact(dtype)
+        domain = subject.domain(dtype)
+        given = [
+            inputs.tensor(rng, [131], dtype, domain=domain, special=is_inexact, device=device)
+            for _ in range(arity(name))
+        ]
+        whole, order = function(*given), torch.randperm(131, device=device)
+        support.assert_same(function(*(t[order] for t in given)), whole[order])
+        support.assert_same(function(*(t[5::3] for t in given)), whole[5::3])
+        support.assert_same(function(*(t[77:78] for t in given)), whole[77:78])
+
+
+@pytest.mark.parametrize("name", ["exp", "tanh", "sqrt", "pow", "add"])
+@pytest.mark.parametrize("dtype", inputs.FLOATS, ids=str)
+def test_a_result_ignores_size_and_threads(name, dtype):
+    given = [(torch.rand(300_007) * 9).to(dtype) for _ in range(arity(name))]
+    function = getattr(myops, name)
+    pieces = torch.cat([function(*parts) for parts in zip(*(t.split(999) for t in given), strict=True)])
+    for count in (1, 3):
+        with support.threads(count):
+            assert torch.equal(function(*given), pieces)
+
+
+@pytest.mark.parametrize("shape", [(300, 517), (3, 70, 5, 67), (20001, 3), (2, 40001), (64, 256)], ids=str)
+@pytest.mark.parametrize("seed", range(8))
+def test_layouts_and_dtypes_across_tiles(device, shape, seed):
+    rng = random.Random(f"{shape} {seed}")
+    dtypes = (*inputs.FLOATS, torch.complex64, torch.int8, torch.int64)
+    first = rng.choice(dtypes)
+
+    def make(dtype, sizes=shape, layouts=inputs.LAYOUTS):
+        # Small whole numbers make every dtype's result exact.
+        tensor = inputs.tensor(rng, sizes, dtype, rng.choice(layouts), device=device)
+        stored = inputs.storage_bytes(tensor).view(dtype)
+        stored.copy_(torch.randint(-9, 9, stored.shape))
+        return tensor
+
+    narrow = [1 if rng.random() < 0.25 else size for size in shape]
+    a, b = make(first), make(rng.choice((first, rng.choice(dtypes))), narrow)
+    expected = a * b
+    out = make(rng.choice((expected.dtype, torch.complex128)), layouts=inputs.LAYOUTS[:5])
+    with support.threads(2):
+        assert torch.equal(myops.mul(a, b), expected)
+        assert torch.equal(myops.mul(a, b, out=out), expected.to(out.dtype))
+
+
+@pytest.mark.parametrize("divisor", [2, 3, -7, 10, 2**31, 2**62 + 1, -(2**63), 2**63 - 1, 1, -1])
+def test_int64_division_by_a_number(device, divisor):
+    edges = [0, 1, -1, 2**63 - 1, -(2**63) + 1, divisor, max(divisor - 1, -(2**63) + 1)]
+    numbers = torch.randint(-(2**63) + 1, 2**63 - 1, (200,)).tolist() + edges
+    x = torch.tensor(numbers, device=device)
+    assert myops.remainder(x, divisor).tolist() == [n % divisor for n in numbers]
+    assert myops.div(x, divisor, rounding_mode="floor").tolist() == [n // divisor for n in numbers]
+
+
+@pytest.mark.parametrize("name", ["fmod", "remainder", "div"])
+def test_a_late_zero_divisor_leaves_the_output_untouched(name):
+    x, divisor = torch.arange(100_000), torch.full((100_000,), 7)
+    divisor[-1] = 0
+    options = {"rounding_mode": "floor"} if name == "div" else {}
+    with pytest.raises(RuntimeError, match="ZeroDivisionError"):
+        getattr(myops, name + "_")(x, divisor, **options)
+    assert torch.equal(x, torch.arange(100_000))

@@ -1,0 +1,107 @@
+"""Products over shapes that cross every block boundary, in every layout."""
+
+import random
+
+import pytest
+import support
+import torch
+from calls import Call, check
+
+import myops
+from myops.testing import inputs
+from myops.testing.subjects import subjects
+
+# Around the sizes of vectors, tiles, packed blocks and the few-row kernels.
+EDGES = (1, 2, 3, 4, 5, 6, 7, 8, 9, 12, 13, 15, 16, 17, 31, 32, 33, 63, 64, 65, 127, 129)
+LONG = (255, 256, 257, 390, 513, 1030, 4100)
+
+
+def operands(rng, name, dtype, sizes):
+    terms = subjects()[name].signature.replace("?", "").split(",")
+    layouts = ("contiguous", "permuted", *inputs.LAYOUTS)
+    return [
+        inputs.tensor(rng, [sizes[letter] for letter in term], dtype, rng.choice(layouts))
+        for term in terms
+    ]
+
+
+def random_sizes(rng):
+    sizes = {letter: rng.choice(EDGES) for letter in "mnk"} | {"b": rng.choice((1, 2, 3))}
+    if rng.random() < 0.6:
+        sizes[rng.choice("mnk")] = rng.choice(LONG)
+    while sizes["b"] * sizes["m"] * sizes["n"] * sizes["k"] > 1_500_000:
+        letter = rng.choice([letter for letter in "mnk" if 1 < sizes[letter] < 255])
+        sizes[letter] //= 2
+    return sizes
+
+
+@pytest.mark.parametrize("dtype", support.NUMBERS, ids=str)
+@pytest.mark.parametrize("name", ["addmm", "mm", "addmv", "addbmm", "baddbmm", "addr", "match"])
+def test_block_boundaries(device, name, dtype):
+    rng = random.Random(f"{name} {dtype}")
+    for _ in range(0, 24 if name == "addmm" else 8, support.target.thin):
+        options = {"beta": rng.choice((0, 1, 2)), "alpha": rng.choice((1, 3))}
+        call = Call(name, operands(rng, name, dtype, random_sizes(rng)), options if "add" in name else {})
+        assert check(call) == (name != "match" or not dtype.is_complex)
+
+
+@pytest.mark.parametrize("dtype", [*inputs.FLOATS, torch.complex64, torch.int32, torch.int64], ids=str)
+@pytest.mark.parametrize("m, k, n", [(900, 530, 270), (410, 1100, 1400), (3, 9000, 700), (700, 300, 5)])
+def test_several_blocks_each_way_with_any_thread_count(dtype, m, k, n):
+    # Sums of small integers are exact in any order.
+    a, b = torch.randint(-2, 3, (m, k)).double(), torch.randint(-2, 3, (k, n)).double()
+    expected = (a @ b).to(dtype)
+    a, b = a.to(dtype), b.to(dtype)
+    for count in (1, 3):
+        with support.threads(count):
+            assert torch.equal(myops.mm(a, b), expected)
+            assert torch.equal(myops.mm(a.T.contiguous().T, b.T.contiguous().T), expected)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.complex128], ids=str)
+@pytest.mark.parametrize("m, k, n", [(1, 700, 900), (5, 700, 900), (14, 600, 999), (70, 600, 300), (500, 1300, 130)])
+def test_the_thread_count_changes_no_bit(dtype, m, k, n):
+    a, b = torch.randn(m, k, dtype=dtype), torch.randn(k, n, dtype=dtype)
+    for second in (b, b.T.contiguous().T):
+        results = []
+        for count in (1, 2, 3, 7):
+            with support.threads(count):
+                results.append(myops.mm(a, second))
+        assert all(torch.equal(result, results[0]) for result in results)
+
+
+@pytest.mark.parametrize("name", ["addmm", "addmv", "addbmm", "baddbmm", "addr"])
+@pytest.mark.parametrize("size", [2, 40])
+def test_a_zero_coefficient_reads_nothing(device, name, size):
+    terms = subjects()[name].signature.replace("?", "").split(",")
+    added, a, b = (torch.ones([size] * len(term), device=device) for term in terms)
+    function = getattr(myops, name)
+    support.assert_same(function(added * torch.nan, a, b, beta=0), function(added * 0, a, b))
+    support.assert_same(function(added, a * torch.nan, b, alpha=0, beta=2), added * 2)
+
+
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16], ids=str)
+@pytest.mark.parametrize("name", ["mm", "bmm", "addmm", "baddbmm"])
+def test_out_dtype_keeps_the_wide_sum(device, name, dtype):
+    batch = (2,) * name.startswith("b")
+    a = torch.ones(*batch, 20, 2049, dtype=dtype, device=device)
+    given = [a.new_ones(())] * ("add" in name) + [a, a.mT]
+    expected = torch.full((*batch, 20, 20), 2049.0 + ("add" in name))
+    support.assert_same(getattr(myops, name)(*given, torch.float32), expected)
+    out = torch.empty(0, device=device)
+    getattr(myops, name)(*given, torch.float32, out=out)
+    support.assert_same(out, expected)
+
+
+def test_subnormal_bfloat16_factors_count(device):
+    a = torch.full((40, 64), 2.0**-130, dtype=torch.bfloat16, device=device)
+    b = torch.full((64, 40), 2.0**100, dtype=torch.bfloat16, device=device)
+    assert (myops.mm(a, b) == 2.0**-24).all()
+
+
+@pytest.mark.parametrize("dtype", [*inputs.FLOATS, torch.int32], ids=str)
+def test_match_of_equal_rows_is_zero(device, dtype):
+    rows = (torch.randn(70, 3, 43, device=device) * 10).to(dtype)
+    distances = myops.match(rows, rows.flatten(1), gain=2)
+    assert not distances.diagonal().any()
+    support.assert_right("match", distances, rows, rows, gain=2)
