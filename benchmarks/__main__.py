@@ -16,8 +16,12 @@ SUITES = (*DEFAULT, "models", "training", "compiled", "sweep", "cuda")
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser("python -m benchmarks", description="Prints ATen's time over ours, as Markdown.")
-    parser.add_argument("suites", nargs="*", help=f"of {', '.join(SUITES)}; default: the first three")
+    parser = argparse.ArgumentParser(
+        "python -m benchmarks", description="Prints ATen's time over ours, as Markdown."
+    )
+    parser.add_argument(
+        "suites", nargs="*", help=f"of {', '.join(SUITES)}; default: the first three"
+    )
     parser.add_argument("--only", default="", metavar="REGEX", help="the cases to time")
     parser.add_argument("--threads", default="1,2", help="default: 1,2")
     parser.add_argument("--seconds", type=float, default=0.3, help="per case and thread count")
@@ -34,11 +38,15 @@ def main() -> None:
     print(header(threads))
     for suite in options.suites or DEFAULT:
         cases = importlib.import_module(f"benchmarks.{suite}").cases()
-        for row in measure((case for case in cases if re.search(options.only, case.name)), threads, options.seconds):
+        for row in measure(
+            (case for case in cases if re.search(options.only, case.name)), threads, options.seconds
+        ):
             print(row, flush=True)
             rows.append(dataclasses.asdict(row))
     if options.json:
-        options.json.write_text(json.dumps({"machine": machine, "threads": threads, "rows": rows}, indent=1))
+        options.json.write_text(
+            json.dumps({"machine": machine, "threads": threads, "rows": rows}, indent=1)
+        )
 
 
 main()

@@ -36,7 +36,9 @@ def _float32_error(x: Tensor, got: Tensor, precise: Tensor, rounded: np.ndarray)
     if not differs.any():
         return 0.5, 0.0
     where = np.flatnonzero(differs)
-    value, right = (np.clip(t.numpy()[where].astype(np.float64), -(2.0**128), 2.0**128) for t in (got, precise))
+    value, right = (
+        np.clip(t.numpy()[where].astype(np.float64), -(2.0**128), 2.0**128) for t in (got, precise)
+    )
     octave = np.frexp(np.clip(np.abs(right), 2.0**-126, 2.0**127))[1]
     errors = np.ldexp(np.abs(value - right), 24 - octave)
     errors[~(errors > 0)] = np.inf  # a NaN, or a zero of the wrong sign
@@ -49,7 +51,10 @@ def every_float32(name: str, step: int) -> Iterator[list[Worst]]:
         x = torch.from_numpy((offsets + np.uint32(start)).view(np.float32))
         precise = getattr(torch, name)(x.double())
         rounded = precise.float().numpy()
-        yield [_float32_error(x, getattr(module, name)(x), precise, rounded) for module in (myops, torch)]
+        yield [
+            _float32_error(x, getattr(module, name)(x), precise, rounded)
+            for module in (myops, torch)
+        ]
 
 
 def _samples(name: str, dtype: torch.dtype, count: int) -> Iterator[list[Tensor]]:
@@ -64,7 +69,9 @@ def _samples(name: str, dtype: torch.dtype, count: int) -> Iterator[list[Tensor]
             yield [x]
             continue
         # Exponents that spread the results over the whole range.
-        octaves = torch.empty(CHUNK, dtype=torch.float64).uniform_(-1, 1) * np.log2(torch.finfo(dtype).max)
+        octaves = torch.empty(CHUNK, dtype=torch.float64).uniform_(-1, 1) * np.log2(
+            torch.finfo(dtype).max
+        )
         base = (x + chunk % 2).abs()
         yield [base, (octaves / base.double().log2()).to(dtype)]
 
@@ -85,9 +92,13 @@ def _keep(path: Path, key: str, value: float) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.accuracy", description=__doc__)
     parser.add_argument("operators", nargs="*", default=[*TRANSCENDENTAL, "pow", *EXACT])
-    parser.add_argument("--step", type=int, default=1, help="take every n-th run of 65,536 float32 inputs")
+    parser.add_argument(
+        "--step", type=int, default=1, help="take every n-th run of 65,536 float32 inputs"
+    )
     parser.add_argument("--samples", type=int, default=1 << 22)
-    parser.add_argument("--keep-worst", type=Path, metavar="FILE", help="such as tests/worst_inputs.json")
+    parser.add_argument(
+        "--keep-worst", type=Path, metavar="FILE", help="such as tests/worst_inputs.json"
+    )
     options = parser.parse_args()
     torch.set_num_threads(1)
     torch.manual_seed(0)
@@ -100,7 +111,11 @@ def main() -> None:
         cells = []
         for dtype in FLOATS:
             is_exhaustive = dtype == torch.float32 and name != "pow"
-            results = every_float32(name, options.step) if is_exhaustive else sampled(name, dtype, options.samples)
+            results = (
+                every_float32(name, options.step)
+                if is_exhaustive
+                else sampled(name, dtype, options.samples)
+            )
             ours, atens = map(max, zip(*results, strict=True))
             cells.append(f"{ours[0]:.2f} ({atens[0]:.3g})")
             if ours[0] > allowed_ulps(name, dtype):

@@ -36,13 +36,21 @@ class Row:
     note: str = ""
 
     def __str__(self) -> str:
-        ratios = " | ".join(f"{ratio:.2f}" + " miss" * (ratio < self.target) for ratio in self.ratios)
+        ratios = " | ".join(
+            f"{ratio:.2f}" + " miss" * (ratio < self.target) for ratio in self.ratios
+        )
         time = "" if self.seconds is None else f"{self.seconds * 1e6:,.1f}"
         return f"| {self.name} | {self.target:g} | {ratios} | {time} | {self.note} |"
 
 
 def header(threads: list[int]) -> str:
-    titles = ["work", "target", *(f"{count} thread{'s' * (count > 1)}" for count in threads), "µs", "notes"]
+    titles = [
+        "work",
+        "target",
+        *(f"{count} thread{'s' * (count > 1)}" for count in threads),
+        "µs",
+        "notes",
+    ]
     return "| " + " | ".join(titles) + " |\n" + "|---" * len(titles) + "|"
 
 
@@ -61,7 +69,9 @@ def _row(case: Case, threads: list[int], budget: float) -> Row:
     for count in threads:
         torch.set_num_threads(count)
         calls = [case.ours, case.aten, *case.others.values()]
-        timings.append(median_seconds(calls, budget, case.device, {0: case.context} if case.context else {}))
+        timings.append(
+            median_seconds(calls, budget, case.device, {0: case.context} if case.context else {})
+        )
     ours, _, *others = timings[0]
     notes = [f"{name} {time / ours:.2f}" for name, time in zip(case.others, others, strict=True)]
     ratios = [own[1] / own[0] for own in timings]

@@ -23,9 +23,13 @@ def _cases() -> Iterator[Case]:
     yield pair("normal_", "normal_, 256 MiB", 1, a.clone())
     yield pair("cat", "cat, 256 MiB", 1, [a[:4096], b[:4096]])
     yield into("add.out", "add, one operand transposed", 1.5, a, b.T)
-    yield pair("cat", "cat of 1,000 strided inputs", 1.5, [random(64, 128)[:, ::2] for _ in range(1000)])
+    yield pair(
+        "cat", "cat of 1,000 strided inputs", 1.5, [random(64, 128)[:, ::2] for _ in range(1000)]
+    )
     for dtype in (torch.float32, torch.bfloat16, torch.float16):
-        yield pair("addmm", f"addmm {short(dtype)} 8192³", 0.97, *(t.to(dtype) for t in (a[0], a, b)))
+        yield pair(
+            "addmm", f"addmm {short(dtype)} 8192³", 0.97, *(t.to(dtype) for t in (a[0], a, b))
+        )
     yield pair("addmv", "addmv 8192²", 0.97, a[0], a, b[0])
     yield pair("addbmm", "addbmm 1,024 of 16x16", 10, random(16, 16), *random(2, 1024, 16, 16))
     yield pair("baddbmm", "baddbmm 65,536 of 4x4", 2, *random(3, 65536, 4, 4))

@@ -19,24 +19,49 @@ SIZES = {"in cache": 1 << 16, "16M": 1 << 24}
 
 def pair(overload: str, label: str, target: float, *given: Any, **options: Any) -> Case:
     name, _, form = overload.partition(".")
-    ours, aten = (getattr(getattr(space, name), form or "default") for space in (torch.ops.myops, torch.ops.aten))
+    ours, aten = (
+        getattr(getattr(space, name), form or "default")
+        for space in (torch.ops.myops, torch.ops.aten)
+    )
     return Case(label, partial(ours, *given, **options), partial(aten, *given, **options), target)
 
 
 def into(overload: str, label: str, target: float, *given: Any) -> Case:
-    return pair(overload, label, target, *given, out=torch.zeros_like(given[0], memory_format=torch.contiguous_format))
+    return pair(
+        overload,
+        label,
+        target,
+        *given,
+        out=torch.zeros_like(given[0], memory_format=torch.contiguous_format),
+    )
 
 
 def operands(name: str, dtype: torch.dtype, size: int) -> list[torch.Tensor]:
     subject = subjects()[name]
-    return [torch.empty(size).uniform_(*subject.domain(dtype)).to(dtype) for _ in range(int(subject.signature))]
+    return [
+        torch.empty(size).uniform_(*subject.domain(dtype)).to(dtype)
+        for _ in range(int(subject.signature))
+    ]
 
 
 def transcendentals(where: str) -> Iterator[Case]:
-    for dtype, mean in ((torch.float32, 2), (torch.float64, 1.5), (torch.bfloat16, 3), (torch.float16, 3)):
+    for dtype, mean in (
+        (torch.float32, 2),
+        (torch.float64, 1.5),
+        (torch.bfloat16, 3),
+        (torch.float16, 3),
+    ):
         for name in TRANSCENDENTAL:
-            case = into(f"{name}.out", f"{name} {short(dtype)}, {where}", 1, *operands(name, dtype, SIZES[where]))
-            case.group = (f"transcendentals {short(dtype)}, {where}", mean if where == "in cache" else 1)
+            case = into(
+                f"{name}.out",
+                f"{name} {short(dtype)}, {where}",
+                1,
+                *operands(name, dtype, SIZES[where]),
+            )
+            case.group = (
+                f"transcendentals {short(dtype)}, {where}",
+                mean if where == "in cache" else 1,
+            )
             yield case
 
 
@@ -46,15 +71,32 @@ def arithmetic(where: str) -> Iterator[Case]:
         name = overload.partition(".")[0]
         yield into(overload, f"{name} float32, {where}", 2.5, *operands(name, torch.float32, size))
     integers = torch.randint(-(2**31), 2**31, (size,))
-    yield into("remainder.Tensor_out", f"remainder int32 by a tensor, {where}", 4, integers.int(), random(size, dtype=torch.int32))
-    yield into("remainder.Scalar_out", f"remainder int64 by a number, {where}", 3, integers << 20, 1_000_003)
+    yield into(
+        "remainder.Tensor_out",
+        f"remainder int32 by a tensor, {where}",
+        4,
+        integers.int(),
+        random(size, dtype=torch.int32),
+    )
+    yield into(
+        "remainder.Scalar_out",
+        f"remainder int64 by a number, {where}",
+        3,
+        integers << 20,
+        1_000_003,
+    )
     for name, dtype in (
         ("add", torch.float32), ("mul", torch.float32), ("div", torch.float32), ("neg", torch.float32),
         ("floor", torch.float32), ("sqrt", torch.float32), ("addcmul", torch.float32),
         ("add", torch.float64), ("add", torch.bfloat16), ("abs", torch.bfloat16),
         ("mul", torch.float16), ("add", torch.int64), ("mul", torch.complex64),
     ):  # fmt: skip
-        yield into(f"{name}.out", f"cheap: {name} {short(dtype)}, {where}", 0.95, *operands(name, dtype, size))
+        yield into(
+            f"{name}.out",
+            f"cheap: {name} {short(dtype)}, {where}",
+            0.95,
+            *operands(name, dtype, size),
+        )
 
 
 def cases() -> Iterator[Case]:

@@ -45,4 +45,6 @@ def cases() -> Iterator[Case]:
         with myops.use():
             ours = run()
         label = f"{name.partition('/')[2]} {short(dtype)}, {length} token{'s' * (length > 1)}"
-        yield Case(label, run, run, target, context=myops.use, note=agreement(name, tokens, ours, run()))
+        yield Case(
+            label, run, run, target, context=myops.use, note=agreement(name, tokens, ours, run())
+        )

@@ -13,14 +13,18 @@ def match(rows: int, device: str = "cpu") -> Case:
     m1, m2 = (random(rows, 128, device=device) for _ in range(2))
     exact_cdist = partial(torch.cdist, m1, m2, compute_mode="donot_use_mm_for_euclid_dist")
     name = f"match {rows}x{rows}x128, against exact cdist"
-    return Case(name, partial(torch.ops.myops.match.default, m1, m2), exact_cdist, 10, device=device)
+    return Case(
+        name, partial(torch.ops.myops.match.default, m1, m2), exact_cdist, 10, device=device
+    )
 
 
 def cases() -> Iterator[Case]:
     yield pair("cat", "cat into a new 128 MiB result", 3, [random(4096, 4096) for _ in range(2)])
     yield pair("cat", "cat of three 2^20 columns", 2, [random(1 << 20, 1) for _ in range(3)], 1)
     for count in (1000, 30_000):
-        yield pair("cat", f"cat of {count:,} small tensors", 1.2, [random(4, 4) for _ in range(count)])
+        yield pair(
+            "cat", f"cat of {count:,} small tensors", 1.2, [random(4, 4) for _ in range(count)]
+        )
     for where, size in SIZES.items():
         yield pair("fill_.Scalar", f"fill_ float32, {where}", 1, random(size), 1.5)
     for dtype in (torch.float32, torch.float64):
@@ -30,4 +34,11 @@ def cases() -> Iterator[Case]:
     def sparse(rows: int, cols: int) -> torch.Tensor:
         return (random(rows, cols) * (torch.rand(rows, cols) < 0.01)).to_sparse()
 
-    yield pair("sspaddmm", "sspaddmm 2000² at 1% times 2000x64", 3, sparse(2000, 64), sparse(2000, 2000), random(2000, 64))
+    yield pair(
+        "sspaddmm",
+        "sspaddmm 2000² at 1% times 2000x64",
+        3,
+        sparse(2000, 64),
+        sparse(2000, 2000),
+        random(2000, 64),
+    )

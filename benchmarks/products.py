@@ -11,10 +11,17 @@ ours, aten = torch.ops.myops, torch.ops.aten
 
 
 def pair(name: str, label: str, target: float, *given: torch.Tensor) -> Case:
-    return Case(label, partial(getattr(ours, name).default, *given), partial(getattr(aten, name).default, *given), target)
+    return Case(
+        label,
+        partial(getattr(ours, name).default, *given),
+        partial(getattr(aten, name).default, *given),
+        target,
+    )
 
 
-def addmm(dtype: torch.dtype, m: int, k: int, n: int, target: float, against: torch.dtype | None = None) -> Iterator[Case]:
+def addmm(
+    dtype: torch.dtype, m: int, k: int, n: int, target: float, against: torch.dtype | None = None
+) -> Iterator[Case]:
     bias, a, b = (random(*shape, dtype=dtype) for shape in ((n,), (m, k), (k, n)))
     for layout, second in (("", b), (", transposed", b.T.contiguous().T)):
         case = pair("addmm", f"addmm {short(dtype)} {m}x{k}x{n}{layout}", target, bias, a, second)

@@ -37,7 +37,9 @@ def _case(overload: str, label: str, *given: Any, with_inductor: bool = False) -
     case = pair(overload, f"{name} {label}", 0.95, *given)
     first = given[0][0] if name == "cat" else given[0]
     if name in NUMPY and first.dtype != torch.bfloat16:
-        case.others["NumPy"] = partial(NUMPY[name], *tree_map_only(torch.Tensor, torch.Tensor.numpy, given))
+        case.others["NumPy"] = partial(
+            NUMPY[name], *tree_map_only(torch.Tensor, torch.Tensor.numpy, given)
+        )
     if with_inductor:
         case.others["Inductor"] = partial(_compiled(name), *given)
     return case
@@ -62,9 +64,19 @@ def _layouts() -> Iterator[Case]:
             ("transposed", random(side, side).T), ("stepped", random(side, 2 * side)[:, ::2]),
             ("a slice", random(side, side + 3)[:, 3:]), ("int64", random(side, side, dtype=torch.int64)),
         ):  # fmt: skip
-            yield _case("mul.Scalar" if isinstance(other, float) else "mul.Tensor", f"{label} by {layout}", x, other)
+            yield _case(
+                "mul.Scalar" if isinstance(other, float) else "mul.Tensor",
+                f"{label} by {layout}",
+                x,
+                other,
+            )
         yield _case("mul.Tensor", f"{side * side}x3 by a row", random(side * side, 3), random(3))
-        yield _case("mul.Tensor", f"{side * side}x3 by a column", random(side * side, 3), random(side * side, 1))
+        yield _case(
+            "mul.Tensor",
+            f"{side * side}x3 by a column",
+            random(side * side, 3),
+            random(side * side, 1),
+        )
         yield _case("cat", f"{label} along dim 1", [x, x], 1)
 
 
@@ -73,7 +85,14 @@ def _products() -> Iterator[Case]:
         for side in SIDES:
             a, b = (random(side, side, dtype=dtype) for _ in range(2))
             yield _case("mm", f"{short(dtype)} {side}³", a, b, with_inductor=side == 128)
-    for m, k, n in ((1, 768, 3072), (32, 768, 3072), (64, 768, 3072), (3072, 768, 16), (4096, 16, 512), (64, 16384, 64)):
+    for m, k, n in (
+        (1, 768, 3072),
+        (32, 768, 3072),
+        (64, 768, 3072),
+        (3072, 768, 16),
+        (4096, 16, 512),
+        (64, 16384, 64),
+    ):
         a, b = random(m, k), random(k, n)
         yield _case("mm", f"{m}x{k}x{n}", a, b)
         yield _case("mm", f"{m}x{k}x{n}, first transposed", a.T.contiguous().T, b)
@@ -92,7 +111,10 @@ def _products() -> Iterator[Case]:
         case.target = 0.95
         yield case
     for side in (1, 200, 6324):
-        added, factor = ((random(side, cols) * (torch.rand(side, cols) < 0.01)).to_sparse() for cols in (64, side))
+        added, factor = (
+            (random(side, cols) * (torch.rand(side, cols) < 0.01)).to_sparse()
+            for cols in (64, side)
+        )
         yield _case("sspaddmm", f"{side}² at 1%", added, factor, random(side, 64))
 
 

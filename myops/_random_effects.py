@@ -22,4 +22,6 @@ def _draw_then_copy(
 
 def install() -> None:
     torch.library._register_effectful_op(ops.normal_functional.default, EffectType.ORDERED)
-    torch.library.register_torch_dispatch(ops.normal_.default, FunctionalTensorMode, _draw_then_copy)
+    torch.library.register_torch_dispatch(
+        ops.normal_.default, FunctionalTensorMode, _draw_then_copy
+    )

@@ -25,8 +25,14 @@ WE_COMPUTE = [
         ("div", "fmod", "remainder"),
     ),  # a divisor that only narrowing makes zero
     (r"not implemented for '(Half|BFloat16)'", None),
-    (r"got an unexpected keyword argument 'out'|invalid combination of arguments", None),  # a number first
-    (r"Dimension out of range|must be a (matrix|vector)|size mismatch", support.PRODUCTS),  # out resizes an input
+    (
+        r"got an unexpected keyword argument 'out'|invalid combination of arguments",
+        None,
+    ),  # a number first
+    (
+        r"Dimension out of range|must be a (matrix|vector)|size mismatch",
+        support.PRODUCTS,
+    ),  # out resizes an input
     (r"single memory location", ("addr", "cat")),  # overlap that reading first resolves
 ]
 
@@ -186,7 +192,11 @@ def _check(call):
             f"{result.shape} against {theirs.shape}"
         )
         # ATen lays a resized out like the temporaries that it converts into; we, like the inputs.
-        is_converted = call.out is not None and call.out.shape != result.shape and any(t.dtype != result.dtype for t in call.tensors())
+        is_converted = (
+            call.out is not None
+            and call.out.shape != result.shape
+            and any(t.dtype != result.dtype for t in call.tensors())
+        )
         if result.numel() > 1 and result.shape == theirs.shape and not is_converted:
             placed = [
                 [step for size, step in zip(t.shape, t.stride(), strict=True) if size > 1]

@@ -1,11 +1,8 @@
 import os
 
-
 import pytest
 import support
 import torch
-
-
 
 
 def pytest_addoption(parser):
@@ -32,9 +29,6 @@ def pytest_collection_modifyitems(config, items):
     for item in items:
         if "device" in item.fixturenames:
             item.add_marker("kernels")
-
-
-
 
 
 def pytest_ignore_collect(collection_path, config):

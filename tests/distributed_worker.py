@@ -19,9 +19,16 @@ def every_overload(mesh):
     for case in samples.cases(lambda op: samples.name_of(op) not in ("empty", "normal")):
         function, tensors = samples.as_function(case.values[0])
         expected = function(*tensors)
-        for dims in itertools.islice(itertools.cycle([(0, 0, 0, 0), (-1, -1, 0, -1), (None, 0, -1, None)]), 3):
-            placements = [Replicate() if d is None or not t.dim() else Shard(d % t.dim()) for t, d in zip(tensors, dims, strict=False)]
-            given = [distribute_tensor(t, mesh, [p]) for t, p in zip(tensors, placements, strict=True)]
+        for dims in itertools.islice(
+            itertools.cycle([(0, 0, 0, 0), (-1, -1, 0, -1), (None, 0, -1, None)]), 3
+        ):
+            placements = [
+                Replicate() if d is None or not t.dim() else Shard(d % t.dim())
+                for t, d in zip(tensors, dims, strict=False)
+            ]
+            given = [
+                distribute_tensor(t, mesh, [p]) for t, p in zip(tensors, placements, strict=True)
+            ]
             try:
                 torch.testing.assert_close(function(*given).full_tensor(), expected)
             except Exception as error:
@@ -29,12 +36,17 @@ def every_overload(mesh):
 
 
 def our_operators_in_a_parallel_mlp(mesh):
-    x, first, second = (torch.randn(shape, dtype=torch.float64) for shape in ((5, 6), (6, 8), (8, 3)))
+    x, first, second = (
+        torch.randn(shape, dtype=torch.float64) for shape in ((5, 6), (6, 8), (8, 3))
+    )
 
     def run(x, first, second):
         return myops.mm(myops.tanh(myops.mm(x, first.requires_grad_())), second)
 
-    placed = [distribute_tensor(t, mesh, [p]) for t, p in ((x, Replicate()), (first, Shard(1)), (second, Shard(0)))]
+    placed = [
+        distribute_tensor(t, mesh, [p])
+        for t, p in ((x, Replicate()), (first, Shard(1)), (second, Shard(0)))
+    ]
     with CommDebugMode() as traffic:
         result = run(*placed)
     assert traffic.get_total_counts() == 0 and result.placements[0].is_partial()
@@ -46,8 +58,13 @@ def our_operators_in_a_parallel_mlp(mesh):
 
 
 def unchanged_programs(mesh):
-    model, x = nn.Sequential(nn.Linear(6, 8), nn.Tanh(), nn.Linear(8, 4)).double(), torch.randn(10, 6).double()
-    sharded = parallelize_module(copy.deepcopy(model), mesh, {"0": ColwiseParallel(), "2": RowwiseParallel()})
+    model, x = (
+        nn.Sequential(nn.Linear(6, 8), nn.Tanh(), nn.Linear(8, 4)).double(),
+        torch.randn(10, 6).double(),
+    )
+    sharded = parallelize_module(
+        copy.deepcopy(model), mesh, {"0": ColwiseParallel(), "2": RowwiseParallel()}
+    )
     replicated = nn.parallel.DistributedDataParallel(copy.deepcopy(model))
 
     def step(own, batch):

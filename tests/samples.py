@@ -20,12 +20,18 @@ def cases(is_wanted=lambda overload: True):
     return [
         pytest.param(overload, id=str(overload).removeprefix("myops."))
         for overload in catalogue.overloads()
-        if "names" not in overload._overloadname and name_of(overload) != "sspaddmm" and is_wanted(overload)
+        if "names" not in overload._overloadname
+        and name_of(overload) != "sspaddmm"
+        and is_wanted(overload)
     ]
 
 
 def is_differentiable(overload):
-    return not catalogue.is_out(overload) and name_of(overload) != "empty" and "bitwise" not in name_of(overload)
+    return (
+        not catalogue.is_out(overload)
+        and name_of(overload) != "empty"
+        and "bitwise" not in name_of(overload)
+    )
 
 
 def arguments(overload, dtype=torch.float64, device="cpu", extra=0):
@@ -33,7 +39,9 @@ def arguments(overload, dtype=torch.float64, device="cpu", extra=0):
     name = name_of(overload)
     dtype = torch.int32 if "bitwise" in name else dtype
     signature = subjects()[name].signature
-    terms = iter(["mn"] * 3 if isinstance(signature, int) else signature.replace("?", "").split(","))
+    terms = iter(
+        ["mn"] * 3 if isinstance(signature, int) else signature.replace("?", "").split(",")
+    )
 
     def tensor(term):
         shape = [SIZES[letter] + extra for letter in term]
@@ -48,7 +56,9 @@ def arguments(overload, dtype=torch.float64, device="cpu", extra=0):
         if "Tensor" in kind:
             return tensor("" if argument.name == "value" else next(terms))
         known = {"dim": 1, "size": [2, 3], "rounding_mode": "floor", "out_dtype": dtype, **NUMBERS}
-        return known.get(argument.name, argument.default_value if argument.has_default_value() else 2)
+        return known.get(
+            argument.name, argument.default_value if argument.has_default_value() else 2
+        )
 
     declared = [argument for argument in overload._schema.arguments if not argument.is_out]
     positional = [value(argument) for argument in declared if not argument.kwarg_only]

@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import numpy as np
 import pytest
 import support
 import torch
@@ -22,7 +23,13 @@ def any_bits(count, dtype):
 def spread(dtype):
     count = 4000 // support.target.thin
     near = torch.randn(3, count, dtype=torch.float64) * torch.tensor([[0.5], [5], [200]])
-    return torch.cat([any_bits(count, dtype), near.flatten().to(dtype), torch.tensor(inputs.special_values(dtype), dtype=dtype)])
+    return torch.cat(
+        [
+            any_bits(count, dtype),
+            near.flatten().to(dtype),
+            torch.tensor(inputs.special_values(dtype), dtype=dtype),
+        ]
+    )
 
 
 @pytest.mark.parametrize("dtype", inputs.FLOATS, ids=str)
@@ -41,7 +48,12 @@ def test_unary(device, name, dtype):
 def test_binary(device, name, dtype):
     x, y = spread(dtype), spread(dtype)
     specials = torch.tensor(inputs.special_values(dtype), dtype=dtype)
-    for a, b in ((x, y), (x.abs(), y[torch.randperm(len(y))]), (x, y.round()), (specials[:, None], specials)):
+    for a, b in (
+        (x, y),
+        (x.abs(), y[torch.randperm(len(y))]),
+        (x, y.round()),
+        (specials[:, None], specials),
+    ):
         support.assert_right(name, getattr(myops, name)(a.to(device), b.to(device)), a, b)
 
 
@@ -53,8 +65,17 @@ def test_the_shortcuts_of_pow(device, dtype, exponent):
 
 
 @pytest.mark.parametrize("dtype", inputs.COMPLEX, ids=str)
-@pytest.mark.parametrize("name", [name for name in support.UNARY if subjects()[name].takes(torch.complex64)])
+@pytest.mark.parametrize(
+    "name", [name for name in support.UNARY if subjects()[name].takes(torch.complex64)]
+)
 def test_complex(device, name, dtype):
-    parts = torch.randn(2, 3000, dtype=torch.float64) * 10 ** torch.empty(2, 3000).uniform_(-12, 2.5)
+    parts = torch.randn(2, 3000, dtype=torch.float64) * 10 ** torch.empty(2, 3000).uniform_(
+        -12, 2.5
+    )
     z = torch.complex(*parts).to(dtype)
     support.assert_right(name, getattr(myops, name)(z.to(device)), z)
+
+
+def test_every_float32_mantissa_has_the_right_square_root():
+    x = torch.arange(0x3F800000, 0x40800000, dtype=torch.int32).view(torch.float32)
+    assert torch.equal(myops.sqrt(x), torch.from_numpy(np.sqrt(x.numpy())))

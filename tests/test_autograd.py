@@ -8,13 +8,17 @@ import myops
 from myops import catalogue
 from myops.testing.subjects import subjects
 
-DIFFERENTIABLE = samples.cases(lambda op: samples.is_differentiable(op) and samples.name_of(op) != "normal")
+DIFFERENTIABLE = samples.cases(
+    lambda op: samples.is_differentiable(op) and samples.name_of(op) != "normal"
+)
 
 
 def dtypes(overload):
     name = samples.name_of(overload)
     is_real = "mode" in overload._overloadname or overload is torch.ops.myops.abs_.default
-    return [torch.float64] + [torch.complex128] * (subjects()[name].takes(torch.complex128) and not is_real)
+    return [torch.float64] + [torch.complex128] * (
+        subjects()[name].takes(torch.complex128) and not is_real
+    )
 
 
 @pytest.mark.parametrize("overload", DIFFERENTIABLE)
@@ -23,6 +27,7 @@ def test_gradcheck(overload):
         function, tensors = samples.as_function(overload, dtype)
         tensors = [tensor.requires_grad_() for tensor in tensors]
         assert gradcheck(function, tensors, check_forward_ad=True, fast_mode=True)
+
         # gradgradcheck mixes up its outputs if the first gradient is constant, as fill's is.
         def shifted(*given, function=function):
             return function(*given) + given[0].sum()
@@ -30,7 +35,22 @@ def test_gradcheck(overload):
         assert gradgradcheck(shifted, tensors, check_fwd_over_rev=True, fast_mode=True)
 
 
-@pytest.mark.parametrize("name", ["add", "sub", "mul", "div", "pow", "fmod", "remainder", "lshift", "addcmul", "addcdiv", "clamp"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        "add",
+        "sub",
+        "mul",
+        "div",
+        "pow",
+        "fmod",
+        "remainder",
+        "lshift",
+        "addcmul",
+        "addcdiv",
+        "clamp",
+    ],
+)
 def test_broadcasting(name):
     shapes = [(3, 1), (2, 1, 4), ()][: subjects()[name].signature]
     tensors = [(torch.rand(shape, dtype=torch.float64) + 0.5).requires_grad_() for shape in shapes]
@@ -39,7 +59,10 @@ def test_broadcasting(name):
 
 @pytest.mark.parametrize("name", ["add", "mul", "div", "pow"])
 def test_real_and_complex_operands_together(name):
-    tensors = [(torch.rand(3, dtype=dtype) + 0.5).requires_grad_() for dtype in (torch.float64, torch.complex128)]
+    tensors = [
+        (torch.rand(3, dtype=dtype) + 0.5).requires_grad_()
+        for dtype in (torch.float64, torch.complex128)
+    ]
     for order in (tensors, tensors[::-1]):
         assert gradcheck(getattr(myops, name), order, check_forward_ad=True)
 
@@ -50,7 +73,9 @@ def has_comparable_twin(overload):
     return has_twin and has_derivative and not overload._schema.is_mutable
 
 
-@pytest.mark.parametrize("overload", [case for case in DIFFERENTIABLE if has_comparable_twin(case.values[0])])
+@pytest.mark.parametrize(
+    "overload", [case for case in DIFFERENTIABLE if has_comparable_twin(case.values[0])]
+)
 def test_torch_func_agrees_with_aten(overload):
     results = []
     for run in (overload, catalogue.aten_twin(overload)):
@@ -81,7 +106,12 @@ def test_a_write_counts_a_version(overload):
 
 
 @pytest.mark.parametrize(
-    "overload", samples.cases(lambda op: catalogue.is_out(op) and not any(word in op.name() for word in ("bitwise", "empty")))
+    "overload",
+    samples.cases(
+        lambda op: (
+            catalogue.is_out(op) and not any(word in op.name() for word in ("bitwise", "empty"))
+        )
+    ),
 )
 def test_out_refuses_a_gradient(overload):
     positional, keywords = samples.arguments(overload)
@@ -97,7 +127,9 @@ def test_in_place_on_a_view():
         myops.sin_(x[:, 0])
         return myops.addmm_(x.T, y.T, y)
 
-    tensors = [torch.rand(shape, dtype=torch.float64, requires_grad=True) for shape in ((3, 3), (2, 3))]
+    tensors = [
+        torch.rand(shape, dtype=torch.float64, requires_grad=True) for shape in ((3, 3), (2, 3))
+    ]
     assert gradcheck(lambda x, y: function(x, y).clone(), tensors, check_forward_ad=True)
 
 

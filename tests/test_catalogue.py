@@ -29,23 +29,35 @@ def test_the_operators():
 
 
 def test_no_overload_of_torch_is_missing():
-    listing = (Path(torchgen.__file__).parent / "packaged/ATen/native/native_functions.yaml").read_text()
-    declared = [line[8:].partition("(")[0] for line in listing.splitlines() if line.startswith("- func: ")]
+    listing = (
+        Path(torchgen.__file__).parent / "packaged/ATen/native/native_functions.yaml"
+    ).read_text()
+    declared = [
+        line[8:].partition("(")[0] for line in listing.splitlines() if line.startswith("- func: ")
+    ]
     # torch.normal, which takes tensors of means, is another operator than normal_.
     wanted = {
         name for name in declared
         if name.partition(".")[0].removesuffix("_") in OPERATORS | {"normal_functional"} and not name.startswith("normal.")
     }  # fmt: skip
     assert len(wanted) > 200
-    assert wanted - {overload.name().removeprefix("myops::") for overload in catalogue.overloads()} == set()
+    assert (
+        wanted - {overload.name().removeprefix("myops::") for overload in catalogue.overloads()}
+        == set()
+    )
 
 
 def test_the_schemas_are_atens():
     for overload in catalogue.overloads():
         if twin := catalogue.aten_twin(overload):
-            assert str(overload._schema).removeprefix("myops") == str(twin._schema).removeprefix("aten")
+            assert str(overload._schema).removeprefix("myops") == str(twin._schema).removeprefix(
+                "aten"
+            )
         else:
-            assert catalogue.operator_of(overload) in OWN or overload._overloadname == "Scalar_mode_out"
+            assert (
+                catalogue.operator_of(overload) in OWN
+                or overload._overloadname == "Scalar_mode_out"
+            )
 
 
 def test_every_overload_has_a_function_and_its_keys():
@@ -82,4 +94,7 @@ def test_importing_loads_no_heavy_library():
 
 def test_another_torch_gets_advice():
     done = support.python("import torch; torch.__version__ = '2.99.0'; import myops", status=1)
-    assert "but torch 2.99.0 is installed. Rebuild it with `pip install --no-build-isolation" in done.stderr
+    assert (
+        "but torch 2.99.0 is installed. Rebuild it with `pip install --no-build-isolation"
+        in done.stderr
+    )

@@ -22,8 +22,13 @@ def test_selection_and_plots(capsys, tmp_path):
     arguments = ["compare", "exp", "mm", "--quick", "--dtype", "float16", "--threads", threads]
     assert main([*arguments, "--json", "--plot", str(tmp_path)]) == 0
     rows = json.loads(capsys.readouterr().out)["results"]
-    assert [(row["operator"], row["dtype"]) for row in rows] == [("exp", "float16"), ("mm", "float16")]
-    assert all((tmp_path / name).read_bytes().startswith(b"\x89PNG") for name in ("speed.png", "error.png"))
+    assert [(row["operator"], row["dtype"]) for row in rows] == [
+        ("exp", "float16"),
+        ("mm", "float16"),
+    ]
+    assert all(
+        (tmp_path / name).read_bytes().startswith(b"\x89PNG") for name in ("speed.png", "error.png")
+    )
 
 
 def test_a_mismatch_fails(capsys, monkeypatch):

@@ -24,10 +24,16 @@ def fresh():
 
 def whole_group(names, is_wanted):
     """One function that calls every wanted overload, since each compilation takes seconds."""
-    chosen = [case.values[0] for case in samples.cases(lambda op: samples.name_of(op) in names and is_wanted(op))]
+    chosen = [
+        case.values[0]
+        for case in samples.cases(lambda op: samples.name_of(op) in names and is_wanted(op))
+    ]
 
     def function(calls):
-        return [overload(*given, **options) for overload, (given, options) in zip(chosen, calls, strict=True)]
+        return [
+            overload(*given, **options)
+            for overload, (given, options) in zip(chosen, calls, strict=True)
+        ]
 
     def make_calls(extra):
         torch.manual_seed(extra)
@@ -44,13 +50,17 @@ def test_every_overload_gives_eagers_bits_for_any_size(names):
     for extra in (4, 9):
         calls, eager_calls = make_calls(extra), make_calls(extra)
         torch.testing.assert_close(compiled(calls), function(eager_calls), rtol=0, atol=0)
-        torch.testing.assert_close(samples.tensors_of(calls), samples.tensors_of(eager_calls), rtol=0, atol=0)
+        torch.testing.assert_close(
+            samples.tensors_of(calls), samples.tensors_of(eager_calls), rtol=0, atol=0
+        )
     assert counter.frame_count == 1
 
 
 @pytest.mark.parametrize("names", GROUPS, ids=lambda names: names[0])
 def test_backward(names):
-    function, make_calls = whole_group(names, lambda op: samples.is_differentiable(op) and not op._schema.is_mutable)
+    function, make_calls = whole_group(
+        names, lambda op: samples.is_differentiable(op) and not op._schema.is_mutable
+    )
     counter = CompileCounterWithBackend("inductor")
     compiled = torch.compile(function, backend=counter, fullgraph=True, dynamic=True)
     for extra in (4, 9):
@@ -69,7 +79,9 @@ def test_the_python_functions_trace():
         y = myops.addmm(2, x, 3, x, myops.clamp(x, max=x.mean()))
         y = myops.div(myops.sub(1, y), 3, rounding_mode="floor")
         z = myops.fill_(myops.empty(x.shape), 2)
-        return myops.cat([myops.pow(2, myops.tanh(y)), myops.th.cadd(z, 2, x), myops.match(x, x)], 1)
+        return myops.cat(
+            [myops.pow(2, myops.tanh(y)), myops.th.cadd(z, 2, x), myops.match(x, x)], 1
+        )
 
     x = torch.rand(4, 4)
     assert torch.equal(torch.compile(function, fullgraph=True, dynamic=True)(x), function(x))
@@ -91,7 +103,11 @@ def test_out_may_alias_an_input():
 def test_normal_is_neither_merged_nor_removed(needs_gradient):
     def function(x, w):
         myops.normal_(x.clone())
-        return myops.normal_(x.clone()) * w, myops.normal_functional(x) * w, myops.normal_functional(x) * w
+        return (
+            myops.normal_(x.clone()) * w,
+            myops.normal_functional(x) * w,
+            myops.normal_functional(x) * w,
+        )
 
     results = []
     for run in (function, torch.compile(function, fullgraph=True)):
@@ -108,7 +124,9 @@ def test_the_backend_runs_our_products_in_both_directions():
     model, x = small_model(), torch.randn(20, 16)
     expected = torch.autograd.grad(model(x).sum(), model.parameters())
     compiled = torch.compile(model, backend="myops", fullgraph=True)
-    got, sources = run_and_get_code(lambda: torch.autograd.grad(compiled(x).sum(), model.parameters()))
+    got, sources = run_and_get_code(
+        lambda: torch.autograd.grad(compiled(x).sum(), model.parameters())
+    )
     torch.testing.assert_close(got, expected)
     forward, backward = sources
     assert "torch.ops.myops.addmm" in forward and "torch.ops.myops.mm" in backward
@@ -152,11 +170,15 @@ def test_fusion_is_an_option():
 class Exported(nn.Module):
     def forward(self, x):
         y = myops.tanh_(myops.mm(x, x.T))
-        return myops.cat([myops.add(y, 1, alpha=2), myops.match(x, x), myops.div(x, 2, rounding_mode="floor")], 1)
+        return myops.cat(
+            [myops.add(y, 1, alpha=2), myops.match(x, x), myops.div(x, 2, rounding_mode="floor")], 1
+        )
 
 
 def export():
-    return torch.export.export(Exported(), (torch.rand(5, 3),), dynamic_shapes=({0: torch.export.Dim("rows")},))
+    return torch.export.export(
+        Exported(), (torch.rand(5, 3),), dynamic_shapes=({0: torch.export.Dim("rows")},)
+    )
 
 
 @pytest.mark.parametrize("is_packaged", [False, True], ids=["export", "AOTInductor"])
@@ -168,7 +190,11 @@ def test_a_saved_program_runs_in_a_new_process(tmp_path, is_packaged):
     else:
         torch.export.save(export(), path)
     torch.save((x, Exported()(x)), tmp_path / "case.pt")
-    load = f"torch._inductor.aoti_load_package({path!r})" if is_packaged else f"torch.export.load({path!r}).module()"
+    load = (
+        f"torch._inductor.aoti_load_package({path!r})"
+        if is_packaged
+        else f"torch.export.load({path!r}).module()"
+    )
     support.python(f"""
         import torch, torch._inductor.codecache, myops
         x, expected = torch.load({str(tmp_path / "case.pt")!r})

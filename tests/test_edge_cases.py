@@ -55,7 +55,10 @@ ELEMENTWISE = [
 
 @pytest.mark.parametrize("name, dtype, given, options, right", ELEMENTWISE, ids=str)
 def test_elementwise(device, name, dtype, given, options, right):
-    given = [torch.full((131,), x[0], dtype=dtype, device=device) if isinstance(x, list) else x for x in given]
+    given = [
+        torch.full((131,), x[0], dtype=dtype, device=device) if isinstance(x, list) else x
+        for x in given
+    ]
     result = getattr(myops, name)(*given, **options).cpu()
     expected = torch.full_like(result, right)
     if name in ("sinh", "cosh", "rshift"):
@@ -65,7 +68,10 @@ def test_elementwise(device, name, dtype, given, options, right):
         support.assert_same(result, expected)
 
 
-@pytest.mark.parametrize("name", ["exp", "sqrt", "sin", "cos", "tan", "sinh", "cosh", "tanh", "asin", "acos", "atan", "log10"])
+@pytest.mark.parametrize(
+    "name",
+    ["exp", "sqrt", "sin", "cos", "tan", "sinh", "cosh", "tanh", "asin", "acos", "atan", "log10"],
+)
 @pytest.mark.parametrize("dtype", [complex64, complex128], ids=str)
 def test_complex_special_values_follow_annex_g(device, name, dtype):
     parts = (0.0, -0.0, 0.5, -2.0, inf, -inf, nan)

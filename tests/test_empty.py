@@ -13,13 +13,27 @@ SPARSE = [torch.sparse_coo, torch.sparse_csr, torch.sparse_csc]
 
 @pytest.mark.parametrize(
     "size, memory_format",
-    [((2, 3), None), ((), None), ((0, 3), None), ((2, 3, 4, 5), torch.channels_last), ((2, 3, 4, 5, 6), torch.channels_last_3d)],
+    [
+        ((2, 3), None),
+        ((), None),
+        ((0, 3), None),
+        ((2, 3, 4, 5), torch.channels_last),
+        ((2, 3, 4, 5, 6), torch.channels_last_3d),
+    ],
 )
 @pytest.mark.parametrize("dtype", [None, torch.int8, torch.float8_e5m2, torch.complex32], ids=str)
 def test_strided(device, size, memory_format, dtype):
     for place in (device, "meta"):
-        got, expected = (m.empty(size, dtype=dtype, device=place, memory_format=memory_format) for m in (myops, torch))
-        assert (got.shape, got.stride(), got.dtype, got.device) == (expected.shape, expected.stride(), expected.dtype, expected.device)
+        got, expected = (
+            m.empty(size, dtype=dtype, device=place, memory_format=memory_format)
+            for m in (myops, torch)
+        )
+        assert (got.shape, got.stride(), got.dtype, got.device) == (
+            expected.shape,
+            expected.stride(),
+            expected.dtype,
+            expected.device,
+        )
 
 
 @pytest.mark.parametrize("layout", SPARSE, ids=str)
@@ -29,7 +43,9 @@ def test_sparse_results_are_well_formed(device, layout, size):
     tensor = myops.empty(size, layout=layout, device=device)
     assert (tensor.layout, tensor.shape, tensor._nnz()) == (layout, size, 0)
     if layout != torch.sparse_coo:
-        assert not (tensor.crow_indices() if layout == torch.sparse_csr else tensor.ccol_indices()).any()
+        assert not (
+            tensor.crow_indices() if layout == torch.sparse_csr else tensor.ccol_indices()
+        ).any()
     assert not tensor.to_dense().any()
     assert myops.empty(size, layout=layout, device="meta").layout == layout
 
@@ -67,7 +83,9 @@ def test_out(device):
 
 
 def test_symbolic_sizes():
-    graph = make_fx(lambda x: myops.empty(x.shape[0] * 2, 3), tracing_mode="symbolic")(torch.ones(5))
+    graph = make_fx(lambda x: myops.empty(x.shape[0] * 2, 3), tracing_mode="symbolic")(
+        torch.ones(5)
+    )
     assert graph(torch.ones(7)).shape == (14, 3)
 
 
@@ -80,7 +98,9 @@ def test_deterministic_mode_marks_the_memory(device):
         torch.use_deterministic_algorithms(False)
 
 
-@pytest.mark.parametrize("size, cause", [((2, -1), "negative"), ((2**40, 2**40), "overflow"), ((2**50,), "allocate")])
+@pytest.mark.parametrize(
+    "size, cause", [((2, -1), "negative"), ((2**40, 2**40), "overflow"), ((2**50,), "allocate")]
+)
 def test_impossible_sizes(size, cause):
     out = torch.ones(3)
     for options in ({}, {"out": out}):

@@ -80,7 +80,11 @@ def test_the_mapping_to_blas_arguments(dtype):
 
     def laid_out(rows, cols, layout):
         values = torch.randint(-2, 3, (2, rows + 3, cols + 3, 2)).double()
-        values = (torch.view_as_complex(values) if dtype.is_complex else values[..., 0]).to(dtype).contiguous()
+        values = (
+            (torch.view_as_complex(values) if dtype.is_complex else values[..., 0])
+            .to(dtype)
+            .contiguous()
+        )
         values = values if layout == "rows" else values.mT.contiguous().mT
         return (values.conj() if layout == "adjoint" else values)[:, :rows, :cols]
 

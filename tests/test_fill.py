@@ -28,7 +28,10 @@ def test_storage_only_dtypes(device, dtype):
     assert torch.equal(got.view(torch.uint8), torch.full((37,), 3.0).to(dtype).view(torch.uint8))
 
 
-@pytest.mark.parametrize("dtype, value", [(torch.int64, 2**63 - 1), (torch.uint64, 2**64 - 1), (torch.float16, -torch.inf)])
+@pytest.mark.parametrize(
+    "dtype, value",
+    [(torch.int64, 2**63 - 1), (torch.uint64, 2**64 - 1), (torch.float16, -torch.inf)],
+)
 def test_extreme_values_arrive(device, dtype, value):
     assert myops.fill_(torch.empty(3, dtype=dtype, device=device), value).tolist() == [value] * 3
 

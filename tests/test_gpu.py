@@ -16,7 +16,9 @@ def test_a_captured_graph_replays(device, overload):
     graph = torch.cuda.CUDAGraph()
     with torch.cuda.graph(graph):
         result = function(*tensors)
-    for tensor, other in zip(tensors, samples.as_function(overload, torch.float32, device)[1], strict=True):
+    for tensor, other in zip(
+        tensors, samples.as_function(overload, torch.float32, device)[1], strict=True
+    ):
         tensor.copy_(other)
     graph.replay()
     assert torch.equal(result, function(*tensors))

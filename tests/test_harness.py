@@ -31,7 +31,11 @@ def overwrites_its_input(x):
 
 
 def ignores_strides(x):
-    return (x * 2).copy_(x.as_strided(x.shape, torch.empty(x.shape).stride()) * 2) if 0 not in x.stride() else x * 2
+    return (
+        (x * 2).copy_(x.as_strided(x.shape, torch.empty(x.shape).stride()) * 2)
+        if 0 not in x.stride()
+        else x * 2
+    )
 
 
 def double(x):
@@ -58,12 +62,16 @@ BROKEN = {
 @pytest.mark.parametrize("fault", BROKEN)
 def test_each_kind_of_fault_is_found(fault):
     kind, candidate = BROKEN[fault]
-    report = compare(candidate, double, dtypes=[torch.float32, torch.float64], trials=80, check=False)
+    report = compare(
+        candidate, double, dtypes=[torch.float32, torch.float64], trials=80, check=False
+    )
     assert (kind, "candidate") in {(failure.kind, failure.culprit) for failure in report.failures}
 
 
 def test_a_right_operator_passes():
-    report = compare(lambda c, a, b: (a @ b).add_(c), torch.addmm, "?mn,mk,kn", dtypes=[torch.float32])
+    report = compare(
+        lambda c, a, b: (a @ b).add_(c), torch.addmm, "?mn,mk,kn", dtypes=[torch.float32]
+    )
     assert report.passed and report.cases == 40
 
 
@@ -71,7 +79,9 @@ def test_a_wrong_reference_is_blamed():
     def cancelling(x):
         return x.exp() - 1
 
-    report = compare(torch.expm1, cancelling, dtypes=[torch.float32], domain=(1e-4, 1e-3), special_values=False)
+    report = compare(
+        torch.expm1, cancelling, dtypes=[torch.float32], domain=(1e-4, 1e-3), special_values=False
+    )
     assert report.passed and report.reference_faults[0].culprit == "reference"
 
 

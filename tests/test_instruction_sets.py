@@ -17,8 +17,24 @@ def test_the_kernel_tests(monkeypatch, name):
     monkeypatch.setenv("MYOPS_CPU_CAPABILITY", name)
     monkeypatch.delenv("PYTEST_XDIST_WORKER", raising=False)
     monkeypatch.setenv("OMP_NUM_THREADS", "1")
-    assert support.python("import torch, myops; print(torch.ops._myops.cpu_capability())").stdout.strip() == name
-    command = [sys.executable, "-m", "pytest", "-qx", "-m", "kernels and not huge", "--thin", "5", "-p", "no:cacheprovider"]
+    assert (
+        support.python(
+            "import torch, myops; print(torch.ops._myops.cpu_capability())"
+        ).stdout.strip()
+        == name
+    )
+    command = [
+        sys.executable,
+        "-m",
+        "pytest",
+        "-qx",
+        "-m",
+        "kernels and not huge",
+        "--thin",
+        "5",
+        "-p",
+        "no:cacheprovider",
+    ]
     done = subprocess.run(command, cwd=Path(__file__).parent, capture_output=True, text=True)
     assert done.returncode == 0, done.stdout[-4000:]
 

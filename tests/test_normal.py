@@ -44,7 +44,9 @@ def test_the_model_of_philox_gives_the_published_vectors(counter, key, words):
 
 def test_the_kernel_follows_the_model(device):
     # On the CPU the key is the generator's next 64 bits, and that is a Mersenne Twister.
-    high, low = (int(word) for word in np.random.RandomState(1).randint(2**32, size=2, dtype=np.uint32))
+    high, low = (
+        int(word) for word in np.random.RandomState(1).randint(2**32, size=2, dtype=np.uint32)
+    )
     key = (1, 0) if support.target.is_gpu else (low, high)
     expected = []
     for block in range(300):
@@ -53,7 +55,9 @@ def test_the_kernel_follows_the_model(device):
         radius = math.sqrt(-2 * math.log(((size >> 12) + 0.5) / 2**52)) * (-1) ** (angle >> 62 & 1)
         turn = (((angle >> 10) % 2**52 + 0.5) / 2**52 - 0.5) * math.pi / 2
         expected += [radius * math.cos(turn), radius * math.sin(turn)][:: -1 if angle >> 63 else 1]
-    assert draw(600, dtype=torch.float64, device=device).tolist() == pytest.approx(expected, abs=1e-13)
+    assert draw(600, dtype=torch.float64, device=device).tolist() == pytest.approx(
+        expected, abs=1e-13
+    )
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.complex64], ids=str)
@@ -69,14 +73,20 @@ def test_the_distribution(device, dtype):
     for lag in (1, 2, 4):
         assert abs((x[lag:] * x[:-lag]).mean()) < 5 / math.sqrt(n)
     # Kolmogorov-Smirnov, at a level of 1e-5.
-    assert (torch.special.ndtr(x.sort().values) - torch.arange(n) / n).abs().max() < 2.47 / math.sqrt(n)
+    assert (
+        torch.special.ndtr(x.sort().values) - torch.arange(n) / n
+    ).abs().max() < 2.47 / math.sqrt(n)
 
 
 @pytest.mark.parametrize("dtype", INEXACT, ids=str)
 def test_a_seed_gives_the_same_values_in_any_layout(device, dtype):
     expected = draw(37, 1001, dtype=dtype, device=device)
     blank = torch.zeros(1001, 75, dtype=dtype, device=device)
-    for count, target in ((1, blank.T[1::2]), (3, blank[:, :37].contiguous().T), (3, expected.clone())):
+    for count, target in (
+        (1, blank.T[1::2]),
+        (3, blank[:, :37].contiguous().T),
+        (3, expected.clone()),
+    ):
         with support.threads(count):
             myops.normal_(target, generator=torch.Generator(device).manual_seed(1))
         assert torch.equal(target, expected)
@@ -101,4 +111,6 @@ def test_mean_and_std(device):
 
 
 def test_16_bit_values_are_rounded_once(device):
-    assert torch.equal(draw(999, dtype=torch.bfloat16, device=device), draw(999, device=device).bfloat16())
+    assert torch.equal(
+        draw(999, dtype=torch.bfloat16, device=device), draw(999, device=device).bfloat16()
+    )

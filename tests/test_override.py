@@ -65,24 +65,52 @@ def test_normal_is_taken_only_by_name():
 
 
 def is_routed(overload):
-    is_plain = samples.name_of(overload) not in ("empty", "normal") and "dtype" not in overload._overloadname
+    is_plain = (
+        samples.name_of(overload) not in ("empty", "normal")
+        and "dtype" not in overload._overloadname
+    )
     return is_plain and catalogue.aten_twin(overload) is not None
+
+
+def is_left_to_aten(name):
+    capability = torch.ops._myops.cpu_capability()
+    is_exact = name in (
+        "neg",
+        "abs",
+        "ceil",
+        "floor",
+        "round",
+        "trunc",
+        "frac",
+        "reciprocal",
+        "sqrt",
+    )
+    if capability == "baseline":
+        return name == "pow" or (name in support.UNARY and not is_exact)
+    return capability == "avx2" and torch.backends.mkl.is_available() and name.startswith("erf")
 
 
 @pytest.mark.parametrize("overload", samples.cases(is_routed))
 def test_every_overload_is_taken(device, overload):
-    function, tensors = samples.as_function(overload, device=device, run=catalogue.aten_twin(overload))
+    function, tensors = samples.as_function(
+        overload, device=device, run=catalogue.aten_twin(overload)
+    )
     expected = function(*tensors)
     with myops.use():
         result = function(*tensors)
     torch.testing.assert_close(result, expected)
     taken, left = myops.stats()[samples.name_of(overload)]
-    assert taken >= 1 and left == 0
+    if device == "cpu" and is_left_to_aten(samples.name_of(overload)):
+        assert taken == 0 and left >= 1
+    else:
+        assert taken >= 1 and left == 0
 
 
 @pytest.mark.parametrize("dtype", [torch.float64, torch.float32], ids=str)
 def test_a_training_step(device, dtype):
-    model = nn.TransformerEncoderLayer(32, 4, 64, dropout=0, batch_first=True, device=device, dtype=dtype)
+    model = nn.TransformerEncoderLayer(
+        32, 4, 64, dropout=0, batch_first=True, device=device, dtype=dtype
+    )
     twin, x = copy.deepcopy(model), torch.randn(3, 10, 32, device=device, dtype=dtype)
 
     def step(own):

@@ -19,7 +19,9 @@ def test_every_operator_passes_the_harness(device, name):
     assert dtypes
     for dtype in dtypes:
         trials = max(2, 12 // support.target.thin)
-        report = subject.check(dtype, device, support.target.has_cuda_kernels, trials=trials, check=False)
+        report = subject.check(
+            dtype, device, support.target.has_cuda_kernels, trials=trials, check=False
+        )
         assert report.passed, report.failures[0]
 
 
@@ -45,13 +47,17 @@ def test_a_result_ignores_its_position_and_neighbours(device, name):
 def test_a_result_ignores_size_and_threads(name, dtype):
     given = [(torch.rand(300_007) * 9).to(dtype) for _ in range(arity(name))]
     function = getattr(myops, name)
-    pieces = torch.cat([function(*parts) for parts in zip(*(t.split(999) for t in given), strict=True)])
+    pieces = torch.cat(
+        [function(*parts) for parts in zip(*(t.split(999) for t in given), strict=True)]
+    )
     for count in (1, 3):
         with support.threads(count):
             assert torch.equal(function(*given), pieces)
 
 
-@pytest.mark.parametrize("shape", [(300, 517), (3, 70, 5, 67), (20001, 3), (2, 40001), (64, 256)], ids=str)
+@pytest.mark.parametrize(
+    "shape", [(300, 517), (3, 70, 5, 67), (20001, 3), (2, 40001), (64, 256)], ids=str
+)
 @pytest.mark.parametrize("seed", range(8))
 def test_layouts_and_dtypes_across_tiles(device, shape, seed):
     rng = random.Random(f"{shape} {seed}")
@@ -91,3 +97,27 @@ def test_a_late_zero_divisor_leaves_the_output_untouched(name):
     with pytest.raises(RuntimeError, match="ZeroDivisionError"):
         getattr(myops, name + "_")(x, divisor, **options)
     assert torch.equal(x, torch.arange(100_000))
+
+
+def test_int32_division_over_the_whole_range(device):
+    count = 200_000 // support.target.thin
+    a, b = torch.randint(-(2**31), 2**31, (2, count)) >> torch.randint(32, (2, count))
+    b[b == 0] = -(2**31)
+    near_multiples = (a // b * b + torch.randint(-1, 2, (count,))).clamp(-(2**31), 2**31 - 1)
+    for x in (a, near_multiples, torch.full_like(a, -(2**31)), torch.full_like(a, 2**31 - 1)):
+        given = [t.to(device, torch.int32) for t in (x, b)]
+        assert torch.equal(myops.remainder(*given).cpu(), (x % b).int())
+        assert torch.equal(
+            myops.div(*given, rounding_mode="trunc").cpu(), x.div(b, rounding_mode="trunc").int()
+        )
+
+
+def test_a_table_ignores_the_mode_of_its_first_use():
+    support.python("""
+        import torch, myops
+        x = torch.full((1 << 14,), 2.0**-130, dtype=torch.bfloat16)
+        torch.set_flush_denormal(True)
+        myops.sin(x)
+        torch.set_flush_denormal(False)
+        assert (myops.sin(x).view(torch.int16) == x.view(torch.int16)).all()
+    """)

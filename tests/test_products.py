@@ -41,12 +41,18 @@ def test_block_boundaries(device, name, dtype):
     rng = random.Random(f"{name} {dtype}")
     for _ in range(0, 24 if name == "addmm" else 8, support.target.thin):
         options = {"beta": rng.choice((0, 1, 2)), "alpha": rng.choice((1, 3))}
-        call = Call(name, operands(rng, name, dtype, random_sizes(rng)), options if "add" in name else {})
+        call = Call(
+            name, operands(rng, name, dtype, random_sizes(rng)), options if "add" in name else {}
+        )
         assert check(call) == (name != "match" or not dtype.is_complex)
 
 
-@pytest.mark.parametrize("dtype", [*inputs.FLOATS, torch.complex64, torch.int32, torch.int64], ids=str)
-@pytest.mark.parametrize("m, k, n", [(900, 530, 270), (410, 1100, 1400), (3, 9000, 700), (700, 300, 5)])
+@pytest.mark.parametrize(
+    "dtype", [*inputs.FLOATS, torch.complex64, torch.int32, torch.int64], ids=str
+)
+@pytest.mark.parametrize(
+    "m, k, n", [(900, 530, 270), (410, 1100, 1400), (3, 9000, 700), (700, 300, 5)]
+)
 def test_several_blocks_each_way_with_any_thread_count(dtype, m, k, n):
     # Sums of small integers are exact in any order.
     a, b = torch.randint(-2, 3, (m, k)).double(), torch.randint(-2, 3, (k, n)).double()
@@ -59,7 +65,9 @@ def test_several_blocks_each_way_with_any_thread_count(dtype, m, k, n):
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.complex128], ids=str)
-@pytest.mark.parametrize("m, k, n", [(1, 700, 900), (5, 700, 900), (14, 600, 999), (70, 600, 300), (500, 1300, 130)])
+@pytest.mark.parametrize(
+    "m, k, n", [(1, 700, 900), (5, 700, 900), (14, 600, 999), (70, 600, 300), (500, 1300, 130)]
+)
 def test_the_thread_count_changes_no_bit(dtype, m, k, n):
     a, b = torch.randn(m, k, dtype=dtype), torch.randn(k, n, dtype=dtype)
     for second in (b, b.T.contiguous().T):
@@ -105,3 +113,13 @@ def test_match_of_equal_rows_is_zero(device, dtype):
     distances = myops.match(rows, rows.flatten(1), gain=2)
     assert not distances.diagonal().any()
     support.assert_right("match", distances, rows, rows, gain=2)
+
+
+@pytest.mark.parametrize("large", [2**31, -(2**31) - 1, 2**62 + 12345])
+@pytest.mark.parametrize("side", [0, 1])
+def test_one_large_int64_among_small_ones(device, large, side):
+    factors = [torch.randint(-(2**31), 2**31, shape) for shape in ((45, 300), (300, 45))]
+    factors[side][-1, -1] = large
+    assert torch.equal(
+        myops.mm(*(factor.to(device) for factor in factors)).cpu(), torch.mm(*factors)
+    )

@@ -35,14 +35,19 @@ def test_coefficient_first_products(name, form, alpha):
     torch.testing.assert_close(result.to_dense(), expected.to_dense())
 
 
-@pytest.mark.parametrize("name, keyword, count", [("add", "alpha", 1), ("sub", "alpha", 1), ("addcmul", "value", 2), ("addcdiv", "value", 2)])
+@pytest.mark.parametrize(
+    "name, keyword, count",
+    [("add", "alpha", 1), ("sub", "alpha", 1), ("addcmul", "value", 2), ("addcdiv", "value", 2)],
+)
 def test_coefficient_first_elementwise_warns_once(name, keyword, count):
     x, *others = torch.rand(count + 1, 5) + 1
     expected = getattr(torch, name)(x, *others, **{keyword: 3})
     with warnings.catch_warnings(record=True) as caught:
         warnings.simplefilter("always")
         torch.testing.assert_close(getattr(myops, name)(x, 3, *others), expected)
-        torch.testing.assert_close(getattr(myops, name)(x, 3, *others, out=torch.empty(5)), expected)
+        torch.testing.assert_close(
+            getattr(myops, name)(x, 3, *others, out=torch.empty(5)), expected
+        )
     assert [f"{keyword}={keyword}" in str(warning.message) for warning in caught] == [True]
     torch.testing.assert_close(getattr(myops, name + "_")(x, 3, *others), expected)
 
@@ -62,7 +67,11 @@ def test_names():
     out = myops.empty(0, names=("X",))
     for result in (myops.cat([b, a], "C"), myops.cat([a, b], "C", out=out), out):
         assert (result.names, result.shape) == (("N", "C"), (2, 7))
-    assert myops.empty(1, 2, 3, names=("A", None, "B"), out=torch.empty(0)).names == ("A", None, "B")
+    assert myops.empty(1, 2, 3, names=("A", None, "B"), out=torch.empty(0)).names == (
+        "A",
+        None,
+        "B",
+    )
 
 
 @pytest.mark.parametrize(

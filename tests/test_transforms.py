@@ -37,10 +37,19 @@ def test_vmap(no_vmap_fallback, overload):
     function, first = samples.as_function(overload)
     second = samples.as_function(overload)[1]
     # A written tensor has to be batched if any input is.
-    always = {len(first) - 1 if catalogue.is_out(overload) else 0} if overload._schema.is_mutable else set()
+    always = (
+        {len(first) - 1 if catalogue.is_out(overload) else 0}
+        if overload._schema.is_mutable
+        else set()
+    )
     for batched in (set(range(len(first))), *({i} | always for i in range(len(first)))):
-        other = [b if i in batched else a for i, (a, b) in enumerate(zip(first, second, strict=True))]
-        given = [torch.stack(pair, -1) if i in batched else pair[0] for i, pair in enumerate(zip(first, other, strict=True))]
+        other = [
+            b if i in batched else a for i, (a, b) in enumerate(zip(first, second, strict=True))
+        ]
+        given = [
+            torch.stack(pair, -1) if i in batched else pair[0]
+            for i, pair in enumerate(zip(first, other, strict=True))
+        ]
         dims = tuple(-1 if i in batched else None for i in range(len(first)))
         expected = torch.stack([function(*first), function(*other)])
         torch.testing.assert_close(torch.vmap(function, dims)(*given), expected)
@@ -48,7 +57,9 @@ def test_vmap(no_vmap_fallback, overload):
 
 @pytest.mark.parametrize("function", [myops.normal_functional, myops.normal_])
 def test_vmap_randomness(no_vmap_fallback, function):
-    same, different = (torch.vmap(function, randomness=kind)(torch.empty(2, 9)) for kind in ("same", "different"))
+    same, different = (
+        torch.vmap(function, randomness=kind)(torch.empty(2, 9)) for kind in ("same", "different")
+    )
     assert torch.equal(*same) and not torch.equal(*different)
     with pytest.raises(RuntimeError, match="randomness error mode"):
         torch.vmap(function)(torch.empty(2, 9))
@@ -63,7 +74,8 @@ def test_autocast_covers_what_it_covers_in_aten(key):
 
 
 @pytest.mark.parametrize(
-    "overload", [case for case in COMPUTING if catalogue.aten_twin(case.values[0]) and "dtype" not in case.id]
+    "overload",
+    [case for case in COMPUTING if catalogue.aten_twin(case.values[0]) and "dtype" not in case.id],
 )
 def test_autocast_gives_atens_dtype(device, overload):
     for dtype in (torch.float32, torch.bfloat16):
@@ -82,7 +94,11 @@ def test_inference_mode_and_meta(device, overload):
     with torch.inference_mode():
         support.assert_same(function(*(tensor.clone() for tensor in tensors)), expected)
     meta = function(*(tensor.to("meta") for tensor in tensors))
-    assert (meta.shape, meta.stride(), meta.dtype) == (expected.shape, expected.stride(), expected.dtype)
+    assert (meta.shape, meta.stride(), meta.dtype) == (
+        expected.shape,
+        expected.stride(),
+        expected.dtype,
+    )
 
 
 def test_an_inference_tensor_is_not_written_outside_the_mode():
@@ -97,4 +113,6 @@ def test_the_profiler_sees_our_names():
     x = torch.ones(3, 3, requires_grad=True)
     with torch.profiler.profile() as profile:
         myops.exp(myops.mm(x, x)).sum().backward()
-    assert {"myops::mm", "myops::exp", "myops::exp_backward"} <= {event.name for event in profile.events()}
+    assert {"myops::mm", "myops::exp", "myops::exp_backward"} <= {
+        event.name for event in profile.events()
+    }

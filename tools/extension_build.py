@@ -12,10 +12,12 @@ instruction set. A file's suffixes say how it is compiled:
 
 from __future__ import annotations
 
+import functools
 import os
 import platform
 import shlex
 import shutil
+import subprocess
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -53,6 +55,8 @@ KERNEL_FLAGS = [
     "-Wno-uninitialized",
     "-Wno-maybe-uninitialized",
 ]
+# On x86 GCC leaves independent chains of vector math one after the other.
+INTERLEAVING_FLAGS = ["-fschedule-insns", "-fsched-pressure", "-fno-sched-interblock"]
 CUDA_DEFINES = ["-DMYOPS_ISA=cuda", "-DMYOPS_SCALAR"]
 
 
@@ -63,6 +67,12 @@ def torch_release() -> tuple[int, int]:
 
 def compiler() -> list[str]:
     return shlex.split(os.environ.get("CXX", "c++"))
+
+
+@functools.cache
+def is_gcc() -> bool:
+    version = subprocess.run([*compiler(), "--version"], capture_output=True, text=True).stdout
+    return "Free Software Foundation" in version
 
 
 def is_strict() -> bool:
@@ -114,9 +124,10 @@ def portable_units() -> Iterator[Unit]:
 def kernel_units(sets: dict[str, list[str]]) -> Iterator[Unit]:
     # Lowest first: of an inline function's copies the linker keeps the first.
     for name, flags in sets.items():
-        command = compile_command(*KERNEL_FLAGS, *flags, f"-DMYOPS_ISA={name}")
         for source in sources(f".{name}.cpp" if name in EXTENSIONS else ".isa.cpp"):
-            yield unit(source, name, command)
+            interleaves = source.name == "float.isa.cpp" and flags and is_gcc()
+            own = [*flags, *(INTERLEAVING_FLAGS if interleaves else [])]
+            yield unit(source, name, compile_command(*KERNEL_FLAGS, *own, f"-DMYOPS_ISA={name}"))
 
 
 def nvcc_command(toolkit: cuda_toolkit.Toolkit) -> list[str]:

@@ -6,8 +6,9 @@ is the lowest that meets the error goal after the coefficients have been rounded
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from pathlib import Path
 
 import mpmath as mp
@@ -107,6 +108,17 @@ def odd_tail(f: Function, radius: mpf, two_word_terms: int = 0) -> Problem:
     return of_square(lambda x: (f(x) - x) / x**3, lambda x: x**3 / f(x), radius, two_word_terms)
 
 
+def log_near_one(base: int, two_word_terms: int = 0) -> Problem:
+    """P in log(1 + r) = r P(r), for the r that the rows of `log_rows` leave."""
+    return Problem(
+        lambda r: mp.log(1 + r, base) / r,
+        lambda r: mp.log(base),
+        mpf(-0.045),
+        mpf(1) / 16,
+        two_word_terms,
+    )
+
+
 EXP_RADIUS = mp.ln2 / 2 * 1.001
 LOG_RADIUS = (mp.sqrt(2) - 1) / (mp.sqrt(2) + 1) * 1.001
 TRIG_RADIUS = mp.pi / 4 * 1.02  # the quadrant of a large argument is rounded from a product
@@ -123,12 +135,18 @@ POLYNOMIALS = {
         lambda r: (mp.cos(r) - 1 + r**2 / 2) / r**4, lambda r: r**4 / mp.cos(r), TRIG_RADIUS
     ),
     "kAsin": odd_tail(mp.asin, mpf(0.5)),
-    "kAtan": odd_tail(mp.atan, mpf(0.5)),
+    "kAtan": odd_tail(mp.atan, mpf(0.3125)),
+    "kExpOfEighth": Problem(
+        lambda r: mp.expm1(r) / r, lambda r: r, -EXP_RADIUS / 8, EXP_RADIUS / 8
+    ),
+    "kLog2Near1": log_near_one(2, two_word_terms=1),
+    "kLog10Near1": log_near_one(10, two_word_terms=1),
 }
 
 # With their own goals, in double lanes: float32's pow, and the extra bits of float64's.
 POW_POLYNOMIALS = {
     "kShortLog2": (of_square(lambda s: 2 * mp.atanh(s) / mp.ln2 / s, lambda s: 1, LOG_RADIUS), 34),
+    "kShortLog2Near1": (log_near_one(2), 34),
     "kShortExp2": (Problem(lambda r: (2**r - 1) / r, lambda r: r / 2**r, mpf(-0.5), mpf(0.5)), 27),
     "kLongAtanh": (odd_tail(mp.atanh, LOG_RADIUS, two_word_terms=2), 68),
 }
@@ -193,14 +211,46 @@ def log_erfcx_pieces() -> Iterator[Piece]:
     return map(piece, bounds[:-1], bounds[1:])
 
 
+def exp2_rows(number: Format) -> Iterator[list[mpf]]:
+    """(high, rest) for 2^(i/8) = high (1 + rest)."""
+    for power in (2 ** (mpf(i) / 8) for i in range(8)):
+        yield [number.round(power), number.round(power / number.round(power) - 1)]
+
+
+def log_rows(number: Format, base: int) -> Iterator[list[mpf]]:
+    """(1 / c, high, low) for log c = high + low, where c is near 1 + i/16, and 1 or 2 at the ends.
+
+    Adding an exponent to `high`, or a multiple of the last row's, is exact.
+    """
+    grid = mpf(2) ** (number.bits - (9 if number is FLOAT else 12))
+    for i in range(PIECES):
+        inverse = mpf(1) if i == 0 else mp.nint(32 / (1 + (mpf(i) + 0.5) / PIECES)) / 32
+        logarithm = -mp.log(inverse, base)
+        high = mp.nint(logarithm * grid) / grid
+        assert all(-0.045 <= (1 + mpf(j) / PIECES) * inverse - 1 <= 1 / 16 for j in (i, i + 1))
+        yield [inverse, high, number.round(logarithm - high)]
+
+
+def atan_rows(number: Format) -> Iterator[list[mpf]]:
+    """(c, high, low) for atan c = high + low. The outer pieces reach to 0 and to infinity."""
+    bounds = piece_bounds(0.25, 4)
+    middles = [(low + high) / 2 for low, high in pairwise(bounds[1:-1])]
+    return ([c, *number.split(mp.atan(c), 2)] for c in [mpf(0), *middles, mpf(7)])
+
+
+def rows(name: str, number: Format, values: Iterable[list[mpf]]) -> str:
+    listed = list(values)
+    body = "".join(f"      {number.array(row)},\n" for row in listed)
+    shape = f"[{len(listed)}][{len(listed[0])}]"
+    return f"  static constexpr {number.name} {name}{shape} = {{\n{body}  }};"
+
+
 def table(name: str, number: Format, pieces: Iterator[Piece], goal_bits: float) -> str:
     listed = list(pieces)
     terms = 2
     for _, problem in listed:
         terms = problem.fewest_terms(number, goal_bits, at_least=terms)
-    rows = [leading + problem.fit(number, terms)[0] for leading, problem in listed]
-    body = "".join(f"      {number.array(row)},\n" for row in rows)
-    return f"  static constexpr {number.name} {name}[{PIECES}][{len(rows[0])}] = {{\n{body}  }};"
+    return rows(name, number, (first + problem.fit(number, terms)[0] for first, problem in listed))
 
 
 def polynomial(name: str, number: Format, problem: Problem, goal_bits: float) -> str:
@@ -223,6 +273,10 @@ def specialisation(number: Format) -> str:
     erf_first = 0.25 if number is FLOAT else 0.5
     lines += [
         f"  static constexpr {number.name} kErfFirstPiece = {erf_first};",
+        rows("kExp2OfEighths", number, exp2_rows(number)),
+        rows("kLog2OfSixteenths", number, log_rows(number, 2)),
+        rows("kLog10OfSixteenths", number, log_rows(number, 10)),
+        rows("kAtanOfCentres", number, atan_rows(number)),
         table("kErf", number, odd_function_pieces(mp.erf, number, erf_first, 4), goal - 0.5),
         table("kTanh", number, odd_function_pieces(mp.tanh, number, 0.125, 2), goal - 0.5),
         table("kLogErfcx", number, log_erfcx_pieces(), goal + 0.5),

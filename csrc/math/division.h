@@ -59,10 +59,16 @@ MYOPS_INLINE V integer_quotient(V a, V b) {
     }
     return quotient;
   } else if constexpr (sizeof(T) == 4) {
-    const auto trivial = b == -1 || b == 0;
-    const V quotient = in_double_lanes([](auto x, auto y) MYOPS_LAMBDA { return x / y; }, a,
-                                       trivial ? splat<V>(1) : b);
-    return trivial ? V(-bits_of(a)) : quotient;
+    // Two float estimates, each a little too low, leave the quotient at most one short.
+    using U = Bits<V>;
+    const auto size = [](V x) MYOPS_LAMBDA { return fabs(convert<float>(x)); };
+    const U divisor = b < 0 ? -bits_of(b) : bits_of(b);
+    const auto inverse = (1 - 0x1p-21f) / at_least(size(b), 1);
+    const U first = U(convert<int32_t>(size(a) * inverse));
+    const U rest = (a < 0 ? -bits_of(a) : bits_of(a)) - first * divisor;
+    const U second = U(convert<int32_t>(size(V(rest)) * inverse)), sum = first + second;
+    const U quotient = rest - second * divisor >= divisor ? sum + 1 : sum;
+    return V((a ^ b) < 0 ? -quotient : quotient);
   } else {
     V quotient;
     unroll<kCount<V>>([&](int i) MYOPS_LAMBDA { quotient[i] = scalar_quotient(a[i], b[i]); });

@@ -3,6 +3,8 @@
 #include <ATen/Context.h>
 #include <torch/version.h>
 
+#include <set>
+
 #include "cpu/capability.h"
 #include "ops/backends/backend.h"
 #include "ops/common/checks.h"
@@ -56,6 +58,25 @@ bool declines_addbmm_in_place(Arguments arguments) {
          aten_has_better_hardware<1>(arguments);
 }
 
+// Our vector math is built on fused multiply-adds, which older x86 processors must emulate; and
+// for erf and erfc MKL's large tables beat AVX2's permutes.
+bool has_quicker_math_in_aten([[maybe_unused]] const std::string& name) {
+#if defined(__x86_64__)
+  static const std::set<std::string> kFromPolynomials = {
+      "exp", "log2", "log10", "log1p", "sigmoid", "erf",  "erfc", "sin",   "cos",
+      "tan", "asin", "acos",  "atan",  "sinh",    "cosh", "tanh", "rsqrt", "pow"};
+  if (cpu::capability() == cpu::Capability::Baseline) return kFromPolynomials.count(name);
+  return cpu::capability() == cpu::Capability::Avx2 && at::hasMKL() && name.rfind("erf", 0) == 0;
+#else
+  return false;
+#endif
+}
+
+bool is_float32_or_float64(Arguments arguments) {
+  const at::ScalarType type = arguments[arguments[0].isTensor() ? 0 : 1].toTensor().scalar_type();
+  return type == at::kFloat || type == at::kDouble;
+}
+
 // Here ATen converts a value that does not fit instead of raising, and programs may rely on it.
 bool declines_fill(Arguments arguments) {
   const at::Tensor& self = arguments[0].toTensor();
@@ -84,6 +105,7 @@ Declines declines_of(const std::string& dispatcher_name, c10::DispatchKey key) {
   if (dispatcher_name == "addbmm_") return declines_addbmm_in_place;
   if (dispatcher_name == "fill_") return declines_fill;
   if (key != c10::DispatchKey::CPU) return nullptr;
+  if (has_quicker_math_in_aten(name)) return is_float32_or_float64;
   if (name == "mm" || name == "bmm") return aten_has_better_hardware<0>;
   if (name == "addmm" || name == "baddbmm" || name == "addbmm") return aten_has_better_hardware<1>;
   return nullptr;

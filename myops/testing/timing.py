@@ -40,12 +40,14 @@ def median_seconds(
 
     def sample(i: int, calls: int) -> float:
         with (contexts or {}).get(i, nullcontext)():
+            if contexts and calls > 1:
+                functions[i]()  # switching may have left the caches cold
             return _seconds(functions[i], calls, torch.device(device).type == "cuda")
 
     calls = []
     for i in range(len(functions)):
         first = sample(i, 1)
-        warm = sample(i, 1 if first > 1e-4 else 8) if first < 0.1 else first
+        warm = sample(i, 1 if first > _SAMPLE_SECONDS else 8) if first < 0.1 else first
         calls.append(max(1, int(_SAMPLE_SECONDS / warm)))
     samples: list[list[float]] = [[] for _ in functions]
     deadline = time.perf_counter() + budget

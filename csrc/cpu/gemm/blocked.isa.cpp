@@ -58,11 +58,52 @@ constexpr BlockedKernels kKernels = {
     tile<Step<WideLane<T>>, kParts<T>>,
     nullptr,
     nullptr,
+    nullptr,
 };
+
+#if defined(__AVX2__)
+
+// x86 multiplies 32 by 32 bits several times as fast as 64 by 64, and most int64 values are small.
+struct MultiplyAddNarrow : MultiplyAdd<uint64_t> {
+  using V = Vec<uint64_t>;
+  static MYOPS_INLINE V apply(V a, V b, V sum) {
+#if defined(__AVX512F__)
+    return sum + V(_mm512_mul_epi32(__m512i(a), __m512i(b)));
+#else
+    return sum + V(_mm256_mul_epi32(__m256i(a), __m256i(b)));
+#endif
+  }
+};
+
+// Packing pads each row with zeros to a whole vector.
+int fits_int32(const void* packed, int64_t rows, int64_t row_bytes, int count) {
+  Vec<uint64_t> seen{};
+  for (int64_t row = 0; row < rows; ++row) {
+    for (int byte = 0; byte < count * 8; byte += kVectorBytes) {
+      seen |= load<Vec<uint64_t>>(static_cast<const char*>(packed) + row * row_bytes + byte) +
+              0x80000000;
+    }
+  }
+  return sum_lanes(seen >> 32) == 0;
+}
+
+constexpr BlockedKernels kInt64Kernels = [] {
+  BlockedKernels kernels = kKernels<uint64_t, MultiplyAdd>;
+  kernels.tile = tile<MultiplyAddNarrow>;
+  kernels.general_tile = kKernels<uint64_t, MultiplyAdd>.tile;
+  kernels.measure = fits_int32;
+  kernels.suits_tile = [](int a_fits, int b_fits) { return a_fits && b_fits; };
+  return kernels;
+}();
+
+#endif
 
 }  // namespace
 
 const BlockedKernels* blocked_kernels(DType dtype, Summand summand) {
+#if defined(__AVX2__)
+  if (dtype == DType::Int64 && summand == Summand::Product) return &kInt64Kernels;
+#endif
   return visit_factor(dtype, [&](auto tag) {
     using T = typename decltype(tag)::type;
     if constexpr (!kIsComplex<T>) {

@@ -10,10 +10,7 @@ namespace myops::cpu {
 namespace {
 
 constexpr int64_t kPackedABytes = 420 << 10;
-constexpr int64_t kSumBytes = 2 << 20;
-
-// Two bfloat16 values with these biased exponents have a product whose last bit is normal.
-constexpr int kLeastNormalExponentSum = 2 * 127 - 126 + 14;
+constexpr int64_t kSumBytes = 4 << 20;
 
 struct Blocking {
   int64_t rows, cols;    // of a task
@@ -107,15 +104,15 @@ class BlockTask {
   }
 
   void pack_a(int64_t first, int64_t last) {
-    a_exponent_ = 255;
+    a_measure_ = INT32_MAX;
     for (int64_t at = first; at < last; at += kernels_.depth) {
       char* block = packed_a(at - first);
       each_term(at, [&](int position, int64_t batch, int64_t k, int count) {
         kernels_.pack_a(block, position, p_.a.from(batch, row_, k), rows_, count);
       });
-      if (kernels_.least_exponent) {
-        a_exponent_ = std::min(
-            a_exponent_, kernels_.least_exponent(block, rows_, kernels_.a_row_bytes, count_at(at)));
+      if (kernels_.measure) {
+        a_measure_ = std::min(a_measure_,
+                              kernels_.measure(block, rows_, kernels_.a_row_bytes, count_at(at)));
       }
     }
   }
@@ -136,12 +133,10 @@ class BlockTask {
   }
 
   BlockedKernels::Tile tile_for_panel(int cols, int count) const {
-    if (!kernels_.least_exponent) return kernels_.tile;
+    if (!kernels_.measure) return kernels_.tile;
     const int pack = kernels_.depth_multiple;
-    const int b_exponent = kernels_.least_exponent(b_, count / pack, sum_row_bytes_, cols * pack);
-    const bool stays_normal =
-        a_exponent_ > 0 && b_exponent > 0 && a_exponent_ + b_exponent >= kLeastNormalExponentSum;
-    return stays_normal ? kernels_.tile : kernels_.exact_tile;
+    const int b_measure = kernels_.measure(b_, count / pack, sum_row_bytes_, cols * pack);
+    return kernels_.suits_tile(a_measure_, b_measure) ? kernels_.tile : kernels_.general_tile;
   }
 
   void prefetch_out(int64_t row, int64_t col, int rows, int cols) const {
@@ -179,7 +174,7 @@ class BlockTask {
   const int64_t sum_row_bytes_;
   const int64_t panel_sum_bytes_;  // 0 when a panel is finished before the next begins
   char *a_, *b_, *sums_;
-  int a_exponent_ = 0;
+  int a_measure_ = 0;
 };
 
 }  // namespace

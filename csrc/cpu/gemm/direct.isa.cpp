@@ -123,8 +123,9 @@ template <class V, class T>
 MYOPS_INLINE V load_strided(const T* from, int64_t stride) {
   if constexpr (kCount<V> > 1) {
     if (stride != 1) {
-      Like<Stored<T>, V> stored;
-      for (int i = 0; i < kCount<V>; ++i) stored[i] = load<Stored<T>>(from + i * stride);
+      Like<Stored<T>, V> stored{};
+      unroll<kCount<V>>([&](int i)
+                            MYOPS_LAMBDA { stored[i] = load<Stored<T>>(from + i * stride); });
       return widen<V, T>(stored);
     }
   }

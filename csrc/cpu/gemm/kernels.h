@@ -45,10 +45,11 @@ struct BlockedKernels {
                         bool accumulate, Prefetch&);
   Tile tile;
 
-  // Set where `tile` flushes subnormals: `exact_tile` then takes over unless the least exponents
-  // of both operands show that none can arise.
-  Tile exact_tile;
-  int (*least_exponent)(const void* packed, int64_t rows, int64_t row_bytes, int count);
+  // Set where `tile` is right only for some values. `measure` then sums up `count` values of k in
+  // packed rows, smaller being worse, and `general_tile` takes over unless `suits_tile`.
+  Tile general_tile;
+  int (*measure)(const void* packed, int64_t rows, int64_t row_bytes, int count);
+  bool (*suits_tile)(int measure_of_a, int measure_of_b);
 };
 
 // Kernels that read B where it lies. Strides count elements.

@@ -111,6 +111,11 @@ int least_exponent(const void* packed, int64_t rows, int64_t row_bytes, int coun
   return (result + 1) >> 8;
 }
 
+// Whether no subnormal can arise, which vdpbf16ps would flush: the last bit of a product is normal.
+bool stays_normal(int a_exponent, int b_exponent) {
+  return a_exponent > 0 && b_exponent > 0 && a_exponent + b_exponent >= 2 * 127 - 126 + 14;
+}
+
 constexpr BlockedKernels kKernels = {
     kTileRows,
     kPanelStride<uint32_t>,
@@ -123,6 +128,7 @@ constexpr BlockedKernels kKernels = {
     tile<DotPairs, 1, 2>,
     tile<DotPairsExactly, 1, 2>,
     least_exponent,
+    stays_normal,
 };
 
 }  // namespace

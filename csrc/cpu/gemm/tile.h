@@ -9,8 +9,8 @@ namespace myops::MYOPS_ISA {
 constexpr int kTileRows = 6;
 constexpr int kTileVectors = kVectorRegisters / 8;
 
-// Rows of a packed panel of B.
-constexpr int kSteps = 256;
+// Rows of a packed panel of B, which must stay in L1.
+constexpr int kSteps = kVectorBytes == 64 ? 128 : 256;
 
 // The spare vector takes the zero padding of a row's tail, and keeps rows apart in the cache's
 // sets.
@@ -41,6 +41,11 @@ __attribute__((noinline)) void multiply_tile(int steps, const typename Step::Ope
     b += kPanelStride<L>;
   };
 
+  const auto at = [&](int r, int v)
+                      MYOPS_LAMBDA { return sums + r * kPanelStride<L> + v * kLanes<L>; };
+  unroll<Rows * Vectors>([&](auto i) MYOPS_LAMBDA {
+    if (i % Vectors * kVectorBytes % 64 == 0) __builtin_prefetch(at(i / Vectors, i % Vectors), 1);
+  });
   const char* line = prefetch.line;
   int left_in_run = prefetch.left_in_run;
   const int prefetching_steps = smaller(steps, (prefetch.quota + 1) / 2);
@@ -56,11 +61,9 @@ __attribute__((noinline)) void multiply_tile(int steps, const typename Step::Ope
   }
   prefetch.line = line;
   prefetch.left_in_run = left_in_run;
-#pragma GCC unroll 2
+#pragma GCC unroll 4
   for (int i = prefetching_steps; i < steps; ++i) step();
 
-  const auto at = [&](int r, int v)
-                      MYOPS_LAMBDA { return sums + r * kPanelStride<L> + v * kLanes<L>; };
   if (accumulate) {
     unroll<Rows * Vectors>([&](auto i) MYOPS_LAMBDA {
       tile[i / Vectors][i % Vectors] += load<S>(at(i / Vectors, i % Vectors));

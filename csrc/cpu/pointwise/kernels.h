@@ -12,8 +12,11 @@ struct MapKernel {
   void (*run)(void* out, const void* const* inputs, unsigned constants, int64_t count) = nullptr;
   int lanes = 0;
   bool costly = false;
+  const uint16_t* table = nullptr;  // of `run`'s results, by the bits of its one input
 };
 
+using LookUpKernel = void (*)(const uint16_t* table, uint16_t* to, const uint16_t* from,
+                              int64_t count);
 using ConvertKernel = void (*)(void* to, const void* from, int64_t count);
 
 // Strides in bytes.
@@ -29,6 +32,8 @@ MYOPS_DECLARE_PER_ISA(MapKernel float_kernel(Function, DType))
 MYOPS_DECLARE_PER_ISA(MapKernel half_kernel(Function, DType))
 MYOPS_DECLARE_PER_ISA(MapKernel integer_kernel(Function, DType))
 MYOPS_DECLARE_PER_ISA(MapKernel complex_kernel(Function, DType))
+MYOPS_DECLARE_PER_ISA(std::remove_pointer_t<LookUpKernel> load_entries)
+MYOPS_DECLARE_PER_ISA(std::remove_pointer_t<LookUpKernel> gather_entries)
 MYOPS_DECLARE_PER_ISA(ConvertKernel convert_kernel(DType to, DType from))
 MYOPS_DECLARE_PER_ISA(CopyKernel copy_kernel(int element_bytes))
 MYOPS_DECLARE_PER_ISA(bool contains_zero(const void* integers, int element_bytes, int64_t count))

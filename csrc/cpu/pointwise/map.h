@@ -18,19 +18,27 @@ struct Access {
 template <class T, class L>
 struct Access<Complex<T>, L> {
   using V = Vec<L>;
+  // The lanes' order does not matter, and shuffles within 16 bytes are the cheapest.
+  static constexpr int kBlock = 16 / sizeof(L);
   static MYOPS_INLINE Complex<V> constant(const void* at) {
     const auto z = load<Complex<T>>(at);
     return {splat<V>(z.re), splat<V>(z.im)};
   }
   static MYOPS_INLINE Complex<V> read(const Complex<T>* at) {
     const V low = load_as<V>(&at->re), high = load_as<V>(&at->re + kCount<V>);
-    return {shuffle<Deinterleave<0>>(low, high), shuffle<Deinterleave<1>>(low, high)};
+    return {shuffle<UnzipBlocks<kBlock, 0>>(low, high), shuffle<UnzipBlocks<kBlock, 1>>(low, high)};
   }
   static MYOPS_INLINE void write(Complex<T>* at, Complex<V> z) {
-    store_as(&at->re, shuffle<Interleave<0>>(z.re, z.im));
-    store_as(&at->re + kCount<V>, shuffle<Interleave<1>>(z.re, z.im));
+    store_as(&at->re, shuffle<ZipBlocks<kBlock, 0>>(z.re, z.im));
+    store_as(&at->re + kCount<V>, shuffle<ZipBlocks<kBlock, 1>>(z.re, z.im));
   }
 };
+
+// A second vector fills the gaps in a long chain of dependent instructions.
+template <class F, class T>
+constexpr int kInFlight =
+    std::is_arithmetic_v<T> && sizeof(T) >= 4 && kVectorBytes > 16 && (F::kTraits & kCostly) ? 2
+                                                                                             : 1;
 
 template <class F, class T, int... I>
 MYOPS_INLINE void map_inputs(T* out, const void* const* inputs, unsigned constants, int64_t count,
@@ -39,8 +47,13 @@ MYOPS_INLINE void map_inputs(T* out, const void* const* inputs, unsigned constan
   using Value = decltype(A::read(out));
   const T* const from[] = {static_cast<const T*>(inputs[I])...};
   const Value fixed[] = {(constants >> I & 1 ? A::constant(inputs[I]) : Value{})...};
-  for (int64_t at = 0; at < count; at += kCount<typename A::V>) {
-    A::write(out + at, F::apply((constants >> I & 1 ? fixed[I] : A::read(from[I] + at))...));
+  constexpr int N = kCount<typename A::V>;
+  for (int64_t at = 0; at < count; at += kInFlight<F, T> * N) {
+    Value results[kInFlight<F, T>];
+    unroll<kInFlight<F, T>>([&](auto i) MYOPS_LAMBDA {
+      results[i] = F::apply((constants >> I & 1 ? fixed[I] : A::read(from[I] + at + i * N))...);
+    });
+    unroll<kInFlight<F, T>>([&](auto i) MYOPS_LAMBDA { A::write(out + at + i * N, results[i]); });
   }
 }
 
@@ -58,7 +71,8 @@ MapKernel find_kernel(Function function) {
     if constexpr (std::is_void_v<Element>)
       return {};
     else
-      return {map<F, Element>, kLanes<KernelLane<F, Element>>, (F::kTraits & kCostly) != 0};
+      return {map<F, Element>, kInFlight<F, Element> * kLanes<KernelLane<F, Element>>,
+              (F::kTraits & kCostly) != 0};
   });
 }
 

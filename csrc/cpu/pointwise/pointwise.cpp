@@ -7,6 +7,7 @@
 
 #include "cpu/parallel.h"
 #include "cpu/pointwise/staging.h"
+#include "cpu/pointwise/tables.h"
 #include "cpu/pointwise/tiling.h"
 #include "cpu/scratch.h"
 
@@ -29,7 +30,7 @@ class Plan {
       : job_(job),
         dtype_(job.kernel_dtype()),
         size_(element_size(dtype_)),
-        kernel_(kernel_for(job.function, dtype_)) {
+        kernel_(tabulated(kernel_for(job.function, dtype_), job, dtype_)) {
     widest_ = std::max(size_, element_size(job.result));
     job.each_tensor(
         [&](Operand& operand) { widest_ = std::max(widest_, element_size(operand.dtype)); });

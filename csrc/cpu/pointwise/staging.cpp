@@ -3,6 +3,8 @@
 #include <cstring>
 #include <stdexcept>
 
+#include "cpu/pointwise/tables.h"
+
 namespace myops::cpu {
 namespace {
 
@@ -48,6 +50,7 @@ MapKernel kernel_for(Function function, DType dtype) {
 
 void run_kernel(const MapKernel& kernel, int element_bytes, char* out, const void* const* inputs,
                 int arity, unsigned constants, int64_t count) {
+  if (kernel.table && constants == 0) return look_up(kernel.table, out, inputs[0], count);
   const int64_t tail = count & (kernel.lanes - 1), body = count - tail;
   if (body > 0) kernel.run(out, inputs, constants, body);
   if (tail == 0) return;

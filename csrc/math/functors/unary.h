@@ -79,6 +79,21 @@ struct Reciprocal : Functor<1, kElementary> {
   }
 };
 
+// The same bits as sqrt. AVX-512's instruction is slower than refining its estimate.
+template <class V>
+MYOPS_INLINE V quick_sqrt(V x) {
+#if defined(__AVX512F__)
+  if constexpr (std::is_same_v<V, Vec<float>>) {
+    if (all(x > 0x1p-100f && x < kInfinity<V>)) {
+      const V inverse = _mm512_rsqrt14_ps(x), rough = x * inverse, half = 0.5f * inverse;
+      const V error = fma(-rough, half, splat<V>(0.5)), root = fma(rough, error, rough);
+      return fma(fma(-root, root, x), fma(half, error, half), root);
+    }
+  }
+#endif
+  return sqrt(x);
+}
+
 #define MYOPS_ELEMENTARY(Name, function, traits) \
   struct Name : Functor<1, traits> {             \
     template <class V>                           \
@@ -87,7 +102,7 @@ struct Reciprocal : Functor<1, kElementary> {
     }                                            \
   }
 
-MYOPS_ELEMENTARY(Sqrt, sqrt, kElementary);
+MYOPS_ELEMENTARY(Sqrt, quick_sqrt, kElementary);
 MYOPS_ELEMENTARY(Rsqrt, rsqrt, kElementary);
 MYOPS_ELEMENTARY(Exp, exp, kElementary);
 MYOPS_ELEMENTARY(Log2, log2, kElementary);

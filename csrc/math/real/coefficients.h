@@ -28,9 +28,79 @@ struct Fit<float> {
   static constexpr float kCos[] = {0x1.555548p-5f, -0x1.6c0b04p-10f, 0x1.99989cp-16f};
   // error 2^-27.6
   static constexpr float kAsin[] = {0x1.5555c8p-3f, 0x1.330246p-4f, 0x1.747212p-5f, 0x1.8caecep-6f, 0x1.58f46p-5f};
-  // error 2^-31.4
-  static constexpr float kAtan[] = {-0x1.55555p-2f, 0x1.99968cp-3f, -0x1.2444ap-3f, 0x1.bfc972p-4f, -0x1.45cf2p-4f, 0x1.3a1298p-5f};
+  // error 2^-29.2
+  static constexpr float kAtan[] = {-0x1.555534p-2f, 0x1.998006p-3f, -0x1.2175c6p-3f, 0x1.789fc8p-4f};
+  // error 2^-32.4
+  static constexpr float kExpOfEighth[] = {0x1p+0f, 0x1p-1f, 0x1.555c86p-3f, 0x1.555a44p-5f};
+  // error 2^-27.7
+  static constexpr float kLog2Near1[] = {0x1.715476p+0f, 0x1.f67eeep-27f, -0x1.715468p-1f, 0x1.ec75cep-2f, -0x1.7206fap-2f, 0x1.1dc58p-2f};
+  // error 2^-27.7
+  static constexpr float kLog10Near1[] = {0x1.bcb7b2p-2f, -0x1.8b1488p-27f, -0x1.bcb7ap-3f, 0x1.287d96p-3f, -0x1.bd8eeep-4f, 0x1.581bf6p-4f};
   static constexpr float kErfFirstPiece = 0.25;
+  static constexpr float kExp2OfEighths[8][2] = {
+      {0x1p+0f, 0},
+      {0x1.172b84p+0f, -0x1.9c0c22p-27f},
+      {0x1.306fep+0f, 0x1.125002p-25f},
+      {0x1.4bfdaep+0f, -0x1.0a355p-25f},
+      {0x1.6a09e6p+0f, 0x1.26055cp-26f},
+      {0x1.8ace54p+0f, 0x1.67a1cap-28f},
+      {0x1.ae89fap+0f, -0x1.f9c304p-27f},
+      {0x1.d5818ep+0f, -0x1.a5217cp-28f},
+  };
+  static constexpr float kLog2OfSixteenths[16][3] = {
+      {0x1p+0f, 0, 0},
+      {0x1.dp-1f, 0x1.22ep-3f, -0x1.48f554p-17f},
+      {0x1.cp-1f, 0x1.8a9p-3f, -0x1.9fd502p-17f},
+      {0x1.ap-1f, 0x1.32cp-2f, -0x1.1c8f12p-22f},
+      {0x1.9p-1f, 0x1.6cbp-2f, 0x1.ed0cbap-19f},
+      {0x1.8p-1f, 0x1.a9p-2f, -0x1.a39fbep-20f},
+      {0x1.7p-1f, 0x1.e7ep-2f, -0x1.40358ep-19f},
+      {0x1.6p-1f, 0x1.14c4p-1f, 0x1.60fe68p-17f},
+      {0x1.5p-1f, 0x1.3724p-1f, -0x1.d448f8p-17f},
+      {0x1.4p-1f, 0x1.5b2cp-1f, 0x1.ed0cbap-20f},
+      {0x1.3p-1f, 0x1.811p-1f, -0x1.6b9026p-19f},
+      {0x1.3p-1f, 0x1.811p-1f, -0x1.6b9026p-19f},
+      {0x1.2p-1f, 0x1.a9p-1f, -0x1.a39fbep-19f},
+      {0x1.1p-1f, 0x1.d338p-1f, 0x1.20a6dep-21f},
+      {0x1.1p-1f, 0x1.d338p-1f, 0x1.20a6dep-21f},
+      {0x1p-1f, 0x1p+0f, 0},
+  };
+  static constexpr float kLog10OfSixteenths[16][3] = {
+      {0x1p+0f, 0, 0},
+      {0x1.dp-1f, 0x1.5e4p-5f, -0x1.a65206p-19f},
+      {0x1.cp-1f, 0x1.dbp-5f, 0x1.1ed766p-17f},
+      {0x1.ap-1f, 0x1.716p-4f, -0x1.798e4cp-19f},
+      {0x1.9p-1f, 0x1.b72p-4f, 0x1.cd1716p-20f},
+      {0x1.8p-1f, 0x1.ffcp-4f, -0x1.ea21c4p-23f},
+      {0x1.7p-1f, 0x1.25cp-3f, -0x1.5f7a94p-17f},
+      {0x1.6p-1f, 0x1.4d4p-3f, 0x1.fc13aep-18f},
+      {0x1.5p-1f, 0x1.76ap-3f, 0x1.172eep-17f},
+      {0x1.4p-1f, 0x1.a21p-3f, -0x1.95ec1p-17f},
+      {0x1.3p-1f, 0x1.cfbp-3f, -0x1.c6268ep-17f},
+      {0x1.3p-1f, 0x1.cfbp-3f, -0x1.c6268ep-17f},
+      {0x1.2p-1f, 0x1.ffcp-3f, -0x1.ea21c4p-22f},
+      {0x1.1p-1f, 0x1.1948p-2f, 0x1.9def7cp-17f},
+      {0x1.1p-1f, 0x1.1948p-2f, 0x1.9def7cp-17f},
+      {0x1p-1f, 0x1.344p-2f, 0x1.3509f8p-18f},
+  };
+  static constexpr float kAtanOfCentres[16][3] = {
+      {0, 0, 0},
+      {0x1.6p-2f, 0x1.530adap-2f, -0x1.ab8caep-28f},
+      {0x1.ap-2f, 0x1.8b24d4p-2f, -0x1.ad7936p-28f},
+      {0x1.ep-2f, 0x1.c0db4cp-2f, 0x1.29d93ep-27f},
+      {0x1.2p-1f, 0x1.0657eap-1f, -0x1.6499e6p-26f},
+      {0x1.6p-1f, 0x1.345f02p-1f, -0x1.98e422p-28f},
+      {0x1.ap-1f, 0x1.5d5898p-1f, 0x1.c5a6c6p-27f},
+      {0x1.ep-1f, 0x1.819d0cp-1f, -0x1.1d4eb6p-26f},
+      {0x1.2p+0f, 0x1.b034f4p-1f, -0x1.e6d8dep-27f},
+      {0x1.6p+0f, 0x1.e24dd4p-1f, 0x1.321574p-27f},
+      {0x1.ap+0f, 0x1.04e672p+0f, 0x1.de8076p-26f},
+      {0x1.ep+0f, 0x1.14b1dep+0f, -0x1.40de64p-25f},
+      {0x1.2p+1f, 0x1.270ef6p+0f, -0x1.4b58bcp-25f},
+      {0x1.6p+1f, 0x1.38d6a6p+0f, 0x1.9c266ap-25f},
+      {0x1.ap+1f, 0x1.45b548p+0f, 0x1.b9a8dp-27f},
+      {0x1.cp+2f, 0x1.6dcc58p+0f, -0x1.12a68p-26f},
+  };
   static constexpr float kErf[16][10] = {
       {0, 0, 0, 0x1.06eba8p-3f, 0x1.65fd04p-25f, -0x1.812726p-2f, -0x1.e9235p-16f, 0x1.cf9a06p-4f, -0x1.be54b2p-10f, -0x1.8225acp-6f},
       {0x1.6p-2f, 0x1.7e1594p-2f, 0x1.3674f8p-28f, 0x1.00abdp+0f, -0x1.60ec3cp-2f, -0x1.05a232p-2f, 0x1.450902p-3f, 0x1.149b86p-1f, -0x1.47357ep-6f, -0x1.01950ap+8f},
@@ -108,15 +178,87 @@ struct Fit<double> {
   static constexpr double kCos[] = {0x1.5555555555547p-5, -0x1.6c16c16c147d4p-10, 0x1.a01a019bc7a92p-16, -0x1.27e4f764f6632p-22, 0x1.1ee97e0b08d08p-29, -0x1.8f76b704e1d9ep-37};
   // error 2^-59.8
   static constexpr double kAsin[] = {0x1.5555555555576p-3, 0x1.333333332e3cdp-4, 0x1.6db6db71f042dp-5, 0x1.f1c71aa268624p-6, 0x1.6e8bdd59f3cecp-6, 0x1.1c4a0c33dcb7ep-6, 0x1.ca1cec27f0751p-7, 0x1.759b222ddbf0ep-7, 0x1.60c37c53569f8p-7, 0x1.ed16b9d7001d8p-9, 0x1.61736be6b58eap-6, -0x1.54f2adff088c8p-6, 0x1.0a5498ba841ap-5};
-  // error 2^-57.7
-  static constexpr double kAtan[] = {-0x1.5555555555511p-2, 0x1.9999999990934p-3, -0x1.249249213821ep-3, 0x1.c71c70859f5dcp-4, -0x1.745cf3ccf2c75p-4, 0x1.3b112f911adafp-4, -0x1.10f2999696f6dp-4, 0x1.dfe2e9a30978cp-5, -0x1.a37d29c620e8bp-5, 0x1.56adf5bc83a91p-5, -0x1.c0a61dfd8a72ep-6, 0x1.4a632653adb79p-7};
+  // error 2^-57.4
+  static constexpr double kAtan[] = {-0x1.55555555554ddp-2, 0x1.9999999981b92p-3, -0x1.249249176a552p-3, 0x1.c71c6aa2338fp-4, -0x1.745bfd065725fp-4, 0x1.3af93a6c435bdp-4, -0x1.0f8614f59a65bp-4, 0x1.c5a23d646219ep-5, -0x1.1a0225aabbb0fp-5};
+  // error 2^-58.2
+  static constexpr double kExpOfEighth[] = {0x1p+0, 0x1.0000000000117p-1, 0x1.55555555556p-3, 0x1.55555547c2efap-5, 0x1.11111109f41aep-7, 0x1.6c1ccb37e5d6bp-10, 0x1.a01fbf72dfdd5p-13};
+  // error 2^-60.0
+  static constexpr double kLog2Near1[] = {0x1.71547652b82fep+0, 0x1.8c9165abd828fp-56, -0x1.71547652b82fep-1, 0x1.ec709dc3a024p-2, -0x1.71547652b8a08p-2, 0x1.2776c510758bep-2, -0x1.ec709dc6dd8dcp-3, 0x1.a617543a57e9ep-3, -0x1.7154292690ca2p-3, 0x1.48682213aa82fp-3, -0x1.287972e86f266p-3, 0x1.f08d5bf5f5bc9p-4};
+  // error 2^-60.0
+  static constexpr double kLog10Near1[] = {0x1.bcb7b1526e50ep-2, 0x1.a1e6467961815p-57, -0x1.bcb7b1526e50ep-3, 0x1.287a7636f4253p-3, -0x1.bcb7b1526f063p-4, 0x1.63c62776ee7cbp-4, -0x1.287a7637f98p-4, 0x1.fc3f94acff23bp-5, -0x1.bcb7584e4f683p-5, 0x1.8b710f45144a1p-5, -0x1.64fabe6b19be2p-5, 0x1.2ad4e5ea4aeecp-5};
   // error 2^-36.2
   static constexpr double kShortLog2[] = {0x1.71547652beed6p+1, 0x1.ec709d1197caap-1, 0x1.277780e5bdb93p-1, 0x1.a58d099a09367p-2, 0x1.5cf211d7db057p-2};
+  // error 2^-38.6
+  static constexpr double kShortLog2Near1[] = {0x1.71547652bb9dbp+0, -0x1.71547654704bbp-1, 0x1.ec709bf76c133p-2, -0x1.715449d267424p-2, 0x1.277f6b5949a4cp-2, -0x1.edb93323ed185p-3, 0x1.91ee4ae05d126p-3};
   // error 2^-28.8
   static constexpr double kShortExp2[] = {0x1.62e430c688ed4p-1, 0x1.ebfbdcf8b4486p-3, 0x1.c6aed61c2af16p-5, 0x1.3b2cc347135d2p-7, 0x1.5f44dc126b0e5p-10, 0x1.4258d7d758223p-13};
   // error 2^-73.9
   static constexpr double kLongAtanh[] = {0x1.5555555555555p-2, 0x1.59e10af856adep-56, 0x1.999999999998ep-3, -0x1.3b901456b82a6p-57, 0x1.2492492493a2bp-3, 0x1.c71c71c4b4dd8p-4, 0x1.745d187c15f09p-4, 0x1.3b1352dc32295p-4, 0x1.1122b5d04af0bp-4, 0x1.dded4686279b1p-5, 0x1.ed146432be3e3p-5};
   static constexpr double kErfFirstPiece = 0.5;
+  static constexpr double kExp2OfEighths[8][2] = {
+      {0x1p+0, 0},
+      {0x1.172b83c7d517bp+0, -0x1.01b15eaa59348p-55},
+      {0x1.306fe0a31b715p+0, 0x1.34d754db0abb6p-55},
+      {0x1.4bfdad5362a27p+0, 0x1.690cebb7aafbp-56},
+      {0x1.6a09e667f3bcdp+0, -0x1.3b3efbf5e2228p-54},
+      {0x1.8ace5422aa0dbp+0, 0x1.db72fc1f0eab4p-55},
+      {0x1.ae89f995ad3adp+0, 0x1.c1a7792cb3387p-55},
+      {0x1.d5818dcfba487p+0, 0x1.4a385a63d07a7p-56},
+  };
+  static constexpr double kLog2OfSixteenths[16][3] = {
+      {0x1p+0, 0, 0},
+      {0x1.dp-1, 0x1.22dadc2ab4p-3, -0x1.6d25a5b8a19b2p-44},
+      {0x1.cp-1, 0x1.8a8980abfcp-3, -0x1.66cccab240e9p-46},
+      {0x1.ap-1, 0x1.32bfee370ep-2, 0x1.cd0cb4492f1bcp-43},
+      {0x1.9p-1, 0x1.6cb0f6865cp-2, 0x1.1d406db502403p-43},
+      {0x1.8p-1, 0x1.a8ff97181p-2, 0x1.4bc302ffa76fbp-43},
+      {0x1.7p-1, 0x1.e7df5fe538p-2, 0x1.5669df6a2b592p-43},
+      {0x1.6p-1, 0x1.14c560fe69p-1, -0x1.41dfc7d7c3321p-43},
+      {0x1.5p-1, 0x1.37222bb707p-1, 0x1.1ee969a95f529p-43},
+      {0x1.4p-1, 0x1.5b2c3da197p-1, 0x1.1d406db502403p-44},
+      {0x1.3p-1, 0x1.810fa51bf6p-1, 0x1.7f5dc57266758p-43},
+      {0x1.3p-1, 0x1.810fa51bf6p-1, 0x1.7f5dc57266758p-43},
+      {0x1.2p-1, 0x1.a8ff971811p-1, -0x1.6879fa00b120ap-43},
+      {0x1.1p-1, 0x1.d338120a6ep-1, -0x1.3167ccc538261p-44},
+      {0x1.1p-1, 0x1.d338120a6ep-1, -0x1.3167ccc538261p-44},
+      {0x1p-1, 0x1p+0, 0},
+  };
+  static constexpr double kLog10OfSixteenths[16][3] = {
+      {0x1p+0, 0, 0},
+      {0x1.dp-1, 0x1.5e3966b7fp-5, -0x1.b5ab9118cb412p-43},
+      {0x1.cp-1, 0x1.db11ed767p-5, -0x1.502f348f0f913p-43},
+      {0x1.ap-1, 0x1.715d0ce368p-4, -0x1.41149840eaa65p-46},
+      {0x1.9p-1, 0x1.b721cd1718p-4, -0x1.40eb504cfa313p-43},
+      {0x1.8p-1, 0x1.ffbfc2bbc8p-4, -0x1.ff229f20ed3d2p-46},
+      {0x1.7p-1, 0x1.25ba8215bp-3, -0x1.007bf2d8bf07ap-44},
+      {0x1.6p-1, 0x1.4d43f8275cp-3, -0x1.b7cd59750ce36p-43},
+      {0x1.5p-1, 0x1.76a45cbb8p-3, -0x1.901388732d38dp-43},
+      {0x1.4p-1, 0x1.a209a84fbcp-3, 0x1.fef311f12b358p-44},
+      {0x1.3p-1, 0x1.cfa8e765ccp-3, -0x1.2386ad8b819b8p-45},
+      {0x1.3p-1, 0x1.cfa8e765ccp-3, -0x1.2386ad8b819b8p-45},
+      {0x1.2p-1, 0x1.ffbfc2bbc8p-3, -0x1.ff229f20ed3d2p-45},
+      {0x1.1p-1, 0x1.194b3bdef6p-2, 0x1.73bf1482108b6p-43},
+      {0x1.1p-1, 0x1.194b3bdef6p-2, 0x1.73bf1482108b6p-43},
+      {0x1p-1, 0x1.34413509f8p-2, -0x1.80433b83b532ap-44},
+  };
+  static constexpr double kAtanOfCentres[16][3] = {
+      {0, 0, 0},
+      {0x1.6p-2, 0x1.530ad9951cd4ap-2, -0x1.2566480884082p-57},
+      {0x1.ap-2, 0x1.8b24d394a1b25p-2, 0x1.b6d0ba3748fa8p-56},
+      {0x1.ep-2, 0x1.c0db4c94ec9fp-2, -0x1.cc1ce70934c34p-56},
+      {0x1.2p-1, 0x1.0657e94db30dp-1, -0x1.d5b495f6349e6p-56},
+      {0x1.6p-1, 0x1.345f01cce37bbp-1, 0x1.1021137c71102p-55},
+      {0x1.ap-1, 0x1.5d58987169b18p-1, 0x1.0028e4bc5e7cap-57},
+      {0x1.ep-1, 0x1.819d0b7158a4dp-1, -0x1.bf76229d3b917p-56},
+      {0x1.2p+0, 0x1.b034f38649c88p-1, -0x1.be88d6936f833p-55},
+      {0x1.6p+0, 0x1.e24dd44c855d1p-1, 0x1.f7ac612ab33d8p-55},
+      {0x1.ap+0, 0x1.04e67277a01d7p+0, 0x1.7115496c13eb6p-57},
+      {0x1.ep+0, 0x1.14b1dd5f90ce1p+0, -0x1.212d570a63fa2p-56},
+      {0x1.2p+1, 0x1.270ef55a53a25p+0, -0x1.a66b1af5f84fbp-54},
+      {0x1.6p+1, 0x1.38d6a6ce13353p+0, -0x1.12c77e8a80f5cp-55},
+      {0x1.ap+1, 0x1.45b54837351ap+0, 0x1.9e4a72eedacc4p-56},
+      {0x1.cp+2, 0x1.6dcc57bb565fdp+0, -0x1.29c86447928e7p-54},
+  };
   static constexpr double kErf[16][17] = {
       {0, 0, 0, 0x1.06eba8214db69p-3, -0x1.bde1911140cc7p-48, -0x1.812746b034a16p-2, -0x1.1085c1312323ap-35, 0x1.ce2f21d3f97b3p-4, -0x1.7ceb8ddb8b616p-27, -0x1.b82c7044027aep-6, -0x1.7bf72cccbd37p-21, 0x1.56934d5463776p-8, -0x1.73bd0a314526bp-17, -0x1.b2372defa047dp-11, -0x1.7cbcfd63893cfp-15, 0x1.6c02aee12ce1ep-13, -0x1.49d620e24654p-15},
       {0x1.6p-1, 0x1.569243d2b3a9bp-1, 0x1.8eef7012e8df5p-56, 0x1.681ff24b4ab04p-1, -0x1.ef2bed2786b25p-2, -0x1.a4254557db987p-7, 0x1.532415c266a95p-3, -0x1.558b4c4e7dc6ep-5, -0x1.1b7ad5a0dec39p-5, 0x1.1201a946c908ep-6, 0x1.2993ddf611fc4p-8, -0x1.01960073e27f1p-8, -0x1.cc7071353bf25p-13, -0x1.1f4ab8c066dbcp-9, -0x1.14025d381aa4dp-7, 0x1.b29624f178edbp-3, 0x1.390e193478484p-1},

@@ -1,6 +1,7 @@
 // exp and the functions built on its reduction, x = n ln 2 + r.
 #pragma once
 
+#include "math/real/lookup.h"
 #include "math/real/polynomial.h"
 
 namespace myops::MYOPS_ISA {
@@ -33,33 +34,61 @@ MYOPS_INLINE Pair<V> exp_reduced(Pair<V> r) {
   return {head.high, head.low + tail};
 }
 
-// Lanes that underflow scale a zero: scaling anything else would cost a microcode assist.
+template <class T>
+constexpr PiecewiseTable kExp2Table{Fit<T>::kExp2OfEighths};
+
+// 2^floor(n) * fraction.
 template <class V>
-MYOPS_INLINE V exp_from(ExpReduction<V> reduced, V x) {
-  const Pair<V> e = exp_reduced(reduced.r);
-  return times_power_of_two(x <= kExpLowest<V> ? V{} : e.high + e.low, reduced.n);
+struct Scaled {
+  V fraction, n;
+  Bits<V> octaves;  // floor(n), in the exponent's place
+};
+
+// exp(x + low), where `low` is at most one further term below x's last bit. With eight lanes a
+// permute can fetch 2^(i/8), which halves the polynomial.
+template <class V, class... Low>
+MYOPS_INLINE Scaled<V> scaled_exp(V x, Low... low) {
+  using F = FitFor<V>;
+  constexpr int kTableBits = kCount<V> >= 8 ? 3 : 0;
+  constexpr Lane<V> kShift = kRoundingShift<V> / (1 << kTableBits);
+  const V shifted = mul_add(x, splat<V>(F::kLog2OfE[0]), splat<V>(kShift)), n = shifted - kShift;
+  const V high = fma(n, splat<V>(-F::kLn2[0]), x);
+  const Bits<V> octaves = bits_of(shifted) >> kTableBits << kMantissaBits<V>;
+  if constexpr (kTableBits == 0) {
+    const Pair<V> e = exp_reduced<V>({high, ((n * -F::kLn2[1]) + ... + low)});
+    return {e.high + e.low, n, octaves};
+  } else {
+    const V r = (mul_add(n, splat<V>(-F::kLn2[1]), high) + ... + low);
+    const auto row = look_up<V>(kExp2Table<Lane<V>>, bits_of(shifted));
+    const V power = entry<0>(row), relative_rest = entry<1>(row);
+    return {mul_add(power, mul_add(horner(r, F::kExpOfEighth), r, relative_rest), power), n,
+            octaves};
+  }
+}
+
+template <class V, class... Low>
+MYOPS_INLINE V exp_of_sum(V x, Low... low) {
+  // Without a scaling instruction, normal results have a much cheaper way to the same bits.
+  if (kVectorBytes < 64 && __builtin_expect(all(fabs(x) < by_precision<V>(87, 708)), 1)) {
+    const Scaled<V> e = scaled_exp(x, low...);
+    return bit_cast<V>(bits_of(e.fraction) + e.octaves);
+  }
+  const V bounded = at_most(at_least(x, kExpLowest<V>), kExpHighest<V>);
+  const Scaled<V> e = scaled_exp(bounded, (bounded == x ? low : V{})...);
+  // Lanes that underflow scale a zero: scaling anything else would cost a microcode assist.
+  const V fraction = bounded <= kExpLowest<V> ? V{} : e.fraction;
+  return times_power_of_two(fraction, kVectorBytes == 32 ? to_integer<kDown>(e.n) : e.n);
 }
 
 template <class V>
 MYOPS_INLINE V exp(V x) {
-  x = at_most(at_least(x, kExpLowest<V>), kExpHighest<V>);
-  return exp_from(reduce_by_ln2(x), x);
-}
-
-// exp(x.high + x.low), for a normalised pair.
-template <class V>
-MYOPS_INLINE V exp_of_pair(Pair<V> x) {
-  const V high = at_most(at_least(x.high, kExpLowest<V>), kExpHighest<V>);
-  ExpReduction<V> reduced = reduce_by_ln2(high);
-  reduced.r.low += high == x.high ? x.low : V{};
-  return exp_from(reduced, high);
+  return exp_of_sum(x);
 }
 
 // With e = exp(-|x|): (1 or e) / (1 + e), corrected by its residual so that 1 + e is never rounded.
 template <class V>
 MYOPS_INLINE V sigmoid(V x) {
-  const V minus_size = at_least(-fabs(x), kExpLowest<V>);
-  const V e = exp_from(reduce_by_ln2(minus_size), minus_size);
+  const V e = exp(-fabs(x));
   const V numerator = x < 0 ? e : splat<V>(1);
   const V reciprocal = half_precise_reciprocal(1 + e), quotient = numerator * reciprocal;
   // A quotient too small to need the correction would make it subnormal.

@@ -1,6 +1,7 @@
 // Logarithms, from x = 2^e (1 + f) with 1 + f within a factor of sqrt 2 of 1.
 #pragma once
 
+#include "math/real/lookup.h"
 #include "math/real/polynomial.h"
 
 namespace myops::MYOPS_ISA {
@@ -68,20 +69,93 @@ MYOPS_INLINE V quick_log(V x) {
 }
 
 template <class V>
+MYOPS_INLINE auto is_positive_normal(V x) {
+  return x >= kLeastNormal<V> && x < kInfinity<V>;
+}
+
+// `logarithm` takes a LogReduction. Most vectors need no care for subnormals and special values.
+template <class V, class Logarithm>
+MYOPS_INLINE V log_of_any(V x, Logarithm logarithm) {
+  if (__builtin_expect(all(is_positive_normal(x)), 1)) return logarithm(split_normal(x));
+  return with_log_specials(x, logarithm(split_positive(x)));
+}
+
+#if defined(__AVX512F__)
+
+template <class T>
+constexpr PiecewiseTable kLog2Table{Fit<T>::kLog2OfSixteenths};
+template <class T>
+constexpr PiecewiseTable kLog10Table{Fit<T>::kLog10OfSixteenths};
+
+// x = 2^e c (1 + r), where the table has a 1 / c so short that r is exact, and log c as a pair.
+template <class V>
+struct TableReduction {
+  V e, r;
+  Pair<V> log_c;
+};
+
+template <class V, class Table>
+MYOPS_INLINE TableReduction<V> reduce_by_table(V x, const Table& table) {
+  V e, m;
+  if constexpr (kIsFloat<V>) {
+    e = _mm512_getexp_ps(x), m = _mm512_getmant_ps(x, _MM_MANT_NORM_1_2, _MM_MANT_SIGN_zero);
+  } else {
+    e = _mm512_getexp_pd(x), m = _mm512_getmant_pd(x, _MM_MANT_NORM_1_2, _MM_MANT_SIGN_zero);
+  }
+  const auto row = look_up<V>(table, bits_of(m) >> (kMantissaBits<V> - 4));
+  return {e, fma(m, entry<0>(row), splat<V>(-1)), {entry<1>(row), entry<2>(row)}};
+}
+
+// whole + r P(r) for x's logarithm, where P's first coefficient is a pair and whole.high is exact.
+template <class V, int N>
+MYOPS_INLINE V add_log1p(V x, Pair<V> whole, V r, const Lane<V> (&c)[N]) {
+  const V high = fma(r, splat<V>(c[0]), whole.high);
+  const V lost = fma(r, splat<V>(c[0]), whole.high - high);
+  const V sum = high + mul_add(r, horner<1>(r, c), whole.low + lost);
+  // A hex digit per class of x: positive, negative, +inf, -inf, one, zero, two kinds of NaN.
+  constexpr int kSpecials = 0x03530422;
+  if constexpr (kIsFloat<V>)
+    return _mm512_fixupimm_ps(sum, x, _mm512_set1_epi32(kSpecials), 0);
+  else
+    return _mm512_fixupimm_pd(sum, x, _mm512_set1_epi64(kSpecials), 0);
+}
+
+template <class V>
 MYOPS_INLINE V log2(V x) {
-  const auto [e, f] = split_positive(x);
-  const Pair<V> rest = times_constant(log1p_reduced(f), FitFor<V>::kLog2OfE);
-  const Pair<V> sum = ordered_sum(e, rest.high);
-  return with_log_specials(x, sum.high + (sum.low + rest.low));
+  const auto [e, r, log_c] = reduce_by_table(x, kLog2Table<Lane<V>>);
+  return add_log1p<V>(x, {e + log_c.high, log_c.low}, r, FitFor<V>::kLog2Near1);
 }
 
 template <class V>
 MYOPS_INLINE V log10(V x) {
-  const auto [e, f] = split_positive(x);
-  const Pair<V> sum =
-      add_octaves(e, FitFor<V>::kLog10Of2, times_constant(log1p_reduced(f), FitFor<V>::kLog10OfE));
-  return with_log_specials(x, sum.high + sum.low);
+  constexpr auto& of_two = FitFor<V>::kLog10OfSixteenths[15];
+  const auto [e, r, log_c] = reduce_by_table(x, kLog10Table<Lane<V>>);
+  const Pair<V> whole{fma(e, splat<V>(of_two[1]), log_c.high),
+                      fma(e, splat<V>(of_two[2]), log_c.low)};
+  return add_log1p(x, whole, r, FitFor<V>::kLog10Near1);
 }
+
+#else
+
+template <class V>
+MYOPS_INLINE V log2(V x) {
+  return log_of_any(x, [](LogReduction<V> split) MYOPS_LAMBDA {
+    const Pair<V> rest = times_constant(log1p_reduced(split.f), FitFor<V>::kLog2OfE);
+    const Pair<V> sum = ordered_sum(split.e, rest.high);
+    return sum.high + (sum.low + rest.low);
+  });
+}
+
+template <class V>
+MYOPS_INLINE V log10(V x) {
+  return log_of_any(x, [](LogReduction<V> split) MYOPS_LAMBDA {
+    const Pair<V> sum = add_octaves(split.e, FitFor<V>::kLog10Of2,
+                                    times_constant(log1p_reduced(split.f), FitFor<V>::kLog10OfE));
+    return sum.high + sum.low;
+  });
+}
+
+#endif
 
 // log(u) + (what rounding u = 1 + x lost) / u; in the middle octave f is x itself.
 template <class V>

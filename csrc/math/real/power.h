@@ -10,14 +10,31 @@ namespace myops::MYOPS_ISA {
 template <class D>
 MYOPS_INLINE D short_exp2(D t) {
   t = at_most(at_least(t, -200), 200);
-  const D n = (t + kRoundingShift<D>)-kRoundingShift<D>, r = t - n;
-  return mul_add(horner(r, Fit<double>::kShortExp2), r, splat<D>(1)) * power_of_two(n);
+  const D shifted = t + kRoundingShift<D>, r = t - (shifted - kRoundingShift<D>);
+  const D fraction = mul_add(horner(r, Fit<double>::kShortExp2), r, splat<D>(1));
+  return fraction * bit_cast<D>((bits_of(shifted) << kMantissaBits<D>)+bits_of(1.0));
 }
 
-template <class D>
-MYOPS_INLINE D short_log2(D e, D f) {
-  const D s = f / (2 + f);
-  return mul_add(s, horner(s * s, Fit<double>::kShortLog2), e);
+// a^y for a >= 0, where `checked` mends the logarithm of a special a.
+template <class V, class Checked>
+MYOPS_INLINE V short_pow(V a, V y, [[maybe_unused]] LogReduction<V> split, Checked checked) {
+#if defined(__AVX512F__)
+  return in_double_lanes(
+      [checked](auto base, auto exponent) MYOPS_LAMBDA {
+        const auto [e, r, log_c] = reduce_by_table(base, kLog2Table<double>);
+        return short_exp2(
+            exponent *
+            checked(base, mul_add(r, horner(r, Fit<double>::kShortLog2Near1), e + log_c.high)));
+      },
+      a, y);
+#else
+  return in_double_lanes(
+      [](auto octaves, auto f, auto exponent) MYOPS_LAMBDA {
+        const auto s = f / (2 + f);
+        return short_exp2(exponent * mul_add(s, horner(s * s, Fit<double>::kShortLog2), octaves));
+      },
+      checked(a, split.e), split.f, y);
+#endif
 }
 
 // log(2^e (1 + f)) to about 2^-66: 2 (s + s^3 P(s^2)), with s and P's first two terms in pairs.
@@ -42,30 +59,34 @@ MYOPS_INLINE Pair<V> long_log(V e, V f) {
   return add_octaves(e, Fit<double>::kLn2, {2 * atanh.high, 2 * atanh.low});
 }
 
-// a^y for a >= 0.
-template <class V>
-MYOPS_INLINE V pow_of_size(V a, V y) {
-  auto [e, f] = split_positive(a);
+template <class V, class Checked>
+MYOPS_INLINE V pow_of_size(V a, V y, LogReduction<V> split, Checked checked) {
   if constexpr (kIsFloat<V>) {
-    return in_double_lanes(
-        [](auto octaves, auto fraction, auto exponent)
-            MYOPS_LAMBDA { return short_exp2(exponent * short_log2(octaves, fraction)); },
-        with_log_specials(a, e), f, y);
+    return short_pow(a, y, split, checked);
   } else {
-    const Pair<V> sum = long_log(e, f), logarithm = ordered_sum(sum.high, sum.low);
-    const Pair<V> product = exact_product(y, with_log_specials(a, logarithm.high));
-    return exp_of_pair<V>({product.high, mul_add(y, logarithm.low, product.low)});
+    const Pair<V> sum = long_log(split.e, split.f), logarithm = ordered_sum(sum.high, sum.low);
+    const Pair<V> product = exact_product(y, checked(a, logarithm.high));
+    return exp_of_sum(product.high, mul_add(y, logarithm.low, product.low));
   }
 }
 
 template <class V>
-MYOPS_INLINE V pow(V x, V y) {
+MYOPS_OUTLINE V pow_of_any(V x, V y) {
   const V a = fabs(x), half_y = Lane<V>{0.5} * y;
-  V result = pow_of_size(a, y);
+  V result = pow_of_size(a, y, split_positive(a), [](auto base, auto logarithm) MYOPS_LAMBDA {
+    return with_log_specials(base, logarithm);
+  });
   result = y == 0 || x == 1 || (a == 1 && y == y) ? splat<V>(1) : result;
   const V with_sign = to_integer<kToZero>(half_y) != half_y ? flip_sign(result, x) : result;
   const V of_fraction = x < 0 && a < kInfinity<V> ? splat<V>(kNaN<V>) : result;
   return to_integer<kToZero>(y) == y ? with_sign : of_fraction;
+}
+
+template <class V>
+MYOPS_INLINE V pow(V x, V y) {
+  if (!all(is_positive_normal(x) && is_finite(y))) return pow_of_any(x, y);
+  return pow_of_size(x, y, split_normal(x),
+                     [](auto, auto logarithm) MYOPS_LAMBDA { return logarithm; });
 }
 
 // x * 2^n for |n| < the exponent bias: exact when n is an integer, else within 1 ULP.
@@ -76,6 +97,10 @@ MYOPS_INLINE V times_exp2(V x, V n) {
   const Pair<V> factor = ordered_sum(e.high, e.low);
   return fma(x, factor.high, x * factor.low) * power_of_two(whole);
 }
+
+struct LibraryRsqrt {
+  static MYOPS_INLINE double apply(double x) { return 1 / ::sqrt(x); }
+};
 
 // An estimate, corrected by the exact residual 1 - x y^2.
 template <class V>
@@ -93,6 +118,15 @@ MYOPS_INLINE V rsqrt(V x) {
     refined = refine(refine(estimate = _mm512_rsqrt14_pd(x)));
   }
 #else
+#if defined(__AVX2__)
+  if constexpr (kIsFloat<V>) {
+    refined = refine(estimate = _mm256_rsqrt_ps(x));
+    if (__builtin_expect(all(is_positive_normal(x)), 1)) return refined;
+    // The estimate takes a subnormal for zero.
+    return unless_rare<LibraryRsqrt>(fabs(x) < kLeastNormal<V> && x != 0,
+                                     refined == refined ? refined : estimate, x);
+  }
+#endif
   refined = refine(estimate = 1 / sqrt(x));
 #endif
   return refined == refined ? refined : estimate;  // 0 and infinity have no residual

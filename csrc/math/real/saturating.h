@@ -17,8 +17,8 @@ template <int PieceBits, class V, class Table>
 MYOPS_INLINE V saturating(V x, const Table& table, Lane<V> first_piece, Lane<V> saturation) {
   const V a = at_most(fabs(x), saturation);
   const auto row = look_up<V>(table, piece_of<PieceBits>(a, first_piece));
-  const V centre = row.entries[0];
-  return flip_sign((centre == 0 ? a : row.entries[1]) + horner<2>(a - centre, row.entries), x);
+  const V centre = entry<0>(row);
+  return flip_sign((centre == 0 ? a : entry<1>(row)) + horner<2>(a - centre, row), x);
 }
 
 template <class V>
@@ -37,12 +37,15 @@ template <class V>
 MYOPS_INLINE V erfc(V x) {
   const V a = at_most(fabs(x), by_precision<V>(11, 28));
   const auto row = look_up<V>(kLogErfcxTable<Lane<V>>, piece_of<2>(a + 2, 2));
-  const auto& c = row.entries;  // the centre, two coefficients as pairs, the others
-  const Pair<V> d = ordered_sum(-c[0], a), square = exact_product(a, a);
-  const Pair<V> slope = exact_product(c[3], d.high), line = ordered_sum(c[1], slope.high);
+  // The row has the centre, two coefficients as pairs, and the others.
+  const Pair<V> d = ordered_sum(-entry<0>(row), a), square = exact_product(a, a);
+  const Pair<V> slope = exact_product(entry<3>(row), d.high),
+                line = ordered_sum(entry<1>(row), slope.high);
   const Pair<V> sum = exact_sum(line.high, -square.high);
-  const V lost = (mul_add(c[3], d.low, c[2]) + (slope.low + line.low)) + (sum.low - square.low);
-  const V result = exp_of_pair(exact_sum(sum.high, mul_add(d.high, horner<4>(d.high, c), lost)));
+  const V lost = (mul_add(entry<3>(row), d.low, entry<2>(row)) + (slope.low + line.low)) +
+                 (sum.low - square.low);
+  const Pair<V> exponent = exact_sum(sum.high, mul_add(d.high, horner<4>(d.high, row), lost));
+  const V result = exp_of_sum(exponent.high, exponent.low);
   return x < 0 ? 2 - result : result;
 }
 

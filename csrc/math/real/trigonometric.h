@@ -1,6 +1,7 @@
 // sin, cos and tan from x = n pi/2 + r, and their inverses.
 #pragma once
 
+#include "math/real/lookup.h"
 #include "math/real/polynomial.h"
 
 namespace myops::MYOPS_ISA {
@@ -122,17 +123,17 @@ MYOPS_INLINE V acos(V x) {
   return add_half_pis<V>(turns, {flip_sign(arc.high, sign), flip_sign(arc.low, sign)});
 }
 
-// atan(t) plus 0, pi/4 or pi/2, with t = a, (a - 1) / (a + 1) or -1 / a.
+template <class T>
+constexpr PiecewiseTable kAtanTable{Fit<T>::kAtanOfCentres};
+
+// atan(c) + atan((a - c) / (1 + a c)), for a c so near that the quotient's rounding hardly counts.
 template <class V>
 MYOPS_INLINE V atan(V x) {
-  const V a = at_most(fabs(x), 0x1p60), one = splat<V>(1);
-  const V turned = a > Lane<V>{0.5} ? one : V{}, kept = a > 2 ? V{} : one;
-  const V top = mul_add(kept, a, -turned);
-  const Pair<V> bottom = ordered_sum(kept, turned * a);
-  const V reciprocal = 1 / bottom.high, t = top * reciprocal, z = t * t;
-  const V lost = mul_add(-t, bottom.low, fma(-t, bottom.high, top)) * reciprocal;
-  const V tail = mul_add(t * z, horner(z, FitFor<V>::kAtan), mul_add(-z, lost, lost));
-  return flip_sign(add_half_pis<V>(mul_add(kept, splat<V>(-0.5), one) * turned, {t, tail}), x);
+  const V a = at_most(fabs(x), 0x1p60);
+  const auto row = look_up<V>(kAtanTable<Lane<V>>, piece_of<2>(at_most(a, 3.5), 0.25));
+  const V c = entry<0>(row), t = (a - c) / mul_add(a, c, splat<V>(1)), z = t * t;
+  const V tail = mul_add(t * z, horner(z, FitFor<V>::kAtan), entry<2>(row));
+  return flip_sign(entry<1>(row) + (t + tail), x);
 }
 
 }  // namespace myops::MYOPS_ISA

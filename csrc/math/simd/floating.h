@@ -51,6 +51,14 @@ MYOPS_INLINE bool any(Mask mask) {
   }
 }
 
+template <class Mask>
+MYOPS_INLINE bool all(Mask mask) {
+#if defined(__AVX2__)
+  if constexpr (sizeof mask == 32) return _mm256_movemask_epi8(__m256i(mask)) == -1;
+#endif
+  return !any(mask == 0);
+}
+
 template <class Exact, class Mask, class V, class... Arguments>
 __attribute__((noinline, cold)) V redo_lanes(Mask rare, V result, Arguments... arguments) {
   for (int i = 0; i < kCount<V>; ++i) {
@@ -252,7 +260,8 @@ MYOPS_INLINE V power_of_two(V n) {
   return bit_cast<V>(bits_of(n + (kRoundingShift<V> + kExponentBias<V>)) << kMantissaBits<V>);
 }
 
-// x * 2^n for an integer n within twice the exponent range. Rounded once if x is near 1.
+// x * 2^n for an integer n within twice the exponent range; AVX-512 takes the floor of any n.
+// Rounded once if x is near 1.
 template <class V>
 MYOPS_INLINE V times_power_of_two(V x, V n) {
 #if defined(__AVX512F__)

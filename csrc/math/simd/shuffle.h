@@ -55,23 +55,33 @@ struct Interleave {
   static constexpr int source(int i, int n) { return i % 2 * n + i / 2 + Upper * n / 2; }
 };
 
-template <int Odd>
-struct Deinterleave {
-  static constexpr int source(int i, int) { return 2 * i + Odd; }
+// The even or odd lanes of each Block lanes of a, then of b; and the inverse.
+template <int Block, int Odd>
+struct UnzipBlocks {
+  static constexpr int source(int i, int n) {
+    return i % Block / (Block / 2) * n + i / Block * Block + i % (Block / 2) * 2 + Odd;
+  }
 };
 
-// Transposes the square of kCount<V> vectors at `rows`.
-template <class V, int Block = kCount<V> / 2>
+template <int Block, int Upper>
+struct ZipBlocks {
+  static constexpr int source(int i, int n) {
+    return i % 2 * n + i / Block * Block + i % Block / 2 + Upper * Block / 2;
+  }
+};
+
+// Transposes each square of Side lanes in the Side vectors at `rows`.
+template <class V, int Side = kCount<V>, int Block = Side / 2>
 MYOPS_INLINE void transpose(V* rows) {
   if constexpr (Block > 0) {
-    unroll<kCount<V>>([&](auto i) MYOPS_LAMBDA {
+    unroll<Side>([&](auto i) MYOPS_LAMBDA {
       if constexpr (!(i & Block)) {
         const V a = rows[i], b = rows[i + Block];
         rows[i] = shuffle<AlternateBlocks<Block, 0>>(a, b);
         rows[i + Block] = shuffle<AlternateBlocks<Block, 1>>(a, b);
       }
     });
-    transpose<V, Block / 2>(rows);
+    transpose<V, Side, Block / 2>(rows);
   }
 }
 

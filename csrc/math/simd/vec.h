@@ -121,13 +121,28 @@ MYOPS_INLINE void unroll(Body body) {
   unroll(body, std::make_integer_sequence<int, N>{});
 }
 
+// Both give b if either is NaN, as x86's instructions do. GCC does not find those by itself.
 template <class V>
 MYOPS_INLINE V min(V a, V b) {
+#if defined(__AVX512F__)
+  if constexpr (std::is_same_v<V, Vec<float>>) return _mm512_min_ps(a, b);
+  if constexpr (std::is_same_v<V, Vec<double>>) return _mm512_min_pd(a, b);
+#elif defined(__AVX2__)
+  if constexpr (std::is_same_v<V, Vec<float>>) return _mm256_min_ps(a, b);
+  if constexpr (std::is_same_v<V, Vec<double>>) return _mm256_min_pd(a, b);
+#endif
   return a < b ? a : b;
 }
 
 template <class V>
 MYOPS_INLINE V max(V a, V b) {
+#if defined(__AVX512F__)
+  if constexpr (std::is_same_v<V, Vec<float>>) return _mm512_max_ps(a, b);
+  if constexpr (std::is_same_v<V, Vec<double>>) return _mm512_max_pd(a, b);
+#elif defined(__AVX2__)
+  if constexpr (std::is_same_v<V, Vec<float>>) return _mm256_max_ps(a, b);
+  if constexpr (std::is_same_v<V, Vec<double>>) return _mm256_max_pd(a, b);
+#endif
   return a > b ? a : b;
 }
 

@@ -22,7 +22,8 @@ std::string operator_of(std::string name) {
 }
 
 void name_operator_in(c10::Error& error, const c10::OperatorHandle& op) {
-  if (error.msg().rfind("myops.", 0) != 0) error.add_context("in myops." + operator_of(op.schema().name()));
+  if (error.msg().rfind("myops.", 0) != 0)
+    error.add_context("in myops." + operator_of(op.schema().name()));
 }
 
 std::string schema_of(Form form, const std::string& name, const std::string& overload,

@@ -37,13 +37,13 @@ KernelMaker boxed(Body body) {
     void operator()(const c10::OperatorHandle& op, c10::DispatchKeySet, torch::jit::Stack* stack) {
       const size_t count = op.schema().arguments().size();
       try {
- at::Tensor result = body(torch::jit::last(*stack, count));
-torch::jit::drop(*stack, count);
-stack->emplace_back(std::move(result));
-} catch (c10::Error& error) {
-  name_operator_in(error, op);
-  throw;
-}
+        at::Tensor result = body(torch::jit::last(*stack, count));
+        torch::jit::drop(*stack, count);
+        stack->emplace_back(std::move(result));
+      } catch (c10::Error& error) {
+        name_operator_in(error, op);
+        throw;
+      }
     }
     Body body;
   };

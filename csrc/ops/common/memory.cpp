@@ -74,7 +74,8 @@ void check_no_expansion(const char* name, const at::Tensor& out) {
 void check_no_partial_overlap(const char* name, const at::Tensor& out, const at::Tensor& input) {
   if (out.is_same(input) || !visibly_overlap(out, input)) return;
   const Extent a = extent_of(out), b = extent_of(input);
-  const bool is_identical = a.begin == b.begin && a.end == b.end && (out.strides() == input.strides() || places_alike(out, input));
+  const bool is_identical = a.begin == b.begin && a.end == b.end &&
+                            (out.strides() == input.strides() || places_alike(out, input));
   if (!is_identical) refuse_overlap(name);
 }
 
@@ -103,7 +104,8 @@ bool may_overlap_itself(const at::Tensor& tensor) {
 
 bool coincides(const at::Tensor& out, const at::Tensor& input) {
   if (out.is_same(input)) return true;
-  return out.const_data_ptr() == input.const_data_ptr() && out.element_size() == input.element_size() && places_alike(out, input);
+  return out.const_data_ptr() == input.const_data_ptr() &&
+         out.element_size() == input.element_size() && places_alike(out, input);
 }
 
 }  // namespace myops
