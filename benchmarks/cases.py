@@ -69,6 +69,8 @@ def _row(case: Case, threads: list[int], budget: float) -> Row:
     for count in threads:
         torch.set_num_threads(count)
         calls = [case.ours, case.aten, *case.others.values()]
+        for call in case.others.values():
+            call()  # may compile
         timings.append(
             median_seconds(calls, budget, case.device, {0: case.context} if case.context else {})
         )

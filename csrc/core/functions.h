@@ -38,7 +38,7 @@
 #define MYOPS_OTHER_FUNCTIONS(X)                                                            \
   X(Copy) X(Conj) X(RoundScaled)                                                            \
   X(Add) X(Sub) X(AddScaled) X(Mul) X(MulByReal) X(Div) X(DivByReal)                        \
-  X(AddProduct) X(AddQuotient) X(ScaledProduct) X(AddOuter)                                 \
+  X(MulAdd) X(AddProduct) X(AddQuotient) X(ScaledProduct) X(AddOuter)                       \
   X(DivTrunc) X(DivFloor) X(Fmod) X(Remainder)                                              \
   X(DivTruncByFixed) X(DivFloorByFixed) X(FmodByFixed) X(RemainderByFixed)                  \
   X(Pow) X(Square) X(Cube) X(InverseSquare) X(PowHalf) X(PowMinusHalf)                      \

@@ -46,8 +46,9 @@ def median_seconds(
 
     calls = []
     for i in range(len(functions)):
-        first = sample(i, 1)
-        warm = sample(i, 1 if first > _SAMPLE_SECONDS else 8) if first < 0.1 else first
+        warm = sample(i, 1)
+        for limit, count in ((0.1, 1), (_SAMPLE_SECONDS, 8)):
+            warm = sample(i, count) if warm < limit else warm
         calls.append(max(1, int(_SAMPLE_SECONDS / warm)))
     samples: list[list[float]] = [[] for _ in functions]
     deadline = time.perf_counter() + budget

@@ -49,6 +49,7 @@ template <class T, template <class> class Step>
 constexpr BlockedKernels kKernels = {
     kTileRows,
     kPanelStride<WideLane<T>> / kParts<T>,
+    kLanes<WideLane<T>> / kParts<T>,
     kSteps / kParts<T>,
     1,
     kBlockStride<WideLane<T>> * sizeof(WideLane<T>),

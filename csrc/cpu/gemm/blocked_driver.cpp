@@ -21,7 +21,8 @@ struct Blocking {
   Blocking(const PlannedProduct& p, const BlockedKernels& kernels, int threads)
       : term_depth(round_up(p.k, kernels.depth_multiple)), depth(term_depth * p.terms) {
     const int64_t most_rows = kPackedABytes / kernels.a_row_bytes;
-    int64_t row_parts = ceil_div(p.m, most_rows), col_parts = 1;
+    // A shallow product mostly writes, which is quicker along a few rows.
+    int64_t row_parts = ceil_div(p.m, std::clamp<int64_t>(4 * depth, 48, most_rows)), col_parts = 1;
     const auto cut = [&] {
       rows = round_up(ceil_div(p.m, row_parts), kernels.tile_rows);
       cols = round_up(ceil_div(p.n, col_parts), kernels.tile_cols);
@@ -158,12 +159,22 @@ class BlockTask {
     const BlockedKernels::Tile tile = tile_for_panel(cols, count);
     const bool is_first = at == 0, is_last = at + count == blocking_.depth;
     char* panel_sums = sums_ + col / kernels_.tile_cols * panel_sum_bytes_;
+    const bool is_direct = is_last && cols % kernels_.vector_cols == 0 && p_.needs_no_finish();
+    const bool has_bias = is_direct && !p_.beta.is_zero();
+    const int64_t size = p_.direct->wide_bytes, dense = is_first && is_last ? 0 : sum_row_bytes_;
+    char* const out = p_.out.from(batch_, row_, col_ + col).data;
+    const char* const bias = p_.self.from(batch_, row_, col_ + col).data;
+    const int64_t out_stride = p_.out.row_stride * size, bias_stride = p_.self.row_stride * size;
     for (int64_t row = 0; row < rows_; row += kernels_.tile_rows) {
       const int rows = std::min<int64_t>(kernels_.tile_rows, rows_ - row);
-      char* sums = panel_sums + (is_first && is_last ? 0 : row * sum_row_bytes_);
-      if (is_last) prefetch_out(row_ + row, col_ + col, rows, cols);
-      tile(rows, cols, count, a + row * kernels_.a_row_bytes, b_, sums, !is_first, next);
-      if (is_last) p_.finish(batch_, row_ + row, col_ + col, sums, kernels_.tile_cols, rows, cols);
+      char* own = panel_sums + row * dense;
+      const TileSums sums{is_first ? nullptr : own, is_direct ? out + row * out_stride : own,
+                          is_direct ? out_stride : sum_row_bytes_,
+                          has_bias ? bias + row * bias_stride : nullptr, bias_stride};
+      const bool finishes = is_last && !is_direct;
+      if (finishes) prefetch_out(row_ + row, col_ + col, rows, cols);
+      tile(rows, cols, count, a + row * kernels_.a_row_bytes, b_, sums, next);
+      if (finishes) p_.finish(batch_, row_ + row, col_ + col, own, kernels_.tile_cols, rows, cols);
     }
   }
 

@@ -16,6 +16,7 @@ MYOPS_INLINE void dot_tile(int64_t cols, int64_t lanes, const WideLane<T>* a, in
                            int64_t sums_stride, bool accumulate) {
   using V = Vec<WideLane<T>>;
   constexpr int P = kParts<T>;
+  constexpr bool kPrefetches = Rows > 1 || sizeof(T) < 4;  // else the hardware keeps up
   const Real<T>* column[Cols];
   unroll<Cols>([&](auto c) MYOPS_LAMBDA { column[c] = b + smaller(c, cols - 1) * b_stride; });
   V tile[Rows][Cols][P] = {};
@@ -23,7 +24,7 @@ MYOPS_INLINE void dot_tile(int64_t cols, int64_t lanes, const WideLane<T>* a, in
     V row[Rows];
     unroll<Rows>([&](auto r) MYOPS_LAMBDA { row[r] = load<V>(a + r * a_stride + at); });
     unroll<Cols>([&](auto c) MYOPS_LAMBDA {
-      __builtin_prefetch(column[c] + at + Cols * b_stride, 0, 2);
+      if (kPrefetches) __builtin_prefetch(column[c] + at + Cols * b_stride, 0, 2);
       const V value = load_as<V>(column[c] + at, partial...);
       unroll<Rows>([&](auto r) MYOPS_LAMBDA {
         tile[r][c][0] = mul_add(row[r], value, tile[r][c][0]);
@@ -52,7 +53,14 @@ void dot(int rows, int64_t cols, int64_t count, const void* a, int64_t a_stride,
   using L = WideLane<T>;
   constexpr int P = kParts<T>;
   constexpr int kCols = 4 / P, kRows = kVectorRegisters == 32 ? 4 : 2;
-  for (int64_t col = 0; col < cols; col += kCols) {
+  int64_t col = 0;
+  // A single row waits for memory, which more streams keep busier.
+  for (; rows == 1 && col + 2 * kCols <= cols; col += 2 * kCols) {
+    dot_tile<T, 1, 2 * kCols>(cols - col, count * P, static_cast<const L*>(a), 0,
+                              reinterpret_cast<const Real<T>*>(b.data) + col * b.col_stride * P,
+                              b.col_stride * P, static_cast<L*>(sums) + col * P, 0, accumulate);
+  }
+  for (; col < cols; col += kCols) {
     for (int row = 0; row < rows; row += kRows) {
       with_constant<kRows>(rows - row, [&](auto height) {
         dot_tile<T, height, kCols>(

@@ -20,6 +20,14 @@ struct PlannedProduct : Product {
                   sums_stride, rows, cols);
   }
 
+  // Whether the wide sums, plus rows of self if beta is 1, already are the result.
+  bool needs_no_finish() const {
+    const bool adds_rows =
+        beta.is_one() && self.dtype == out.dtype && self.col_stride == 1 && !self.conj;
+    return element_size(out.dtype) == direct->wide_bytes && out.col_stride == 1 && alpha.is_one() &&
+           !epilogue.conj_sums && (beta.is_zero() || adds_rows);
+  }
+
   // Reading a factor or writing a result costs about as much as several multiply-adds.
   int threads() const {
     const double depth = static_cast<double>(k) * terms;

@@ -8,8 +8,6 @@
 namespace myops::cpu {
 namespace {
 
-constexpr int64_t kMostDotRows = 12;
-constexpr int64_t kMostStreamRows = 8;
 constexpr int64_t kLeastDotDepth = 32;
 constexpr int64_t kMostTinyFactor = 256;  // elements of B
 
@@ -24,8 +22,11 @@ const BlockedKernels& blocked_kernels_for(const Product& p) {
 }
 
 bool has_few_rows(const Product& p) {
-  if (p.b.row_stride == 1 && p.k >= kLeastDotDepth) return p.m <= kMostDotRows;
-  return p.b.col_stride == 1 && p.m <= kMostStreamRows && p.n >= 8;
+  const bool is_wide = capability() >= Capability::Avx512;
+  // Turned back, so few rows would fill only one of a tile's four vectors.
+  const bool is_turned = is_wide && p.out.col_stride != 1;
+  if (p.b.row_stride == 1 && p.k >= kLeastDotDepth) return p.m <= (is_turned ? 16 : 12);
+  return p.b.col_stride == 1 && p.m <= (is_wide || p.k < 256 ? 8 : 16) && p.n >= 8;
 }
 
 bool is_tiny(const Product& p) {

@@ -28,9 +28,19 @@ struct Epilogue {
 using FinishKernel = void (*)(const Epilogue&, const Matrices& out, const Matrices& self,
                               const void* sums, int64_t sums_stride, int64_t rows, int64_t cols);
 
+// Where a tile's sums go: to = product + earlier + bias. Those two may be null. Strides are in
+// bytes.
+struct TileSums {
+  const char* earlier;  // dense
+  char* to;
+  int64_t to_stride;
+  const char* bias;
+  int64_t bias_stride;
+};
+
 // Packing and the microkernel.
 struct BlockedKernels {
-  int tile_rows, tile_cols;
+  int tile_rows, tile_cols, vector_cols;
   int depth;           // values of k in one packed block
   int depth_multiple;  // a term's k is padded to this
   int a_row_bytes;     // of a packed block of A
@@ -40,9 +50,9 @@ struct BlockedKernels {
   void (*pack_a)(void* block, int at, const Matrices& a, int64_t rows, int count);
   void (*pack_b)(void* panel, int at, const Matrices& b, int cols, int count);
 
-  // sums[rows][tile_cols] = (or +=) packed rows of A times a packed panel of B, over `count` of k.
-  using Tile = void (*)(int rows, int cols, int count, const void* a, const void* b, void* sums,
-                        bool accumulate, Prefetch&);
+  // Packed rows of A times a packed panel of B, over `count` of k. Writes whole vectors.
+  using Tile = void (*)(int rows, int cols, int count, const void* a, const void* b,
+                        const TileSums&, Prefetch&);
   Tile tile;
 
   // Set where `tile` is right only for some values. `measure` then sums up `count` values of k in

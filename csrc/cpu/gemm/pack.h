@@ -50,13 +50,14 @@ void widen_block(WideLane<T>* to, int64_t to_stride, const Matrices& source, int
   const T* from = reinterpret_cast<const T*>(source.data);
   const int64_t row_stride = source.row_stride, col_stride = source.col_stride;
   if (col_stride == 1 || cols == 1) {
+    const int64_t prefetched_bytes =
+        row_stride * sizeof(T) < 1024 ? 0 : smaller(cols * sizeof(T), 1024);
     for (int64_t row = 0; row < rows; ++row) {
       const auto* run = reinterpret_cast<const Real<T>*>(from + row * row_stride);
       // The hardware prefetcher does not follow short runs that lie far apart.
       const auto* later =
           reinterpret_cast<const char*>(from + smaller(row + kRowsAhead, rows - 1) * row_stride);
-      for (int64_t byte = 0; byte < smaller(cols * sizeof(T), 1024); byte += 64)
-        __builtin_prefetch(later + byte);
+      for (int64_t byte = 0; byte < prefetched_bytes; byte += 64) __builtin_prefetch(later + byte);
       widen_run(to + row * to_stride, run, cols * P);
     }
   } else if (row_stride == 1 && rows > 1 && sizeof(T) <= 8) {

@@ -119,6 +119,7 @@ bool stays_normal(int a_exponent, int b_exponent) {
 constexpr BlockedKernels kKernels = {
     kTileRows,
     kPanelStride<uint32_t>,
+    N,
     2 * kSteps,
     2,
     kBlockStride<uint32_t> * sizeof(uint32_t),

@@ -22,8 +22,7 @@ constexpr int kPanelStride = kTileVectors * kLanes<L>;
 // Step::apply(a, b, sum) gives the next sum, from lanes of Step::Operand and Step::Sum.
 template <class Step, int Rows, int Vectors>
 __attribute__((noinline)) void multiply_tile(int steps, const typename Step::Operand* a,
-                                             const typename Step::Operand* b,
-                                             typename Step::Sum* sums, bool accumulate,
+                                             const typename Step::Operand* b, const TileSums& sums,
                                              Prefetch& prefetch) {
   using L = typename Step::Operand;
   using V = Vec<L>;
@@ -41,11 +40,19 @@ __attribute__((noinline)) void multiply_tile(int steps, const typename Step::Ope
     b += kPanelStride<L>;
   };
 
-  const auto at = [&](int r, int v)
-                      MYOPS_LAMBDA { return sums + r * kPanelStride<L> + v * kLanes<L>; };
-  unroll<Rows * Vectors>([&](auto i) MYOPS_LAMBDA {
-    if (i % Vectors * kVectorBytes % 64 == 0) __builtin_prefetch(at(i / Vectors, i % Vectors), 1);
-  });
+  constexpr int64_t kDense = kTileVectors * kVectorBytes;
+  const auto each_vector = [](auto* row, int64_t stride, auto body) MYOPS_LAMBDA {
+    unroll<Rows>([&](auto r) MYOPS_LAMBDA {
+      unroll<Vectors>([&](auto v) MYOPS_LAMBDA { body(r, v, row + v * kVectorBytes); });
+      row += stride;
+    });
+  };
+  const auto fetch = [](auto, auto v, const char* at) MYOPS_LAMBDA {
+    if (v * kVectorBytes % 64 == 0) __builtin_prefetch(at);
+  };
+  each_vector(sums.to, sums.to_stride, fetch);
+  if (sums.earlier && sums.earlier != sums.to) each_vector(sums.earlier, kDense, fetch);
+
   const char* line = prefetch.line;
   int left_in_run = prefetch.left_in_run;
   const int prefetching_steps = smaller(steps, (prefetch.quota + 1) / 2);
@@ -64,26 +71,22 @@ __attribute__((noinline)) void multiply_tile(int steps, const typename Step::Ope
 #pragma GCC unroll 4
   for (int i = prefetching_steps; i < steps; ++i) step();
 
-  if (accumulate) {
-    unroll<Rows * Vectors>([&](auto i) MYOPS_LAMBDA {
-      tile[i / Vectors][i % Vectors] += load<S>(at(i / Vectors, i % Vectors));
-    });
-  }
-  unroll<Rows * Vectors>([&](auto i) MYOPS_LAMBDA {
-    store(at(i / Vectors, i % Vectors), tile[i / Vectors][i % Vectors]);
-  });
+  const auto add = [&](auto r, auto v, const char* at) MYOPS_LAMBDA { tile[r][v] += load<S>(at); };
+  if (sums.earlier) each_vector(sums.earlier, kDense, add);
+  if (sums.bias) each_vector(sums.bias, sums.bias_stride, add);
+  each_vector(sums.to, sums.to_stride,
+              [&](auto r, auto v, char* at) MYOPS_LAMBDA { store(at, tile[r][v]); });
 }
 
 // Picks the kernel for an edge tile. An element takes Parts lanes; a step covers Pack values of k.
 template <class Step, int Parts = 1, int Pack = 1>
-void tile(int rows, int cols, int count, const void* a, const void* b, void* sums, bool accumulate,
+void tile(int rows, int cols, int count, const void* a, const void* b, const TileSums& sums,
           Prefetch& prefetch) {
   using L = typename Step::Operand;
   with_constant<kTileRows>(rows, [&](auto r) {
     with_constant<kTileVectors>(ceil_div(cols * Parts, kLanes<L>), [&](auto v) {
       multiply_tile<Step, r, v>(count * Parts / Pack, static_cast<const L*>(a),
-                                static_cast<const L*>(b), static_cast<typename Step::Sum*>(sums),
-                                accumulate, prefetch);
+                                static_cast<const L*>(b), sums, prefetch);
     });
   });
 }

@@ -14,6 +14,17 @@ MYOPS_INLINE Block moved(Block block, int64_t row, int64_t col) {
           block.col_stride};
 }
 
+// Returns how many it copied. The last is left, since the element after it may not exist.
+template <class T>
+MYOPS_INLINE int64_t copy_every_other(char* to, const char* from, int64_t count) {
+  using V = Vec<T>;
+  int64_t i = 0;
+  for (; i + kCount<V> < count; i += kCount<V>, to += sizeof(V), from += 2 * sizeof(V)) {
+    store(to, shuffle<UnzipBlocks<kCount<V>, 0>>(load<V>(from), load<V>(from + sizeof(V))));
+  }
+  return i;
+}
+
 template <class T>
 void copy_elements(Block to, Block from, int64_t rows, int64_t cols) {
   if (cols < 8 && rows > cols) return copy_elements<T>(flipped(to), flipped(from), cols, rows);
@@ -25,8 +36,13 @@ void copy_elements(Block to, Block from, int64_t rows, int64_t cols) {
       for (int64_t col = 0; col < cols; ++col) store(target + col * sizeof(T), value);
       continue;
     }
+    int64_t done = 0;
+    if constexpr (sizeof(T) == 4 || sizeof(T) == 8) {
+      if (to.col_stride == sizeof(T) && from.col_stride == 2 * sizeof(T))
+        done = copy_every_other<T>(target, source, cols);
+    }
 #pragma GCC unroll 4
-    for (int64_t col = 0; col < cols; ++col) {
+    for (int64_t col = done; col < cols; ++col) {
       store(target + col * to.col_stride, load<T>(source + col * from.col_stride));
     }
   }

@@ -6,17 +6,20 @@
 
 namespace myops {
 
+using LookUpKernel = void (*)(const uint16_t* table, uint16_t* to, const uint16_t* from,
+                              int64_t count);
+
 // Maps `count` contiguous elements, a multiple of `lanes`. An input whose bit is set in `constants`
 // is a single value of the computed type. `out` may be an input.
 struct MapKernel {
   void (*run)(void* out, const void* const* inputs, unsigned constants, int64_t count) = nullptr;
   int lanes = 0;
   bool costly = false;
-  const uint16_t* table = nullptr;  // of `run`'s results, by the bits of its one input
+  // Where set, a quicker way to the results of `run`, for any count.
+  LookUpKernel look_up = nullptr;
+  const uint16_t* entries = nullptr;
 };
 
-using LookUpKernel = void (*)(const uint16_t* table, uint16_t* to, const uint16_t* from,
-                              int64_t count);
 using ConvertKernel = void (*)(void* to, const void* from, int64_t count);
 
 // Strides in bytes.

@@ -115,9 +115,11 @@ class Plan {
           char* data = blocks[i].data + row * blocks[i].row_stride;
           if (routes_[i] == Route::ConstantPerRow) {
             const Operand& input = job_.inputs[i];
-            stage_in(buffer(i), job_.compute, input, {data, 0, element_size(input.dtype)}, 1, 1,
-                     spare);
-            data = buffer(i);
+            if (input.dtype != job_.compute || input.conj || input.neg) {
+              stage_in(buffer(i), job_.compute, input, {data, 0, element_size(input.dtype)}, 1, 1,
+                       spare);
+              data = buffer(i);
+            }
           }
           inputs[i] = data;
         }

@@ -3,8 +3,6 @@
 #include <cstring>
 #include <stdexcept>
 
-#include "cpu/pointwise/tables.h"
-
 namespace myops::cpu {
 namespace {
 
@@ -50,7 +48,10 @@ MapKernel kernel_for(Function function, DType dtype) {
 
 void run_kernel(const MapKernel& kernel, int element_bytes, char* out, const void* const* inputs,
                 int arity, unsigned constants, int64_t count) {
-  if (kernel.table && constants == 0) return look_up(kernel.table, out, inputs[0], count);
+  if (kernel.look_up && constants == 0) {
+    return kernel.look_up(kernel.entries, reinterpret_cast<uint16_t*>(out),
+                          static_cast<const uint16_t*>(inputs[0]), count);
+  }
   const int64_t tail = count & (kernel.lanes - 1), body = count - tail;
   if (body > 0) kernel.run(out, inputs, constants, body);
   if (tail == 0) return;

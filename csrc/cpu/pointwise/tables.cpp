@@ -13,9 +13,13 @@ namespace {
 constexpr int kEntries = 1 << 16;
 constexpr int64_t kLeastElements = 1 << 11;
 
+struct Table {
+  uint16_t entries[kEntries + 1];  // a gather reads two
+  LookUpKernel look_up;
+};
+
 // Atomics rather than locks, which a fork could leave held.
-std::atomic<const uint16_t*> tables[1 << 8 * sizeof(Function)][2];
-std::atomic<LookUpKernel> quickest_look_up;
+std::atomic<const Table*> tables[1 << 8 * sizeof(Function)][2];
 
 // A table must not outlive the mode that it was computed in.
 bool flushes_subnormals() {
@@ -23,30 +27,34 @@ bool flushes_subnormals() {
   return least * 2 == 0;
 }
 
-// A gather is twice as fast as single loads or several times slower, depending even on microcode.
-LookUpKernel time_look_ups(const uint16_t* table) {
+// A gather is twice as fast as single loads or several times slower, depending even on microcode,
+// and a short function may beat both. All three give the same bits, so the clock may choose.
+LookUpKernel quickest_way(const uint16_t* entries, const MapKernel& kernel) {
   constexpr int kCount = 2048;
-  const LookUpKernel kernels[] = {MYOPS_FOR_THIS_CPU(load_entries),
-                                  MYOPS_FOR_THIS_CPU(gather_entries)};
-  uint16_t indices[kCount], values[kCount];
-  std::iota(indices, indices + kCount, 0);
+  const LookUpKernel ways[] = {MYOPS_FOR_THIS_CPU(load_entries), MYOPS_FOR_THIS_CPU(gather_entries),
+                               nullptr};
+  uint16_t ordinary[kCount], results[kCount];
+  std::iota(ordinary, ordinary + kCount, 0x3800);
+  const void* input = ordinary;
   using Clock = std::chrono::steady_clock;
-  Clock::duration best[] = {Clock::duration::max(), Clock::duration::max()};
-  for (int trial = 0; trial < 64; ++trial) {
+  std::pair<Clock::duration, LookUpKernel> best{Clock::duration::max(), nullptr};
+  for (int trial = 0; trial < 96; ++trial) {
+    const LookUpKernel way = ways[trial % 3];
     const Clock::time_point start = Clock::now();
-    kernels[trial % 2](table, values, indices, kCount);
-    best[trial % 2] = std::min(best[trial % 2], Clock::now() - start);
+    way ? way(entries, results, ordinary, kCount) : kernel.run(results, &input, 0, kCount);
+    const Clock::duration taken = Clock::now() - start;
+    if (taken < best.first) best = {taken, way};
   }
-  return kernels[best[1] < best[0]];
+  return best.second;
 }
 
-const uint16_t* build(std::atomic<const uint16_t*>& slot, const MapKernel& kernel) {
-  auto table = std::make_unique<uint16_t[]>(kEntries + 1);  // a gather reads two entries
-  std::iota(table.get(), table.get() + kEntries, 0);
-  const void* input = table.get();
-  kernel.run(table.get(), &input, 0, kEntries);
-  if (quickest_look_up.load() == nullptr) quickest_look_up = time_look_ups(table.get());
-  const uint16_t* earlier = nullptr;
+const Table* build(std::atomic<const Table*>& slot, const MapKernel& kernel) {
+  auto table = std::make_unique<Table>();
+  std::iota(table->entries, table->entries + kEntries, 0);
+  const void* input = table->entries;
+  kernel.run(table->entries, &input, 0, kEntries);
+  table->look_up = quickest_way(table->entries, kernel);
+  const Table* earlier = nullptr;
   return slot.compare_exchange_strong(earlier, table.get()) ? table.release() : earlier;
 }
 
@@ -56,14 +64,11 @@ MapKernel tabulated(MapKernel kernel, const Pointwise& job, DType dtype) {
   if (!is_half_width(dtype) || !kernel.costly || job.arity != 1) return kernel;
   if (job.numel() < kLeastElements || flushes_subnormals()) return kernel;
   auto& slot = tables[static_cast<int>(job.function)][dtype == DType::Half];
-  kernel.table = slot.load();
-  if (kernel.table == nullptr) kernel.table = build(slot, kernel);
+  const Table* table = slot.load();
+  if (table == nullptr) table = build(slot, kernel);
+  kernel.entries = table->entries;
+  kernel.look_up = table->look_up;
   return kernel;
-}
-
-void look_up(const uint16_t* table, void* out, const void* input, int64_t count) {
-  quickest_look_up.load(std::memory_order_relaxed)(table, static_cast<uint16_t*>(out),
-                                                   static_cast<const uint16_t*>(input), count);
 }
 
 }  // namespace myops::cpu

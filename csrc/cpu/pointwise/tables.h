@@ -9,6 +9,4 @@ namespace myops::cpu {
 // Gives `kernel` a table if that repays it. The table holds the kernel's own results.
 MapKernel tabulated(MapKernel kernel, const Pointwise& job, DType dtype);
 
-void look_up(const uint16_t* table, void* out, const void* input, int64_t count);
-
 }  // namespace myops::cpu

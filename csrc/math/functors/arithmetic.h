@@ -60,6 +60,13 @@ struct AddScaled : Functor<3, kRing> {
   }
 };
 
+struct MulAdd : Functor<3, kForFloats> {
+  template <class V>
+  static MYOPS_INLINE V apply(V sum, V a, V b) {
+    return fma(a, b, sum);
+  }
+};
+
 // sum + value * a * b, or / b, where an intermediate leaves the range but the result may not.
 template <bool Divides>
 struct CarefulAddProduct {

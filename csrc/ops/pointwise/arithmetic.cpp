@@ -38,7 +38,12 @@ void Multiplication(Call& call) {
 }
 
 void AddedProduct(Call& call) {
-  call.pass(coefficient_at(call, 3, "value"));
+  const Number value = coefficient_at(call, 3, "value");
+  if (call.function == Function::AddProduct && value.is_one() && at::isFloatingType(call.type)) {
+    call.function = Function::MulAdd;
+  } else {
+    call.pass(value);
+  }
 }
 
 void AddedQuotient(Call& call) {
@@ -55,6 +60,10 @@ void OuterProduct(Call& call) {
   check_coefficient_kind(call, "beta", call.arguments[3].toScalar());
   check_coefficient_kind(call, "alpha", call.arguments[4].toScalar());
   const Number beta = coefficient_at(call, 3, "beta"), alpha = coefficient_at(call, 4, "alpha");
+  if (alpha.is_one() && beta.is_one() && at::isFloatingType(call.type)) {
+    call.function = Function::MulAdd;
+    return;
+  }
   if (alpha.is_zero()) {
     call.inputs.resize(1);
     call.pass({});
