@@ -86,8 +86,7 @@ def arithmetic(where: str) -> Iterator[Case]:
         1_000_003,
     )
     for name, dtype in (
-        ("add", torch.float32), ("mul", torch.float32), ("div", torch.float32), ("neg", torch.float32),
-        ("floor", torch.float32), ("sqrt", torch.float32), ("addcmul", torch.float32),
+        *((own, torch.float32) for own in ("add", "mul", "div", "neg", "floor", "sqrt", "addcmul")),
         ("add", torch.float64), ("add", torch.bfloat16), ("abs", torch.bfloat16),
         ("mul", torch.float16), ("add", torch.int64), ("mul", torch.complex64),
     ):  # fmt: skip

@@ -62,7 +62,8 @@ def _layouts() -> Iterator[Case]:
         for layout, other in (
             ("a row", random(side)), ("a column", random(side, 1)), ("a number", 1.5),
             ("transposed", random(side, side).T), ("stepped", random(side, 2 * side)[:, ::2]),
-            ("a slice", random(side, side + 3)[:, 3:]), ("int64", random(side, side, dtype=torch.int64)),
+            ("a slice", random(side, side + 3)[:, 3:]),
+            ("int64", random(side, side, dtype=torch.int64)),
         ):  # fmt: skip
             yield _case(
                 "mul.Scalar" if isinstance(other, float) else "mul.Tensor",

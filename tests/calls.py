@@ -25,19 +25,12 @@ WE_COMPUTE = [
         ("div", "fmod", "remainder"),
     ),  # a divisor that only narrowing makes zero
     (r"not implemented for '(Half|BFloat16)'", None),
-    (
-        r"got an unexpected keyword argument 'out'|invalid combination of arguments",
-        None,
-    ),  # a number first
-    (
-        r"Dimension out of range|must be a (matrix|vector)|size mismatch",
-        support.PRODUCTS,
-    ),  # out resizes an input
     (r"single memory location", ("addr", "cat")),  # overlap that reading first resolves
 ]
 
 # (our message, the operators): we raise where ATen returns something.
 WE_REFUSE = [
+    (r"doesn't match the broadcast shape", ("addr", "pow")),  # ATen resizes an input given as out
     (r"Bad in-place call", ("addbmm",)),  # ATen resizes self
     (r"cannot be converted to type", ("clamp",)),  # ATen wraps a bound that becomes the result
     (
@@ -52,6 +45,9 @@ WE_REFUSE = [
     (r"not implemented for", None),  # ATen lets empty tensors and constant results pass
     (r"must have the same dtype|Expected out tensor to have dtype", support.PRODUCTS),  # likewise
 ]
+
+
+SEEN_ONLY_BY_US = [(r"single memory location|doesn't match the broadcast shape", None)]
 
 
 def _is_listed(table, name, error):
@@ -107,7 +103,9 @@ class Call:
     def __str__(self):
         def describe(t):
             values = t.flatten()[:8].tolist() if not t.is_meta else ""
-            return f"<{t.dtype} {tuple(t.shape)} {t.stride()}+{t.storage_offset()} @{t.untyped_storage()._cdata % 9973} {values}>"
+            place = f"{t.stride()}+{t.storage_offset()} @{t.untyped_storage()._cdata % 9973}"
+            bits = " conj" * t.is_conj() + " neg" * t.is_neg()
+            return f"<{t.dtype} {tuple(t.shape)} {place}{bits} {values}>"
 
         shown = tree_map_only(Tensor, describe, (self.arguments, self.out))
         return f"{self.name}{'_' * self.in_place}{shown[0]} {self.options} out={shown[1]}"
@@ -171,15 +169,39 @@ def _check_values(call, result, theirs):
         raise AssertionError(f"at {at}: {result[at].item()} from {given}")
 
 
+def _for_aten(call, our_result):
+    own = call.replica("cpu")
+    is_input = any(own.out is tensor for tensor in tree_leaves(own.arguments))
+    # ATen resizes such an out first, and then may crash on reading it as a factor.
+    if (
+        is_input
+        and call.name in support.PRODUCTS
+        and getattr(our_result, "shape", None) != own.out.shape
+    ):
+        own.out = inputs.replica(own.out)
+    return own
+
+
+def _is_copied_by_aten(call):
+    """It copies operands of another dtype and conjugate or negative views before it looks at them.
+
+    It then sees no overlap, and lays its result out like the copies.
+    """
+    tensors = call.tensors()
+    return len({t.dtype for t in tensors}) > 1 or any(t.is_conj() or t.is_neg() for t in tensors)
+
+
 def _check(call):
     ours = call.replica(support.target.device)
     result = ours.run(myops)
     has_twin = call.name not in ("lshift", "rshift", "match")
-    theirs = call.replica("cpu").run(torch) if has_twin else None
+    theirs = _for_aten(call, result).run(torch) if has_twin else None
     if isinstance(result, Exception):
         assert "myops" in str(result), f"the message does not name the operator: {result}"
         _check_memory(call, ours, None)
-        assert not isinstance(theirs, Tensor) or _is_listed(WE_REFUSE, call.name, result), result
+        is_hidden = _is_copied_by_aten(call) and _is_listed(SEEN_ONLY_BY_US, call.name, result)
+        is_explained = is_hidden or _is_listed(WE_REFUSE, call.name, result)
+        assert is_explained or not isinstance(theirs, Tensor), result
         return False
     if _divides_by_zero_on_gpu(theirs):
         return False
@@ -187,17 +209,14 @@ def _check(call):
         assert _is_listed(WE_COMPUTE, call.name, theirs), f"ATen raises {theirs!r}"
     elif has_twin:
         assert result.dtype == theirs.dtype, f"{result.dtype} against {theirs.dtype}"
-        is_degenerate = call.name in ("addmv", "mv") and call.arguments[-1].numel() == 0
+        is_degenerate = call.name in ("addmv", "mv") and call.arguments[-2].numel() == 0
         assert result.shape == theirs.shape or is_degenerate, (
             f"{result.shape} against {theirs.shape}"
         )
-        # ATen lays a resized out like the temporaries that it converts into; we, like the inputs.
-        is_converted = (
-            call.out is not None
-            and call.out.shape != result.shape
-            and any(t.dtype != result.dtype for t in call.tensors())
-        )
-        if result.numel() > 1 and result.shape == theirs.shape and not is_converted:
+        is_resized = call.out is not None and call.out.shape != result.shape
+        is_expanded = any(0 in tensor.stride() for tensor in call.tensors())
+        may_differ = _is_copied_by_aten(call) and (is_resized or is_expanded)
+        if result.numel() > 1 and result.shape == theirs.shape and not may_differ:
             placed = [
                 [step for size, step in zip(t.shape, t.stride(), strict=True) if size > 1]
                 for t in (result, theirs)

@@ -13,7 +13,10 @@ from myops.testing import inputs
 from myops.testing.subjects import subjects
 
 NAMES = (*support.POINTWISE, *support.PRODUCTS, *["add", "div", "pow", "clamp", "cat", "addmm"] * 3)
-NUMBERS = (0, 1, 2, 3, -1, -2, -7, 63, 300, 70000, 2**40, True, 0.5, -0.5, 2.0, -0.0, 0.1, 1e-50, 1e300, 2j, 1.5 - 1j)  # fmt: skip
+NUMBERS = (
+    0, 1, 2, 3, -1, -2, -7, 63, 300, 70000, 2**40, True,
+    0.5, -0.5, 2.0, -0.0, 0.1, 1e-50, 1e300, 2j, 1.5 - 1j,
+)  # fmt: skip
 SIZES = (0, 1, 1, 2, 2, 2, 3, 3, 3, 4, 5, 9, 17)
 
 

@@ -99,6 +99,8 @@ def excess_errors(name, result, operands, options, dtype=None):
         sizes = {key: _size(option) for key, option in options.items()}
         summed = "add" if is_scaled else name
         scale = np.abs(exact.evaluate(summed, dtype, *map(_size, operands), **sizes))
+    if name == "sigmoid" and dtype == torch.complex128:
+        scale = np.abs(value) ** 2  # near a pole 1 + exp(-z) cancels, as it does in ATen
     if name == "pow" and dtype == torch.complex128:
         # The error of log(z) is magnified by the exponent.
         with np.errstate(all="ignore"):

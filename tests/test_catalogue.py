@@ -38,7 +38,8 @@ def test_no_overload_of_torch_is_missing():
     # torch.normal, which takes tensors of means, is another operator than normal_.
     wanted = {
         name for name in declared
-        if name.partition(".")[0].removesuffix("_") in OPERATORS | {"normal_functional"} and not name.startswith("normal.")
+        if name.partition(".")[0].removesuffix("_") in OPERATORS | {"normal_functional"}
+        and not name.startswith("normal.")
     }  # fmt: skip
     assert len(wanted) > 200
     assert (

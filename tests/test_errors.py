@@ -1,5 +1,6 @@
 """The messages of refused calls. EXPECTTEST_ACCEPT=1 rewrites them."""
 
+# ruff: noqa: E501
 import pytest
 import torch
 from expecttest import assert_expected_inline

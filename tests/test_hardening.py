@@ -59,7 +59,9 @@ def test_fork_after_use():
         def collate(batch):
             return (x @ x).bfloat16().sqrt().sum().item()
 
-        loader = torch.utils.data.DataLoader(range(4), num_workers=2, collate_fn=collate, multiprocessing_context="fork")
+        loader = torch.utils.data.DataLoader(
+            range(4), num_workers=2, collate_fn=collate, multiprocessing_context="fork"
+        )
         assert list(loader) == [expected] * 4
         """,
         timeout=120,
@@ -75,8 +77,9 @@ def test_a_failed_allocation_leaves_the_process_usable():
         used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
         resource.setrlimit(resource.RLIMIT_AS, (used + (1 << 30),) * 2)
         wide = column.expand(-1, 1 << 15)
+        calls = (myops.mm, (column, column.T)), (myops.exp, (wide,)), (myops.cat, ([wide],))
         for options in ({}, {"out": out}):
-            for function, given in ((myops.mm, (column, column.T)), (myops.exp, (wide,)), (myops.cat, ([wide],))):
+            for function, given in calls:
                 with pytest.raises(RuntimeError, match="(?s)allocate.*in myops"):
                     function(*given, **options)
         assert myops.add_(out, 1).tolist() == [2, 2, 2]
@@ -88,7 +91,7 @@ def test_a_failed_allocation_leaves_the_process_usable():
     "set_up, call, most_mebibytes",
     [
         ("x = torch.ones(8, 8, requires_grad=True); y = x.detach()",
-         "for _ in range(25_000): myops.exp(x), myops.mm(x, x), myops.cat([y, y]), torch.add(y, 1)", 2),
+         "for _ in range(25_000): myops.exp(x), myops.mm(x, x), myops.cat([y, y]), y + 1", 2),
         ("x = torch.ones(4096, 4096, dtype=torch.bfloat16); y = torch.ones(4096, 4096).double()",
          "myops.add_(y, x.T)", 8),
         ("x = torch.ones(8192, 8192, dtype=torch.bfloat16)", "myops.mm(x[:64], x)", 16),

@@ -132,9 +132,13 @@ def test_what_we_lack_goes_to_aten():
         assert torch.cat([torch.eye(2).to_sparse()] * 2).shape == (4, 2)
 
 
-def test_errors_are_still_raised():
-    with myops.use(), pytest.raises(RuntimeError, match="shapes cannot be multiplied"):
-        torch.ones(2, 3) @ torch.ones(2, 3)
+def test_a_refused_call_gets_atens_answer():
+    with myops.use():
+        with pytest.raises(RuntimeError, match=r"^mat1 and mat2 shapes cannot be multiplied"):
+            torch.ones(2, 3) @ torch.ones(2, 3)
+        assert torch.ones(1).addbmm_(torch.ones(1, 2, 1), torch.ones(1, 1, 2)).shape == (2, 2)
+        assert torch.zeros(2, dtype=torch.uint8).fill_(torch.tensor(257)).tolist() == [1, 1]
+    assert myops.stats()["mm"] == (0, 1)
 
 
 def test_views_with_pending_conjugation(device):

@@ -19,6 +19,7 @@ import shlex
 import shutil
 import subprocess
 from collections.abc import Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import cuda_toolkit
@@ -137,6 +138,7 @@ def nvcc_command(toolkit: cuda_toolkit.Toolkit) -> list[str]:
             "-std=c++17",
             "-O2",
             "--fmad=false",
+            "-Xptxas=-v",
             "--expt-relaxed-constexpr",
             "-Xcompiler=-fPIC,-fvisibility=hidden,-fno-strict-aliasing",
             f"-I{SOURCES}",
@@ -155,7 +157,7 @@ def cuda_units(toolkit: cuda_toolkit.Toolkit | None) -> Iterator[Unit]:
     command = compile_command(*torch_flags(), *toolkit.host_includes())
     yield from (unit(source, "portable", command) for source in sources(".with_cuda.cpp"))
     command = nvcc_command(toolkit)
-    yield from (unit(source, "cuda", command) for source in sources(".cu"))
+    yield from (replace(unit(source, "cuda", command), is_logged=True) for source in sources(".cu"))
 
 
 def torch_libraries() -> list[str]:

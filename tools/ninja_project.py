@@ -17,6 +17,7 @@ class Unit:
     output: str
     command: list[str]
     needs: str = ""  # the output of another unit
+    is_logged: bool = False  # its messages go to a file beside the output, unless it fails
 
 
 def _path(path: Path | str) -> str:
@@ -30,7 +31,7 @@ def _words(words: list[str]) -> str:
 def _ninja_file(units: list[Unit], linker: list[str], libraries: list[str], target: str) -> str:
     lines = [
         "rule compile",
-        "  command = $compiler -MD -MF $out.d -c $in -o $out",
+        "  command = $compiler -MD -MF $out.d -c $in -o $out $logging",
         "  description = $out",
         "  depfile = $out.d",
         "  deps = gcc",
@@ -42,6 +43,9 @@ def _ninja_file(units: list[Unit], linker: list[str], libraries: list[str], targ
         needs = f" | {_path(unit.needs)}" if unit.needs else ""
         lines.append(f"build {_path(unit.output)}: compile {_path(unit.source)}{needs}")
         lines.append(f"  compiler = {_words(unit.command)}")
+        if unit.is_logged:
+            log = _words([unit.output + ".log"])
+            lines.append(f"  logging = 2> {log} || (cat {log} && false)")
     objects = [_path(unit.output) for unit in units if unit.output.endswith(".o")]
     return "\n".join([*lines, f"build {_path(target)}: link {' '.join(objects)}", ""])
 

@@ -160,7 +160,7 @@ bool check_out(const at::Tensor& out, Arguments inputs, at::ScalarType type, boo
   MYOPS_CHECK_AS(NotImplementedError, "cat", out.layout() == at::kStrided && !out.is_quantized(),
                  "out must be a plain strided tensor");
   check_allocated("cat", out);
-  if (!resizes) check_no_expansion("cat", out);
+  check_no_expansion("cat", out);
   bool is_in_the_way = false;
   for (const c10::IValue& value : inputs) {
     const at::Tensor& input = value.toTensor();

@@ -49,15 +49,6 @@ bool aten_has_better_hardware(Arguments arguments) {
   return has_unused_hardware(a.scalar_type());
 }
 
-// ATen's addbmm_ grows a self that only broadcasts to the result; ours refuses it.
-bool declines_addbmm_in_place(Arguments arguments) {
-  const at::Tensor &self = arguments[0].toTensor(), &a = arguments[1].toTensor(),
-                   &b = arguments[2].toTensor();
-  if (a.dim() != 3 || b.dim() != 3) return false;
-  return self.sizes() != at::IntArrayRef{a.size(1), b.size(2)} ||
-         aten_has_better_hardware<1>(arguments);
-}
-
 // Our vector math is built on fused multiply-adds, which older x86 processors must emulate; and
 // for erf and erfc MKL's large tables beat AVX2's permutes.
 bool has_quicker_math_in_aten([[maybe_unused]] const std::string& name) {
@@ -75,13 +66,6 @@ bool has_quicker_math_in_aten([[maybe_unused]] const std::string& name) {
 bool is_float32_or_float64(Arguments arguments) {
   const at::ScalarType type = arguments[arguments[0].isTensor() ? 0 : 1].toTensor().scalar_type();
   return type == at::kFloat || type == at::kDouble;
-}
-
-// Here ATen converts a value that does not fit instead of raising, and programs may rely on it.
-bool declines_fill(Arguments arguments) {
-  const at::Tensor& self = arguments[0].toTensor();
-  if (arguments[1].isTensor()) return arguments[1].toTensor().scalar_type() != self.scalar_type();
-  return self.numel() <= 1 && self.is_floating_point() && self.element_size() < 4;
 }
 
 }  // namespace
@@ -102,8 +86,7 @@ bool has_foreign_tensor(Arguments arguments) {
 
 Declines declines_of(const std::string& dispatcher_name, c10::DispatchKey key) {
   const std::string name = operator_of(dispatcher_name);
-  if (dispatcher_name == "addbmm_") return declines_addbmm_in_place;
-  if (dispatcher_name == "fill_") return declines_fill;
+
   if (key != c10::DispatchKey::CPU) return nullptr;
   if (has_quicker_math_in_aten(name)) return is_float32_or_float64;
   if (name == "mm" || name == "bmm") return aten_has_better_hardware<0>;

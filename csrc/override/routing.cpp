@@ -131,8 +131,9 @@ void route_call(const c10::OperatorHandle& op, c10::DispatchKeySet keys, torch::
       route.ours.callBoxed(route.our_operator, keys, stack);
       route.counts->taken.fetch_add(1, std::memory_order_relaxed);
       return;
-    } catch (const c10::NotImplementedError&) {
-      // A combination that we lack. Nothing has been written, and the arguments are still there.
+    } catch (const c10::Error&) {
+      // Nothing has been written, and the arguments are still there. The program gets what it would
+      // have got without us: ATen's result, or ATen's own error.
     }
   }
   route.counts->left.fetch_add(1, std::memory_order_relaxed);

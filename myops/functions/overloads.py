@@ -57,6 +57,7 @@ class BinaryOverloads:
         by_number: str = "Scalar Scalar Scalar_out",
         of_number: str = "",
     ) -> None:
+        self.name = name
         functional, in_place = getattr(ops, name), getattr(ops, name + "_")
         self.tensors, self.by_number = (
             tuple(map(getattr, (functional, in_place, functional), names.split()))
@@ -69,8 +70,11 @@ class BinaryOverloads:
         if not isinstance(input, Tensor):
             if self.of_number and isinstance(other, Tensor):
                 forms = self.of_number
-            else:
+            elif self.name in ("add", "sub", "mul", "div"):
                 input = as_operand(input, other)
+            else:
+                needed = "input or other" if self.of_number else "input"
+                raise TypeError(f"myops.{self.name}: {needed} must be a tensor")
         if out is None:
             return forms[0](input, other, **keywords)
         return forms[-1](input, other, **keywords, out=out)

@@ -74,7 +74,12 @@ class _Judge:
         if isinstance(got, Exception):
             return Failure("error", "candidate", f"raises {got!r}")
         if described := _description_fault(got, expected, self.strides):
-            return Failure(described[0], "candidate", described[1])
+            is_right = (
+                described[0] == "shape"
+                and self.exact
+                and self._exact(case.tensors).shape == got.shape
+            )
+            return Failure(described[0], "reference" if is_right else "candidate", described[1])
         value_fault = self._value_fault(case, got, expected)
         if value_fault and value_fault.culprit != "reference":
             return value_fault
@@ -107,12 +112,12 @@ class _Judge:
         if max(self.errors) <= limit:
             return None
         is_ours = self.errors[0] > limit
-        at = np.unravel_index(np.argmax(own if is_ours else theirs), own.shape)
-        at = tuple(map(int, at))
+        worst = np.unravel_index(np.argmax(own if is_ours else theirs), own.shape)
+        at = tuple(int(index) for index in worst)
         detail = (
-            f"at {list(at)} the candidate gives {got[at].item()} ({own[at]:.3g} ULP), the reference "
-            f"{expected[at].item()} ({theirs[at]:.3g} ULP), and the precise result is "
-            f"{np.broadcast_to(exact, own.shape)[at]}"
+            f"at {list(at)} the candidate gives {got[at].item()} ({own[at]:.3g} ULP), "
+            f"the reference {expected[at].item()} ({theirs[at]:.3g} ULP), "
+            f"and the precise result is {np.broadcast_to(exact, own.shape)[at]!s}"
         )
         culprit = "unknown" if not is_decidable else "candidate" if is_ours else "reference"
         return Failure("value", culprit, detail)

@@ -152,7 +152,7 @@ _FUNCTIONS: dict[str, Callable[..., Array]] = {
 
 
 def _operand(value: Any, dtype: torch.dtype) -> Array:
-    """`value` as the operator sees it: in the type that `dtype` is computed in, if that holds it."""
+    """`value` as the operator sees it: in the type that `dtype` is computed in, if it fits."""
     if value is None:
         return None
     array = widened(value)
@@ -170,7 +170,7 @@ def _operand(value: Any, dtype: torch.dtype) -> Array:
 def evaluate(
     name: str, dtype: torch.dtype, *operands: Tensor | complex | None, **options: Any
 ) -> Array:
-    """The exact result of operator `name`, where `dtype` is the type that its operands promote to."""
+    """The exact result of operator `name`, whose operands promote to `dtype`."""
     with np.errstate(all="ignore"):
         function = _FUNCTIONS.get(name) or getattr(np, name)
         for key, value in options.items():

@@ -39,6 +39,7 @@ def values(
     numbers = np.random.Generator(np.random.SFC64(rng.getrandbits(32)))
     is_inexact = dtype.is_floating_point or dtype.is_complex
     parts = count * (2 if dtype.is_complex else 1)
+    drawn: np.ndarray
     if is_inexact:
         drawn = numbers.uniform(*domain, parts)
     else:

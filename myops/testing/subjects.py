@@ -85,8 +85,8 @@ class Subject:
             self.name in _DIVIDES_INTEGERS and not dtype.is_floating_point
         )
         settings = {
-            "ulps": functools.partial(
-                allowed_ulps, self.name, has_cuda_math=has_cuda_math or device != "cpu"
+            "ulps": lambda result: allowed_ulps(
+                self.name, dtype if dtype.is_complex else result, has_cuda_math or device != "cpu"
             ),
             "domain": self.domain(dtype),
             "special_values": False if is_plain else None,

@@ -30,7 +30,8 @@ struct CarefulTimesExp2 {
   static MYOPS_OUTLINE double apply(double x, double n) {
     if (!is_finite(n)) return x * ::exp2(n);
     int exponent = 0;
-    const double whole = ::rint(n), fraction = ::frexp(x, &exponent) * ::exp2(n - whole);
+    const double whole = ::rint(n), part = ::frexp(x, &exponent);
+    const double fraction = part == 0 || !is_finite(part) ? part : times_exp2(part, n - whole);
     return ::ldexp(fraction, exponent + static_cast<int>(at_most(at_least(whole, -4e3), 4e3)));
   }
 };

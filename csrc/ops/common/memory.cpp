@@ -74,9 +74,8 @@ void check_no_expansion(const char* name, const at::Tensor& out) {
 void check_no_partial_overlap(const char* name, const at::Tensor& out, const at::Tensor& input) {
   if (out.is_same(input) || !visibly_overlap(out, input)) return;
   const Extent a = extent_of(out), b = extent_of(input);
-  const bool is_identical = a.begin == b.begin && a.end == b.end &&
-                            (out.strides() == input.strides() || places_alike(out, input));
-  if (!is_identical) refuse_overlap(name);
+  if (a.begin != b.begin || a.end != b.end || out.strides() != input.strides())
+    refuse_overlap(name);
 }
 
 void check_no_overlap(const char* name, const at::Tensor& out, const at::Tensor& input) {

@@ -31,6 +31,8 @@ void compute(const ProductCall& call, const at::Tensor& out) {
     p.beta = p.beta.conjugated();
   }
   p.simplify();
+  // An empty sum reads as +0 through a negative view too.
+  if (p.k == 0 && p.beta.is_zero() && out.is_neg()) p.alpha = p.alpha.negated();
   backend_of(out.device()).multiply(p, out.device());
 }
 

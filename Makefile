@@ -1,0 +1,66 @@
+PYTHON ?= python3
+VENV := .venv
+CUDA_VENV := .venv-cuda
+TOOLS := setuptools wheel ninja numpy rich matplotlib pytest pytest-xdist expecttest mpmath
+LINTERS := ruff==0.17.8 mypy==2.5.0 clang-format==23.1.5
+PYTEST_FLAGS ?= -q -n auto --maxprocesses 4
+C_SOURCES = $(shell find csrc tests -regex '.*\.\(cpp\|hpp\|h\|cu\|cuh\)')
+# Python is not built with the sanitizer, so its runtime has to be loaded first.
+WITH_ASAN = LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
+	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1
+
+.PHONY: build demo test lint test-cuda test-emulated-cuda test-sanitized test-other-cpus test-install
+
+build: $(VENV)/ready
+	$(VENV)/bin/pip install --verbose --no-build-isolation --no-deps --editable .
+
+$(VENV)/ready:
+	$(PYTHON) -m venv $(VENV)
+	$(VENV)/bin/pip install --quiet torch==2.13.0 $(TOOLS)
+	touch $@
+
+$(CUDA_VENV)/ready:
+	$(PYTHON) -m venv $(CUDA_VENV)
+	$(CUDA_VENV)/bin/pip install --quiet --no-compile torch==2.14.1 $(TOOLS)
+	touch $@
+
+demo: build
+	$(VENV)/bin/python -m myops compare --quick
+
+test: build
+	$(VENV)/bin/pytest $(PYTEST_FLAGS)
+
+lint: $(VENV)/ready
+	$(VENV)/bin/pip install --quiet $(LINTERS)
+	$(VENV)/bin/ruff check .
+	$(VENV)/bin/ruff format --check .
+	$(VENV)/bin/mypy
+	$(VENV)/bin/clang-format --dry-run --Werror $(C_SOURCES)
+
+test-cuda: $(CUDA_VENV)/ready
+	FORCE_CUDA=1 TORCH_CUDA_ARCH_LIST=$${TORCH_CUDA_ARCH_LIST:-9.0} \
+		$(CUDA_VENV)/bin/pip install --verbose --no-build-isolation --no-deps .
+	$(CUDA_VENV)/bin/python tools/check_spills.py
+	$(CUDA_VENV)/bin/pytest -q tests/test_catalogue.py
+	if $(CUDA_VENV)/bin/python -c 'import sys, torch; sys.exit(not torch.cuda.is_available())'; \
+		then $(CUDA_VENV)/bin/pytest $(PYTEST_FLAGS) --device cuda; \
+		else $(MAKE) test-emulated-cuda; fi
+
+test-emulated-cuda: build
+	$(VENV)/bin/python tests/emulation/build.py
+	$(WITH_ASAN) $(VENV)/bin/pytest $(PYTEST_FLAGS) -m 'kernels and not huge' --thin $(or $(THIN),16) --emulate-cuda forward
+	$(WITH_ASAN) $(VENV)/bin/pytest $(PYTEST_FLAGS) -m 'kernels and not huge' --thin $(or $(THIN),16) --emulate-cuda reversed \
+		$(addprefix tests/test_,products.py pointwise.py cat.py edge_cases.py sspaddmm.py)
+
+test-sanitized: $(VENV)/ready
+	CXXFLAGS='-O1 -fsanitize=address,undefined -fno-sanitize=vptr -fno-sanitize-recover=all' \
+		LDFLAGS='-fsanitize=address,undefined' MYOPS_BUILD_DIR=$(CURDIR)/build/sanitized/objects \
+		$(VENV)/bin/python setup.py --quiet build --build-lib build/sanitized/lib
+	PYTHONPATH=$(CURDIR)/build/sanitized/lib $(WITH_ASAN) \
+		$(VENV)/bin/pytest $(PYTEST_FLAGS) -m 'not memory' --thin $(or $(THIN),4)
+
+test-other-cpus: build
+	$(VENV)/bin/python tests/other_cpus/run.py
+
+test-install: $(VENV)/ready
+	tests/install.sh $(VENV)/bin/python

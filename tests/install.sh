@@ -1,0 +1,32 @@
+#!/usr/bin/env bash
+# Installs a wheel, an sdist and a git URL as a user would: tests/install.sh PYTHON_WITH_TORCH
+set -euo pipefail
+root=$(cd "$(dirname "$0")/.." && pwd)
+torch_site=$("$1" -c 'import pathlib, torch; print(pathlib.Path(torch.__file__).parents[1])')
+work=$(mktemp -d)
+trap 'rm -rf "$work"' EXIT
+
+# A new environment that sees torch and its dependencies, but not an editable myops beside them.
+"$1" -m venv --without-pip "$work/env"
+python=$work/env/bin/python
+site=$("$python" -c 'import sysconfig; print(sysconfig.get_path("purelib"))')
+for entry in "$torch_site"/*; do
+  [[ $(basename "$entry") == *myops* ]] || ln -s "$entry" "$site/"
+done
+PATH=$(cd "$(dirname "$1")" && pwd):$PATH
+
+cd "$work"
+git clone --quiet "$root" checkout
+(cd checkout && "$python" -c 'from setuptools import build_meta; build_meta.build_sdist("../dist")' >/dev/null)
+export CCACHE_BASEDIR=$work TMPDIR=$work
+"$python" -m pip wheel --quiet --no-build-isolation --no-deps --wheel-dir dist ./checkout
+
+for source in dist/*.whl dist/*.tar.gz "git+file://$root"; do
+  "$python" -m pip install --quiet --no-build-isolation --no-cache-dir "$source"
+  "$python" -c 'import importlib.metadata, myops, sys, torch
+assert myops.__file__.startswith(sys.prefix), myops.__file__
+assert "torch=={}.{}.*".format(*torch.__version__.split(".")) in importlib.metadata.requires("myops")'
+  "$python" -m myops compare --quick >/dev/null
+  "$python" -m pip uninstall --quiet --yes myops
+  echo "$source works"
+done

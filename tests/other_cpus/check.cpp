@@ -1,0 +1,246 @@
+// Checks the CPU kernels without torch, against long double and plain loops.
+#include <algorithm>
+#include <cmath>
+#include <complex>
+#include <cstdio>
+#include <cstdlib>
+#include <cstring>
+#include <random>
+#include <vector>
+
+#include "cpu/capability.h"
+#include "cpu/gemm/gemm.h"
+#include "cpu/join.h"
+#include "cpu/normal/normal.h"
+#include "cpu/parallel.h"
+#include "cpu/pointwise/pointwise.h"
+
+namespace myops::cpu {
+
+int threads_for(double, double) {
+  return 1;
+}
+
+void run_tasks(int64_t tasks, int, void (*run)(const void*, int64_t), const void* context) {
+  for (int64_t task = 0; task < tasks; ++task) run(context, task);
+}
+
+}  // namespace myops::cpu
+
+namespace {
+
+using namespace myops;
+using Wide = long double;
+
+std::mt19937_64 random_bits(0);
+int checks = 0;
+
+void expect(bool holds, const char* what, double detail = 0) {
+  ++checks;
+  if (holds) return;
+  std::printf("%s is wrong: %a\n", what, detail);
+  std::exit(1);
+}
+
+template <class T>
+Operand operand(std::vector<T>& values, DType dtype) {
+  Operand result{};
+  result.data = reinterpret_cast<char*>(values.data());
+  result.dtype = dtype;
+  result.strides[0] = sizeof(T);
+  return result;
+}
+
+template <class Out, class... In>
+std::vector<Out> apply(Function function, DType to, DType from, std::vector<In>... inputs) {
+  std::vector<Out> out(std::max({inputs.size()...}));
+  Pointwise job;
+  job.function = function;
+  job.compute = computed(to);
+  job.result = to;
+  job.sizes[job.dims++] = out.size();
+  job.out = operand(out, to);
+  ((job.inputs[job.arity++] = operand(inputs, from)), ...);
+  cpu::map(job);
+  return out;
+}
+
+template <class T>
+std::vector<T> spread() {
+  std::vector<T> values{0, T(-0.0), 1, -1, INFINITY, -INFINITY, NAN};
+  std::normal_distribution<T> normal;
+  for (int i = 0; i < 1000; ++i) {
+    const uint64_t bits = random_bits();
+    T any;
+    std::memcpy(&any, &bits, sizeof any);
+    values.insert(values.end(), {any, normal(random_bits), 30 * normal(random_bits)});
+  }
+  return values;
+}
+
+template <class T>
+bool is_within(T got, Wide exact, double ulps) {
+  using Limits = std::numeric_limits<T>;
+  if (std::isnan(exact) || std::isinf(static_cast<T>(exact)))
+    return std::isnan(exact) ? std::isnan(got) : got == static_cast<T>(exact);
+  const int octave = std::ilogb(std::max<Wide>(std::fabs(exact), Limits::min()));
+  return std::fabs(got - exact) <= ulps * std::ldexp(Wide{Limits::epsilon()}, octave);
+}
+
+template <class T>
+void check_floats(DType dtype) {
+  const struct {
+    const char* name;
+    Function function;
+    Wide (*exact)(Wide);
+    double ulps = 1;
+  } kUnary[] = {
+      {"exp", Function::Exp, expl},
+      {"log2", Function::Log2, log2l},
+      {"log10", Function::Log10, log10l},
+      {"log1p", Function::Log1p, log1pl},
+      {"erf", Function::Erf, erfl},
+      {"erfc", Function::Erfc, erfcl},
+      {"sin", Function::Sin, sinl},
+      {"cos", Function::Cos, cosl},
+      {"tan", Function::Tan, tanl},
+      {"asin", Function::Asin, asinl},
+      {"acos", Function::Acos, acosl},
+      {"atan", Function::Atan, atanl},
+      {"sinh", Function::Sinh, sinhl},
+      {"cosh", Function::Cosh, coshl},
+      {"tanh", Function::Tanh, tanhl},
+      {"sqrt", Function::Sqrt, sqrtl, 0.5},
+      {"floor", Function::Floor, floorl, 0},
+      {"round", Function::Round, rintl, 0},
+      {"rsqrt", Function::Rsqrt, [](Wide x) { return 1 / sqrtl(x); }, 2},
+      {"sigmoid", Function::Sigmoid, [](Wide x) { return 1 / (1 + expl(-x)); }, 2},
+  };
+  const std::vector<T> x = spread<T>(), y = spread<T>();
+  for (const auto& row : kUnary) {
+    const auto got = apply<T>(row.function, dtype, dtype, x);
+    for (size_t i = 0; i < x.size(); ++i)
+      expect(is_within(got[i], row.exact(x[i]), row.ulps), row.name, x[i]);
+  }
+  const auto power = apply<T>(Function::Pow, dtype, dtype, x, y),
+             rest = apply<T>(Function::Fmod, dtype, dtype, x, y);
+  for (size_t i = 0; i < x.size(); ++i) {
+    expect(is_within(power[i], powl(x[i], y[i]), 1), "pow", x[i]);
+    expect(is_within(rest[i], fmodl(x[i], y[i]), 0), "fmod", x[i]);
+  }
+}
+
+void check_16_bit_floats() {
+  std::vector<uint16_t> every(0x7c00);
+  for (size_t i = 0; i < every.size(); ++i) every[i] = i;
+  for (DType dtype : {DType::Half, DType::BFloat16}) {
+    const auto wide = apply<float>(Function::Copy, DType::Float, dtype, every);
+    const int bits = dtype == DType::Half ? 10 : 7, bias = dtype == DType::Half ? 15 : 127;
+    for (int i : every) {
+      const int exponent = i >> bits, fraction = i % (1 << bits) + (exponent ? 1 << bits : 0);
+      expect(wide[i] == std::ldexp(fraction, std::max(exponent, 1) - bias - bits), "widening", i);
+    }
+    expect(apply<uint16_t>(Function::Copy, dtype, DType::Float, wide) == every, "narrowing");
+    expect(apply<uint16_t>(Function::Tanh, dtype, dtype, every) ==
+               apply<uint16_t>(Function::Tanh, dtype, DType::Float, wide),
+           "a table");
+  }
+}
+
+template <class T>
+void check_integers(DType dtype) {
+  std::vector<T> a(3001), b(3001);
+  for (T& value : a) value = random_bits();
+  for (T& value : b) value = static_cast<T>(random_bits()) >> random_bits() % (8 * sizeof(T)) | 2;
+  const auto got = apply<T>(Function::DivTrunc, dtype, dtype, a, b);
+  for (size_t i = 0; i < a.size(); ++i)
+    expect(got[i] == static_cast<T>(__int128_t{a[i]} / b[i]), "integer division", a[i]);
+}
+
+void check_complex() {
+  std::vector<std::complex<float>> z(999);
+  std::normal_distribution<float> normal;
+  for (auto& value : z) value = {normal(random_bits), normal(random_bits)};
+  const auto got =
+      apply<std::complex<float>>(Function::Exp, DType::ComplexFloat, DType::ComplexFloat, z);
+  for (size_t i = 0; i < z.size(); ++i)
+    expect(std::abs(got[i] / std::exp(z[i]) - 1.f) < 1e-6, "complex exp");
+}
+
+// Small whole numbers make every sum exact.
+template <class T>
+void check_products(DType dtype) {
+  for (int trial = 0; trial < 60; ++trial) {
+    const int64_t m = 1 + random_bits() % (trial % 3 ? 40 : 4), n = 1 + random_bits() % 70,
+                  k = 1 + random_bits() % (trial % 5 ? 40 : 600);
+    std::vector<T> a(m * k), b(k * n), out(m * n);
+    for (auto* values : {&a, &b, &out}) {
+      for (T& value : *values) value = static_cast<T>(random_bits() % 5);
+    }
+    const auto matrix = [&](std::vector<T>& values, int64_t rows, int64_t cols,
+                            bool is_transposed) {
+      return Matrices{reinterpret_cast<char*>(values.data()),
+                      dtype,
+                      false,
+                      0,
+                      is_transposed ? 1 : cols,
+                      is_transposed ? rows : 1};
+    };
+    Product p;
+    p.a = matrix(a, m, k, trial & 1);
+    p.b = matrix(b, k, n, trial & 2);
+    p.out = p.self = matrix(out, m, n, false);
+    p.m = m, p.n = n, p.k = k;
+    p.beta = kOne;
+    std::vector<T> expected = out;
+    for (int64_t i = 0; i < m * n * k; ++i)
+      expected[i / k] += p.a.at<T>(0, i / k / n, i % k) * p.b.at<T>(0, i % k, i / k % n);
+    cpu::multiply(p);
+    expect(out == expected, "a product", trial);
+  }
+}
+
+void check_normal() {
+  std::vector<float> values(100000);
+  NormalFill job{{}, 0, 1};
+  job.target.sizes[job.target.dims++] = values.size();
+  job.target.out = operand(values, DType::Float);
+  cpu::fill_normal(job, {1, 0});
+  double sum = 0, squares = 0;
+  for (float value : values) sum += value, squares += value * value;
+  expect(std::fabs(sum) < 1600 && std::fabs(squares - 100000) < 2300, "normal", squares);
+}
+
+void check_transposed_join() {
+  std::vector<int16_t> from(37 * 41), to(from.size());
+  for (int16_t& value : from) value = random_bits();
+  cpu::join({2,
+             37,
+             1,
+             {82, 2, 2},
+             {{reinterpret_cast<char*>(to.data()),
+               reinterpret_cast<char*>(from.data()),
+               41,
+               {2, 74, 2}}}});
+  for (size_t i = 0; i < to.size(); ++i) expect(to[i] == from[i % 41 * 37 + i / 41], "cat", i);
+}
+
+}  // namespace
+
+int main() {
+  check_floats<float>(DType::Float);
+  check_floats<double>(DType::Double);
+  check_16_bit_floats();
+  check_integers<int8_t>(DType::Int8);
+  check_integers<int32_t>(DType::Int32);
+  check_integers<int64_t>(DType::Int64);
+  check_complex();
+  check_products<float>(DType::Float);
+  check_products<double>(DType::Double);
+  check_products<uint8_t>(DType::UInt8);
+  check_products<int64_t>(DType::Int64);
+  check_products<std::complex<float>>(DType::ComplexFloat);
+  check_normal();
+  check_transposed_join();
+  std::printf("%s: %d checks passed\n", cpu::name_of(cpu::capability()).c_str(), checks);
+}
