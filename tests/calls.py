@@ -16,6 +16,8 @@ from myops.testing.subjects import subjects
 
 # (ATen's message, the operators): we compute the right value instead of raising.
 WE_COMPUTE = [
+    (r"invalid combination of arguments - got \((int|bool|float|complex), Tensor, out=", None),
+    (r"Found dtype ComplexFloat but expected ComplexDouble", ("abs",)),
     (
         r"cannot be converted to type .* without overflow",
         None,
@@ -25,11 +27,12 @@ WE_COMPUTE = [
         ("div", "fmod", "remainder"),
     ),  # a divisor that only narrowing makes zero
     (r"not implemented for '(Half|BFloat16)'", None),
-    (r"single memory location", ("addr", "cat")),  # overlap that reading first resolves
+    (r"single memory location", ("cat", *support.PRODUCTS)),  # overlap that reading first resolves
 ]
 
 # (our message, the operators): we raise where ATen returns something.
 WE_REFUSE = [
+    (r"can't be cast", ("pow",)),  # ATen fills any out with the powers of 1
     (r"doesn't match the broadcast shape", ("addr", "pow")),  # ATen resizes an input given as out
     (r"Bad in-place call", ("addbmm",)),  # ATen resizes self
     (r"cannot be converted to type", ("clamp",)),  # ATen wraps a bound that becomes the result
@@ -171,24 +174,29 @@ def _check_values(call, result, theirs):
 
 def _for_aten(call, our_result):
     own = call.replica("cpu")
-    is_input = any(own.out is tensor for tensor in tree_leaves(own.arguments))
-    # ATen resizes such an out first, and then may crash on reading it as a factor.
+    given = [leaf for leaf in tree_leaves(own.arguments) if isinstance(leaf, Tensor)]
+    if own.out is None or getattr(our_result, "shape", None) == own.out.shape:
+        return own
+    # ATen resizes an out before it reads the inputs, and may crash if they share memory.
+    shared = [tensor for tensor in given if torch._C._is_alias_of(tensor, own.out)]
+    is_refused = call.name in support.POINTWISE and any(own.out is tensor for tensor in shared)
     if (
-        is_input
-        and call.name in support.PRODUCTS
-        and getattr(our_result, "shape", None) != own.out.shape
+        shared
+        and not is_refused
+        and (isinstance(our_result, Tensor) or call.name in support.PRODUCTS)
     ):
         own.out = inputs.replica(own.out)
     return own
 
 
-def _is_copied_by_aten(call):
+def _is_copied_by_aten(call, result=None):
     """It copies operands of another dtype and conjugate or negative views before it looks at them.
 
     It then sees no overlap, and lays its result out like the copies.
     """
     tensors = call.tensors()
-    return len({t.dtype for t in tensors}) > 1 or any(t.is_conj() or t.is_neg() for t in tensors)
+    dtypes = {t.dtype for t in (*tensors, result) if t is not None}
+    return len(dtypes) > 1 or any(t.is_conj() or t.is_neg() for t in tensors)
 
 
 def _check(call):
@@ -200,7 +208,14 @@ def _check(call):
         assert "myops" in str(result), f"the message does not name the operator: {result}"
         _check_memory(call, ours, None)
         is_hidden = _is_copied_by_aten(call) and _is_listed(SEEN_ONLY_BY_US, call.name, result)
-        is_explained = is_hidden or _is_listed(WE_REFUSE, call.name, result)
+        divisor = call.arguments[-1]
+        is_overwritten = (
+            "ZeroDivision" in str(result)
+            and call.out is not None
+            and isinstance(divisor, Tensor)
+            and torch._C._is_alias_of(divisor, call.out)
+        )
+        is_explained = is_hidden or is_overwritten or _is_listed(WE_REFUSE, call.name, result)
         assert is_explained or not isinstance(theirs, Tensor), result
         return False
     if _divides_by_zero_on_gpu(theirs):
@@ -215,7 +230,7 @@ def _check(call):
         )
         is_resized = call.out is not None and call.out.shape != result.shape
         is_expanded = any(0 in tensor.stride() for tensor in call.tensors())
-        may_differ = _is_copied_by_aten(call) and (is_resized or is_expanded)
+        may_differ = _is_copied_by_aten(call, result) and (is_resized or is_expanded)
         if result.numel() > 1 and result.shape == theirs.shape and not may_differ:
             placed = [
                 [step for size, step in zip(t.shape, t.stride(), strict=True) if size > 1]

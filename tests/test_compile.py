@@ -5,7 +5,6 @@ import samples
 import support
 import torch
 from torch import nn
-from torch._dynamo.testing import CompileCounterWithBackend
 from torch._inductor.utils import run_and_get_code
 
 import myops
@@ -43,26 +42,25 @@ def whole_group(names, is_wanted):
 
 
 @pytest.mark.parametrize("names", GROUPS, ids=lambda names: names[0])
+@torch._dynamo.config.patch(error_on_recompile=True)
 def test_every_overload_gives_eagers_bits_for_any_size(names):
     function, make_calls = whole_group(names, lambda op: True)
-    counter = CompileCounterWithBackend("inductor")
-    compiled = torch.compile(function, backend=counter, fullgraph=True, dynamic=True)
+    compiled = torch.compile(function, fullgraph=True, dynamic=True)
     for extra in (4, 9):
         calls, eager_calls = make_calls(extra), make_calls(extra)
         torch.testing.assert_close(compiled(calls), function(eager_calls), rtol=0, atol=0)
         torch.testing.assert_close(
             samples.tensors_of(calls), samples.tensors_of(eager_calls), rtol=0, atol=0
         )
-    assert counter.frame_count == 1
 
 
 @pytest.mark.parametrize("names", GROUPS, ids=lambda names: names[0])
+@torch._dynamo.config.patch(error_on_recompile=True)
 def test_backward(names):
     function, make_calls = whole_group(
         names, lambda op: samples.is_differentiable(op) and not op._schema.is_mutable
     )
-    counter = CompileCounterWithBackend("inductor")
-    compiled = torch.compile(function, backend=counter, fullgraph=True, dynamic=True)
+    compiled = torch.compile(function, fullgraph=True, dynamic=True)
     for extra in (4, 9):
         calls = make_calls(extra)
         leaves = [tensor.requires_grad_() for tensor in samples.tensors_of(calls)]
@@ -71,7 +69,6 @@ def test_backward(names):
             for results in (compiled(calls), function(calls))
         )
         torch.testing.assert_close(got, expected, rtol=1e-4, atol=1e-4)
-    assert counter.frame_count == 1
 
 
 def test_the_python_functions_trace():

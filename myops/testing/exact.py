@@ -98,7 +98,7 @@ def _rounding(function: Callable[[Array], Array]) -> Callable[[Array], Array]:
 def _added(product: Callable[[Array, Array], Array]) -> Callable[..., Array]:
     def apply(added: Array, a: Array, b: Array, beta: Any = 1, alpha: Any = 1) -> Array:
         sums = product(a, b)
-        sums = np.zeros_like(sums) if alpha == 0 else _scaled(alpha, sums)
+        sums = np.zeros_like(sums) if alpha == 0 or a.size == 0 else _scaled(alpha, sums)
         return sums if beta == 0 else sums + _scaled(beta, added)
 
     return apply
@@ -107,7 +107,7 @@ def _added(product: Callable[[Array, Array], Array]) -> Callable[..., Array]:
 def _match(m1: Array, m2: Array, gain: Any = 1) -> Array:
     first, second = (m.reshape(len(m), math.prod(m.shape[1:])) for m in (m1, m2))
     distances = ((first[:, None] - second[None]) ** 2).sum(-1)
-    return np.zeros_like(distances) if gain == 0 else _scaled(gain, distances)
+    return np.zeros_like(distances) if gain == 0 or first.size == 0 else _scaled(gain, distances)
 
 
 _FUNCTIONS: dict[str, Callable[..., Array]] = {

@@ -23,7 +23,8 @@ assert torch.ops._myops.supported_cpu_capabilities() == ["baseline"]
 dtypes = (torch.float32, torch.float16, torch.complex128, torch.int64)
 for subject in subjects().values():
     for dtype in filter(subject.takes, dtypes):
-        subject.check(dtype, trials=3, gradients=False, meta=False)
+        report = subject.check(dtype, trials=3, gradients=False, meta=False, check=False)
+        assert report.passed, report.failures[0]
 print("baseline: every operator agrees on a processor without AVX")
 """
 
