@@ -49,8 +49,7 @@ test-cuda: $(CUDA_VENV)/ready
 test-emulated-cuda: build
 	$(VENV)/bin/python tests/emulation/build.py
 	$(WITH_ASAN) $(VENV)/bin/pytest $(PYTEST_FLAGS) -m 'kernels and not huge' --thin $(or $(THIN),16) --emulate-cuda forward
-	$(WITH_ASAN) $(VENV)/bin/pytest $(PYTEST_FLAGS) -m 'kernels and not huge' --thin $(or $(THIN),16) --emulate-cuda reversed \
-		$(addprefix tests/test_,products.py pointwise.py cat.py edge_cases.py sspaddmm.py)
+	$(WITH_ASAN) $(VENV)/bin/pytest $(PYTEST_FLAGS) -m 'kernels and not huge' --thin $(or $(THIN),16) --emulate-cuda reversed
 
 test-sanitized: $(VENV)/ready
 	CXXFLAGS='-O1 -fsanitize=address,undefined -fno-sanitize=vptr -fno-sanitize-recover=all' \

@@ -1,7 +1,8 @@
 """The worst error in ULPs, ours and ATen's: python -m benchmarks.accuracy [OP...]
 
-float32 runs every input against float64. 16-bit floats run every input, and float64 and pow dense
-samples, against long double.
+16-bit floats run every input, and float64 and pow dense samples, against long double. float32 runs
+every input against our float64; every 61st run of 65,536 inputs checks that against ATen's float64,
+and measures ATen's float32.
 """
 
 import argparse
@@ -24,6 +25,8 @@ from myops.testing.subjects import allowed_ulps
 
 EXACT = ("neg", "abs", "ceil", "floor", "round", "trunc", "frac", "reciprocal", "sqrt")
 CHUNK = 1 << 16
+# ATen takes a slow path for most float32 inputs, which are huge or tiny.
+ATEN_EVERY = 61
 
 Worst = tuple[float, float]  # the error, and the first operand
 
@@ -49,12 +52,16 @@ def every_float32(name: str, step: int) -> Iterator[list[Worst]]:
     offsets = np.arange(CHUNK, dtype=np.uint32)
     for start in range(0, 1 << 32, CHUNK * step):
         x = torch.from_numpy((offsets + np.uint32(start)).view(np.float32))
-        precise = getattr(torch, name)(x.double())
+        precise = getattr(myops, name)(x.double())
         rounded = precise.float().numpy()
-        yield [
-            _float32_error(x, getattr(module, name)(x), precise, rounded)
-            for module in (myops, torch)
-        ]
+        atens = (0.0, 0.0)
+        if start // CHUNK // step % ATEN_EVERY == 0:
+            independent = getattr(torch, name)(x.double())
+            torch.testing.assert_close(
+                precise, independent, rtol=1e-14, atol=1e-300, equal_nan=True
+            )
+            atens = _float32_error(x, getattr(torch, name)(x), precise, rounded)
+        yield [_float32_error(x, getattr(myops, name)(x), precise, rounded), atens]
 
 
 def _samples(name: str, dtype: torch.dtype, count: int) -> Iterator[list[Tensor]]:

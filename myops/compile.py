@@ -35,6 +35,8 @@ def _is_ours_to_run(node: torch.fx.Node) -> bool:
     last = tensors[-1]
     if any(tensor.layout != torch.strided for tensor in tensors):
         return False
+    if last.is_cuda and node.target is torch.ops.aten.addmm.default and tensors[0].dim() == 1:
+        return False  # ATen fuses the bias
     return torch.ops._myops.is_faster_at_products(last.device, last.dtype)
 
 

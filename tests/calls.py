@@ -17,7 +17,7 @@ from myops.testing.subjects import subjects
 # (ATen's message, the operators): we compute the right value instead of raising.
 WE_COMPUTE = [
     (r"invalid combination of arguments - got \((int|bool|float|complex), Tensor, out=", None),
-    (r"Found dtype ComplexFloat but expected ComplexDouble", ("abs",)),
+    (r"Found dtype Complex.* but expected Complex", ("abs",)),
     (
         r"cannot be converted to type .* without overflow",
         None,
@@ -43,7 +43,7 @@ WE_REFUSE = [
     (r"single memory location", support.PRODUCTS),  # ATen gives wrong values
     (
         r"single memory location",
-        ("clamp", "pow", "ceil", "floor", "round", "trunc"),
+        ("cat", "clamp", "pow", "ceil", "floor", "round", "trunc"),
     ),  # its shortcuts
     (r"not implemented for", None),  # ATen lets empty tensors and constant results pass
     (r"must have the same dtype|Expected out tensor to have dtype", support.PRODUCTS),  # likewise
@@ -132,6 +132,14 @@ def _divides_by_zero_on_gpu(theirs):
     return support.target.is_gpu and "ZeroDivisionError" in str(theirs)
 
 
+def _as_read_on_gpu(operand):
+    """The host cannot see the value of a GPU tensor, so it cannot choose to compute wider."""
+    if not isinstance(operand, Tensor) or operand.dim() > 0:
+        return operand
+    narrower = {torch.float64: torch.float32, torch.complex128: torch.complex64}
+    return operand.to(narrower.get(operand.dtype, operand.dtype))
+
+
 def _check_values(call, result, theirs):
     if call.name == "cat":
         return support.assert_same(
@@ -141,6 +149,8 @@ def _check_values(call, result, theirs):
     operands = list(call.arguments) + [
         options.pop(key, None) for key in ("min", "max") if options.keys() & {key, "max"}
     ]
+    if support.target.is_gpu and result.dtype not in (torch.float64, torch.complex128):
+        operands = [_as_read_on_gpu(x) for x in operands]
     wrong = support.excess_errors(call.name, result, operands, options)
     is_complex = any(np.iscomplexobj(widened(x)) for x in operands if x is not None)
     if is_complex and wrong.any():

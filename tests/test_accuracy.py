@@ -79,3 +79,27 @@ def test_complex(device, name, dtype):
 def test_every_float32_mantissa_has_the_right_square_root():
     x = torch.arange(0x3F800000, 0x40800000, dtype=torch.int32).view(torch.float32)
     assert torch.equal(myops.sqrt(x), torch.from_numpy(np.sqrt(x.numpy())))
+
+
+@pytest.mark.parametrize(
+    "name", ["exp", "log2", "sqrt", "sinh", "cosh", "tanh", "asin", "acos", "atan"]
+)
+def test_complex_near_the_ends_of_the_range(device, name):
+    sizes = (
+        0.0,
+        5e-324,
+        1e-300,
+        1e-100,
+        0.785,
+        1.0,
+        3.0,
+        500.0,
+        710.0,
+        1e12,
+        1e100,
+        1e200,
+        1.7e308,
+    )
+    parts = torch.tensor([sign * size for size in sizes for sign in (1, -1)], dtype=torch.float64)
+    z = torch.complex(*torch.meshgrid(parts, parts, indexing="ij")).flatten()
+    support.assert_right(name, getattr(myops, name)(z.to(device)), z)

@@ -2,6 +2,7 @@
 
 import pytest
 import samples
+import support
 import torch
 
 import myops
@@ -65,3 +66,24 @@ def test_the_tf32_setting(device, monkeypatch):
         errors.append((myops.mm(a, a) - a.double() @ a.double()).abs().max())
     assert errors[0] < 1e-3
     assert (errors[1] > 10 * errors[0]) == (torch.cuda.get_device_capability()[0] >= 8)
+
+
+@pytest.mark.parametrize(
+    "m, k, n", [(64, 64, 64), (3, 50_000, 1)], ids=["cuBLAS", "scratch memory"]
+)
+def test_larger_products_are_captured(device, m, k, n):
+    given = [torch.randn(shape, device=device) for shape in ((n,), (m, k), (k, n))]
+    myops.addmm(*given)
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph):
+        result = myops.addmm(*given)
+    given[1].normal_()
+    graph.replay()
+    torch.testing.assert_close(result, myops.addmm(*given))
+
+
+def test_a_seed_set_before_cuda_starts_counts():
+    code = (
+        "import torch, myops; torch.manual_seed(%d); print(myops.normal_(myops.empty(3, device=0)))"
+    )
+    assert support.python(code % 1).stdout != support.python(code % 2).stdout

@@ -121,7 +121,7 @@ def test_a_training_step(device, dtype):
     with myops.use():
         step(twin)
     torch.testing.assert_close(twin.state_dict(), model.state_dict())
-    assert myops.stats()["addmm"][0] >= 3 and myops.stats()["mm"][0] >= 6
+    assert myops.stats()["addmm"][device != "cpu"] >= 3 and myops.stats()["mm"][0] >= 6
 
 
 def test_what_we_lack_goes_to_aten():

@@ -40,12 +40,13 @@ MYOPS_INLINE T rsqrt(T x) {
 
 #undef MYOPS_FROM_LIBRARY
 
+// Libraries disagree about these two cases for a signalling NaN.
 MYOPS_INLINE float pow(float x, float y) {
-  return ::powf(x, y);
+  return y == 0 || x == 1 ? 1 : ::powf(x, y);
 }
 
 MYOPS_INLINE double pow(double x, double y) {
-  return ::pow(x, y);
+  return y == 0 || x == 1 ? 1 : ::pow(x, y);
 }
 
 template <class T>

@@ -49,6 +49,12 @@ bool aten_has_better_hardware(Arguments arguments) {
   return has_unused_hardware(a.scalar_type());
 }
 
+// ATen adds a row in cuBLASLt's epilogue, where we would pass over the result twice more.
+bool aten_fuses_the_bias(Arguments arguments) {
+  const at::Tensor& self = arguments[0].toTensor();
+  return self.dim() == 1 && self.is_floating_point();
+}
+
 // Our vector math is built on fused multiply-adds, which older x86 processors must emulate; and
 // for erf and erfc MKL's large tables beat AVX2's permutes.
 bool has_quicker_math_in_aten([[maybe_unused]] const std::string& name) {
@@ -87,6 +93,7 @@ bool has_foreign_tensor(Arguments arguments) {
 Declines declines_of(const std::string& dispatcher_name, c10::DispatchKey key) {
   const std::string name = operator_of(dispatcher_name);
 
+  if (key == c10::DispatchKey::CUDA && name == "addmm") return aten_fuses_the_bias;
   if (key != c10::DispatchKey::CPU) return nullptr;
   if (has_quicker_math_in_aten(name)) return is_float32_or_float64;
   if (name == "mm" || name == "bmm") return aten_has_better_hardware<0>;

@@ -42,8 +42,8 @@ def empty(
     )
     own_names = None if names is None else dimension_names.checked("empty", names, len(shape))
     if out is None:
-        if device is None:  # torch's own factory knows the default device, also while compiling
-            device = torch.empty(0).device
+        # torch's own factory knows the default device, and starts CUDA with the pending seed.
+        device = torch.empty(0, device=device).device
         out = ops.empty.memory_format(
             shape,
             dtype=dtype,

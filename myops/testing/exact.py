@@ -40,6 +40,8 @@ def _div(a: Array, b: Array, rounding_mode: str | None = None) -> Array:
 
 def _pow(a: Array, b: Array) -> Array:
     if not _is_integer(a):
+        if b.dtype.kind == "f":  # glibc's powl takes -2**63 for odd
+            b = np.where(b == -(2.0**63), b - 2, b)
         return np.power(a, b)
     return np.where(b >= 0, np.power(a, np.abs(b)), np.where(np.abs(a) == 1, np.power(a, b & 1), 0))
 
@@ -151,7 +153,7 @@ _FUNCTIONS: dict[str, Callable[..., Array]] = {
 }
 
 
-def _operand(value: Any, dtype: torch.dtype) -> Array:
+def _operand(value: Any, dtype: torch.dtype, keeps_integers: bool = False) -> Array:
     """`value` as the operator sees it: in the type that `dtype` is computed in, if it fits."""
     if value is None:
         return None
@@ -161,6 +163,8 @@ def _operand(value: Any, dtype: torch.dtype) -> Array:
     wide = array.astype(
         np.clongdouble if dtype.is_complex or array.dtype.kind == "c" else np.longdouble
     )
+    if keeps_integers and array.ndim == 0 and array.dtype.kind in "iu":
+        return wide.astype(np.complex128 if dtype.is_complex else np.float64).astype(wide.dtype)
     narrow = np.float64 if dtype in (torch.float64, torch.complex128) else np.float32
     rounded = wide.astype(np.result_type(narrow, 1j if wide.dtype.kind == "c" else 1.0))
     is_lost = (np.isinf(rounded) & ~np.isinf(wide)) | (np.abs(wide) < np.finfo(narrow).tiny)
@@ -176,4 +180,6 @@ def evaluate(
         for key, value in options.items():
             if isinstance(value, float | complex) and (dtype.is_floating_point or dtype.is_complex):
                 options[key] = _operand(value, dtype)[()]
-        return np.asarray(function(*(_operand(operand, dtype) for operand in operands), **options))
+        # Where an integer's last digits decide the result, a single one is not rounded to float32.
+        keeps = name in ("fmod", "remainder", "pow") or bool(options.get("rounding_mode"))
+        return np.asarray(function(*(_operand(x, dtype, keeps) for x in operands), **options))

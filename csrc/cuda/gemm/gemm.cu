@@ -8,8 +8,9 @@ namespace {
 
 bool suits_blas(const Product& p) {
   if (is_integral(p.a.dtype) || p.summand != Summand::Product || p.k == 0) return false;
-  if (p.m == 1 || p.n == 1 || p.m * p.n <= 64 || std::max({p.m, p.n, p.k, p.batches}) > INT_MAX)
-    return false;
+  if (std::max({p.m, p.n, p.k, p.batches}) > INT_MAX || p.m * p.n <= 64) return false;
+  // Our matrix-vector kernel gives each row a warp, which a short row would leave idle.
+  if ((p.m == 1 || p.n == 1) && (p.k >= 512 || p.terms > 1)) return false;
   return p.batches > 1 || static_cast<double>(p.m) * p.n * p.k >= 32 * 32 * 32;
 }
 

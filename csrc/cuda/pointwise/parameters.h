@@ -6,7 +6,7 @@
 namespace myops::cuda {
 
 constexpr int kOperands = kMaxInputs + 1;
-constexpr int kKernelDims = 8;
+constexpr int kKernelDims = 25;
 constexpr int kTileSide = 32;
 
 struct DeviceOperand {

@@ -1,28 +1,20 @@
 // The C library's complex functions, for rare lanes.
 #pragma once
 
-#include "math/simd/vec.h"
+#if defined(MYOPS_SCALAR)
+#include "math/complex/annex_g_device.h"
+#else
 
-#if defined(__CUDACC__)
-#include <cuda/std/complex>
-#endif
+#include "math/simd/vec.h"
 
 namespace myops::MYOPS_ISA::annex_g {
 
-#if defined(__CUDACC__)
-#define MYOPS_FROM_LIBRARY(name)                                                \
-  MYOPS_OUTLINE inline Complex<double> name(Complex<double> z) {                \
-    const auto w = ::cuda::std::name(::cuda::std::complex<double>(z.re, z.im)); \
-    return {w.real(), w.imag()};                                                \
-  }
-#else
 using Native = __complex__ double;
 
 #define MYOPS_FROM_LIBRARY(name)                                              \
   MYOPS_INLINE Complex<double> name(Complex<double> z) {                      \
     return bit_cast<Complex<double>>(__builtin_c##name(bit_cast<Native>(z))); \
   }
-#endif
 
 MYOPS_FROM_LIBRARY(exp)
 MYOPS_FROM_LIBRARY(log)
@@ -37,3 +29,5 @@ MYOPS_FROM_LIBRARY(atan)
 #undef MYOPS_FROM_LIBRARY
 
 }  // namespace myops::MYOPS_ISA::annex_g
+
+#endif
