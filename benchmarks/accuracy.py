@@ -1,8 +1,8 @@
 """The worst error in ULPs, ours and ATen's: python -m benchmarks.accuracy [OP...]
 
 16-bit floats run every input, and float64 and pow dense samples, against long double. float32 runs
-every input against our float64; every 61st run of 65,536 inputs checks that against ATen's float64,
-and measures ATen's float32.
+every input against float64: ATen's for sin, cos and tan, else ours. Every 61st run of 65,536 inputs
+checks ours against ATen's float64, and measures ATen's float32.
 """
 
 import argparse
@@ -52,7 +52,8 @@ def every_float32(name: str, step: int) -> Iterator[list[Worst]]:
     offsets = np.arange(CHUNK, dtype=np.uint32)
     for start in range(0, 1 << 32, CHUNK * step):
         x = torch.from_numpy((offsets + np.uint32(start)).view(np.float32))
-        precise = getattr(myops, name)(x.double())
+        # Huge angles are our slow path, and ATen's quick one.
+        precise = getattr(torch if name in ("sin", "cos", "tan") else myops, name)(x.double())
         rounded = precise.float().numpy()
         atens = (0.0, 0.0)
         if start // CHUNK // step % ATEN_EVERY == 0:

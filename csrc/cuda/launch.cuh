@@ -18,6 +18,11 @@ constexpr int kWidestAccess = 16;
 // Every kernel takes one struct, read where it lies.
 #define MYOPS_KERNEL __global__ void __launch_bounds__(::myops::cuda::kBlockThreads)
 
+// For narrow integers ptxas would spill to fit one more block; naming a number stops it.
+#define MYOPS_KERNEL_OF(T)                                        \
+  __global__ void __launch_bounds__(::myops::cuda::kBlockThreads, \
+                                    std::is_integral_v<T> && sizeof(T) <= 2 ? 3 : 0)
+
 template <class Parameters>
 void launch(void (*kernel)(Parameters), int64_t blocks, Queue& queue, Parameters parameters,
             size_t shared_bytes = 0) {

@@ -20,7 +20,8 @@ MYOPS_INLINE C apply_to(const C* inputs) {
 
 // Each thread takes 16 bytes of every operand. All are aligned, and hold T.
 template <class F, class T>
-MYOPS_KERNEL map_contiguous(const __grid_constant__ ContiguousMap p) {
+MYOPS_KERNEL_OF(T)
+map_contiguous(const __grid_constant__ ContiguousMap p) {
   using C = Computed<T>;
   constexpr int N = kWidestAccess / sizeof(T);
   const int64_t first = thread_index() * N, left = p.count - first;
@@ -103,7 +104,8 @@ using Tile = C[kTileSide][kTileSide + 1];
 // A block takes a square of dimensions 0 (x) and 1 (y). A transposed input is read along y, and
 // turned in shared memory.
 template <class F, class C>
-MYOPS_KERNEL map_tiled(const __grid_constant__ StridedMap p) {
+MYOPS_KERNEL_OF(C)
+map_tiled(const __grid_constant__ StridedMap p) {
   constexpr int kStep = kBlockThreads / kTileSide, N = kTileSide / kStep;
   Tile<C>& tile = shared_memory<Tile<C>>();
   const uint32_t band = p.tiles[0].quotient(blockIdx.x), plane = p.tiles[1].quotient(band);

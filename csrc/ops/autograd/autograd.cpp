@@ -1,4 +1,5 @@
 // The Autograd kernel of every overload: records the call for backward, and computes its tangent.
+#include <ATen/core/LegacyTypeDispatch.h>
 #include <ATen/ops/real.h>
 #include <torch/csrc/autograd/VariableTypeUtils.h>
 #include <torch/csrc/autograd/function.h>
