@@ -21,7 +21,7 @@ constexpr int kWidestAccess = 16;
 // For narrow integers ptxas would spill to fit one more block; naming a number stops it.
 #define MYOPS_KERNEL_OF(T)                                        \
   __global__ void __launch_bounds__(::myops::cuda::kBlockThreads, \
-                                    std::is_integral_v<T> && sizeof(T) <= 2 ? 3 : 0)
+                                    std::is_integral_v<T> && sizeof(T) <= 2 ? 2 : 0)
 
 template <class Parameters>
 void launch(void (*kernel)(Parameters), int64_t blocks, Queue& queue, Parameters parameters,
