@@ -31,7 +31,9 @@ def cases(infos):
 
 
 def samples(info, dtype):
-    every = itertools.chain(info.sample_inputs("cpu", dtype), info.reference_inputs("cpu", dtype))
+    # Seeding before every sample would take longer than checking it.
+    sources = (info.sample_inputs, info.reference_inputs)
+    every = itertools.chain(*(source("cpu", dtype, set_seed=False) for source in sources))
     for sample in itertools.islice(every, 0, None, support.target.thin):
         arguments, options = tree_map_only(
             np.generic, np.generic.item, ([sample.input, *sample.args], sample.kwargs)

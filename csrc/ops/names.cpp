@@ -2,6 +2,7 @@
 #include <torch/version.h>
 
 #if TORCH_VERSION_MAJOR == 2 && TORCH_VERSION_MINOR < 13
+#include <ATen/EmptyTensor.h>
 #include <ATen/NamedTensorUtils.h>
 
 #include "ops/common/checks.h"
@@ -32,7 +33,9 @@ void empty_with_names(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
   if (!arguments[1].isNone()) {
     names.emplace();
     for (const c10::IValue& name : arguments[1].toListRef()) names->push_back(name.toDimname());
-    at::check_names_valid_for(arguments[0].toListRef().size(), *names);
+    // A stand-in has the names checked before `out` changes.
+    at::Tensor stand_in = at::detail::empty_meta(arguments[0].toIntVector(), at::kByte);
+    at::internal_set_names_inplace(stand_in, names);
   }
   arguments.erase(arguments.begin() + 1);
   at::Tensor result;

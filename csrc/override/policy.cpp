@@ -69,9 +69,12 @@ bool has_quicker_math_in_aten([[maybe_unused]] const std::string& name) {
 #endif
 }
 
-bool is_float32_or_float64(Arguments arguments) {
-  const at::ScalarType type = arguments[arguments[0].isTensor() ? 0 : 1].toTensor().scalar_type();
-  return type == at::kFloat || type == at::kDouble;
+bool has_float32_or_float64(Arguments arguments) {
+  return std::any_of(arguments.begin(), arguments.end(), [](const c10::IValue& argument) {
+    if (!argument.isTensor()) return false;
+    const at::ScalarType type = argument.toTensor().scalar_type();
+    return type == at::kFloat || type == at::kDouble;
+  });
 }
 
 }  // namespace
@@ -95,7 +98,7 @@ Declines declines_of(const std::string& dispatcher_name, c10::DispatchKey key) {
 
   if (key == c10::DispatchKey::CUDA && name == "addmm") return aten_fuses_the_bias;
   if (key != c10::DispatchKey::CPU) return nullptr;
-  if (has_quicker_math_in_aten(name)) return is_float32_or_float64;
+  if (has_quicker_math_in_aten(name)) return has_float32_or_float64;
   if (name == "mm" || name == "bmm") return aten_has_better_hardware<0>;
   if (name == "addmm" || name == "baddbmm" || name == "addbmm") return aten_has_better_hardware<1>;
   return nullptr;

@@ -61,6 +61,9 @@ def empty(
 
 def cat(tensors: Sequence[Tensor], dim: int | str = 0, *, out: Tensor | None = None) -> Tensor:
     """As `torch.cat`. `dim` may be a dimension's name; the result gets the inputs' names."""
+    for tensor in tensors:
+        if not isinstance(tensor, Tensor):
+            raise TypeError(f"myops.cat: expected tensors, but got {type(tensor).__name__}")
     names = dimension_names.unified(tensors)
     if isinstance(dim, str):
         if names is None or dim not in names:

@@ -79,7 +79,7 @@ void check_no_partial_overlap(const char* name, const at::Tensor& out, const at:
 }
 
 void check_no_overlap(const char* name, const at::Tensor& out, const at::Tensor& input) {
-  if (visibly_overlap(out, input)) refuse_overlap(name);
+  if (out.is_same(input) || visibly_overlap(out, input)) refuse_overlap(name);
 }
 
 bool may_overlap(const at::Tensor& a, const at::Tensor& b) {
