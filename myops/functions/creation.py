@@ -61,6 +61,8 @@ def empty(
 
 def cat(tensors: Sequence[Tensor], dim: int | str = 0, *, out: Tensor | None = None) -> Tensor:
     """As `torch.cat`. `dim` may be a dimension's name; the result gets the inputs' names."""
+    if isinstance(tensors, Tensor):
+        raise TypeError("myops.cat: expected a sequence of tensors, but got one tensor")
     for tensor in tensors:
         if not isinstance(tensor, Tensor):
             raise TypeError(f"myops.cat: expected tensors, but got {type(tensor).__name__}")
