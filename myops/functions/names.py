@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+import torch
 from torch import Tensor
 
 Names = tuple[str | None, ...]
@@ -12,12 +13,13 @@ TORCH_HAS_NAMES = hasattr(Tensor, "refine_names")
 
 def of(tensor: Any) -> Names | None:
     if TORCH_HAS_NAMES:
-        return tensor.names if tensor.has_names() else None
+        # Dynamo takes no named tensors, and cannot trace the question.
+        return tensor.names if not torch.compiler.is_compiling() and tensor.has_names() else None
     return getattr(tensor, "names", None)
 
 
 def without(tensor: Any) -> Tensor:
-    return tensor.rename(None) if TORCH_HAS_NAMES and tensor.has_names() else tensor
+    return tensor.rename(None) if TORCH_HAS_NAMES and of(tensor) else tensor
 
 
 def attach(tensor: Any, names: Names | None) -> Tensor:
