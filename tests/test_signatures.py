@@ -93,11 +93,12 @@ def test_the_name_overloads_exist_where_torch_has_names():
     has_names = "names" in torch.ops.aten.cat.overloads()
     assert ("names" in torch.ops.myops.cat.overloads()) == has_names
     if has_names:
-        a = torch.ops.myops.empty.names([2, 3], names=["N", "C"])
-        joined = torch.ops.myops.cat.names([a, a], "C")
+        n, c, k = (f"dimname::{name}" for name in "NCK")  # as torch.ops spells them
+        a = torch.ops.myops.empty.names([2, 3], names=[n, c])
+        joined = torch.ops.myops.cat.names([a, a], c)
         assert (joined.names, joined.shape) == (("N", "C"), (2, 6))
-        assert torch.ops.myops.cat.names_out([a, a], "N", out=torch.empty(0)).shape == (4, 3)
-        assert torch.ops.myops.empty.names_out([5], names=["K"], out=torch.empty(0)).names == ("K",)
+        assert torch.ops.myops.cat.names_out([a, a], n, out=torch.empty(0)).shape == (4, 3)
+        assert torch.ops.myops.empty.names_out([5], names=[k], out=torch.empty(0)).names == ("K",)
 
 
 T, SRC = torch.tensor([[-7, 8], [9, 10]]), torch.tensor([2, 3, 1, 4])

@@ -34,7 +34,8 @@ void empty_with_names(const c10::OperatorHandle& op, torch::jit::Stack* stack) {
     names.emplace();
     for (const c10::IValue& name : arguments[1].toListRef()) names->push_back(name.toDimname());
     // A stand-in has the names checked before `out` changes.
-    at::Tensor stand_in = at::detail::empty_meta(arguments[0].toIntVector(), at::kByte);
+    at::Tensor stand_in =
+        at::detail::empty_cpu(at::DimVector(arguments[0].toListRef().size(), 0), at::kByte);
     at::internal_set_names_inplace(stand_in, names);
   }
   arguments.erase(arguments.begin() + 1);
