@@ -16,10 +16,11 @@ done
 PATH=$(cd "$(dirname "$1")" && pwd):$PATH
 
 cd "$work"
-git clone --quiet "$root" checkout
-(cd checkout && "$python" -c 'from setuptools import build_meta; build_meta.build_sdist("../dist")' >/dev/null)
-export CCACHE_BASEDIR=$work TMPDIR=$work
-"$python" -m pip wheel --quiet --no-build-isolation --no-deps --wheel-dir dist ./checkout
+git clone --quiet "$root" tmp/checkout
+(cd tmp/checkout && "$python" -c 'from setuptools import build_meta; build_meta.build_sdist("../../dist")' >/dev/null)
+# Builds under one base directory share their compiled objects.
+export CCACHE_BASEDIR=$work/tmp TMPDIR=$work/tmp
+"$python" -m pip wheel --quiet --no-build-isolation --no-deps --wheel-dir dist ./tmp/checkout
 
 for source in dist/*.whl dist/*.tar.gz "git+file://$root"; do
   "$python" -m pip install --quiet --no-build-isolation --no-cache-dir "$source"

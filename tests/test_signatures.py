@@ -94,12 +94,15 @@ def test_the_name_overloads_exist_where_torch_has_names():
     assert ("names" in torch.ops.myops.cat.overloads()) == has_names
     if has_names:
         n, c, k = (f"dimname::{name}" for name in "NCK")  # as torch.ops spells them
-        a = torch.ops.myops.empty.names([2, 3], names=[n, c])
-        assert (a.names, a.shape) == (("N", "C"), (2, 3))
-        # torch.ops takes no named tensors from Python, for ATen's overload either.
+        # torch.ops passes no named tensor to or from Python, so the result is seen through out.
+        out = torch.empty(0)
+        with pytest.raises(RuntimeError, match="Named tensors are currently unsupported"):
+            torch.ops.myops.empty.names_out([2, 3], names=[n, c], out=out)
+        assert (out.names, out.shape) == (("N", "C"), (2, 3))
+        with pytest.raises(RuntimeError, match="duplicate names"):
+            torch.ops.myops.empty.names([2, 3], names=[k, k])
         with pytest.raises(RuntimeError, match="Name 'C' not found"):
-            torch.ops.myops.cat.names([a.rename(None)], c)
-        assert torch.ops.myops.empty.names_out([5], names=[k], out=torch.empty(0)).names == ("K",)
+            torch.ops.myops.cat.names([torch.ones(2)], c)
 
 
 T, SRC = torch.tensor([[-7, 8], [9, 10]]), torch.tensor([2, 3, 1, 4])
