@@ -32,8 +32,8 @@ void bits_to_normals(T* values, int64_t count, T mean, T std) {
     const Complex<V> z = normal_pair<V>(load<Bits<V>>(at), load<Bits<V>>(at + kCount<V>));
     const V x = mul_add(z.re, splat<V>(std), splat<V>(mean)),
             y = mul_add(z.im, splat<V>(std), splat<V>(mean));
-    store(at, shuffle<Interleave<0>>(x, y));
-    store(at + kCount<V>, shuffle<Interleave<1>>(x, y));
+    store(at, shuffle<ZipBlocks<kCount<V>, 0>>(x, y));
+    store(at + kCount<V>, shuffle<ZipBlocks<kCount<V>, 1>>(x, y));
   }
 }
 

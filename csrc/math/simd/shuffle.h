@@ -50,11 +50,6 @@ struct SwapBlocks {
   static constexpr int source(int i, int) { return i ^ Block; }
 };
 
-template <int Upper>
-struct Interleave {
-  static constexpr int source(int i, int n) { return i % 2 * n + i / 2 + Upper * n / 2; }
-};
-
 // The even or odd lanes of each Block lanes of a, then of b; and the inverse.
 template <int Block, int Odd>
 struct UnzipBlocks {
