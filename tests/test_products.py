@@ -123,3 +123,40 @@ def test_one_large_int64_among_small_ones(device, large, side):
     assert torch.equal(
         myops.mm(*(factor.to(device) for factor in factors)).cpu(), torch.mm(*factors)
     )
+
+
+@pytest.mark.parametrize("dtype", [torch.int32, torch.int64], ids=str)
+@pytest.mark.parametrize(
+    "first, second, k",
+    [
+        (2**15 - 1, 1, 70), (2**15, 1, 70), (-(2**15), -1, 70), (-(2**15) - 1, 1, 70),
+        (-(2**15), -(2**15), 70), (-(2**12), -(2**12), 127), (-(2**12), -(2**12), 128),
+        (-(2**12), 2**12 - 1, 129),
+    ],
+)  # fmt: skip
+def test_integers_at_the_limits_of_16_bit_factors_and_32_bit_sums(device, dtype, first, second, k):
+    a, b = torch.full((2, 33, k), first, dtype=dtype), torch.full((2, k, 35), second, dtype=dtype)
+    added = torch.full((33, 35), torch.iinfo(dtype).max // 3, dtype=dtype)
+    for name, given in (("addmm", (a[0], b[0])), ("addbmm", (a, b)), ("baddbmm", (b.mT, a.mT))):
+        own = added.T if name == "baddbmm" else added
+        result = getattr(myops, name)(*(t.to(device) for t in (own, *given)), alpha=-3)
+        assert torch.equal(result.cpu(), getattr(torch, name)(own, *given, alpha=-3))
+
+
+@pytest.mark.parametrize("dtype", [torch.int32, torch.int64], ids=str)
+@pytest.mark.parametrize("layout", ["contiguous", "permuted", *inputs.LAYOUTS])
+@pytest.mark.parametrize("side", [0, 1])
+def test_one_integer_beyond_16_bits_is_found_in_any_layout(dtype, layout, side):
+    rng = random.Random(layout)
+    factors = [inputs.tensor(rng, shape, dtype, layout) for shape in ((2, 41, 75), (2, 75, 43))]
+    for factor in factors:
+        torch.empty(0, dtype=dtype).set_(factor.untyped_storage()).random_(-100, 100)
+    factors[side][-1, -1, -1] = 2**16 + 1
+    assert torch.equal(myops.bmm(*factors), torch.bmm(*factors))
+
+
+def test_a_subnormal_bfloat16_changes_no_other_row():
+    a, b = torch.randn(50, 700, dtype=torch.bfloat16), torch.randn(700, 90, dtype=torch.bfloat16)
+    before = myops.mm(a, b, torch.float32)
+    a[0, ::100] = 2.0**-130
+    assert torch.equal(myops.mm(a, b, torch.float32)[1:], before[1:])

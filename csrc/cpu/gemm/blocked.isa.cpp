@@ -54,6 +54,7 @@ constexpr BlockedKernels kKernels = {
     1,
     kBlockStride<WideLane<T>> * sizeof(WideLane<T>),
     kSteps * kTileVectors * kVectorBytes,
+    std::is_same_v<T, WideLane<T>>,
     pack_a<T>,
     pack_b<T>,
     tile<Step<WideLane<T>>, kParts<T>>,
@@ -76,6 +77,48 @@ struct MultiplyAddNarrow : MultiplyAdd<uint64_t> {
   }
 };
 
+#if !defined(__AVX512F__)
+
+// AVX2 has no 64-bit multiplication. One pass sums the low halves' products and another the cross
+// terms, so that each needs one multiplication and one register per sum.
+struct AddLowProduct : MultiplyAdd<uint64_t> {
+  using V = Vec<uint64_t>;
+  static MYOPS_INLINE V apply(V a, V b, V sum) {
+    return sum + V(_mm256_mul_epu32(__m256i(a), __m256i(b)));
+  }
+};
+
+struct AddCrossTerms : MultiplyAdd<uint64_t> {
+  using V = Vec<uint64_t>;
+  using Halves = Vec<uint32_t>;
+  static MYOPS_INLINE V apply(V a, V b, V sum) {
+    return V(Halves(sum) + Halves(a) * shuffle<SwapBlocks<1>>(Halves(b), Halves(b)));
+  }
+};
+
+void wide_int64_tile(int rows, int cols, int count, const TileFactors& factors,
+                     const TileSums& sums, Prefetch& prefetch) {
+  using V = Vec<uint64_t>;
+  V partial[kTileRows * kTileVectors] = {};
+  char* const dense = reinterpret_cast<char*>(partial);
+  Prefetch none;
+  tile<AddCrossTerms>(rows, cols, count, factors,
+                      {nullptr, dense, sizeof(V) * kTileVectors, nullptr, 0}, none);
+  for (int i = 0; i < rows * kTileVectors; ++i) {
+    partial[i] = (partial[i] + (partial[i] >> 32)) << 32;
+    if (sums.earlier) partial[i] += load<V>(sums.earlier + i * sizeof(V));
+  }
+  TileSums rest = sums;
+  rest.earlier = dense;
+  tile<AddLowProduct>(rows, cols, count, factors, rest, prefetch);
+}
+
+#else
+
+constexpr auto wide_int64_tile = tile<MultiplyAdd<uint64_t>>;
+
+#endif
+
 // Packing pads each row with zeros to a whole vector.
 int fits_int32(const void* packed, int64_t rows, int64_t row_bytes, int count) {
   Vec<uint64_t> seen{};
@@ -91,7 +134,8 @@ int fits_int32(const void* packed, int64_t rows, int64_t row_bytes, int count) {
 constexpr BlockedKernels kInt64Kernels = [] {
   BlockedKernels kernels = kKernels<uint64_t, MultiplyAdd>;
   kernels.tile = tile<MultiplyAddNarrow>;
-  kernels.general_tile = kKernels<uint64_t, MultiplyAdd>.tile;
+  kernels.general_tile = wide_int64_tile;
+  kernels.packing_only_copies = false;  // `measure` reads the packed blocks
   kernels.measure = fits_int32;
   kernels.suits_tile = [](int a_fits, int b_fits) { return a_fits && b_fits; };
   return kernels;

@@ -11,12 +11,16 @@ namespace {
 
 constexpr int64_t kPackedABytes = 420 << 10;
 constexpr int64_t kSumBytes = 4 << 20;
+// Rows that span no more than this stay in L2 (A) or L1 (B) without packing.
+constexpr int64_t kInPlaceABytes = 256 << 10;
+constexpr int64_t kInPlaceBBytes = 32 << 10;
 
 struct Blocking {
   int64_t rows, cols;    // of a task
   int64_t term_depth;    // k, padded
   int64_t depth;         // of all terms together
   int64_t depth_blocks;  // packed blocks of A held at once
+  bool a_in_place, b_in_place;
 
   Blocking(const PlannedProduct& p, const BlockedKernels& kernels, int threads)
       : term_depth(round_up(p.k, kernels.depth_multiple)), depth(term_depth * p.terms) {
@@ -30,7 +34,7 @@ struct Blocking {
     };
     cut();
     if (!holds_all_depth(kernels)) {
-      col_parts = ceil_div(p.n * rows * p.direct->wide_bytes, kSumBytes);
+      col_parts = ceil_div(p.n * rows * p.sum_bytes, kSumBytes);
       cut();
     }
     // Cut the longer side, which repacks the least, until the threads get even shares.
@@ -39,6 +43,12 @@ struct Blocking {
       ++(rows > cols ? row_parts : col_parts);
       cut();
     }
+    const bool can_skip_packing = kernels.packing_only_copies && p.terms == 1;
+    const int64_t size = p.sum_bytes;
+    a_in_place = can_skip_packing && p.a.col_stride == 1 &&
+                 (rows * p.a.row_stride * size <= kInPlaceABytes || cols <= 2 * kernels.tile_cols);
+    b_in_place = can_skip_packing && p.b.col_stride == 1 &&
+                 std::min<int64_t>(p.k, kernels.depth) * p.b.row_stride * size <= kInPlaceBBytes;
   }
 
   bool holds_all_depth(const BlockedKernels& kernels) const {
@@ -58,7 +68,7 @@ class BlockTask {
         col_(col),
         rows_(std::min(blocking.rows, p.m - row)),
         cols_(std::min(blocking.cols, p.n - col)),
-        sum_row_bytes_(kernels.tile_cols * p.direct->wide_bytes),
+        sum_row_bytes_(kernels.tile_cols * p.sum_bytes),
         panel_sum_bytes_(blocking.holds_all_depth(kernels) ? 0 : rows_ * sum_row_bytes_) {
     const int64_t a_bytes = blocking.depth_blocks * rows_ * kernels.a_row_bytes;
     const int64_t sum_bytes =
@@ -72,13 +82,10 @@ class BlockTask {
     const int64_t held = blocking_.depth_blocks * kernels_.depth;
     for (int64_t first = 0; first < blocking_.depth; first += held) {
       const int64_t last = std::min(first + held, blocking_.depth);
-      pack_a(first, last);
+      if (!blocking_.a_in_place) pack_a(first, last);
       for (int64_t col = 0; col < cols_; col += kernels_.tile_cols) {
         for (int64_t at = first; at < last; at += kernels_.depth) {
-          Prefetch next = at + kernels_.depth < last ? panel_lines(at + kernels_.depth, col)
-                          : col + kernels_.tile_cols < cols_
-                              ? panel_lines(first, col + kernels_.tile_cols)
-                              : panel_lines(last, 0);
+          Prefetch next = lines_after(first, last, at, col);
           multiply_panel(packed_a(at - first), at, col, next);
         }
       }
@@ -118,16 +125,31 @@ class BlockTask {
     }
   }
 
-  Prefetch panel_lines(int64_t at, int64_t col) const {
-    const bool along_n = p_.b.col_stride == 1;
-    if (at >= blocking_.depth || !(along_n || p_.b.row_stride == 1)) return {};
-    const int64_t k = at % blocking_.term_depth, size = element_size(p_.b.dtype);
+  // What to fetch while the panel at (at, col) is multiplied: the next panel, or the next block of
+  // A if that is much the larger.
+  Prefetch lines_after(int64_t first, int64_t last, int64_t at, int64_t col) const {
+    const bool is_last_panel = col + kernels_.tile_cols >= cols_;
+    if (is_last_panel && rows_ > 2 * kernels_.tile_cols) {
+      return lines_of(p_.a.transposed(), at + last - first, row_, rows_);
+    }
+    const auto panel = [&](int64_t k, int64_t from) {
+      return blocking_.b_in_place ? Prefetch{} : lines_of(p_.b, k, col_ + from, kernels_.tile_cols);
+    };
+    if (at + kernels_.depth < last) return panel(at + kernels_.depth, col);
+    return is_last_panel ? panel(last, 0) : panel(first, col + kernels_.tile_cols);
+  }
+
+  // One depth block of `cols` columns of a factor whose rows are k.
+  Prefetch lines_of(const Matrices& factor, int64_t at, int64_t col, int64_t cols) const {
+    const bool along_cols = factor.col_stride == 1;
+    if (at >= blocking_.depth || !(along_cols || factor.row_stride == 1)) return {};
+    const int64_t k = at % blocking_.term_depth, size = element_size(factor.dtype);
     const int64_t count = std::min<int64_t>(kernels_.depth, p_.k - k);
-    const int64_t runs = along_n ? count : kernels_.tile_cols;
-    const int64_t stride = size * (along_n ? p_.b.row_stride : p_.b.col_stride);
-    const char* start = p_.b.from(batch_ + at / blocking_.term_depth, k, col_ + col).data;
+    const int64_t runs = along_cols ? count : cols;
+    const int64_t stride = size * (along_cols ? factor.row_stride : factor.col_stride);
+    const char* start = factor.from(batch_ + at / blocking_.term_depth, k, col).data;
     const int64_t misalignment = stride % 64 ? 63 : reinterpret_cast<uintptr_t>(start) % 64;
-    const int lines = ceil_div(size * (along_n ? kernels_.tile_cols : count) + misalignment, 64);
+    const int lines = ceil_div(size * (along_cols ? cols : count) + misalignment, 64);
     const int64_t walked = round_up(lines, 2);
     const int quota = ceil_div(runs * walked, ceil_div(rows_, kernels_.tile_rows));
     return {start, stride - 64 * walked, lines, lines, quota};
@@ -151,17 +173,33 @@ class BlockTask {
     }
   }
 
+  // Packs the panel, unless it can be read where it lies.
+  TileFactors prepare_factors(const char* a, int64_t at, int64_t col, int cols) {
+    TileFactors factors{a, b_, kernels_.a_row_bytes, sum_row_bytes_};
+    if (blocking_.a_in_place) {
+      factors.a = p_.a.from(batch_, row_, at).data;
+      factors.a_stride = p_.a.row_stride * p_.sum_bytes;
+    }
+    if (blocking_.b_in_place && cols % kernels_.vector_cols == 0) {
+      factors.b = p_.b.from(batch_, at, col_ + col).data;
+      factors.b_stride = p_.b.row_stride * p_.sum_bytes;
+    } else {
+      each_term(at, [&](int position, int64_t batch, int64_t k, int share) {
+        kernels_.pack_b(b_, position, p_.b.from(batch, k, col_ + col), cols, share);
+      });
+    }
+    return factors;
+  }
+
   void multiply_panel(const char* a, int64_t at, int64_t col, Prefetch& next) {
     const int cols = std::min<int64_t>(kernels_.tile_cols, cols_ - col), count = count_at(at);
-    each_term(at, [&](int position, int64_t batch, int64_t k, int share) {
-      kernels_.pack_b(b_, position, p_.b.from(batch, k, col_ + col), cols, share);
-    });
+    TileFactors factors = prepare_factors(a, at, col, cols);
     const BlockedKernels::Tile tile = tile_for_panel(cols, count);
     const bool is_first = at == 0, is_last = at + count == blocking_.depth;
     char* panel_sums = sums_ + col / kernels_.tile_cols * panel_sum_bytes_;
     const bool is_direct = is_last && cols % kernels_.vector_cols == 0 && p_.needs_no_finish();
     const bool has_bias = is_direct && !p_.beta.is_zero();
-    const int64_t size = p_.direct->wide_bytes, dense = is_first && is_last ? 0 : sum_row_bytes_;
+    const int64_t size = p_.sum_bytes, dense = is_first && is_last ? 0 : sum_row_bytes_;
     char* const out = p_.out.from(batch_, row_, col_ + col).data;
     const char* const bias = p_.self.from(batch_, row_, col_ + col).data;
     const int64_t out_stride = p_.out.row_stride * size, bias_stride = p_.self.row_stride * size;
@@ -173,7 +211,8 @@ class BlockTask {
                           has_bias ? bias + row * bias_stride : nullptr, bias_stride};
       const bool finishes = is_last && !is_direct;
       if (finishes) prefetch_out(row_ + row, col_ + col, rows, cols);
-      tile(rows, cols, count, a + row * kernels_.a_row_bytes, b_, sums, next);
+      tile(rows, cols, count, factors, sums, next);
+      factors.a += rows * factors.a_stride;
       if (finishes) p_.finish(batch_, row_ + row, col_ + col, own, kernels_.tile_cols, rows, cols);
     }
   }

@@ -51,7 +51,7 @@ void multiply_few_rows(const PlannedProduct& p) {
 }
 
 void multiply_tiny(const PlannedProduct& p) {
-  const int64_t capacity = kTinySumBytes / p.direct->wide_bytes;
+  const int64_t capacity = kTinySumBytes / p.sum_bytes;
   const int64_t cols = std::min(p.n, capacity);
   const int64_t rows = std::min(p.m, capacity / cols);
   const int64_t batches = rows == p.m && cols == p.n ? capacity / (rows * cols) : 1;
@@ -78,8 +78,7 @@ void multiply_tiny(const PlannedProduct& p) {
         continue;
       }
       for (int64_t i = 0; i < part.batches; ++i) {
-        p.finish(batch + i, row, col, sums + i * matrix * p.direct->wide_bytes, part.n, part.m,
-                 part.n);
+        p.finish(batch + i, row, col, sums + i * matrix * p.sum_bytes, part.n, part.m, part.n);
       }
     }
   });

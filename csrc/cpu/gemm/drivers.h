@@ -12,6 +12,7 @@ struct PlannedProduct : Product {
   Epilogue epilogue;
   FinishKernel finish_kernel;
   const DirectKernels* direct;
+  int sum_bytes;
 
   // Writes rows x cols of the result from their sums.
   void finish(int64_t batch, int64_t row, int64_t col, const void* sums, int64_t sums_stride,
@@ -24,7 +25,7 @@ struct PlannedProduct : Product {
   bool needs_no_finish() const {
     const bool adds_rows =
         beta.is_one() && self.dtype == out.dtype && self.col_stride == 1 && !self.conj;
-    return element_size(out.dtype) == direct->wide_bytes && out.col_stride == 1 && alpha.is_one() &&
+    return element_size(out.dtype) == sum_bytes && out.col_stride == 1 && alpha.is_one() &&
            !epilogue.conj_sums && (beta.is_zero() || adds_rows);
   }
 
@@ -32,11 +33,13 @@ struct PlannedProduct : Product {
   int threads() const {
     const double depth = static_cast<double>(k) * terms;
     const double work = depth * m * n + 8 * (depth * (m + n) + static_cast<double>(m) * n);
-    return threads_for(work * batches * direct->wide_bytes, 1 << 20);
+    return threads_for(work * batches * sum_bytes, 1 << 20);
   }
 };
 
 void multiply_blocked(const PlannedProduct& p, const BlockedKernels& kernels);
+// Returns false, with nothing written, if the values are too large.
+bool multiply_short_integers(const PlannedProduct& p);
 void multiply_few_rows(const PlannedProduct& p);
 void multiply_tiny(const PlannedProduct& p);
 

@@ -5,14 +5,16 @@ namespace myops::MYOPS_ISA {
 namespace {
 
 // Any strides and coefficients.
-template <class Out, class Self>
-void finish_elements(const Epilogue& e, const Matrices& out, const Matrices& self,
-                     const WideLane<Out>* sums, int64_t sums_stride, int64_t rows, int64_t cols) {
+template <class Out, class Self, class Sum>
+void finish_elements(const Epilogue& e, const Matrices& out, const Matrices& self, const Sum* sums,
+                     int64_t sums_stride, int64_t rows, int64_t cols) {
   using W = Wide<Out>;
   const Blend blend(e.alpha, e.beta);
   for (int64_t row = 0; row < rows; ++row) {
     for (int64_t col = 0; col < cols; ++col) {
-      const W sum = to_wide(load<W>(sums + (row * sums_stride + col) * kParts<Out>), e.conj_sums);
+      using Stored = std::conditional_t<kIsComplex<Out>, W, Sum>;
+      const W sum =
+          to_wide<W>(load<Stored>(sums + (row * sums_stride + col) * kParts<Out>), e.conj_sums);
       const W added = blend.beta.is_zero() ? W{} : to_wide(self.at<Self>(0, row, col), self.conj);
       out.at<Out>(0, row, col) = from_wide<Out>(blend(sum, added));
     }
@@ -20,9 +22,9 @@ void finish_elements(const Epilogue& e, const Matrices& out, const Matrices& sel
 }
 
 // Rows that are contiguous in out, and contiguous or constant in self; real coefficients.
-template <class Out, class Self>
-void finish_rows(const Epilogue& e, const Matrices& out, const Matrices& self,
-                 const WideLane<Out>* sums, int64_t sums_stride, int64_t rows, int64_t cols) {
+template <class Out, class Self, class Sum>
+void finish_rows(const Epilogue& e, const Matrices& out, const Matrices& self, const Sum* sums,
+                 int64_t sums_stride, int64_t rows, int64_t cols) {
   using L = WideLane<Out>;
   using V = Vec<L>;
   constexpr int P = kParts<Out>;
@@ -35,7 +37,7 @@ void finish_rows(const Epilogue& e, const Matrices& out, const Matrices& self,
     for (int64_t row = 0; row < rows; ++row) {
       int64_t at = 0;
       for (; at + kCount<V> <= lanes; at += kCount<V>) {
-        store_as(to + at, combine(alpha * load<V>(sums + at), from, at));
+        store_as(to + at, combine(alpha * load_as<V>(sums + at), from, at));
       }
       if (const int64_t rest = lanes - at) {
         store_as(to + at, combine(alpha * load_as<V>(sums + at, rest), from, at, rest), rest);
@@ -56,11 +58,11 @@ void finish_rows(const Epilogue& e, const Matrices& out, const Matrices& self,
   }
 }
 
-template <class Out, class Self>
+template <class Out, class Self, class Sum = WideLane<Out>>
 void finish(const Epilogue& e, const Matrices& out, const Matrices& self, const void* wide_sums,
             int64_t sums_stride, int64_t rows, int64_t cols) {
   using L = WideLane<Out>;
-  const L* sums = static_cast<const L*>(wide_sums);
+  const Sum* sums = static_cast<const Sum*>(wide_sums);
   bool by_rows = out.col_stride == 1 && (e.beta.is_zero() || self.col_stride == 1 ||
                                          (self.col_stride == 0 && !kIsComplex<Out>));
   if constexpr (std::is_same_v<L, float>)
@@ -68,7 +70,7 @@ void finish(const Epilogue& e, const Matrices& out, const Matrices& self, const 
   if constexpr (kIsComplex<Out>) {
     by_rows = by_rows && e.alpha.im == 0 && e.beta.im == 0 && !e.conj_sums && !self.conj;
   }
-  const auto run = by_rows ? finish_rows<Out, Self> : finish_elements<Out, Self>;
+  const auto run = by_rows ? finish_rows<Out, Self, Sum> : finish_elements<Out, Self, Sum>;
   run(e, out, self, sums, sums_stride, rows, cols);
 }
 
@@ -81,6 +83,10 @@ FinishKernel finish_kernel(DType out, DType self) {
     using T = typename decltype(tag)::type;
     return finish<T, T>;
   });
+}
+
+FinishKernel finish_int64_from_int32() {
+  return finish<uint64_t, uint64_t, int32_t>;
 }
 
 }  // namespace myops::MYOPS_ISA

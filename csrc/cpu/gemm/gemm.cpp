@@ -8,7 +8,9 @@
 namespace myops::cpu {
 namespace {
 
-constexpr int64_t kLeastDotDepth = 32;
+// Where the kernels that read B in place stop beating the blocked product.
+constexpr int64_t kLeastDotDepth = 32, kMostDotRows = 12, kMostTurnedDotRows = 16;
+constexpr int64_t kLeastStreamCols = 8, kMostStreamRows = 8, kLeastDeepStream = 256;
 constexpr int64_t kMostTinyFactor = 256;  // elements of B
 
 const BlockedKernels& blocked_kernels_for(const Product& p) {
@@ -25,8 +27,12 @@ bool has_few_rows(const Product& p) {
   const bool is_wide = capability() >= Capability::Avx512;
   // Turned back, so few rows would fill only one of a tile's four vectors.
   const bool is_turned = is_wide && p.out.col_stride != 1;
-  if (p.b.row_stride == 1 && p.k >= kLeastDotDepth) return p.m <= (is_turned ? 16 : 12);
-  return p.b.col_stride == 1 && p.m <= (is_wide || p.k < 256 ? 8 : 16) && p.n >= 8;
+  if (p.b.row_stride == 1 && p.k >= kLeastDotDepth) {
+    return p.m <= (is_turned ? kMostTurnedDotRows : kMostDotRows);
+  }
+  const bool is_slow_to_pack = !is_wide && p.k >= kLeastDeepStream;
+  return p.b.col_stride == 1 && p.n >= kLeastStreamCols &&
+         p.m <= (is_slow_to_pack ? 2 : 1) * kMostStreamRows;
 }
 
 bool is_tiny(const Product& p) {
@@ -60,10 +66,12 @@ PlannedProduct plan(Product p) {
   const bool conj_sums = p.b.conj;
   p.a.conj ^= conj_sums;
   p.b.conj = false;
+  const DirectKernels* direct = MYOPS_FOR_THIS_CPU(direct_kernels)(p.a.dtype);
   return {p,
           {p.alpha, p.beta, conj_sums},
           MYOPS_FOR_THIS_CPU(finish_kernel)(p.out.dtype, p.self.dtype),
-          MYOPS_FOR_THIS_CPU(direct_kernels)(p.a.dtype)};
+          direct,
+          direct->wide_bytes};
 }
 
 }  // namespace
@@ -75,7 +83,7 @@ void multiply(const Product& product) {
     multiply_tiny(p);
   } else if (is_product && has_few_rows(p)) {
     multiply_few_rows(p);
-  } else {
+  } else if (!(is_product && is_integral(p.a.dtype) && multiply_short_integers(p))) {
     multiply_blocked(p, blocked_kernels_for(p));
   }
 }

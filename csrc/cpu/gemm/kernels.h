@@ -28,6 +28,12 @@ struct Epilogue {
 using FinishKernel = void (*)(const Epilogue&, const Matrices& out, const Matrices& self,
                               const void* sums, int64_t sums_stride, int64_t rows, int64_t cols);
 
+// A tile's rows of A and of B, in the packed element format. Strides are in bytes.
+struct TileFactors {
+  const char *a, *b;
+  int64_t a_stride, b_stride;
+};
+
 // Where a tile's sums go: to = product + earlier + bias. Those two may be null. Strides are in
 // bytes.
 struct TileSums {
@@ -41,18 +47,19 @@ struct TileSums {
 // Packing and the microkernel.
 struct BlockedKernels {
   int tile_rows, tile_cols, vector_cols;
-  int depth;           // values of k in one packed block
-  int depth_multiple;  // a term's k is padded to this
-  int a_row_bytes;     // of a packed block of A
-  int b_panel_bytes;   // of a packed panel of B: depth x tile_cols
+  int depth;                 // values of k in one packed block
+  int depth_multiple;        // a term's k is padded to this
+  int a_row_bytes;           // of a packed block of A
+  int b_panel_bytes;         // of a packed panel of B: depth x tile_cols
+  bool packing_only_copies;  // so that rows can be read where they lie
 
   // Both write `count` values of k, starting at position `at` of the block. B is never conjugated.
   void (*pack_a)(void* block, int at, const Matrices& a, int64_t rows, int count);
   void (*pack_b)(void* panel, int at, const Matrices& b, int cols, int count);
 
-  // Packed rows of A times a packed panel of B, over `count` of k. Writes whole vectors.
-  using Tile = void (*)(int rows, int cols, int count, const void* a, const void* b,
-                        const TileSums&, Prefetch&);
+  // Rows of A times a panel of B, over `count` of k. Reads and writes whole vectors.
+  using Tile = void (*)(int rows, int cols, int count, const TileFactors&, const TileSums&,
+                        Prefetch&);
   Tile tile;
 
   // Set where `tile` is right only for some values. `measure` then sums up `count` values of k in
@@ -60,6 +67,13 @@ struct BlockedKernels {
   Tile general_tile;
   int (*measure)(const void* packed, int64_t rows, int64_t row_bytes, int count);
   bool (*suits_tile)(int measure_of_a, int measure_of_b);
+};
+
+// For integers, with the low 16 bits of each factor and 32-bit sums.
+struct ShortIntegerKernels {
+  BlockedKernels blocked;
+  // The bitwise or of x, or ~x where x is negative. Null if the dtype has no further bits.
+  uint64_t (*magnitudes)(const void* first, int64_t stride, int64_t count);
 };
 
 // Kernels that read B where it lies. Strides count elements.
@@ -79,8 +93,10 @@ struct DirectKernels {
 };
 
 MYOPS_DECLARE_PER_ISA(const BlockedKernels* blocked_kernels(DType, Summand))
+MYOPS_DECLARE_PER_ISA(const ShortIntegerKernels* short_integer_kernels(DType))
 MYOPS_DECLARE_PER_ISA(const DirectKernels* direct_kernels(DType))
 MYOPS_DECLARE_PER_ISA(FinishKernel finish_kernel(DType out, DType self))
+MYOPS_DECLARE_PER_ISA(FinishKernel finish_int64_from_int32())
 
 namespace avx512_bf16 {
 const BlockedKernels* paired_bfloat16_kernels();

@@ -158,13 +158,16 @@ MYOPS_INLINE Like<Stored<T>, V> narrow(V v) {
     return convert<T>(v);
 }
 
-// Touches only the first `bytes` bytes; the other lanes are zero.
+// Touches only the first `bytes` bytes; the other lanes are zero. The access is no wider than V,
+// since AMD's processors fetch the cache lines of masked lanes too.
 template <class V>
 MYOPS_INLINE V load_bytes(const void* from, int64_t bytes) {
 #if defined(__AVX512BW__)
-  return resize<V>(_mm512_maskz_loadu_epi8(_bzhi_u64(~0ull, bytes), from));
-#else
-#if defined(__AVX2__)
+  [[maybe_unused]] const uint64_t mask = _bzhi_u64(~0ull, bytes);
+  if constexpr (sizeof(V) <= 16) return resize<V>(_mm_maskz_loadu_epi8(mask, from));
+  if constexpr (sizeof(V) == 32) return resize<V>(_mm256_maskz_loadu_epi8(mask, from));
+  if constexpr (sizeof(V) == 64) return resize<V>(_mm512_maskz_loadu_epi8(mask, from));
+#elif defined(__AVX2__)
   if constexpr (sizeof(Lane<V>) >= 4 && sizeof(V) == 32) {
     const auto mask = Vec<int32_t>{0, 4, 8, 12, 16, 20, 24, 28} < static_cast<int32_t>(bytes);
     return V(_mm256_maskload_ps(static_cast<const float*>(from), __m256i(mask)));
@@ -173,16 +176,17 @@ MYOPS_INLINE V load_bytes(const void* from, int64_t bytes) {
   V v{};
   std::memcpy(&v, from, bytes);
   return v;
-#endif
 }
 
 template <class V>
 MYOPS_INLINE void store_bytes(void* to, V v, int64_t bytes) {
 #if defined(__AVX512BW__)
-  _mm512_mask_storeu_epi8(to, _bzhi_u64(~0ull, bytes), resize<__m512i>(v));
-#else
-  std::memcpy(to, &v, bytes);
+  [[maybe_unused]] const uint64_t mask = _bzhi_u64(~0ull, bytes);
+  if constexpr (sizeof(V) <= 16) return _mm_mask_storeu_epi8(to, mask, resize<__m128i>(v));
+  if constexpr (sizeof(V) == 32) return _mm256_mask_storeu_epi8(to, mask, resize<__m256i>(v));
+  if constexpr (sizeof(V) == 64) return _mm512_mask_storeu_epi8(to, mask, resize<__m512i>(v));
 #endif
+  std::memcpy(to, &v, bytes);
 }
 
 template <class V, class T>
