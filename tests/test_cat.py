@@ -23,7 +23,7 @@ def test_large_pieces_in_any_layout(device, shape, dtype):
                 )
 
 
-@pytest.mark.parametrize("count", [2, 3, 4, 5])
+@pytest.mark.parametrize("count", [2, 3, 4, 5, 7, 8, 15, 16])
 @pytest.mark.parametrize("dtype", [torch.uint8, torch.int16, torch.int32, torch.int64], ids=str)
 def test_columns(device, count, dtype):
     columns = [torch.randint(100, (5003, 1), dtype=dtype, device=device) for _ in range(count)]

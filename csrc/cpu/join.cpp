@@ -2,6 +2,7 @@
 #include "cpu/join.h"
 
 #include <algorithm>
+#include <cstring>
 
 #include "core/arithmetic.h"
 #include "cpu/parallel.h"
@@ -12,6 +13,7 @@ namespace {
 
 constexpr int64_t kBandBytes = 16 << 10;
 constexpr int64_t kLeastBandRows = 16;  // lets a transposed piece use whole cache lines
+constexpr int64_t kLongRunBytes = 1 << 10;
 constexpr int64_t kBytesPerThread = 128 << 10;
 
 struct Range {
@@ -43,6 +45,12 @@ class Copier {
                     from_step = is_thin ? from.along : from.inner;
       Range cols{0, piece.length * job_.inner};
       if (shares > 1) cols = cols.share(share, shares);
+
+      if (outer.size() == 1 && to_step == job_.element_bytes && from_step == to_step) {
+        std::memcpy(target + cols.begin * to_step, source + cols.begin * to_step,
+                    cols.size() * to_step);
+        return;
+      }
       return copy_({target + cols.begin * to_step, to.outer, to_step},
                    {source + cols.begin * from_step, from.outer, from_step}, outer.size(),
                    cols.size());
@@ -60,6 +68,16 @@ class Copier {
   const CopyKernel copy_;
 };
 
+// Long contiguous runs are quickest in the result's own order.
+int64_t band_rows(const Join& job, int64_t row_bytes) {
+  const auto is_contiguous = [&](const Piece& piece) {
+    return (job.inner > 1 ? piece.strides.inner : piece.strides.along) == job.element_bytes;
+  };
+  const bool has_long_runs = row_bytes / static_cast<int64_t>(job.pieces.size()) >= kLongRunBytes &&
+                             std::all_of(job.pieces.begin(), job.pieces.end(), is_contiguous);
+  return has_long_runs ? 1 : std::max(kLeastBandRows, kBandBytes / row_bytes);
+}
+
 }  // namespace
 
 void join(const Join& job) {
@@ -68,10 +86,10 @@ void join(const Join& job) {
   int64_t row_bytes = 0;
   for (const Piece& piece : job.pieces) row_bytes += piece.length * job.inner * job.element_bytes;
   const int threads = threads_for(static_cast<double>(row_bytes) * job.outer, kBytesPerThread);
-  const int64_t band = std::max(kLeastBandRows, kBandBytes / row_bytes);
+  const int64_t band = band_rows(job, row_bytes);
 
   // Threads share out the bands if there are enough, else the pieces, else each piece.
-  const bool by_bands = job.outer >= 4 * threads * band,
+  const bool by_bands = job.outer >= 4 * threads * std::max(band, kLeastBandRows),
              by_pieces = !by_bands && pieces >= 16 * threads;
   const int64_t shares = by_pieces && threads > 1 ? 4 * threads : threads;
   parallel_tasks(shares, threads, [&](int64_t share) {

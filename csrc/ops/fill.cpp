@@ -101,6 +101,7 @@ void fill_with(const at::Tensor& out, const at::Scalar& value) {
   const Number stored = stored_value(out, value);
   if (out.is_meta() || out.numel() == 0) return;
   const DType bits = bit_pattern_of(out.scalar_type());
+  if (out.numel() == 1 && out.is_cpu()) return stored.store_as(bits, out.mutable_data_ptr());
   MapJob(without_repeats(out), bits).read(stored).as_stored().run(Function::Copy, bits, bits);
 }
 

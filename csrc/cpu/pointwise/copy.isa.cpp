@@ -1,4 +1,5 @@
 // Copies between two strided blocks of one element size.
+#include "core/arithmetic.h"
 #include "cpu/pointwise/kernels.h"
 #include "math/simd/convert.h"
 
@@ -25,6 +26,33 @@ MYOPS_INLINE int64_t copy_every_other(char* to, const char* from, int64_t count)
   return i;
 }
 
+// Copies contiguous elements to every `step`th place, and returns how many.
+template <class T>
+MYOPS_INLINE int64_t spread([[maybe_unused]] char* to, [[maybe_unused]] const char* from,
+                            [[maybe_unused]] int64_t count, [[maybe_unused]] int64_t step) {
+  int64_t done = 0;
+#if defined(__AVX512F__)
+  constexpr int N = kLanes<T>;
+  if (step < 2 || 2 * step >= N || count < 4 * N) return 0;
+  const int per_store = ceil_div(N, step);
+  unsigned mask = 0;
+  Vec<T> sources{};
+  for (int i = 0; i < per_store; ++i) mask |= 1u << i * step, sources[i * step] = i;
+  for (; done + N <= count; done += per_store) {
+    const auto values = load<__m512i>(from + done * sizeof(T));
+    char* target = to + done * step * sizeof(T);
+    if constexpr (sizeof(T) == 2) {
+      _mm512_mask_storeu_epi16(target, mask, _mm512_permutexvar_epi16(__m512i(sources), values));
+    } else if constexpr (sizeof(T) == 4) {
+      _mm512_mask_storeu_epi32(target, mask, _mm512_permutexvar_epi32(__m512i(sources), values));
+    } else {
+      _mm512_mask_storeu_epi64(target, mask, _mm512_permutexvar_epi64(__m512i(sources), values));
+    }
+  }
+#endif
+  return done;
+}
+
 template <class T>
 void copy_elements(Block to, Block from, int64_t rows, int64_t cols) {
   if (cols < 8 && rows > cols) return copy_elements<T>(flipped(to), flipped(from), cols, rows);
@@ -40,6 +68,10 @@ void copy_elements(Block to, Block from, int64_t rows, int64_t cols) {
     if constexpr (sizeof(T) == 4 || sizeof(T) == 8) {
       if (to.col_stride == sizeof(T) && from.col_stride == 2 * sizeof(T))
         done = copy_every_other<T>(target, source, cols);
+    }
+    if constexpr (sizeof(T) >= 2 && sizeof(T) <= 8) {
+      if (from.col_stride == sizeof(T))
+        done = spread<T>(target, source, cols, to.col_stride / sizeof(T));
     }
 #pragma GCC unroll 4
     for (int64_t col = done; col < cols; ++col) {
