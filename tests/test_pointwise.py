@@ -42,6 +42,16 @@ def test_a_result_ignores_its_position_and_neighbours(device, name):
         support.assert_same(function(*(t[77:78] for t in given)), whole[77:78])
 
 
+@pytest.mark.parametrize("name", [*support.UNARY, "pow"])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=str)
+def test_ordinary_values_give_the_same_bits_beside_a_nan(name, dtype):
+    sizes = torch.logspace(-3, 3, 4096, dtype=dtype) * torch.empty(2, 1, 4096).uniform_(0.9, 1.1)
+    given = list(torch.cat([sizes, -sizes], 1))[: arity(name)]
+    alone = getattr(myops, name)(*given)
+    given[0][:, ::2] = torch.nan
+    support.assert_same(getattr(myops, name)(*given)[:, 1::2].clone(), alone[:, 1::2].clone())
+
+
 @pytest.mark.parametrize("name", ["exp", "tanh", "sqrt", "pow", "add"])
 @pytest.mark.parametrize("dtype", inputs.FLOATS, ids=str)
 def test_a_result_ignores_size_and_threads(name, dtype):

@@ -134,6 +134,7 @@ POLYNOMIALS = {
     "kCos": of_square(
         lambda r: (mp.cos(r) - 1 + r**2 / 2) / r**4, lambda r: r**4 / mp.cos(r), TRIG_RADIUS
     ),
+    "kTan": odd_tail(mp.tan, mp.pi / 16 * 1.04),
     "kAsin": odd_tail(mp.asin, mpf(0.5)),
     "kAtan": odd_tail(mp.atan, mpf(0.3125)),
     "kExpOfEighth": Problem(
@@ -238,6 +239,16 @@ def atan_rows(number: Format) -> Iterator[list[mpf]]:
     return ([c, *number.split(mp.atan(c), 2)] for c in [mpf(0), *middles, mpf(7)])
 
 
+def tan_rows(number: Format) -> list[list[mpf]]:
+    """(p, q) for tan(i pi/8) = p / q, to twice the precision: Pell numbers approach sqrt 2 - 1."""
+    small, large = 1, 2
+    while 2 * large + small < 2**number.bits:
+        small, large = large, 2 * large + small
+    p, q = (mpf(value) / 2**number.bits for value in (small, large))
+    first_half = [[mpf(0), mpf(1)], [p, q], [mpf(1), mpf(1)], [q, p]]
+    return first_half + [[bottom, -top] for top, bottom in first_half]
+
+
 def rows(name: str, number: Format, values: Iterable[list[mpf]]) -> str:
     listed = list(values)
     body = "".join(f"      {number.array(row)},\n" for row in listed)
@@ -276,6 +287,7 @@ def specialisation(number: Format) -> str:
         rows("kExp2OfEighths", number, exp2_rows(number)),
         rows("kLog2OfSixteenths", number, log_rows(number, 2)),
         rows("kLog10OfSixteenths", number, log_rows(number, 10)),
+        rows("kTanOfEighths", number, tan_rows(number)),
         rows("kAtanOfCentres", number, atan_rows(number)),
         table("kErf", number, odd_function_pieces(mp.erf, number, erf_first, 4), goal - 0.5),
         table("kTanh", number, odd_function_pieces(mp.tanh, number, 0.125, 2), goal - 0.5),

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cpu/pointwise/kernels.h"
-#include "math/functors/functors.h"
+#include "cpu/pointwise/ordinary.h"
 
 namespace myops::MYOPS_ISA {
 
@@ -49,11 +49,25 @@ MYOPS_INLINE void map_inputs(T* out, const void* const* inputs, unsigned constan
   const Value fixed[] = {(constants >> I & 1 ? A::constant(inputs[I]) : Value{})...};
   constexpr int N = kCount<typename A::V>;
   for (int64_t at = 0; at < count; at += kInFlight<F, T> * N) {
-    Value results[kInFlight<F, T>];
-    unroll<kInFlight<F, T>>([&](auto i) MYOPS_LAMBDA {
-      results[i] = F::apply((constants >> I & 1 ? fixed[I] : A::read(from[I] + at + i * N))...);
-    });
-    unroll<kInFlight<F, T>>([&](auto i) MYOPS_LAMBDA { A::write(out + at + i * N, results[i]); });
+    const auto with_inputs = [&](int i, auto function) MYOPS_LAMBDA {
+      return function((constants >> I & 1 ? fixed[I] : A::read(from[I] + at + i * N))...);
+    };
+    const auto write_all = [&](auto functor) MYOPS_LAMBDA {
+      Value results[kInFlight<F, T>];
+      unroll<kInFlight<F, T>>([&](auto i) MYOPS_LAMBDA {
+        results[i] =
+            with_inputs(i, [](auto... x) MYOPS_LAMBDA { return decltype(functor)::apply(x...); });
+      });
+      unroll<kInFlight<F, T>>([&](auto i) MYOPS_LAMBDA { A::write(out + at + i * N, results[i]); });
+    };
+    if constexpr (OrdinaryPath<F>::kExists && kInFlight<F, T> == 2 && std::is_floating_point_v<T>) {
+      const auto holds = [](auto... x) MYOPS_LAMBDA { return OrdinaryPath<F>::holds(x...); };
+      if (__builtin_expect(all(with_inputs(0, holds) & with_inputs(1, holds)), 1)) {
+        write_all(OrdinaryPath<F>{});
+        continue;
+      }
+    }
+    write_all(F{});
   }
 }
 

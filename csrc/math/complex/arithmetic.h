@@ -70,7 +70,10 @@ MYOPS_INLINE Complex<V> unless_rare(Mask rare, Complex<V> result, Arguments... z
     const Scalar128 exact = Exact::apply(Scalar128{z.re, z.im}...);
     return {static_cast<V>(exact.re), static_cast<V>(exact.im)};
   } else {
-    return redo_lanes<Exact>(rare, result, z...);
+    // Passing the structs themselves would keep them in memory on the common path too.
+    const Complex<V> redone =
+        redo_lanes<Exact>(rare, Complex<V>{result.re, result.im}, Complex<V>{z.re, z.im}...);
+    return {redone.re, redone.im};
   }
 }
 

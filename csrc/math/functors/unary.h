@@ -79,12 +79,17 @@ struct Reciprocal : Functor<1, kElementary> {
   }
 };
 
-// The same bits as sqrt. AVX-512's instruction is slower than refining its estimate.
 template <class V>
+MYOPS_INLINE auto can_refine_root(V x) {
+  return x > 0x1p-100f && x < kInfinity<V>;
+}
+
+// The same bits as sqrt. AVX-512's instruction is slower than refining its estimate.
+template <bool Ordinary = false, class V>
 MYOPS_INLINE V quick_sqrt(V x) {
 #if defined(__AVX512F__)
   if constexpr (std::is_same_v<V, Vec<float>>) {
-    if (all(x > 0x1p-100f && x < kInfinity<V>)) {
+    if (Ordinary || all(can_refine_root(x))) {
       const V inverse = _mm512_rsqrt14_ps(x), rough = x * inverse, half = 0.5f * inverse;
       const V error = fma(-rough, half, splat<V>(0.5)), root = fma(rough, error, rough);
       return fma(fma(-root, root, x), fma(half, error, half), root);

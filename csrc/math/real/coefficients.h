@@ -26,6 +26,8 @@ struct Fit<float> {
   static constexpr float kSin[] = {-0x1.555542p-3f, 0x1.11061ep-7f, -0x1.98e984p-13f};
   // error 2^-32.6
   static constexpr float kCos[] = {0x1.555548p-5f, -0x1.6c0b04p-10f, 0x1.99989cp-16f};
+  // error 2^-30.5
+  static constexpr float kTan[] = {0x1.55556ap-2f, 0x1.10f9eep-3f, 0x1.c8db1p-5f};
   // error 2^-27.6
   static constexpr float kAsin[] = {0x1.5555c8p-3f, 0x1.330246p-4f, 0x1.747212p-5f, 0x1.8caecep-6f, 0x1.58f46p-5f};
   // error 2^-29.2
@@ -82,6 +84,16 @@ struct Fit<float> {
       {0x1.1p-1f, 0x1.1948p-2f, 0x1.9def7cp-17f},
       {0x1.1p-1f, 0x1.1948p-2f, 0x1.9def7cp-17f},
       {0x1p-1f, 0x1.344p-2f, 0x1.3509f8p-18f},
+  };
+  static constexpr float kTanOfEighths[8][2] = {
+      {0, 0x1p+0f},
+      {0x1.945d54p-2f, 0x1.e81c78p-1f},
+      {0x1p+0f, 0x1p+0f},
+      {0x1.e81c78p-1f, 0x1.945d54p-2f},
+      {0x1p+0f, 0},
+      {0x1.e81c78p-1f, -0x1.945d54p-2f},
+      {0x1p+0f, -0x1p+0f},
+      {0x1.945d54p-2f, -0x1.e81c78p-1f},
   };
   static constexpr float kAtanOfCentres[16][3] = {
       {0, 0, 0},
@@ -176,6 +188,8 @@ struct Fit<double> {
   static constexpr double kSin[] = {-0x1.5555555555544p-3, 0x1.111111110f145p-7, -0x1.a01a019b30302p-13, 0x1.71de34b6fbf28p-19, -0x1.ae5dd0ca8108p-26, 0x1.5d68006b1952bp-33};
   // error 2^-63.4
   static constexpr double kCos[] = {0x1.5555555555547p-5, -0x1.6c16c16c147d4p-10, 0x1.a01a019bc7a92p-16, -0x1.27e4f764f6632p-22, 0x1.1ee97e0b08d08p-29, -0x1.8f76b704e1d9ep-37};
+  // error 2^-62.2
+  static constexpr double kTan[] = {0x1.555555555555cp-2, 0x1.111111110f134p-3, 0x1.ba1ba1c08ad4ep-5, 0x1.664f43964f4f8p-6, 0x1.22703870db237p-7, 0x1.d5ed1d26ac4cfp-9, 0x1.983bc888aca9p-10};
   // error 2^-59.8
   static constexpr double kAsin[] = {0x1.5555555555576p-3, 0x1.333333332e3cdp-4, 0x1.6db6db71f042dp-5, 0x1.f1c71aa268624p-6, 0x1.6e8bdd59f3cecp-6, 0x1.1c4a0c33dcb7ep-6, 0x1.ca1cec27f0751p-7, 0x1.759b222ddbf0ep-7, 0x1.60c37c53569f8p-7, 0x1.ed16b9d7001d8p-9, 0x1.61736be6b58eap-6, -0x1.54f2adff088c8p-6, 0x1.0a5498ba841ap-5};
   // error 2^-57.4
@@ -240,6 +254,16 @@ struct Fit<double> {
       {0x1.1p-1, 0x1.194b3bdef6p-2, 0x1.73bf1482108b6p-43},
       {0x1.1p-1, 0x1.194b3bdef6p-2, 0x1.73bf1482108b6p-43},
       {0x1p-1, 0x1.34413509f8p-2, -0x1.80433b83b532ap-44},
+  };
+  static constexpr double kTanOfEighths[8][2] = {
+      {0, 0x1p+0},
+      {0x1.8d30a2bdfc0e4p-3, 0x1.df736287ab0d4p-2},
+      {0x1p+0, 0x1p+0},
+      {0x1.df736287ab0d4p-2, 0x1.8d30a2bdfc0e4p-3},
+      {0x1p+0, 0},
+      {0x1.df736287ab0d4p-2, -0x1.8d30a2bdfc0e4p-3},
+      {0x1p+0, -0x1p+0},
+      {0x1.8d30a2bdfc0e4p-3, -0x1.df736287ab0d4p-2},
   };
   static constexpr double kAtanOfCentres[16][3] = {
       {0, 0, 0},

@@ -12,6 +12,10 @@ constexpr Lane<V> kExpLowest = by_precision<V>(-104, -745.2);
 template <class V>
 constexpr Lane<V> kExpHighest = by_precision<V>(90, 711);
 
+// Within this exp is normal.
+template <class V>
+constexpr Lane<V> kExpNormalLimit = by_precision<V>(87, 708);
+
 template <class V>
 struct ExpReduction {
   V n;
@@ -67,11 +71,17 @@ MYOPS_INLINE Scaled<V> scaled_exp(V x, Low... low) {
 }
 
 template <class V, class... Low>
+MYOPS_INLINE V normal_exp(V x, Low... low) {
+  const Scaled<V> e = scaled_exp(x, low...);
+  if constexpr (kVectorBytes == 64) return times_power_of_two(e.fraction, e.n);
+  return bit_cast<V>(bits_of(e.fraction) + e.octaves);
+}
+
+template <class V, class... Low>
 MYOPS_INLINE V exp_of_sum(V x, Low... low) {
   // Without a scaling instruction, normal results have a much cheaper way to the same bits.
-  if (kVectorBytes < 64 && __builtin_expect(all(fabs(x) < by_precision<V>(87, 708)), 1)) {
-    const Scaled<V> e = scaled_exp(x, low...);
-    return bit_cast<V>(bits_of(e.fraction) + e.octaves);
+  if (kVectorBytes < 64 && __builtin_expect(all(fabs(x) < kExpNormalLimit<V>), 1)) {
+    return normal_exp(x, low...);
   }
   const V bounded = at_most(at_least(x, kExpLowest<V>), kExpHighest<V>);
   const Scaled<V> e = scaled_exp(bounded, (bounded == x ? low : V{})...);
@@ -80,19 +90,22 @@ MYOPS_INLINE V exp_of_sum(V x, Low... low) {
   return times_power_of_two(fraction, kVectorBytes == 32 ? to_integer<kDown>(e.n) : e.n);
 }
 
-template <class V>
+template <bool Ordinary = false, class V>
 MYOPS_INLINE V exp(V x) {
-  return exp_of_sum(x);
+  return Ordinary ? normal_exp(x) : exp_of_sum(x);
 }
 
-// With e = exp(-|x|): (1 or e) / (1 + e), corrected by its residual so that 1 + e is never rounded.
+// Further left the quotient needs no correction, which would be subnormal.
 template <class V>
+constexpr Lane<V> kSigmoidCorrectedLimit = by_precision<V>(30, 60);
+
+// With e = exp(-|x|): (1 or e) / (1 + e), corrected by its residual so that 1 + e is never rounded.
+template <bool Ordinary = false, class V>
 MYOPS_INLINE V sigmoid(V x) {
-  const V e = exp(-fabs(x));
+  const V e = exp<Ordinary>(-fabs(x));
   const V numerator = x < 0 ? e : splat<V>(1);
   const V reciprocal = half_precise_reciprocal(1 + e), quotient = numerator * reciprocal;
-  // A quotient too small to need the correction would make it subnormal.
-  const V small_e = x < by_precision<V>(-30, -60) ? V{} : e;
+  const V small_e = Ordinary ? e : x < -kSigmoidCorrectedLimit<V> ? V{} : e;
   return mul_add(fma(-quotient, small_e, numerator - quotient), reciprocal, quotient);
 }
 

@@ -74,9 +74,11 @@ MYOPS_INLINE auto is_positive_normal(V x) {
 }
 
 // `logarithm` takes a LogReduction. Most vectors need no care for subnormals and special values.
-template <class V, class Logarithm>
+template <bool Ordinary, class V, class Logarithm>
 MYOPS_INLINE V log_of_any(V x, Logarithm logarithm) {
-  if (__builtin_expect(all(is_positive_normal(x)), 1)) return logarithm(split_normal(x));
+  if (Ordinary || __builtin_expect(all(is_positive_normal(x)), 1)) {
+    return logarithm(split_normal(x));
+  }
   return with_log_specials(x, logarithm(split_positive(x)));
 }
 
@@ -137,18 +139,18 @@ MYOPS_INLINE V log10(V x) {
 
 #else
 
-template <class V>
+template <bool Ordinary = false, class V>
 MYOPS_INLINE V log2(V x) {
-  return log_of_any(x, [](LogReduction<V> split) MYOPS_LAMBDA {
+  return log_of_any<Ordinary>(x, [](LogReduction<V> split) MYOPS_LAMBDA {
     const Pair<V> rest = times_constant(log1p_reduced(split.f), FitFor<V>::kLog2OfE);
     const Pair<V> sum = ordered_sum(split.e, rest.high);
     return sum.high + (sum.low + rest.low);
   });
 }
 
-template <class V>
+template <bool Ordinary = false, class V>
 MYOPS_INLINE V log10(V x) {
-  return log_of_any(x, [](LogReduction<V> split) MYOPS_LAMBDA {
+  return log_of_any<Ordinary>(x, [](LogReduction<V> split) MYOPS_LAMBDA {
     const Pair<V> sum = add_octaves(split.e, FitFor<V>::kLog10Of2,
                                     times_constant(log1p_reduced(split.f), FitFor<V>::kLog10OfE));
     return sum.high + sum.low;

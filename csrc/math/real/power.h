@@ -9,10 +9,17 @@ namespace myops::MYOPS_ISA {
 // float32 works in double lanes, with polynomials only as long as float32 needs.
 template <class D>
 MYOPS_INLINE D short_exp2(D t) {
+  const auto fraction = [](D r) MYOPS_LAMBDA {
+    return mul_add(horner(r, Fit<double>::kShortExp2), r, splat<D>(1));
+  };
+#if defined(__AVX512F__)
+  const D r = _mm512_maskz_reduce_pd(-1, t, kToNearest | _MM_FROUND_NO_EXC);  // 0 for an infinity
+  return times_power_of_two(fraction(r), t - r);
+#else
   t = at_most(at_least(t, -200), 200);
   const D shifted = t + kRoundingShift<D>, r = t - (shifted - kRoundingShift<D>);
-  const D fraction = mul_add(horner(r, Fit<double>::kShortExp2), r, splat<D>(1));
-  return fraction * bit_cast<D>((bits_of(shifted) << kMantissaBits<D>)+bits_of(1.0));
+  return fraction(r) * bit_cast<D>((bits_of(shifted) << kMantissaBits<D>)+bits_of(1.0));
+#endif
 }
 
 // a^y for a >= 0, where `checked` mends the logarithm of a special a.
@@ -83,10 +90,19 @@ MYOPS_OUTLINE V pow_of_any(V x, V y) {
 }
 
 template <class V>
-MYOPS_INLINE V pow(V x, V y) {
-  if (!all(is_positive_normal(x) && is_finite(y))) return pow_of_any(x, y);
+MYOPS_INLINE auto is_ordinary_power(V x, V y) {
+  return is_positive_normal(x) && is_finite(y);
+}
+
+template <class V>
+MYOPS_INLINE V ordinary_power(V x, V y) {
   return pow_of_size(x, y, split_normal(x),
                      [](auto, auto logarithm) MYOPS_LAMBDA { return logarithm; });
+}
+
+template <class V>
+MYOPS_INLINE V pow(V x, V y) {
+  return all(is_ordinary_power(x, y)) ? ordinary_power(x, y) : pow_of_any(x, y);
 }
 
 // x * 2^n for |n| < the exponent bias: exact when n is an integer, else within 1 ULP.

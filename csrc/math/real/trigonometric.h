@@ -1,4 +1,4 @@
-// sin, cos and tan from x = n pi/2 + r, and their inverses.
+// sin, cos and tan, and their inverses.
 #pragma once
 
 #include "math/real/lookup.h"
@@ -11,24 +11,38 @@ template <class V>
 constexpr Lane<V> kTrigFastLimit = by_precision<V>(0x1p17, 0x1p36);
 
 template <class V>
+struct AngleReduction {
+  Bits<V> n;  // only the low bits count
+  Pair<V> r;
+};
+
+// a = n pi / Parts + r.
+template <int Parts, class V>
+MYOPS_INLINE AngleReduction<V> reduce_angle(V a) {
+  const auto word = [](int i)
+                        MYOPS_LAMBDA { return splat<V>(-FitFor<V>::kHalfPi[i] / (Parts / 2)); };
+  const V shifted = mul_add(a, splat<V>(Parts * M_1_PI), splat<V>(kRoundingShift<V>));
+  const V n = shifted - kRoundingShift<V>;
+  const Pair<V> second = exact_product(n, word(1));
+  const Pair<V> r = ordered_sum(fma(n, word(0), a), second.high);
+  return {bits_of(shifted), {r.high, r.low + mul_add(n, word(2), second.low)}};
+}
+
+template <class V>
 struct Quadrant {
-  Bits<V> n;         // only the low bits count
+  Bits<V> n;
   Pair<V> sin, cos;  // of r
 };
 
 template <class V>
 MYOPS_INLINE Quadrant<V> quadrant_of(V a) {
   using F = FitFor<V>;
-  const V shifted = mul_add(a, splat<V>(M_2_PI), splat<V>(kRoundingShift<V>));
-  const V n = shifted - kRoundingShift<V>;
-  const Pair<V> second = exact_product(n, splat<V>(-F::kHalfPi[1]));
-  auto [r, r_low] = ordered_sum(fma(n, splat<V>(-F::kHalfPi[0]), a), second.high);
-  r_low += mul_add(n, splat<V>(-F::kHalfPi[2]), second.low);
-
+  const AngleReduction<V> angle = reduce_angle<2>(a);
+  const V r = angle.r.high, r_low = angle.r.low;
   const V z = r * r, half_r = Lane<V>{0.5} * r;
   const V cos_high = fma(-half_r, r, splat<V>(1));
   const V cos_low = mul_add(-r, r_low, fma(-half_r, r, 1 - cos_high));
-  return {bits_of(shifted),
+  return {angle.n,
           {r, mul_add(r * z, horner(z, F::kSin), r_low * cos_high)},
           {cos_high, mul_add(z * z, horner(z, F::kCos), cos_low)}};
 }
@@ -60,33 +74,43 @@ struct Library {
   static MYOPS_INLINE double apply(double x) { return Function(x); }
 };
 
-template <class V>
+template <bool Ordinary = false, class V>
 MYOPS_INLINE V sin(V x) {
   const V a = fabs(x);
-  return unless_rare<Library<::sin>>(a > kTrigFastLimit<V>,
-                                     flip_sign(sin_from<0>(quadrant_of(a)), x), x);
+  const V result = flip_sign(sin_from<0>(quadrant_of(a)), x);
+  return Ordinary ? result : unless_rare<Library<::sin>>(a > kTrigFastLimit<V>, result, x);
 }
 
-template <class V>
+template <bool Ordinary = false, class V>
 MYOPS_INLINE V cos(V x) {
   const V a = fabs(x);
-  return unless_rare<Library<::cos>>(a > kTrigFastLimit<V>, sin_from<1>(quadrant_of(a)), x);
+  const V result = sin_from<1>(quadrant_of(a));
+  return Ordinary ? result : unless_rare<Library<::cos>>(a > kTrigFastLimit<V>, result, x);
 }
 
-// sin / cos or -cos / sin, divided as pairs.
-template <class V>
+template <class T>
+constexpr PiecewiseTable kTanTable{Fit<T>::kTanOfEighths};
+
+// (p + q t) / (q - p t), divided as pairs, where p / q = tan(n pi/8) and t = tan r.
+template <bool Ordinary = false, class V>
 MYOPS_INLINE V tan(V x) {
   const V a = fabs(x);
-  const Quadrant<V> q = quadrant_of(a);
-  const Pair<V> s = ordered_sum(q.sin.high, q.sin.low), c = ordered_sum(q.cos.high, q.cos.low);
-  const auto odd = (q.n & 1) != 0;
-  const Pair<V> top{odd ? -c.high : s.high, odd ? -c.low : s.low};
-  const Pair<V> bottom{odd ? s.high : c.high, odd ? s.low : c.low};
-  const V reciprocal = 1 / bottom.high, quotient = top.high * reciprocal;
+  const AngleReduction<V> angle = reduce_angle<8>(a);
+  const V r = angle.r.high, z = r * r;
+  const V t_low = mul_add(r * z, horner(z, FitFor<V>::kTan), angle.r.low);
+  const auto plus_times_t = [&](V first, V factor) MYOPS_LAMBDA {
+    const V high = fma(factor, r, first);
+    return Pair<V>{high, mul_add(factor, t_low, fma(factor, r, first - high))};
+  };
+  const auto row = look_up<V>(kTanTable<Lane<V>>, angle.n);
+  const V p = entry<0>(row), q = entry<1>(row);
+  const Pair<V> top = plus_times_t(p, q), bottom = plus_times_t(q, -p);
+  const V reciprocal = half_precise_reciprocal(bottom.high + bottom.low);
+  const V quotient = (top.high + top.low) * reciprocal;
   const V residual =
       fma(-quotient, bottom.high, top.high) + mul_add(-quotient, bottom.low, top.low);
   const V result = flip_sign(mul_add(residual, reciprocal, quotient), x);
-  return unless_rare<Library<::tan>>(a > kTrigFastLimit<V>, result, x);
+  return Ordinary ? result : unless_rare<Library<::tan>>(a > kTrigFastLimit<V>, result, x);
 }
 
 // turns * pi/2 + angle, where turns is 0 or the larger term's.
