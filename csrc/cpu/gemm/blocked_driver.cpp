@@ -20,7 +20,7 @@ struct Blocking {
   int64_t term_depth;    // k, padded
   int64_t depth;         // of all terms together
   int64_t depth_blocks;  // packed blocks of A held at once
-  bool a_in_place, b_in_place;
+  bool a_in_place, b_in_place, b_is_compact;
 
   Blocking(const PlannedProduct& p, const BlockedKernels& kernels, int threads)
       : term_depth(round_up(p.k, kernels.depth_multiple)), depth(term_depth * p.terms) {
@@ -47,8 +47,11 @@ struct Blocking {
     const int64_t size = p.sum_bytes;
     a_in_place = can_skip_packing && p.a.col_stride == 1 &&
                  (rows * p.a.row_stride * size <= kInPlaceABytes || cols <= 2 * kernels.tile_cols);
-    b_in_place = can_skip_packing && p.b.col_stride == 1 &&
-                 std::min<int64_t>(p.k, kernels.depth) * p.b.row_stride * size <= kInPlaceBBytes;
+    b_is_compact = p.b.col_stride == 1 &&
+                   std::min<int64_t>(p.k, kernels.depth) * p.b.row_stride * size <= kInPlaceBBytes;
+    // L2 can feed a few tiles, if each step takes several lines from one place.
+    const bool is_seldom_read = rows <= 8 * kernels.tile_rows && kernels.tile_cols * size >= 256;
+    b_in_place = can_skip_packing && p.b.col_stride == 1 && (b_is_compact || is_seldom_read);
   }
 
   bool holds_all_depth(const BlockedKernels& kernels) const {
@@ -133,7 +136,8 @@ class BlockTask {
       return lines_of(p_.a.transposed(), at + last - first, row_, rows_);
     }
     const auto panel = [&](int64_t k, int64_t from) {
-      return blocking_.b_in_place ? Prefetch{} : lines_of(p_.b, k, col_ + from, kernels_.tile_cols);
+      const bool is_streamed = blocking_.b_in_place && blocking_.b_is_compact;
+      return is_streamed ? Prefetch{} : lines_of(p_.b, k, col_ + from, kernels_.tile_cols);
     };
     if (at + kernels_.depth < last) return panel(at + kernels_.depth, col);
     return is_last_panel ? panel(last, 0) : panel(first, col + kernels_.tile_cols);

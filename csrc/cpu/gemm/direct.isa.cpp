@@ -16,6 +16,7 @@ MYOPS_INLINE void dot_tile(int64_t cols, int64_t lanes, const WideLane<T>* a, in
                            int64_t sums_stride, bool accumulate) {
   using V = Vec<WideLane<T>>;
   constexpr int P = kParts<T>;
+
   constexpr bool kPrefetches = Rows > 1 || sizeof(T) < 4;  // else the hardware keeps up
   const Real<T>* column[Cols];
   unroll<Cols>([&](auto c) MYOPS_LAMBDA { column[c] = b + smaller(c, cols - 1) * b_stride; });
@@ -72,17 +73,22 @@ void dot(int rows, int64_t cols, int64_t count, const void* a, int64_t a_stride,
   }
 }
 
-// Rows x Vectors sums over a few rows of B. A partial vector reads `partial` lanes.
+// Rows x Vectors sums over a few rows of B. A partial vector reads `partial` lanes. Prefetches
+// `ahead` elements further on, unless that is 0.
 template <class T, int Rows, int Vectors, class... Partial>
 MYOPS_INLINE void stream_tile(int64_t count, const WideLane<T>* a, int64_t a_stride,
                               const Real<T>* b, int64_t b_stride, WideLane<T>* sums,
-                              int64_t sums_stride, bool accumulate, Partial... partial) {
+                              int64_t sums_stride, bool accumulate, int64_t ahead,
+                              Partial... partial) {
   using V = Vec<WideLane<T>>;
   constexpr int N = kCount<V>, P = kParts<T>;
   V tile[Rows][Vectors] = {};
   for (int64_t k = 0; k < count; ++k, b += b_stride) {
     V row[Vectors];
-    unroll<Vectors>([&](auto v) MYOPS_LAMBDA { row[v] = load_as<V>(b + v * N, partial...); });
+    unroll<Vectors>([&](auto v) MYOPS_LAMBDA {
+      if (ahead && v * N * sizeof(*b) % 64 == 0) __builtin_prefetch(b + ahead + v * N, 0, 2);
+      row[v] = load_as<V>(b + v * N, partial...);
+    });
     unroll<Rows * Vectors>([&](auto i) MYOPS_LAMBDA {
       constexpr int r = i / Vectors, v = i % Vectors;
       const WideLane<T>* value = a + r * a_stride + k * P;
@@ -97,30 +103,36 @@ MYOPS_INLINE void stream_tile(int64_t count, const WideLane<T>* a, int64_t a_str
   });
 }
 
-// Sweeps along a few rows of B at a time, which the hardware prefetcher can follow.
+// Sweeps along a few rows of B at a time, so that memory is read in long runs.
 template <class T>
 void stream(int rows, int64_t cols, int64_t count, const void* a, int64_t a_stride,
             const Matrices& b, void* sums, int64_t sums_stride, bool accumulate) {
   using L = WideLane<T>;
   constexpr int N = kLanes<L>, P = kParts<T>;
   constexpr int kRows = 4, kVectors = kVectorRegisters / 8, kDepth = 8;
+  constexpr size_t kCachedBytes = 1 << 20;
   const int64_t lanes = cols * P, b_stride = b.row_stride * P;
+  // With little arithmetic per byte, the hardware's prefetcher keeps up.
+  const bool prefetches =
+      (rows > 2 || sizeof(T) < 4) && count * b_stride * sizeof(Real<T>) > kCachedBytes;
   for (int64_t k = 0; k < count; k += kDepth) {
     const int64_t depth = smaller(kDepth, count - k);
     const bool add = accumulate || k > 0;
     const auto* b_rows = reinterpret_cast<const Real<T>*>(b.data) + k * b_stride;
     for (int row = 0; row < rows; row += kRows) {
       const L* a_rows = static_cast<const L*>(a) + (row * a_stride + k) * P;
+      const int64_t ahead = prefetches && row == 0 ? kDepth * b_stride : 0;
       L* sum_rows = static_cast<L*>(sums) + row * sums_stride * P;
       with_constant<kRows>(rows - row, [&](auto height) {
         int64_t at = 0;
         for (; at + kVectors * N <= lanes; at += kVectors * N) {
           stream_tile<T, height, kVectors>(depth, a_rows, a_stride * P, b_rows + at, b_stride,
-                                           sum_rows + at, sums_stride * P, add);
+                                           sum_rows + at, sums_stride * P, add, ahead);
         }
         for (; at < lanes; at += N) {
           stream_tile<T, height, 1>(depth, a_rows, a_stride * P, b_rows + at, b_stride,
-                                    sum_rows + at, sums_stride * P, add, smaller(N, lanes - at));
+                                    sum_rows + at, sums_stride * P, add, ahead,
+                                    smaller(N, lanes - at));
         }
       });
     }
