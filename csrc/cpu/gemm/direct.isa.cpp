@@ -73,6 +73,8 @@ void dot(int rows, int64_t cols, int64_t count, const void* a, int64_t a_stride,
   }
 }
 
+constexpr int kStreamDepth = 8;
+
 // Rows x Vectors sums over a few rows of B. A partial vector reads `partial` lanes. Prefetches
 // `ahead` elements further on, unless that is 0.
 template <class T, int Rows, int Vectors, class... Partial>
@@ -83,7 +85,7 @@ MYOPS_INLINE void stream_tile(int64_t count, const WideLane<T>* a, int64_t a_str
   using V = Vec<WideLane<T>>;
   constexpr int N = kCount<V>, P = kParts<T>;
   V tile[Rows][Vectors] = {};
-  for (int64_t k = 0; k < count; ++k, b += b_stride) {
+  const auto step = [&](int64_t k) MYOPS_LAMBDA {
     V row[Vectors];
     unroll<Vectors>([&](auto v) MYOPS_LAMBDA {
       if (ahead && v * N * sizeof(*b) % 64 == 0) __builtin_prefetch(b + ahead + v * N, 0, 2);
@@ -95,6 +97,13 @@ MYOPS_INLINE void stream_tile(int64_t count, const WideLane<T>* a, int64_t a_str
       tile[r][v] = mul_add(splat<V>(value[0]), row[v], tile[r][v]);
       if constexpr (P == 2) tile[r][v] = mul_add(splat<V>(value[1]), times_i(row[v]), tile[r][v]);
     });
+    b += b_stride;
+  };
+  // Unrolled, each load instruction walks along one row, as stride prefetchers need.
+  if (Rows <= 2 && Vectors > 1 && count == kStreamDepth) {
+    unroll<kStreamDepth>(step);
+  } else {
+    for (int64_t k = 0; k < count; ++k) step(k);
   }
   unroll<Rows * Vectors>([&](auto i) MYOPS_LAMBDA {
     constexpr int r = i / Vectors, v = i % Vectors;
@@ -109,19 +118,19 @@ void stream(int rows, int64_t cols, int64_t count, const void* a, int64_t a_stri
             const Matrices& b, void* sums, int64_t sums_stride, bool accumulate) {
   using L = WideLane<T>;
   constexpr int N = kLanes<L>, P = kParts<T>;
-  constexpr int kRows = 4, kVectors = kVectorRegisters / 8, kDepth = 8;
+  constexpr int kRows = 4, kVectors = kVectorRegisters / 8;
   constexpr size_t kCachedBytes = 1 << 20;
   const int64_t lanes = cols * P, b_stride = b.row_stride * P;
   // With little arithmetic per byte, the hardware's prefetcher keeps up.
   const bool prefetches =
       (rows > 2 || sizeof(T) < 4) && count * b_stride * sizeof(Real<T>) > kCachedBytes;
-  for (int64_t k = 0; k < count; k += kDepth) {
-    const int64_t depth = smaller(kDepth, count - k);
+  for (int64_t k = 0; k < count; k += kStreamDepth) {
+    const int64_t depth = smaller(kStreamDepth, count - k);
     const bool add = accumulate || k > 0;
     const auto* b_rows = reinterpret_cast<const Real<T>*>(b.data) + k * b_stride;
     for (int row = 0; row < rows; row += kRows) {
       const L* a_rows = static_cast<const L*>(a) + (row * a_stride + k) * P;
-      const int64_t ahead = prefetches && row == 0 ? kDepth * b_stride : 0;
+      const int64_t ahead = prefetches && row == 0 ? kStreamDepth * b_stride : 0;
       L* sum_rows = static_cast<L*>(sums) + row * sums_stride * P;
       with_constant<kRows>(rows - row, [&](auto height) {
         int64_t at = 0;
