@@ -11,9 +11,7 @@ namespace {
 
 constexpr int64_t kPackedABytes = 420 << 10;
 constexpr int64_t kSumBytes = 4 << 20;
-// Rows that span no more than this stay in L2 (A) or L1 (B) without packing.
-constexpr int64_t kInPlaceABytes = 256 << 10;
-constexpr int64_t kInPlaceBBytes = 32 << 10;
+constexpr int64_t kInPlaceABytes = 256 << 10;  // rows that span no more stay in L2 unpacked
 
 struct Blocking {
   int64_t rows, cols;    // of a task

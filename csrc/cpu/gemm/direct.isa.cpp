@@ -75,20 +75,20 @@ void dot(int rows, int64_t cols, int64_t count, const void* a, int64_t a_stride,
 
 constexpr int kStreamDepth = 8;
 
-// Rows x Vectors sums over a few rows of B. A partial vector reads `partial` lanes. Prefetches
-// `ahead` elements further on, unless that is 0.
-template <class T, int Rows, int Vectors, class... Partial>
+// Rows x Vectors sums over a few rows of B. A partial vector reads `partial` lanes.
+template <class T, int Rows, int Vectors, bool Prefetches, class... Partial>
 MYOPS_INLINE void stream_tile(int64_t count, const WideLane<T>* a, int64_t a_stride,
                               const Real<T>* b, int64_t b_stride, WideLane<T>* sums,
-                              int64_t sums_stride, bool accumulate, int64_t ahead,
-                              Partial... partial) {
+                              int64_t sums_stride, bool accumulate, Partial... partial) {
   using V = Vec<WideLane<T>>;
   constexpr int N = kCount<V>, P = kParts<T>;
   V tile[Rows][Vectors] = {};
   const auto step = [&](int64_t k) MYOPS_LAMBDA {
     V row[Vectors];
     unroll<Vectors>([&](auto v) MYOPS_LAMBDA {
-      if (ahead && v * N * sizeof(*b) % 64 == 0) __builtin_prefetch(b + ahead + v * N, 0, 2);
+      if (Prefetches && v * N * sizeof(*b) % 64 == 0) {
+        __builtin_prefetch(b + kStreamDepth * b_stride + v * N, 0, 2);
+      }
       row[v] = load_as<V>(b + v * N, partial...);
     });
     unroll<Rows * Vectors>([&](auto i) MYOPS_LAMBDA {
@@ -130,19 +130,21 @@ void stream(int rows, int64_t cols, int64_t count, const void* a, int64_t a_stri
     const auto* b_rows = reinterpret_cast<const Real<T>*>(b.data) + k * b_stride;
     for (int row = 0; row < rows; row += kRows) {
       const L* a_rows = static_cast<const L*>(a) + (row * a_stride + k) * P;
-      const int64_t ahead = prefetches && row == 0 ? kStreamDepth * b_stride : 0;
+
       L* sum_rows = static_cast<L*>(sums) + row * sums_stride * P;
       with_constant<kRows>(rows - row, [&](auto height) {
         int64_t at = 0;
-        for (; at + kVectors * N <= lanes; at += kVectors * N) {
-          stream_tile<T, height, kVectors>(depth, a_rows, a_stride * P, b_rows + at, b_stride,
-                                           sum_rows + at, sums_stride * P, add, ahead);
-        }
-        for (; at < lanes; at += N) {
-          stream_tile<T, height, 1>(depth, a_rows, a_stride * P, b_rows + at, b_stride,
-                                    sum_rows + at, sums_stride * P, add, ahead,
-                                    smaller(N, lanes - at));
-        }
+        const auto run = [&](auto vectors, auto prefetching, auto... partial) MYOPS_LAMBDA {
+          stream_tile<T, height, vectors, prefetching>(depth, a_rows, a_stride * P, b_rows + at,
+                                                       b_stride, sum_rows + at, sums_stride * P,
+                                                       add, partial...);
+          at += vectors * N;
+        };
+        constexpr std::integral_constant<int, kVectors> whole;
+        while (prefetches && row == 0 && at + kVectors * N <= lanes) run(whole, std::true_type{});
+        while (at + kVectors * N <= lanes) run(whole, std::false_type{});
+        while (at < lanes)
+          run(std::integral_constant<int, 1>{}, std::false_type{}, smaller(N, lanes - at));
       });
     }
   }

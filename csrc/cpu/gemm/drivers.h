@@ -7,6 +7,8 @@
 
 namespace myops::cpu {
 
+constexpr int64_t kInPlaceBBytes = 32 << 10;  // rows that span no more stay in L1 unpacked
+
 // A product whose B is not conjugated, with the kernels for its dtypes.
 struct PlannedProduct : Product {
   Epilogue epilogue;

@@ -23,6 +23,14 @@ const BlockedKernels& blocked_kernels_for(const Product& p) {
   return *MYOPS_FOR_THIS_CPU(blocked_kernels)(p.a.dtype, p.summand);
 }
 
+// The blocked product reads a small B in place, and keeps its sums in registers throughout.
+bool is_quick_unpacked(const Product& p) {
+  constexpr int64_t kLeastRows = 3, kLeastDepth = 16;
+  return (p.b.dtype == DType::Float || p.b.dtype == DType::Double) && p.out.col_stride == 1 &&
+         p.m >= kLeastRows && p.m < p.n && p.k >= kLeastDepth &&
+         p.k * p.b.row_stride * element_size(p.b.dtype) <= kInPlaceBBytes;
+}
+
 bool has_few_rows(const Product& p) {
   const bool is_wide = capability() >= Capability::Avx512;
   // Turned back, so few rows would fill only one of a tile's four vectors.
@@ -30,6 +38,7 @@ bool has_few_rows(const Product& p) {
   if (p.b.row_stride == 1 && p.k >= kLeastDotDepth) {
     return p.m <= (is_turned ? kMostTurnedDotRows : kMostDotRows);
   }
+  if (is_wide && is_quick_unpacked(p)) return false;
   const bool is_slow_to_pack = !is_wide && p.k >= kLeastDeepStream;
   return p.b.col_stride == 1 && p.n >= kLeastStreamCols &&
          p.m <= (is_slow_to_pack ? 2 : 1) * kMostStreamRows;
