@@ -1,8 +1,10 @@
 """The error bounds, on seeded samples and on the worst inputs that benchmarks/accuracy.py found."""
 
 import json
+import math
 from pathlib import Path
 
+import mpmath
 import numpy as np
 import pytest
 import support
@@ -40,6 +42,49 @@ def test_unary(device, name, dtype):
     else:
         worst = [float.fromhex(text) for text in WORST.get(f"{name} {dtype}", [])]
         x = torch.cat([spread(dtype), torch.tensor(worst, dtype=dtype)])
+    support.assert_right(name, getattr(myops, name)(x.to(device)), x)
+
+
+def nearest_to_quarter_turns(dtype):
+    """Per binade, the values nearest to a multiple of pi/2, by continued fractions."""
+    bits, found = 1 - int(math.log2(torch.finfo(dtype).eps)), []
+    with mpmath.workprec(400):
+        for exponent in range(1, 64):
+            spacing = mpmath.ldexp(1, exponent - bits)
+            rest, before, steps = mpmath.pi / 2 / spacing, 0, 1
+            while steps < 2**bits:
+                found.append(float(steps * spacing))
+                whole = int(rest)
+                rest, before, steps = 1 / (rest - whole), steps, whole * steps + before
+    multiples = torch.arange(1, 200, dtype=torch.float64) * math.pi / 2
+    return torch.cat([torch.tensor(found, dtype=torch.float64), multiples]).to(dtype)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=str)
+@pytest.mark.parametrize("name", ["sin", "cos", "tan"])
+def test_angles_next_to_a_zero_or_a_pole(device, name, dtype):
+    x = nearest_to_quarter_turns(dtype)
+    support.assert_right(name, getattr(myops, name)(x.to(device)), x)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=str)
+@pytest.mark.parametrize("name", ["sin", "cos", "tan", "exp", "sinh", "cosh", "tanh"])
+def test_complex_angles_next_to_a_zero_or_a_pole(device, name, dtype):
+    x = nearest_to_quarter_turns(dtype)[:: support.target.thin]
+    z = torch.complex(x, torch.tensor([[0], [1e-20]], dtype=dtype))
+    z = torch.cat([z, z * 1j])
+    support.assert_right(name, getattr(myops, name)(z.to(device)), z)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=str)
+@pytest.mark.parametrize("name", support.UNARY)
+def test_next_to_the_joins_of_tables_and_reductions(device, name, dtype):
+    steps = torch.arange(1, 65, dtype=torch.float64)
+    joins = torch.outer(
+        steps, steps.new_tensor([1 / 32, 1 / 2, math.log(2) / 16, math.pi / 16, math.sqrt(2) / 16])
+    )
+    bits = torch.cat([joins, -joins]).to(dtype).view(BITS[dtype.itemsize])
+    x = torch.cat([bits - 1, bits, bits + 1]).view(dtype).flatten()[:: support.target.thin]
     support.assert_right(name, getattr(myops, name)(x.to(device)), x)
 
 

@@ -27,6 +27,7 @@ class Format:
     name: str
     bits: int
     suffix: str
+    negligible: float  # far below every word that counts, and its products are slow if subnormal
 
     def round(self, x: mpf) -> mpf:
         with mp.workprec(self.bits):
@@ -38,7 +39,7 @@ class Format:
         return [high] + (self.split(x - high, words - 1) if words > 1 else [])
 
     def literal(self, x: mpf) -> str:
-        if abs(x) < 2.0**-100:  # far below any result's last bit, and slow if subnormal
+        if abs(x) < self.negligible:
             return "0"
         digits, exponent = float(x).hex().split("p")
         return f"{digits.rstrip('0').rstrip('.')}p{exponent}{self.suffix}"
@@ -47,8 +48,8 @@ class Format:
         return "{" + ", ".join(map(self.literal, values)) + "}"
 
 
-FLOAT = Format("float", 24, "f")
-DOUBLE = Format("double", 53, "")
+FLOAT = Format("float", 24, "f", 2.0**-100)
+DOUBLE = Format("double", 53, "", 2.0**-200)
 
 
 @dataclass(frozen=True)

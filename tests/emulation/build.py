@@ -21,7 +21,7 @@ def main():
     units = [project.unit(source, "host", kernel) for source in sources]
     units += [project.unit(source, "host", glue) for source in project.sources(".torch.cpp", HERE)]
     libraries = [str(project.ROOT / "myops/_C.so"), *project.torch_libraries()]
-    linker = [*project.linker(), *SANITIZERS]
+    linker = [*project.linker(), *SANITIZERS, "-Wl,--wrap=sin,--wrap=cos,--wrap=tan"]
     ninja_project.build(project.ROOT / "build/emulation", units, linker, libraries, "emulation.so")
 
 

@@ -71,7 +71,7 @@ void copy_elements(Block to, Block from, int64_t rows, int64_t cols) {
     }
     if constexpr (sizeof(T) >= 2 && sizeof(T) <= 8) {
       if (from.col_stride == sizeof(T))
-        done = spread<T>(target, source, cols, to.col_stride / sizeof(T));
+        done = spread<T>(target, source, cols, to.col_stride / int64_t{sizeof(T)});
     }
 #pragma GCC unroll 4
     for (int64_t col = done; col < cols; ++col) {

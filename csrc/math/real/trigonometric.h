@@ -69,23 +69,27 @@ MYOPS_INLINE Complex<V> unit_near_one(V r) {
   return {mul_add(z, cos_slope, splat<V>(1)), mul_add(r * z, horner(z, FitFor<V>::kSin), r)};
 }
 
-template <double (*Function)(double)>
+// glibc reduces a huge double to some 96 bits, too few next to a zero or a pole.
+template <double (*Function)(double), long double (*Wide)(long double)>
 struct Library {
-  static MYOPS_INLINE double apply(double x) { return Function(x); }
+  static MYOPS_INLINE double apply(double x) {
+    const double result = Function(x), size = fabs(result);
+    return size < 0x1p-20 || size > 0x1p20 ? static_cast<double>(Wide(x)) : result;
+  }
 };
 
 template <bool Ordinary = false, class V>
 MYOPS_INLINE V sin(V x) {
   const V a = fabs(x);
   const V result = flip_sign(sin_from<0>(quadrant_of(a)), x);
-  return Ordinary ? result : unless_rare<Library<::sin>>(a > kTrigFastLimit<V>, result, x);
+  return Ordinary ? result : unless_rare<Library<::sin, ::sinl>>(a > kTrigFastLimit<V>, result, x);
 }
 
 template <bool Ordinary = false, class V>
 MYOPS_INLINE V cos(V x) {
   const V a = fabs(x);
   const V result = sin_from<1>(quadrant_of(a));
-  return Ordinary ? result : unless_rare<Library<::cos>>(a > kTrigFastLimit<V>, result, x);
+  return Ordinary ? result : unless_rare<Library<::cos, ::cosl>>(a > kTrigFastLimit<V>, result, x);
 }
 
 template <class T>
@@ -110,7 +114,7 @@ MYOPS_INLINE V tan(V x) {
   const V residual =
       fma(-quotient, bottom.high, top.high) + mul_add(-quotient, bottom.low, top.low);
   const V result = flip_sign(mul_add(residual, reciprocal, quotient), x);
-  return Ordinary ? result : unless_rare<Library<::tan>>(a > kTrigFastLimit<V>, result, x);
+  return Ordinary ? result : unless_rare<Library<::tan, ::tanl>>(a > kTrigFastLimit<V>, result, x);
 }
 
 // turns * pi/2 + angle, where turns is 0 or the larger term's.
