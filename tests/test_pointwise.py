@@ -65,6 +65,20 @@ def test_a_result_ignores_size_and_threads(name, dtype):
             assert torch.equal(function(*given), pieces)
 
 
+@pytest.mark.parametrize("dtype", [torch.uint8, torch.bfloat16, torch.complex128], ids=str)
+@pytest.mark.parametrize("offset", [0, 1])
+def test_results_too_large_for_the_caches(device, dtype, offset):
+    size = 1 << 16 if support.target.emulation else 32 << 20  # emulated threads take too long
+    count = size // dtype.itemsize + 77
+    x, y = (torch.randint(10, (count,), dtype=torch.uint8).to(device, dtype) for _ in range(2))
+    for other in (y, 3):
+        memory = torch.ones(count + 300, dtype=dtype, device=device)
+        expected = memory.clone()
+        expected[offset : offset + count] = x * other
+        myops.mul(x, other, out=memory[offset : offset + count])
+        assert torch.equal(memory, expected)
+
+
 @pytest.mark.parametrize(
     "shape", [(300, 517), (3, 70, 5, 67), (20001, 3), (2, 40001), (64, 256)], ids=str
 )

@@ -19,12 +19,14 @@ struct Features {
   bool bfloat16_instructions = false;
   bool half_instructions = false;
   bool matrix_tiles = false;
+  bool amd = false;
 };
 
 Features detect_features() {
   Features found;
 #if defined(__x86_64__)
   __builtin_cpu_init();
+  found.amd = __builtin_cpu_is("amd");
   if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return found;
   found.highest = found.fastest = Capability::Avx2;
   if (!__builtin_cpu_supports("avx512vl") || !__builtin_cpu_supports("avx512bw") ||
@@ -40,7 +42,7 @@ Features detect_features() {
   if (found.bfloat16_instructions) {
     found.highest = Capability::Avx512Bf16;
     // Only AMD's vdpbf16ps does more work per cycle than a float32 FMA.
-    if (__builtin_cpu_is("amd")) found.fastest = Capability::Avx512Bf16;
+    if (found.amd) found.fastest = Capability::Avx512Bf16;
   }
 #elif defined(__aarch64__) && defined(__linux__)
   found.bfloat16_instructions = getauxval(AT_HWCAP2) >> 14 & 1;  // HWCAP2_BF16
@@ -97,6 +99,10 @@ bool has_unused_bfloat16_hardware() {
 
 bool has_unused_half_hardware() {
   return features().half_instructions;
+}
+
+bool has_fast_streaming_stores() {
+  return features().amd;
 }
 
 }  // namespace myops::cpu

@@ -20,6 +20,9 @@ std::vector<Capability> supported_capabilities();
 bool has_unused_bfloat16_hardware();
 bool has_unused_half_hardware();
 
+// Whether one core writes to memory faster past its caches. Only AMD's are known to.
+bool has_fast_streaming_stores();
+
 }  // namespace myops::cpu
 
 // Declares `declaration` in every instruction set's namespace, and picks `name` from the running

@@ -20,6 +20,9 @@ struct MapKernel {
   const uint16_t* entries = nullptr;
 };
 
+// Short, so that one piece's stores overlap the next one's loads, and a multiple of any `lanes`.
+constexpr int kStreamedPieceBytes = 256;
+
 using ConvertKernel = void (*)(void* to, const void* from, int64_t count);
 
 // Strides in bytes.
@@ -39,6 +42,10 @@ MYOPS_DECLARE_PER_ISA(std::remove_pointer_t<LookUpKernel> load_entries)
 MYOPS_DECLARE_PER_ISA(std::remove_pointer_t<LookUpKernel> gather_entries)
 MYOPS_DECLARE_PER_ISA(ConvertKernel convert_kernel(DType to, DType from))
 MYOPS_DECLARE_PER_ISA(CopyKernel copy_kernel(int element_bytes))
+// `out` starts a cache line.
+MYOPS_DECLARE_PER_ISA(void stream_pieces(const MapKernel&, int element_bytes, char* out,
+                                         const void* const* inputs, int arity, unsigned constants,
+                                         int64_t pieces))
 MYOPS_DECLARE_PER_ISA(bool contains_zero(const void* integers, int element_bytes, int64_t count))
 
 }  // namespace myops

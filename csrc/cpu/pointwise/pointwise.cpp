@@ -21,6 +21,7 @@ constexpr int64_t kTransposedRunBytes = 512;
 constexpr int64_t kTransposedCols = 256;
 constexpr int64_t kElementsPerThread = 32 << 10;
 constexpr int64_t kCostlyElementsPerThread = 8 << 10;
+constexpr int64_t kLeastStreamedBytes = 32 << 20, kCacheBytesPerThread = 4 << 20;
 
 enum class Route : uint8_t { Constant, ConstantPerRow, InPlace, Staged };
 
@@ -52,8 +53,9 @@ class Plan {
   void run() const {
     const int64_t per_thread = kernel_.costly ? kCostlyElementsPerThread : kElementsPerThread;
     const int threads = job_.ordered_writes ? 1 : threads_for(job_.numel(), per_thread);
+    const bool streams = is_worth_streaming(threads);
     parallel_ranges(TileWalk::count(job_, rows_, cols_), threads, 1,
-                    [this](int64_t begin, int64_t end) { run_tiles(begin, end); });
+                    [&](int64_t begin, int64_t end) { run_tiles(begin, end, streams); });
   }
 
  private:
@@ -76,7 +78,17 @@ class Plan {
     staged_ += stages_out_;
   }
 
-  void run_tiles(int64_t begin, int64_t end) const {
+  // If memory bounds the job, no cache can keep its result, and the result is not read anyway.
+  bool is_worth_streaming(int threads) const {
+    const auto is_result = [&](const Operand& input) { return input.data == job_.out.data; };
+    return job_.sizes[0] * size_ >= std::max(kLeastStreamedBytes, threads * kCacheBytesPerThread) &&
+           staged_ == 0 && !kernel_.costly && !kernel_.look_up && has_fast_streaming_stores() &&
+           reinterpret_cast<uintptr_t>(job_.out.data) % size_ == 0 &&
+           std::none_of(job_.inputs, job_.inputs + job_.arity, is_result);
+  }
+
+  void run_tiles(int64_t begin, int64_t end, bool streams) const {
+    const auto apply = streams ? stream_kernel : run_kernel;
     // The odd number of lines keeps the buffers out of each other's cache sets.
     const int64_t buffer_bytes = staged_ > 0 ? round_up(rows_ * cols_ * widest_, 128) + 320 : 64;
     alignas(64) char little[4096];
@@ -123,8 +135,8 @@ class Plan {
           }
           inputs[i] = data;
         }
-        run_kernel(kernel_, size_, out.data + row * out.row_stride, inputs, job_.arity, constants_,
-                   by_rows_ ? cols : rows * cols);
+        apply(kernel_, size_, out.data + row * out.row_stride, inputs, job_.arity, constants_,
+              by_rows_ ? cols : rows * cols);
       }
       if (stages_out_)
         stage_out(job_.out, target, out.data, dtype_, job_.result, rows, cols, spare);

@@ -1,5 +1,6 @@
 #include "cpu/pointwise/staging.h"
 
+#include <algorithm>
 #include <cstring>
 #include <stdexcept>
 
@@ -72,6 +73,23 @@ void run_kernel(const MapKernel& kernel, int element_bytes, char* out, const voi
   }
   kernel.run(padded[kMaxInputs], tails, constants, kernel.lanes);
   std::memcpy(out + skipped, padded[kMaxInputs], bytes);
+}
+
+void stream_kernel(const MapKernel& kernel, int element_bytes, char* out, const void* const* inputs,
+                   int arity, unsigned constants, int64_t count) {
+  const auto run = [&](auto function, int64_t skipped, int64_t amount) {
+    const void* from[kMaxInputs] = {};
+    for (int i = 0; i < arity; ++i)
+      from[i] = static_cast<const char*>(inputs[i]) + (constants >> i & 1 ? 0 : skipped);
+    function(kernel, element_bytes, out + skipped, from, arity, constants, amount);
+  };
+  const int64_t bytes = count * element_bytes;
+  const int64_t head = std::min<int64_t>(bytes, -reinterpret_cast<uintptr_t>(out) % 64);
+  const int64_t pieces = (bytes - head) / kStreamedPieceBytes;
+  const int64_t tail = (bytes - head) % kStreamedPieceBytes;
+  run(run_kernel, 0, head / element_bytes);
+  run(MYOPS_FOR_THIS_CPU(stream_pieces), head, pieces);
+  run(run_kernel, bytes - tail, tail / element_bytes);
 }
 
 void stage_in(char* to, DType dtype, const Operand& operand, Block from, int64_t rows, int64_t cols,

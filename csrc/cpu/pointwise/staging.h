@@ -11,6 +11,10 @@ MapKernel kernel_for(Function function, DType dtype);
 void run_kernel(const MapKernel& kernel, int element_bytes, char* out, const void* const* inputs,
                 int arity, unsigned constants, int64_t count);
 
+// The same, writing past the caches. `out` is a multiple of `element_bytes`.
+void stream_kernel(const MapKernel& kernel, int element_bytes, char* out, const void* const* inputs,
+                   int arity, unsigned constants, int64_t count);
+
 // Two buffers, each with room for a tile in any dtype of the job.
 struct Spare {
   char *first, *second;
