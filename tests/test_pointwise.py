@@ -145,3 +145,20 @@ def test_a_table_ignores_the_mode_of_its_first_use():
         torch.set_flush_denormal(False)
         assert (myops.sin(x).view(torch.int16) == x.view(torch.int16)).all()
     """)
+
+
+@pytest.mark.parametrize("shape", [(), (3,)])
+@pytest.mark.parametrize("dtype", [torch.float16, torch.bfloat16, torch.float64, torch.uint8])
+def test_a_negative_view_is_negated_before_it_is_promoted(device, dtype, shape):
+    stored = torch.full(shape, 2, dtype=dtype, device=device)
+    power = torch.full((3,), 0.5 - 1j, device=device)
+    support.assert_same(myops.pow(stored._neg_view(), power), myops.pow(-stored, power))
+
+
+@pytest.mark.parametrize("view", [torch.conj, torch._neg_view])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.int32])
+def test_an_output_view_is_negated_after_the_result_is_promoted(device, dtype, view):
+    x = torch.tensor([-1, 0, 2], dtype=dtype, device=device)
+    out = view(torch.empty(3, dtype=torch.complex64, device=device))
+    myops.mul(x, x, out=out)
+    support.assert_same(out, torch.tensor([1, 0, 4], dtype=torch.complex64))

@@ -38,10 +38,10 @@ MYOPS_KERNEL draw(const __grid_constant__ Draw p) {
         normal_pair<L>(paired_words(words, 0) >> 32 * i, paired_words(words, 1) >> 32 * i);
     const Complex<L> pair{mul_add<L>(z.re, p.std, p.mean), mul_add<L>(z.im, p.std, p.mean)};
     if constexpr (kIsComplex<T>) {
-      pack.values[i] = with_view_bits(p.out, pair);
+      pack.values[i] = view_bits(p.out).applied_to(pair);
     } else {
-      pack.values[2 * i] = converted<T>(with_view_bits(p.out, pair.re));
-      pack.values[2 * i + 1] = converted<T>(with_view_bits(p.out, pair.im));
+      pack.values[2 * i] = converted<T>(view_bits(p.out).applied_to(pair.re));
+      pack.values[2 * i + 1] = converted<T>(view_bits(p.out).applied_to(pair.im));
     }
   }
   if (p.is_packed && first + N <= p.count) {

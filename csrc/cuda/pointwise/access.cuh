@@ -1,6 +1,7 @@
 // Reading and writing elements whose dtype is known only at run time.
 #pragma once
 
+#include "core/view_bits.h"
 #include "cuda/launch.cuh"
 #include "cuda/pointwise/parameters.h"
 #include "math/simd/convert.h"
@@ -20,31 +21,26 @@ MYOPS_INLINE To converted(From x) {
 }
 
 template <class C>
-MYOPS_OUTLINE C read_as(const char* from, DType dtype) {
-  return visit(dtype, [from](auto tag) {
+MYOPS_OUTLINE C read_as(const char* from, DType dtype, ViewBits bits = {}) {
+  return visit(dtype, [=](auto tag) {
     using T = typename decltype(tag)::type;
     if constexpr (std::is_same_v<T, bool>)
       return converted<C>(*from != 0);
     else
-      return converted<C>(*reinterpret_cast<const T*>(from));
+      return converted<C>(bits.applied_to(*reinterpret_cast<const T*>(from)));
   });
 }
 
 template <class C>
-MYOPS_OUTLINE void write_as(char* to, DType dtype, C value) {
+MYOPS_OUTLINE void write_as(char* to, DType dtype, C value, ViewBits bits = {}) {
   visit(dtype, [=](auto tag) {
     using T = typename decltype(tag)::type;
-    *reinterpret_cast<T*>(to) = converted<T>(value);
+    *reinterpret_cast<T*>(to) = bits.applied_to(converted<T>(value));
   });
 }
 
-template <class C>
-MYOPS_INLINE C with_view_bits(const DeviceOperand& operand, C value) {
-  if constexpr (kIsComplex<C>) {
-    return {operand.neg ? -value.re : value.re, operand.neg != operand.conj ? -value.im : value.im};
-  } else {
-    return operand.neg ? static_cast<C>(-value) : value;
-  }
+MYOPS_INLINE ViewBits view_bits(const DeviceOperand& operand) {
+  return {operand.conj, operand.neg};
 }
 
 // Whether elements of `dtype` have the bits of a C.
@@ -75,44 +71,46 @@ MYOPS_INLINE C read(const DeviceOperand& operand, uint32_t offset) {
   if (operand.data == nullptr) return constant_of<C>(operand);
   const char* from = operand.data + offset;
   if (is_stored_as<C>(operand.dtype))
-    return with_view_bits(operand, *reinterpret_cast<const C*>(from));
+    return view_bits(operand).applied_to(*reinterpret_cast<const C*>(from));
   if constexpr (std::is_same_v<C, float>) {
     if (is_half_width(operand.dtype)) {
       const uint16_t bits = *reinterpret_cast<const uint16_t*>(from);
-      return with_view_bits(
-          operand, operand.dtype == DType::Half ? widen<C, Half>(bits) : widen<C, BFloat16>(bits));
+      return view_bits(operand).applied_to(operand.dtype == DType::Half ? widen<C, Half>(bits)
+                                                                        : widen<C, BFloat16>(bits));
     }
   }
-  return with_view_bits(operand, read_as<C>(from, operand.dtype));
+  return read_as<C>(from, operand.dtype, view_bits(operand));
 }
 
 // Rounds to `result` on the way to the operand's dtype.
 template <class C>
-MYOPS_OUTLINE void write_through(char* to, DType dtype, DType result, C value) {
+MYOPS_OUTLINE void write_through(char* to, DType dtype, DType result, C value, ViewBits bits) {
   alignas(16) char rounded[16];
   write_as(rounded, result, value);
-  if (!is_integral(result)) return write_as(to, dtype, read_as<Complex<double>>(rounded, result));
-  if (result == DType::UInt64) return write_as(to, dtype, read_as<uint64_t>(rounded, result));
-  write_as(to, dtype, read_as<int64_t>(rounded, result));
+  if (!is_integral(result))
+    return write_as(to, dtype, read_as<Complex<double>>(rounded, result), bits);
+  if (result == DType::UInt64) return write_as(to, dtype, read_as<uint64_t>(rounded, result), bits);
+  write_as(to, dtype, read_as<int64_t>(rounded, result), bits);
 }
 
 template <class C>
 MYOPS_INLINE void write(const DeviceOperand& operand, uint32_t offset, DType result, C value) {
   char* to = operand.data + offset;
-  value = with_view_bits(operand, value);
-  if (result != operand.dtype) return write_through(to, operand.dtype, result, value);
+  const ViewBits bits = view_bits(operand);
+  if (result != operand.dtype) return write_through(to, operand.dtype, result, value, bits);
   if (is_stored_as<C>(result)) {
-    *reinterpret_cast<C*>(to) = value;
+    *reinterpret_cast<C*>(to) = bits.applied_to(value);
     return;
   }
   if constexpr (std::is_same_v<C, float>) {
     if (is_half_width(result)) {
+      value = bits.applied_to(value);
       *reinterpret_cast<uint16_t*>(to) =
           result == DType::Half ? narrow<Half>(value) : narrow<BFloat16>(value);
       return;
     }
   }
-  write_as(to, result, value);
+  write_as(to, result, value, bits);
 }
 
 }  // namespace myops::cuda

@@ -5,6 +5,8 @@
 
 #include <cmath>
 
+#include "core/view_bits.h"
+
 namespace myops {
 
 std::optional<DType> dtype_of(at::ScalarType type) {
@@ -83,22 +85,21 @@ Number number_of(const at::Scalar& scalar) {
 
 Number number_of(const at::Tensor& tensor) {
   const void* data = tensor.const_data_ptr();
-  Number number = visit(*dtype_of(tensor.scalar_type()), [data](auto tag) -> Number {
+  const ViewBits bits{tensor.is_conj(), tensor.is_neg()};
+  return visit(*dtype_of(tensor.scalar_type()), [data, bits](auto tag) -> Number {
     using T = typename decltype(tag)::type;
-    const T value = c10::load<T>(data);
+    const T value = bits.applied_to(c10::load<T>(data));
     if constexpr (kIsComplex<T>)
       return {value.re, value.im, 0};
     else if constexpr (std::is_same_v<T, Half>)
-      return {c10::load<at::Half>(data), 0, 0};
+      return {at::Half(value.bits, at::Half::from_bits()), 0, 0};
     else if constexpr (std::is_same_v<T, BFloat16>)
-      return {c10::load<at::BFloat16>(data), 0, 0};
+      return {at::BFloat16(value.bits, at::BFloat16::from_bits()), 0, 0};
     else if constexpr (std::is_floating_point_v<T>)
       return {value, 0, 0};
     else
       return {static_cast<double>(value), 0, static_cast<int64_t>(value)};
   });
-  if (tensor.is_conj()) number = number.conjugated();
-  return tensor.is_neg() ? number.negated() : number;
 }
 
 bool holds(DType type, const Number& number) {
