@@ -51,12 +51,13 @@ test-emulated-cuda: build
 	$(WITH_ASAN) $(VENV)/bin/pytest $(PYTEST_FLAGS) -m 'kernels and not huge' --thin $(or $(THIN),16) --emulate-cuda forward
 	$(WITH_ASAN) $(VENV)/bin/pytest $(PYTEST_FLAGS) -m 'kernels and not huge' --thin $(or $(THIN),16) --emulate-cuda reversed
 
+# --capture=sys lets a sanitizer's report through when it ends the process.
 test-sanitized: $(VENV)/ready
 	CXXFLAGS='-O1 -fsanitize=address,undefined -fno-sanitize=vptr -fno-sanitize-recover=all' \
 		LDFLAGS='-fsanitize=address,undefined' MYOPS_BUILD_DIR=$(CURDIR)/build/sanitized/objects \
 		$(VENV)/bin/python setup.py --quiet build --build-lib build/sanitized/lib
 	PYTHONPATH=$(CURDIR)/build/sanitized/lib $(WITH_ASAN) \
-		$(VENV)/bin/pytest $(PYTEST_FLAGS) -m 'not memory' --thin $(or $(THIN),4)
+		$(VENV)/bin/pytest $(PYTEST_FLAGS) --capture=sys -m 'not memory' --thin $(or $(THIN),4)
 
 test-other-cpus: build
 	$(VENV)/bin/python tests/other_cpus/run.py

@@ -28,6 +28,7 @@ def test_the_kernel_tests(monkeypatch, name):
         "-m",
         "pytest",
         "-qx",
+        "--capture=sys",
         "-m",
         "kernels and not huge",
         "--thin",
@@ -36,7 +37,7 @@ def test_the_kernel_tests(monkeypatch, name):
         "no:cacheprovider",
     ]
     done = subprocess.run(command, cwd=Path(__file__).parent, capture_output=True, text=True)
-    assert done.returncode == 0, done.stdout[-4000:]
+    assert done.returncode == 0, done.stdout[-4000:] + done.stderr[-2000:]
 
 
 def test_an_unknown_name_is_refused_on_import(monkeypatch):

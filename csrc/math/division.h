@@ -86,7 +86,9 @@ MYOPS_INLINE Division<V> divide_given(V a, V b, V truncated) {
   const V rest = bit_cast<V>(Bits<V>(bits_of(a) - bits_of(truncated) * bits_of(b)));
   if constexpr (Floored && std::is_signed_v<Lane<V>>) {
     const auto too_high = rest != 0 && (rest ^ b) < 0;
-    return {too_high ? V(truncated - 1) : truncated, too_high ? V(rest + b) : rest};
+    // Lanes that are not chosen are computed too, and must wrap.
+    return {too_high ? V(bits_of(truncated) - 1) : truncated,
+            too_high ? V(bits_of(rest) + bits_of(b)) : rest};
   } else {
     return {truncated, rest};
   }
