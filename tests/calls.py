@@ -22,6 +22,7 @@ WE_COMPUTE = [
         r"cannot be converted to type .* without overflow",
         None,
     ),  # a scalar that need not be narrowed
+    (r"Clamp min value .* outside the representable range", ("clamp",)),  # likewise, in torch 2.16
     (
         r"ZeroDivisionError",
         ("div", "fmod", "remainder"),

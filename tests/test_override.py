@@ -20,8 +20,8 @@ def fresh():
 
 
 def is_taken():
-    """Whether we answer torch.clamp, where ATen wraps the bound."""
-    return torch.clamp(torch.tensor([9], dtype=torch.uint8), min=-5).item() == 9
+    """Whether we answer torch.remainder, where ATen wraps the divisor."""
+    return torch.remainder(torch.tensor([200], dtype=torch.uint8), 300).item() == 200
 
 
 def test_switching_is_silent_and_reversible(capfd):
@@ -31,13 +31,13 @@ def test_switching_is_silent_and_reversible(capfd):
     assert is_taken()
     myops.disable()
     assert not is_taken()
-    assert myops.stats() == {"clamp": (1, 0)}
+    assert myops.stats() == {"remainder": (1, 0)}
     assert capfd.readouterr().err == ""
 
 
 def test_use_nests_and_survives_an_error():
     with myops.use():
-        with pytest.raises(KeyError), myops.use(exclude=["clamp"]):
+        with pytest.raises(KeyError), myops.use(exclude=["remainder"]):
             assert not is_taken()
             raise KeyError
         assert is_taken()
@@ -133,9 +133,12 @@ def test_what_we_lack_goes_to_aten():
 
 
 def test_a_refused_call_gets_atens_answer():
+    with pytest.raises(RuntimeError, match="shapes cannot be multiplied") as atens:
+        torch.ones(2, 3) @ torch.ones(2, 3)
     with myops.use():
-        with pytest.raises(RuntimeError, match=r"^mat1 and mat2 shapes cannot be multiplied"):
+        with pytest.raises(RuntimeError) as enabled:
             torch.ones(2, 3) @ torch.ones(2, 3)
+        assert str(enabled.value) == str(atens.value)
         assert torch.ones(1).addbmm_(torch.ones(1, 2, 1), torch.ones(1, 1, 2)).shape == (2, 2)
         assert torch.zeros(2, dtype=torch.uint8).fill_(torch.tensor(257)).tolist() == [1, 1]
     assert myops.stats()["mm"] == (0, 1)
