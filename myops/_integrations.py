@@ -1,15 +1,31 @@
-"""Registers our rules with parts of torch that are slow to import, once a program imports them."""
+"""Registers our rules with other parts of torch, each once a program has imported it.
+
+Some of these hooks are private. If one has moved, only its feature is lost.
+"""
 
 import importlib
 import importlib.abc
 import importlib.util
 import sys
+import warnings
 from importlib.machinery import ModuleSpec
 from types import ModuleType
 from typing import Any
 
-# Their module: ours, which registers on import.
-_FOLLOWERS = {"torch.distributed.tensor": "myops.distributed"}
+# Their module: ours, which registers on import, and what is lost without it.
+_FOLLOWERS = {
+    "torch": ("myops._random_effects", "compilers may merge or reorder calls of myops.normal_"),
+    "torch.distributed.tensor": ("myops.distributed", "our operators take no DTensors"),
+    "torch.utils.flop_counter": ("myops._flops", "FlopCounterMode misses our products"),
+}
+
+
+def _follow(theirs: str) -> None:
+    ours, loss = _FOLLOWERS[theirs]
+    try:
+        importlib.import_module(ours)
+    except (ImportError, AttributeError, TypeError) as error:
+        warnings.warn(f"myops: with this torch, {loss} ({error})", stacklevel=2)
 
 
 class _Watcher(importlib.abc.MetaPathFinder):
@@ -30,14 +46,14 @@ class _Watcher(importlib.abc.MetaPathFinder):
 
         def execute_then_follow(module: ModuleType) -> None:
             execute(module)
-            importlib.import_module(_FOLLOWERS[name])
+            _follow(name)
 
         spec.loader.exec_module = execute_then_follow  # type: ignore[method-assign]
         return spec
 
 
 def install() -> None:
-    for theirs, ours in _FOLLOWERS.items():
+    for theirs in _FOLLOWERS:
         if theirs in sys.modules:
-            importlib.import_module(ours)
+            _follow(theirs)
     sys.meta_path.insert(0, _Watcher())

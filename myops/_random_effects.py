@@ -20,8 +20,5 @@ def _draw_then_copy(
         return arguments[0].copy_(ops.normal_functional.default(*arguments, **keywords))
 
 
-def install() -> None:
-    torch.library._register_effectful_op(ops.normal_functional.default, EffectType.ORDERED)
-    torch.library.register_torch_dispatch(
-        ops.normal_.default, FunctionalTensorMode, _draw_then_copy
-    )
+torch.library._register_effectful_op(ops.normal_functional.default, EffectType.ORDERED)
+torch.library.register_torch_dispatch(ops.normal_.default, FunctionalTensorMode, _draw_then_copy)

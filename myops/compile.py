@@ -1,53 +1,85 @@
 """The "myops" back end of torch.compile: Inductor, with our kernels for the products."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import torch
+from torch._inductor import config, custom_graph_pass
 from torch._inductor.compile_fx import compile_fx
-from torch._inductor.custom_graph_pass import CustomGraphPass, get_hash_for_files
 from torch._inductor.decomposition import select_decomp_table
 from torch._ops import OpOverload
 
-from myops import catalogue
+from myops import __version__, catalogue, policy
+from myops._library import control
 
-_PRODUCTS = {"addmm", "mm", "addmv", "mv", "addbmm", "baddbmm", "bmm"}
 
-
-def _twins(is_wanted: Callable[[OpOverload], bool]) -> dict[OpOverload, OpOverload]:
+def _twins(is_wanted: Callable[[catalogue.Record], bool]) -> dict[OpOverload, OpOverload]:
     """{ours: ATen's}, for functional overloads."""
     return {
         ours: theirs
-        for ours in catalogue.overloads()
-        if not ours._schema.is_mutable and is_wanted(ours) and (theirs := catalogue.aten_twin(ours))
+        for record in filter(is_wanted, catalogue.records().values())
+        for ours in record.overloads
+        if not ours._schema.is_mutable and (theirs := catalogue.aten_twin(ours))
     }
 
 
-_OUR_PRODUCT = {
-    theirs: ours
-    for ours, theirs in _twins(lambda op: catalogue.operator_of(op) in _PRODUCTS).items()
-}
+class _UseOurKernels(custom_graph_pass.CustomGraphPass):
+    def __init__(self, cuda: bool) -> None:
+        self.cuda = cuda
 
+    @property
+    def replacements(self) -> dict[OpOverload, OpOverload]:
+        twins = _twins(lambda record: record.is_compiled_as_ours)
+        return {theirs: ours for ours, theirs in twins.items()}
 
-def _is_ours_to_run(node: torch.fx.Node) -> bool:
-    tensors = [argument.meta["val"] for argument in node.all_input_nodes]
-    tensors = [tensor for tensor in tensors if isinstance(tensor, torch.Tensor)]
-    last = tensors[-1]
-    if any(tensor.layout != torch.strided for tensor in tensors):
-        return False
-    if last.is_cuda and node.target is torch.ops.aten.addmm.default and tensors[0].dim() == 1:
-        return False  # ATen fuses the bias
-    return torch.ops._myops.is_faster_at_products(last.device, last.dtype)
+    def takes(self, ours: OpOverload, arguments: Any, keywords: Any) -> bool:
+        return policy.reason_to_leave(ours, arguments, keywords, cuda=self.cuda) is None
 
-
-class _UseOurProducts(CustomGraphPass):
     def __call__(self, graph: torch.fx.Graph) -> None:
-        for node in graph.nodes:
-            if node.op == "call_function" and node.target in _OUR_PRODUCT and _is_ours_to_run(node):
-                node.target = _OUR_PRODUCT[node.target]
+        for theirs, ours in self.replacements.items():
+            for node in graph.find_nodes(op="call_function", target=theirs):
+                values = torch.fx.map_arg((node.args, node.kwargs), lambda own: own.meta["val"])
+                if self.takes(ours, *values):
+                    with graph.inserting_after(node):
+                        own = graph.call_function(ours, node.args, node.kwargs)
+                    node.replace_all_uses_with(own, propagate_meta=True)
+                    graph.erase_node(node)
 
     def uuid(self) -> bytes:
-        return get_hash_for_files((__file__,), torch.ops._myops.cpu_capability())
+        """Of all that the policy looks at, besides the graph."""
+        mkldnn: Any = torch.backends.mkldnn
+        processor = (control.cpu_capability(), dict(torch.cpu.get_capabilities()))
+        settings = (self.cuda, control.has_cuda(), mkldnn.enabled, mkldnn.matmul.fp32_precision)
+        state = str((__version__, list(self.replacements), processor, settings))
+        return custom_graph_pass.get_hash_for_files((__file__,), state)
+
+    def decompositions(self) -> dict[Any, Callable[..., Any]]:
+        """Inductor's, except that they leave whole the calls that we take."""
+
+        def unless_taken(ours: OpOverload, rule: Callable[..., Any]) -> Callable[..., Any]:
+            return lambda *arguments, **keywords: (
+                NotImplemented
+                if self.takes(ours, arguments, keywords)
+                else rule(*arguments, **keywords)
+            )
+
+        ours = self.replacements
+        return {
+            op: unless_taken(ours[op], rule) if op in ours else rule
+            for op, rule in select_decomp_table().items()
+        }
+
+
+def _setting(settings: Mapping[str, Any], name: str) -> Any:
+    return settings.get(name, getattr(config, name))
+
+
+def _one_after_the_other(first: Any, second: _UseOurKernels) -> Any:
+    if first is None:
+        return second
+    if torch.__version__ >= "2.13":  # which takes a list, and caches it if it can
+        return [*custom_graph_pass.get_custom_graph_passes(first), second]
+    return lambda graph: (first(graph), second(graph))
 
 
 def backend(
@@ -57,15 +89,17 @@ def backend(
     mode: str | None = None,
     options: dict[str, Any] | None = None,
 ) -> Any:
-    """`mode` and `options` are Inductor's. The further option `fuse_pointwise` lets it replace our
-    pointwise operators by its own fused code, with its numerics."""
+    """`mode` and `options` are Inductor's, with two more options. `fuse_pointwise` lets it replace
+    our pointwise operators by its own fused code, with its numerics. `cuda` is that of `enable`."""
     settings = {**(torch._inductor.list_mode_options(mode) if mode else {}), **(options or {})}
-    # Inductor would turn some products into sums of its own.
-    decompositions = {
-        op: rule for op, rule in select_decomp_table().items() if op not in _OUR_PRODUCT
-    }
+    use_ours = _UseOurKernels(bool(settings.pop("cuda", False)))
+    decompositions = use_ours.decompositions()
     if settings.pop("fuse_pointwise", False):
-        decompositions |= _twins(catalogue.is_pointwise)
+        decompositions |= _twins(lambda record: record.is_public and record.family == "elementwise")
         settings["fx_graph_cache"] = False  # the caches' keys leave out the decompositions
-    settings["post_grad_custom_post_pass"] = _UseOurProducts()
+    stages = ["post_grad_custom_post_pass"]
+    if _setting(settings, "freezing") and not torch.is_grad_enabled():
+        stages.append("joint_custom_post_pass")  # before freezing hands the products to MKL
+    for stage in stages:
+        settings[stage] = _one_after_the_other(_setting(settings, stage), use_ours)
     return compile_fx(graph, example_inputs, config_patches=settings, decompositions=decompositions)

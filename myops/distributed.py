@@ -1,33 +1,36 @@
 """DTensor's sharding rules for our operators. Importing torch.distributed.tensor loads them.
 
 A rule lists the placements on one mesh dimension under which the local results form the global one,
-each as (the result's, the tensor arguments').
+each as (the result's, the tensor arguments'). An operator's record names its rule.
 """
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from torch._ops import OpOverload
 from torch.distributed.tensor import DTensor, Partial, Placement, Replicate, Shard
-from torch.distributed.tensor._dtensor_spec import DTensorSpec
-from torch.distributed.tensor._op_schema import (
-    OpSchema,
-    OpStrategy,
-    RuntimeSchemaInfo,
-    TupleStrategy,
-)
-from torch.distributed.tensor._ops.utils import expand_to_full_mesh_op_strategy
+from torch.distributed.tensor._op_schema import RuntimeSchemaInfo
+from torch.distributed.tensor.experimental import register_sharding
 
 from myops import catalogue
 
 Shape = Sequence[int]
 Choice = tuple[Placement, list[Placement]]
 
-# The factors' and the result's dimensions, as for einsum.
-_PRODUCTS = {
-    "mm": "mk,kn,mn", "addmm": "mk,kn,mn", "mv": "mk,k,m", "addmv": "mk,k,m", "addr": "m,n,mn",
-    "bmm": "bmk,bkn,bmn", "baddbmm": "bmk,bkn,bmn", "addbmm": "bmk,bkn,mn",
-}  # fmt: skip
+_SUMS = (Partial("sum"), Partial("avg"))
+
+
+@dataclass
+class _Call:
+    record: catalogue.Record
+    arguments: Sequence[Any]  # in which anything with a shape stands for a tensor
+    keywords: dict[str, Any]
+
+    @property
+    def shapes(self) -> list[Shape]:
+        lists = (own if isinstance(own, list | tuple) else [own] for own in self.arguments)
+        return [item.shape for items in lists for item in items if hasattr(item, "shape")]
 
 
 def _along(shape: Shape, dim_from_end: int) -> Placement:
@@ -36,69 +39,102 @@ def _along(shape: Shape, dim_from_end: int) -> Placement:
     return Replicate() if is_broadcast else Shard(len(shape) + dim_from_end)
 
 
-def _pointwise(name: str, shapes: list[Shape], arguments: Sequence[Any]) -> Iterator[Choice]:
-    dims = max(map(len, shapes))
+def _linear_in(call: _Call, *operands: int) -> Iterator[Choice]:
+    for partial in _SUMS:
+        yield partial, [partial if i in operands else Replicate() for i in range(len(call.shapes))]
+
+
+def _elementwise(call: _Call) -> Iterator[Choice]:
+    dims = max(map(len, call.shapes))
     for dim in range(dims):
-        operands = [_along(shape, dim - dims) for shape in shapes]
+        operands = [_along(shape, dim - dims) for shape in call.shapes]
         if any(placement.is_shard() for placement in operands):
             yield Shard(dim), operands
-    if name == "neg" or (name in ("add", "sub") and len(shapes) == 2):
-        yield Partial(), [Partial()] * len(shapes)
 
 
-def _product(name: str, shapes: list[Shape], arguments: Sequence[Any]) -> Iterator[Choice]:
-    *factors, result = _PRODUCTS[name].split(",")
-    for letter in sorted(set("".join(factors))):
-        operands: list[Placement] = [
-            Shard(own.index(letter)) if letter in own else Replicate() for own in factors
-        ]
-        if letter in result:
-            added = _along(shapes[0], result.index(letter) - len(result))
-            yield Shard(result.index(letter)), [added, *operands][-len(shapes) :]
-        else:
-            yield Partial(), [Partial(), *operands][-len(shapes) :]
+def _additive(call: _Call) -> Iterator[Choice]:
+    yield from _elementwise(call)
+    count = len(call.shapes)
+    if count == len(call.record.operand_dims):
+        yield from _linear_in(call, *range(count))
+    # What every rank adds to its term is added once to their mean.
+    for i in range(count):
+        mean = Partial("avg")
+        yield mean, [mean if own == i else Replicate() for own in range(count)]
 
 
-def _match(name: str, shapes: list[Shape], arguments: Sequence[Any]) -> Iterator[Choice]:
-    yield Shard(0), [Shard(0), Replicate()]
-    yield Shard(1), [Replicate(), Shard(0)]
+def _multilinear(call: _Call) -> Iterator[Choice]:
+    yield from _elementwise(call)
+    for i in range(len(call.shapes)):
+        yield from _linear_in(call, i)
 
 
-def _cat(name: str, shapes: list[Shape], arguments: Sequence[Any]) -> Iterator[Choice]:
+def _quotient(call: _Call) -> Iterator[Choice]:
+    yield from _elementwise(call)
+    if call.keywords.get("rounding_mode") is None:
+        yield from _linear_in(call, 0)
+
+
+def _along_letters(call: _Call, letters: set[str]) -> Iterator[Choice]:
+    result = call.record.result_dims
+
+    def placement(term: str, shape: Shape, letter: str) -> Placement:
+        if not term.startswith("?"):
+            return Shard(term.index(letter)) if letter in term else Replicate()
+        return _along(shape, result.index(letter) - len(result)) if letter in result else Partial()
+
+    for letter in sorted(letters):
+        operands = zip(call.record.operand_dims, call.shapes, strict=True)
+        yield (
+            Shard(result.index(letter)) if letter in result else Partial(),
+            [placement(term, shape, letter) for term, shape in operands],
+        )
+
+
+def _contraction(call: _Call) -> Iterator[Choice]:
+    terms = call.record.operand_dims
+    yield from _along_letters(call, set("".join(terms)) - {"?"})
+    added = [i for i, term in enumerate(terms) if term.startswith("?")]
+    for factor in range(len(added), len(terms)):
+        yield from _linear_in(call, *added, factor)
+
+
+def _joined(call: _Call) -> Iterator[Choice]:
+    shapes = call.shapes
     dims = max(map(len, shapes))
-    joined = (arguments[1] if len(arguments) > 1 else 0) % dims
+    joined = (call.arguments[1] if len(call.arguments) > 1 else 0) % dims
     for dim in set(range(dims)) - {joined}:
         yield Shard(dim), [Shard(dim) if len(shape) == dims else Replicate() for shape in shapes]
-    yield Partial(), [Partial()] * len(shapes)
+    yield from _linear_in(call, *range(len(shapes)))
 
 
-def _specs(arguments: Sequence[Any]) -> Iterator[DTensorSpec]:
-    for argument in arguments:
-        if isinstance(argument, TupleStrategy):
-            yield from _specs(argument.children)
-        elif isinstance(argument, OpStrategy):
-            yield argument.strategies[0].output_spec
+_RULES: dict[str, Callable[[_Call], Iterator[Choice]]] = {
+    "elementwise": _elementwise,
+    "additive": _additive,
+    "multilinear": _multilinear,
+    "quotient": _quotient,
+    "contraction": _contraction,
+    "rows": lambda call: _along_letters(call, set(call.record.result_dims)),
+    "joined": _joined,
+}
 
 
-def _register(overload: OpOverload) -> None:
-    name = catalogue.operator_of(overload)
-    rule = _product if name in _PRODUCTS else {"match": _match, "cat": _cat}.get(name, _pointwise)
-    is_out = catalogue.is_out(overload)
+def _register(record: catalogue.Record, overload: OpOverload) -> None:
+    rule, outs = _RULES[record.sharding], int(catalogue.is_out(overload))
+    cache_keys = DTensor._op_dispatcher.sharding_propagator.op_to_schema_info
 
-    def strategy(call: OpSchema) -> OpStrategy:
-        specs = list(_specs(call.args_schema))
-        everywhere: Choice = (Replicate(), [Replicate()] * len(specs))
-        choices = [everywhere, *rule(name, [spec.shape for spec in specs], call.args_schema)]
-        rows: list[Any] = [[result, *operands, *[result] * is_out] for result, operands in choices]
-        is_in_place = overload._schema.is_mutable and not is_out
-        return expand_to_full_mesh_op_strategy(specs[0].mesh, call, rows, inplace_op=is_in_place)
+    @register_sharding(overload)
+    def choices(*arguments: Any, **keywords: Any) -> list[tuple[list[Placement], list[Placement]]]:
+        call = _Call(record, arguments, keywords)
+        everywhere: Choice = (Replicate(), [Replicate()] * len(call.shapes))
+        return [([own], [*given, *[own] * outs]) for own, given in (everywhere, *rule(call))]
 
-    keywords = [argument.name for argument in overload._schema.arguments if argument.kwarg_only]
-    info = RuntimeSchemaInfo(0, keywords, needs_pytree=name == "cat")
-    DTensor._op_dispatcher.sharding_propagator.register_op_strategy(overload, strategy, info)
+    # register_sharding caches by int arguments alone, but a number's type and the rounding mode
+    # change the result's dtype and the choices.
+    names = [argument.name for argument in overload._schema.arguments if argument.kwarg_only]
+    cache_keys[overload] = RuntimeSchemaInfo(0, names, needs_pytree=record.family == "joining")
 
 
-for _overload in catalogue.overloads():
-    # Ranks that drew on their own would disagree about a replicated tensor.
-    if catalogue.operator_of(_overload) not in ("empty", "sspaddmm", "normal"):
-        _register(_overload)
+for _record in catalogue.records().values():
+    for _overload in _record.overloads if _record.sharding != "none" else ():
+        _register(_record, _overload)

@@ -1,20 +1,27 @@
 """Sends ATen's calls to our kernels."""
 
+import collections
 import contextlib
 import difflib
 import threading
 from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 
+from myops import catalogue
 from myops._library import control
 
 Names = Iterable[str] | str | None
 
-# Its random stream is not ATen's, so taking it would change a seeded program's results.
-_ONLY_BY_NAME = {"normal"}
+
+@dataclass(eq=False)
+class _Selection:
+    operators: list[str]
+    cuda: bool
+
 
 _lock = threading.Lock()
-_enabled: frozenset[str] = frozenset()
-_blocks: list[list[str]] = []  # of the open `use` blocks, innermost last
+# The process's own, then those of the open `use` blocks. The last one holds.
+_selections = [_Selection([], False)]
 
 
 def _checked(names: Iterable[str] | str, known: set[str]) -> set[str]:
@@ -26,57 +33,73 @@ def _checked(names: Iterable[str] | str, known: set[str]) -> set[str]:
     return chosen
 
 
-def _selection(include: Names, exclude: Names) -> frozenset[str]:
-    known = set(control.stats(False)[0])
-    included = known - _ONLY_BY_NAME if include is None else _checked(include, known)
-    return frozenset(included - _checked(exclude or (), known))
+def _operators(include: Names, exclude: Names) -> list[str]:
+    records = catalogue.records().values()
+    known = {record.name for record in records if record.can_be_taken}
+    usual = {record.name for record in records if record.is_taken_by_default}
+    included = usual if include is None else _checked(include, known)
+    return sorted(included - _checked(exclude or (), known))
 
 
-def _apply() -> None:
-    control.route(_blocks[-1] if _blocks else sorted(_enabled))
-
-
-def _select(names: frozenset[str]) -> None:
-    global _enabled
+@contextlib.contextmanager
+def _switching() -> Iterator[None]:
     with _lock:
-        if _blocks:
-            _blocks[-1][:] = names
-        else:
-            _enabled = names
-        _apply()
+        yield
+        control.route(_selections[-1].operators, _selections[-1].cuda)
 
 
-def enable(include: Names = None, exclude: Names = None) -> None:
+def enable(include: Names = None, exclude: Names = None, *, cuda: bool = False) -> None:
     """Runs torch's operators on our kernels from now on, in the whole process.
 
-    `include` and `exclude` hold operator names such as "addmm". Each call replaces the last
-    selection. Switch while no other thread is running operators: torch's dispatcher does not guard
-    its tables against that.
+    `include` and `exclude` hold operator names such as "addmm". On CUDA only the calls that ATen
+    has no kernel for are taken, unless `cuda` is true. Each call replaces the last selection.
+    Switch while no other thread is running operators: torch's dispatcher does not guard its tables
+    against that.
     """
-    _select(_selection(include, exclude))
+    operators = _operators(include, exclude)
+    with _switching():
+        _selections[-1].operators, _selections[-1].cuda = operators, bool(cuda)
 
 
 def disable() -> None:
     """Gives every operator back to ATen."""
-    _select(frozenset())
+    enable(include=())
 
 
 @contextlib.contextmanager
-def use(include: Names = None, exclude: Names = None) -> Iterator[None]:
+def use(include: Names = None, exclude: Names = None, *, cuda: bool = False) -> Iterator[None]:
     """`enable` for a block, after which the earlier selection holds again."""
-    block = sorted(_selection(include, exclude))
-    with _lock:
-        _blocks.append(block)
-        _apply()
+    block = _Selection(_operators(include, exclude), bool(cuda))
+    with _switching():
+        _selections.append(block)
     try:
         yield
     finally:
-        with _lock:
-            _blocks[:] = [other for other in _blocks if other is not block]
-            _apply()
+        with _switching():
+            _selections.remove(block)
+
+
+def _counts(reset: bool) -> Iterator[tuple[str, str, str, int]]:
+    """Operator, dtype, reason and calls. The calls taken have no dtype or reason."""
+    return zip(*control.counts(reset), strict=True)
 
 
 def stats(reset: bool = False) -> dict[str, tuple[int, int]]:
-    """{operator: (calls taken, calls left to ATen)}, for the operators that have had calls."""
-    counts = zip(*control.stats(reset), strict=True)
-    return {name: (taken, left) for name, taken, left in counts if taken or left}
+    """{operator: (calls taken, calls left to ATen)}, for the operators that have had calls.
+
+    `reset` starts the counts again, those of `explain` too.
+    """
+    totals: dict[str, tuple[int, int]] = {}
+    for name, _, reason, calls in sorted(_counts(reset)):
+        taken, left = totals.get(name, (0, 0))
+        totals[name] = (taken, left + calls) if reason else (taken + calls, left)
+    return totals
+
+
+def explain() -> dict[tuple[str, str, str], int]:
+    """{(operator, dtype, reason): calls} for the calls left to ATen, the most frequent first."""
+    left: collections.Counter[tuple[str, str, str]] = collections.Counter()
+    for name, dtype, reason, calls in _counts(False):
+        if reason:
+            left[name, dtype, reason] += calls
+    return dict(left.most_common())

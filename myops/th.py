@@ -8,6 +8,7 @@ from torch import Tensor
 
 from myops.functions import arithmetic, creation, unary
 from myops.functions.overloads import Number, Operand
+from myops.functions.publishing import traced_whole
 
 
 class _ByTensor(Protocol):
@@ -26,30 +27,40 @@ def _shaped_like(name: str, t: Tensor, src: Tensor) -> Tensor:
     return src.reshape(t.shape)
 
 
+def _title(function: Callable[..., Tensor]) -> str:
+    return function.__name__.lstrip("_")
+
+
 def _by_tensor(name: str, function: Callable[..., Tensor]) -> _ByTensor:
+    @traced_whole
     def alias(t: Tensor, src: Tensor, *, out: Tensor | None = None) -> Tensor:
         return function(t, _shaped_like(name, t, src), out=out)
 
     alias.__name__ = alias.__qualname__ = name
+    alias.__doc__ = (
+        f"`{_title(function)}` of `t` and `src`, which needs as many elements in any shape."
+    )
     return alias
 
 
 def _by_number(name: str, function: Callable[..., Tensor]) -> _ByNumber:
+    @traced_whole
     def alias(t: Tensor, value: Number, *, out: Tensor | None = None) -> Tensor:
         return function(t, value, out=out)
 
     alias.__name__ = alias.__qualname__ = name
+    alias.__doc__ = f"`{_title(function)}` of `t` and a number."
     return alias
 
 
-def _divide(t: Tensor, by: Operand, *, out: Tensor | None) -> Tensor:
+def _div(t: Tensor, by: Operand, *, out: Tensor | None) -> Tensor:
     dtype = torch.result_type(t, by)
     is_exact = dtype.is_floating_point or dtype.is_complex
     return arithmetic.div(t, by, rounding_mode=None if is_exact else "trunc", out=out)
 
 
 cmul = _by_tensor("cmul", arithmetic.mul)
-cdiv = _by_tensor("cdiv", _divide)
+cdiv = _by_tensor("cdiv", _div)
 cpow = _by_tensor("cpow", arithmetic.pow)
 cfmod = _by_tensor("cfmod", arithmetic.fmod)
 cremainder = _by_tensor("cremainder", arithmetic.remainder)
@@ -61,25 +72,32 @@ crshift = _by_tensor("crshift", arithmetic.rshift)
 
 adds = _by_number("adds", arithmetic.add)
 muls = _by_number("muls", arithmetic.mul)
-divs = _by_number("divs", _divide)
+divs = _by_number("divs", _div)
 bitor = _by_number("bitor", arithmetic.bitwise_or)
 bitxor = _by_number("bitxor", arithmetic.bitwise_xor)
 pow = _by_number("pow", arithmetic.pow)
 
 
+@traced_whole
 def cadd(t: Tensor, value: Number, src: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """`t + value * src`."""
     return arithmetic.add(t, _shaped_like("cadd", t, src), alpha=value, out=out)
 
 
+@traced_whole
 def csub(t: Tensor, value: Number, src: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """`t - value * src`."""
     return arithmetic.sub(t, _shaped_like("csub", t, src), alpha=value, out=out)
 
 
+@traced_whole
 def tpow(value: Number, t: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """`value ** t`."""
     return arithmetic.pow(value, t, out=out)
 
 
 def cinv(t: Tensor, *, out: Tensor | None = None) -> Tensor:
+    """`1 / t`."""
     return unary.reciprocal(t, out=out)
 
 
@@ -93,11 +111,13 @@ def _filled(t: Tensor, out: Tensor | None, write: Callable[[Tensor], Tensor]) ->
     return creation.empty(t.shape, out=out).copy_(values)
 
 
+@traced_whole
 def fill(t: Tensor, value: Number, *, out: Tensor | None = None) -> Tensor:
     """Fills `t`, or instead `out`, resized like `t`."""
     return _filled(t, out, lambda target: creation.fill_(target, value))
 
 
+@traced_whole
 def normal_fill(
     t: Tensor,
     mean: float,

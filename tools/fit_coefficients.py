@@ -109,7 +109,7 @@ def odd_tail(f: Function, radius: mpf, two_word_terms: int = 0) -> Problem:
     return of_square(lambda x: (f(x) - x) / x**3, lambda x: x**3 / f(x), radius, two_word_terms)
 
 
-def log_near_one(base: int, two_word_terms: int = 0) -> Problem:
+def log_near_one(base: mpf, two_word_terms: int = 0) -> Problem:
     """P in log(1 + r) = r P(r), for the r that the rows of `log_rows` leave."""
     return Problem(
         lambda r: mp.log(1 + r, base) / r,
@@ -128,6 +128,12 @@ POLYNOMIALS = {
     "kExp": Problem(
         lambda r: (mp.expm1(r) - r) / r**2, lambda r: r**2 / mp.exp(r), -EXP_RADIUS, EXP_RADIUS
     ),
+    "kExpm1": Problem(
+        lambda r: (mp.expm1(r) - r - r**2 / 2) / r**3,
+        lambda r: 2 * r**3 / mp.expm1(r),  # one octave up, the result may be half as large
+        -EXP_RADIUS,
+        EXP_RADIUS,
+    ),
     "kSinh": odd_tail(mp.sinh, EXP_RADIUS),
     "kCosh": of_square(lambda r: (mp.cosh(r) - 1) / r**2, lambda r: 2 * r**2, EXP_RADIUS),
     "kAtanh": odd_tail(mp.atanh, LOG_RADIUS),
@@ -141,6 +147,7 @@ POLYNOMIALS = {
     "kExpOfEighth": Problem(
         lambda r: mp.expm1(r) / r, lambda r: r, -EXP_RADIUS / 8, EXP_RADIUS / 8
     ),
+    "kLogNear1": log_near_one(mp.e, two_word_terms=1),
     "kLog2Near1": log_near_one(2, two_word_terms=1),
     "kLog10Near1": log_near_one(10, two_word_terms=1),
 }
@@ -219,7 +226,7 @@ def exp2_rows(number: Format) -> Iterator[list[mpf]]:
         yield [number.round(power), number.round(power / number.round(power) - 1)]
 
 
-def log_rows(number: Format, base: int) -> Iterator[list[mpf]]:
+def log_rows(number: Format, base: mpf) -> Iterator[list[mpf]]:
     """(1 / c, high, low) for log c = high + low, where c is near 1 + i/16, and 1 or 2 at the ends.
 
     Adding an exponent to `high`, or a multiple of the last row's, is exact.
@@ -286,6 +293,7 @@ def specialisation(number: Format) -> str:
     lines += [
         f"  static constexpr {number.name} kErfFirstPiece = {erf_first};",
         rows("kExp2OfEighths", number, exp2_rows(number)),
+        rows("kLogOfSixteenths", number, log_rows(number, mp.e)),
         rows("kLog2OfSixteenths", number, log_rows(number, 2)),
         rows("kLog10OfSixteenths", number, log_rows(number, 10)),
         rows("kTanOfEighths", number, tan_rows(number)),

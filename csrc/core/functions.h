@@ -3,56 +3,54 @@
 
 #include <cstdint>
 
-// One row is all the overloads of a unary operator: X(name, functor, rule, dtypes).
-// The rules and the sets of dtypes are defined in ops/pointwise.
+// One row makes a functor from a function of math/library.h: X(functor, function, traits).
 // clang-format off
-#define MYOPS_UNARY_OPERATORS(X)                           \
-  X(neg,        Neg,        Negation, kNumbers)            \
-  X(abs,        Abs,        Modulus,  kNumbers)            \
-  X(ceil,       Ceil,       Rounding, kIntegers | kFloats) \
-  X(floor,      Floor,      Rounding, kIntegers | kFloats) \
-  X(round,      Round,      Rounding, kIntegers | kFloats) \
-  X(trunc,      Trunc,      Rounding, kIntegers | kFloats) \
-  X(frac,       Frac,       SameType, kFloats)             \
-  X(reciprocal, Reciprocal, ToFloat,  kInexact)            \
-  X(sqrt,       Sqrt,       ToFloat,  kInexact)            \
-  X(rsqrt,      Rsqrt,      ToFloat,  kInexact)            \
-  X(exp,        Exp,        ToFloat,  kInexact)            \
-  X(log2,       Log2,       ToFloat,  kInexact)            \
-  X(log10,      Log10,      ToFloat,  kInexact)            \
-  X(log1p,      Log1p,      ToFloat,  kInexact)            \
-  X(sigmoid,    Sigmoid,    ToFloat,  kInexact)            \
-  X(erf,        Erf,        ToFloat,  kFloats)             \
-  X(erfc,       Erfc,       ToFloat,  kFloats)             \
-  X(sin,        Sin,        ToFloat,  kInexact)            \
-  X(cos,        Cos,        ToFloat,  kInexact)            \
-  X(tan,        Tan,        ToFloat,  kInexact)            \
-  X(asin,       Asin,       ToFloat,  kInexact)            \
-  X(acos,       Acos,       ToFloat,  kInexact)            \
-  X(atan,       Atan,       ToFloat,  kInexact)            \
-  X(sinh,       Sinh,       ToFloat,  kInexact)            \
-  X(cosh,       Cosh,       ToFloat,  kInexact)            \
-  X(tanh,       Tanh,       ToFloat,  kInexact)
+#define MYOPS_ELEMENTARY_FUNCTIONS(X)                  \
+  X(Sqrt,           quick_sqrt,        kElementary)    \
+  X(Rsqrt,          rsqrt,             kElementary)    \
+  X(Exp,            exp,               kElementary)    \
+  X(Exp2,           exp2,              kElementary)    \
+  X(Expm1,          expm1,             kElementary)    \
+  X(Log,            log,               kElementary)    \
+  X(Log2,           log2,              kElementary)    \
+  X(Log10,          log10,             kElementary)    \
+  X(Log1p,          log1p,             kElementary)    \
+  X(Sigmoid,        sigmoid,           kElementary)    \
+  X(LogSigmoid,     log_sigmoid,       kRealElementary)\
+  X(ExpOfMinusSize, exp_of_minus_size, kRealElementary)\
+  X(Erf,            erf,               kRealElementary)\
+  X(Erfc,           erfc,              kRealElementary)\
+  X(Sin,            sin,               kElementary)    \
+  X(Cos,            cos,               kElementary)    \
+  X(Tan,            tan,               kElementary)    \
+  X(Asin,           asin,              kElementary)    \
+  X(Acos,           acos,              kElementary)    \
+  X(Atan,           atan,              kElementary)    \
+  X(Sinh,           sinh,              kElementary)    \
+  X(Cosh,           cosh,              kElementary)    \
+  X(Tanh,           tanh,              kElementary)
 
-// The functions that the other operators choose among: X(functor).
-#define MYOPS_OTHER_FUNCTIONS(X)                                                            \
-  X(Copy) X(Conj) X(RoundScaled)                                                            \
-  X(Add) X(Sub) X(AddScaled) X(Mul) X(MulByReal) X(Div) X(DivByReal)                        \
-  X(MulAdd) X(AddProduct) X(AddQuotient) X(ScaledProduct) X(AddOuter)                       \
-  X(DivTrunc) X(DivFloor) X(Fmod) X(Remainder)                                              \
-  X(DivTruncByFixed) X(DivFloorByFixed) X(FmodByFixed) X(RemainderByFixed)                  \
-  X(Pow) X(Square) X(Cube) X(InverseSquare) X(PowHalf) X(PowMinusHalf)                      \
-  X(ClampMin) X(ClampMax) X(Clamp)                                                          \
-  X(BitAnd) X(BitOr) X(BitXor) X(ShiftLeft) X(ShiftRight)
+// The functors that are written out: X(functor).
+#define MYOPS_OTHER_FUNCTIONS(X)                                                \
+  X(Copy) X(Conj) X(Neg) X(Abs) X(Reciprocal)                                   \
+  X(Ceil) X(Floor) X(Round) X(Trunc) X(Frac) X(RoundScaled)                     \
+  X(Add) X(Sub) X(AddScaled) X(Mul) X(MulByReal) X(Div) X(DivByReal)            \
+  X(MulAdd) X(AddProduct) X(AddQuotient) X(ScaledProduct) X(AddOuter) X(Lerp)   \
+  X(DivTrunc) X(DivFloor) X(Fmod) X(Remainder)                                  \
+  X(DivTruncByFixed) X(DivFloorByFixed) X(FmodByFixed) X(RemainderByFixed)      \
+  X(Pow) X(Square) X(Cube) X(InverseSquare) X(PowHalf) X(PowMinusHalf) X(Atan2) \
+  X(ClampMin) X(ClampMax) X(Clamp) X(Maximum) X(Minimum)                        \
+  X(BitAnd) X(BitOr) X(BitXor) X(ShiftLeft) X(ShiftRight)                       \
+  X(LogicalAnd) X(LogicalOr) X(LogicalXor)
 // clang-format on
 
 namespace myops {
 
 enum class Function : uint8_t {
-#define MYOPS_UNARY_ENUMERATOR(name, Functor, ...) Functor,
+#define MYOPS_ELEMENTARY_ENUMERATOR(Functor, ...) Functor,
 #define MYOPS_ENUMERATOR(Functor) Functor,
-  MYOPS_UNARY_OPERATORS(MYOPS_UNARY_ENUMERATOR) MYOPS_OTHER_FUNCTIONS(MYOPS_ENUMERATOR)
-#undef MYOPS_UNARY_ENUMERATOR
+  MYOPS_ELEMENTARY_FUNCTIONS(MYOPS_ELEMENTARY_ENUMERATOR) MYOPS_OTHER_FUNCTIONS(MYOPS_ENUMERATOR)
+#undef MYOPS_ELEMENTARY_ENUMERATOR
 #undef MYOPS_ENUMERATOR
 };
 

@@ -4,21 +4,12 @@
 #include <cstdlib>
 #include <stdexcept>
 
-#if defined(__x86_64__)
-#include <cpuid.h>
-#elif defined(__aarch64__) && defined(__linux__)
-#include <sys/auxv.h>
-#endif
-
 namespace myops::cpu {
 namespace {
 
 struct Features {
   Capability highest = Capability::Baseline;
   Capability fastest = Capability::Baseline;
-  bool bfloat16_instructions = false;
-  bool half_instructions = false;
-  bool matrix_tiles = false;
   bool amd = false;
 };
 
@@ -34,19 +25,11 @@ Features detect_features() {
     return found;
   }
   found.highest = found.fastest = Capability::Avx512;
-  unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
-  __get_cpuid_count(7, 0, &eax, &ebx, &ecx, &edx);
-  found.matrix_tiles = edx >> 22 & 1;       // AMX-BF16
-  found.half_instructions = edx >> 23 & 1;  // AVX512-FP16
-  found.bfloat16_instructions = __builtin_cpu_supports("avx512bf16");
-  if (found.bfloat16_instructions) {
+  if (__builtin_cpu_supports("avx512bf16")) {
     found.highest = Capability::Avx512Bf16;
     // Only AMD's vdpbf16ps does more work per cycle than a float32 FMA.
     if (found.amd) found.fastest = Capability::Avx512Bf16;
   }
-#elif defined(__aarch64__) && defined(__linux__)
-  found.bfloat16_instructions = getauxval(AT_HWCAP2) >> 14 & 1;  // HWCAP2_BF16
-  found.half_instructions = getauxval(AT_HWCAP) >> 10 & 1;       // HWCAP_ASIMDHP
 #endif
   return found;
 }
@@ -90,15 +73,6 @@ std::vector<Capability> supported_capabilities() {
     supported.push_back(static_cast<Capability>(level));
   }
   return supported;
-}
-
-bool has_unused_bfloat16_hardware() {
-  return features().matrix_tiles ||
-         (features().bfloat16_instructions && capability() != Capability::Avx512Bf16);
-}
-
-bool has_unused_half_hardware() {
-  return features().half_instructions;
 }
 
 bool has_fast_streaming_stores() {

@@ -15,11 +15,6 @@ Capability capability();
 std::string name_of(Capability capability);
 std::vector<Capability> supported_capabilities();
 
-// Whether the processor has matrix instructions for bfloat16 or float16 that our kernels leave
-// idle.
-bool has_unused_bfloat16_hardware();
-bool has_unused_half_hardware();
-
 // Whether one core writes to memory faster past its caches. Only AMD's are known to.
 bool has_fast_streaming_stores();
 

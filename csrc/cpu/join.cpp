@@ -92,7 +92,7 @@ void join(const Join& job) {
   const bool by_bands = job.outer >= 4 * threads * std::max(band, kLeastBandRows),
              by_pieces = !by_bands && pieces >= 16 * threads;
   const int64_t shares = by_pieces && threads > 1 ? 4 * threads : threads;
-  parallel_tasks(shares, threads, [&](int64_t share) {
+  parallel_tasks(shares, threads, [&](int64_t share, int) {
     const Range outer = by_bands ? Range{0, job.outer}.share(share, shares) : Range{0, job.outer};
     const Range own = by_pieces ? Range{0, pieces}.share(share, shares) : Range{0, pieces};
     const bool splits_pieces = !by_bands && !by_pieces;

@@ -8,25 +8,26 @@ namespace myops::cpu {
 // The threads worth waking for `work` units, given how many units pay for one more thread.
 int threads_for(double work, double work_per_thread);
 
-void run_tasks(int64_t tasks, int threads, void (*run)(const void*, int64_t), const void* context);
+using Task = void (*)(const void* context, int64_t task, int worker);
+void run_tasks(int64_t tasks, int threads, Task run, const void* context);
 
-// Calls body(0) ... body(tasks - 1), each once, on up to `threads` threads.
+// Calls body(task, worker) for each task, on up to `threads` workers.
 template <class Body>
 void parallel_tasks(int64_t tasks, int threads, const Body& body) {
-  const auto run = [](const void* context, int64_t task) {
-    (*static_cast<const Body*>(context))(task);
+  const auto run = [](const void* context, int64_t task, int worker) {
+    (*static_cast<const Body*>(context))(task, worker);
   };
   run_tasks(tasks, threads, run, &body);
 }
 
-// Splits [0, count) into one range per thread, at multiples of `granule`: body(begin, end).
+// Splits [0, count) into one range per thread, at multiples of `granule`: body(begin, end, worker).
 template <class Body>
 void parallel_ranges(int64_t count, int threads, int64_t granule, const Body& body) {
-  if (threads <= 1) return body(int64_t{0}, count);
+  if (threads <= 1) return body(int64_t{0}, count, 0);
   const int64_t share = ((count + threads - 1) / threads + granule - 1) / granule * granule;
-  parallel_tasks(threads, threads, [&](int64_t task) {
+  parallel_tasks(threads, threads, [&](int64_t task, int worker) {
     const int64_t begin = task * share;
-    if (begin < count) body(begin, begin + share < count ? begin + share : count);
+    if (begin < count) body(begin, begin + share < count ? begin + share : count, worker);
   });
 }
 

@@ -1,31 +1,42 @@
 #include "cpu/scratch.h"
 
 #include <cstdlib>
-#include <memory>
 #include <new>
+#include <vector>
 
 #include "core/arithmetic.h"
 
 namespace myops::cpu {
 namespace {
 
-struct Free {
-  void operator()(char* block) const { std::free(block); }
+struct Pool {
+  std::vector<char*> blocks;
+  std::vector<int64_t> capacities;
+
+  ~Pool() {
+    for (char* block : blocks) std::free(block);
+  }
 };
 
 }  // namespace
 
-char* thread_scratch(int64_t bytes) {
+Scratch::Scratch(int workers, int64_t bytes_each) {
   constexpr int64_t kPage = 4096;
-  thread_local std::unique_ptr<char, Free> block;
-  thread_local int64_t capacity = 0;
-  if (bytes > capacity) {
-    char* larger = static_cast<char*>(std::aligned_alloc(kPage, round_up(bytes, kPage)));
-    if (larger == nullptr) throw std::bad_alloc();
-    block.reset(larger);
-    capacity = round_up(bytes, kPage);
+  thread_local Pool pool;
+  if (pool.blocks.size() < static_cast<size_t>(workers)) {
+    pool.capacities.resize(workers);
+    pool.blocks.resize(workers);
   }
-  return block.get();
+  for (int worker = 0; worker < workers; ++worker) {
+    if (pool.capacities[worker] >= bytes_each) continue;
+    const int64_t bytes = round_up(bytes_each, kPage);
+    char* larger = static_cast<char*>(std::aligned_alloc(kPage, bytes));
+    if (larger == nullptr) throw std::bad_alloc();
+    std::free(pool.blocks[worker]);
+    pool.blocks[worker] = larger;
+    pool.capacities[worker] = bytes;
+  }
+  blocks_ = pool.blocks.data();
 }
 
 }  // namespace myops::cpu

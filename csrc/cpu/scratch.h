@@ -1,11 +1,22 @@
-// Per-thread working memory, kept between calls to spare them the page faults.
+// Working memory for the workers of one job, kept between calls to spare them the page faults.
 #pragma once
 
 #include <cstdint>
 
 namespace myops::cpu {
 
-// At least `bytes` bytes, aligned to a cache line, valid until this thread's next call.
-char* thread_scratch(int64_t bytes);
+// All of it is claimed before the first task starts, so that a job which finds no room has written
+// nothing. It is valid until the same thread makes another.
+class Scratch {
+ public:
+  // Throws std::bad_alloc.
+  Scratch(int workers, int64_t bytes_each);
+
+  // Aligned to a page.
+  char* of(int worker) const { return blocks_[worker]; }
+
+ private:
+  char* const* blocks_;
+};
 
 }  // namespace myops::cpu

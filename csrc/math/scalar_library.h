@@ -14,6 +14,9 @@ namespace myops::MYOPS_ISA {
   }
 
 MYOPS_FROM_LIBRARY(exp)
+MYOPS_FROM_LIBRARY(exp2)
+MYOPS_FROM_LIBRARY(expm1)
+MYOPS_FROM_LIBRARY(log)
 MYOPS_FROM_LIBRARY(log2)
 MYOPS_FROM_LIBRARY(log10)
 MYOPS_FROM_LIBRARY(log1p)
@@ -39,6 +42,14 @@ MYOPS_INLINE T rsqrt(T x) {
 #endif
 
 #undef MYOPS_FROM_LIBRARY
+
+MYOPS_INLINE float atan2(float y, float x) {
+  return ::atan2f(y, x);
+}
+
+MYOPS_INLINE double atan2(double y, double x) {
+  return ::atan2(y, x);
+}
 
 // Libraries disagree about these two cases for a signalling NaN.
 MYOPS_INLINE float pow(float x, float y) {

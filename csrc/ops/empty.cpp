@@ -8,10 +8,9 @@
 #include <ATen/quantized/Quantizer.h>
 
 #include "ops/common/allocation.h"
-#include "ops/common/checks.h"
-#include "ops/common/definition.h"
 #include "ops/common/strides.h"
 #include "ops/fill.h"
+#include "ops/transforms/transforms.h"
 
 namespace myops {
 namespace {
@@ -59,7 +58,7 @@ at::Tensor empty_strided(c10::SymIntArrayRef sizes, const at::TensorOptions& opt
   const at::Tensor tensor =
       options.pinned_memory() && options.device().is_cpu()
           ? at::Tensor(at::detail::empty_cpu(C10_AS_INTARRAYREF_SLOW(sizes), type, true, format))
-          : allocate(sizes, c10::SymIntArrayRef(strides), type, options.device());
+          : allocate(sizes, c10::SymIntArrayRef(strides), type, options.device(), Filled::ByUser);
   mark_uninitialized(tensor);
   return tensor;
 }
@@ -91,8 +90,7 @@ at::Tensor empty_compressed(c10::SymIntArrayRef sizes, const at::TensorOptions& 
       part_of(options, part, options.dtype().toScalarType()), sizes, options);
 }
 
-at::Tensor empty(Arguments arguments) {
-  const std::vector<c10::SymInt> sizes = checked_sizes(arguments[0]);
+at::Tensor empty(c10::SymIntArrayRef sizes, Arguments arguments) {
   const at::TensorOptions options = options_of(arguments);
   const auto format = arguments[5].toOptional<at::MemoryFormat>();
   const at::ScalarType type = options.dtype().toScalarType();
@@ -114,17 +112,33 @@ at::Tensor empty(Arguments arguments) {
   return empty_strided(sizes, options, format.value_or(at::MemoryFormat::Contiguous));
 }
 
-at::Tensor empty_out(Arguments arguments) {
-  const std::vector<c10::SymInt> sizes = checked_sizes(arguments[0]);
-  const at::Tensor& out = arguments[2].toTensor();
+// What depends on the layout is checked later, since `empty` has nothing to spoil.
+auto accept(Arguments arguments) {
+  return [arguments, sizes = checked_sizes(arguments[0])] { return empty(sizes, arguments); };
+}
+
+auto accept_out(Arguments arguments) {
   MYOPS_CHECK("empty", arguments[1].isNone(),
               "'memory_format' argument is incompatible with 'out' tensor argument");
-  if (out.is_sparse())
-    return out.sparse_resize_and_clear_(C10_AS_INTARRAYREF_SLOW(sizes), sizes.size(), 0);
-  reserve(out, sizes);
-  out.resize__symint(sizes);
-  mark_uninitialized(out);
-  return out;
+  const at::Tensor& out = arguments[2].toTensor();
+  MYOPS_CHECK_AS(NotImplementedError, "empty",
+                 (out.is_sparse() || out.layout() == at::kStrided) && !out.is_quantized(),
+                 "out must be a plain strided or a sparse COO tensor");
+  return [&out, sizes = checked_sizes(arguments[0])] {
+    if (out.is_sparse()) {
+      out.sparse_resize_and_clear_(C10_AS_INTARRAYREF_SLOW(sizes), sizes.size(), 0);
+    } else {
+      reserve(out, sizes, Filled::ByUser);
+      mark_uninitialized(out.resize__symint(sizes));
+    }
+    return at::Tensor();
+  };
+}
+
+void as_resize(const Definition& own, Stack& stack) {
+  const Arguments arguments = top_of(stack, own.op);
+  arguments.back().toTensor().resize__symint(arguments[0].toSymIntVector());
+  own.finish(stack, {});
 }
 
 // Without a tensor among the arguments, the options say which kernel runs.
@@ -138,19 +152,31 @@ void select_backend(const c10::OperatorHandle& op, c10::DispatchKeySet, torch::j
 
 TORCH_LIBRARY_FRAGMENT(myops, library) {
   define(library,
-         "empty.memory_format(SymInt[] size, *, ScalarType? dtype=None, Layout? layout=None, "
-         "Device? device=None, "
-         "bool? pin_memory=None, MemoryFormat? memory_format=None) -> Tensor",
-         boxed(&empty), {},
-         {Key::SparseCPU, Key::SparseCUDA, Key::SparseMeta, Key::SparseCsrCPU, Key::SparseCsrCUDA,
-          Key::SparseCsrMeta, Key::MkldnnCPU, Key::QuantizedCPU, Key::QuantizedCUDA,
-          Key::QuantizedMeta});
+         {.name = "empty",
+          .family = Family::Allocation,
+          .dims = "...->...",
+          .overloads = {{"empty.memory_format(SymInt[] size, *, ScalarType? dtype=None, Layout? "
+                         "layout=None, Device? device=None, bool? pin_memory=None, MemoryFormat? "
+                         "memory_format=None) -> Tensor",
+                         in_two_steps(accept)},
+                        {schema_of(Form::Out, "empty", "out",
+                                   "SymInt[] size, *, MemoryFormat? memory_format=None"),
+                         in_two_steps(accept_out)}},
+          .devices = Devices::CpuAndCuda,
+          .further_keys = {Key::SparseCPU, Key::SparseCUDA, Key::SparseMeta, Key::SparseCsrCPU,
+                           Key::SparseCsrCUDA, Key::SparseCsrMeta, Key::MkldnnCPU,
+                           Key::QuantizedCPU, Key::QuantizedCUDA, Key::QuantizedMeta},
+          .validation = {.ulps = 0.5, .is_sum = false, .low = -9, .high = 9},
+          .routing = kNotRouted,  // it computes nothing
+          // Nothing about it depends on a sample or a rank.
+          .transforms = Transforms{.derivative = std::nullopt,
+                                   .vmap = nullptr,
+                                   .mutation = as_resize,
+                                   .autocast = kUncast,
+                                   .sharding = Sharding::None}});
   library.impl("empty.memory_format",
                torch::dispatch(Key::BackendSelect,
                                torch::CppFunction::makeFromBoxedFunction<select_backend>()));
-  define(library,
-         schema_of(Form::Out, "empty", "out", "SymInt[] size, *, MemoryFormat? memory_format=None"),
-         boxed(&empty_out), {}, {Key::SparseCPU, Key::SparseCUDA, Key::SparseMeta});
 }
 
 }  // namespace myops

@@ -6,7 +6,7 @@
 #include <ATen/NamedTensorUtils.h>
 
 #include "ops/common/checks.h"
-#include "ops/transforms/calls.h"
+#include "ops/transforms/transforms.h"
 
 namespace myops {
 namespace {

@@ -1,115 +1,121 @@
 #include "override/policy.h"
 
-#include <ATen/Context.h>
 #include <torch/version.h>
 
-#include <set>
-
-#include "cpu/capability.h"
 #include "ops/backends/backend.h"
-#include "ops/common/checks.h"
+#include "ops/common/allocation.h"
+#include "ops/transforms/transforms.h"
+#include "override/processor.h"
 
 namespace myops {
 namespace {
 
+constexpr Reason kNoKernel = "no kernel for this device";
+
+// A tensor that our kernels would misread.
 bool is_foreign(const at::Tensor& tensor) {
-  if (!tensor.defined()) return false;
-  const c10::DispatchKeySet keys = tensor.key_set();
 #if TORCH_VERSION_MAJOR == 2 && TORCH_VERSION_MINOR < 13
   if (tensor.has_names()) return true;
 #endif
-  return keys.has(c10::DispatchKey::ZeroTensor);
+  return tensor._is_zerotensor();
 }
 
-// Whether ATen's products of `type` use matrix instructions that ours do not.
-bool has_unused_hardware(at::ScalarType type) {
-  at::Context& context = at::globalContext();
-  if (!at::hasMKLDNN() || !context.userEnabledMkldnn()) return false;
-  switch (type) {
-    case at::kBFloat16:
-      return cpu::has_unused_bfloat16_hardware();
-    case at::kHalf:
-      return cpu::has_unused_half_hardware();
-    case at::kFloat:  // the user may have traded precision for that hardware
-      return (cpu::has_unused_bfloat16_hardware() ||
-              cpu::capability() == cpu::Capability::Avx512Bf16) &&
-             context.float32Precision(at::Float32Backend::MKLDNN, at::Float32Op::MATMUL) ==
-                 at::Float32Precision::BF16;
-    default:
-      return false;
+const Definition* definition_of(const std::string& name) {
+  for (const Operator& own : operators()) {
+    for (const Definition& definition : own.definitions) {
+      if (c10::toString(definition.op.operator_name()) == name) return &definition;
+    }
   }
+  return nullptr;
 }
 
-// With one row or column a product is bound by memory, and matrix instructions do not help.
-template <int FirstFactor>
-bool aten_has_better_hardware(Arguments arguments) {
-  const at::Tensor &a = arguments[FirstFactor].toTensor(),
-                   &b = arguments[FirstFactor + 1].toTensor();
-  if (!a.is_cpu() || a.dim() < 2 || b.dim() < 2 || a.size(-2) == 1 || b.size(-1) == 1) return false;
-  return has_unused_hardware(a.scalar_type());
+c10::IValue on_meta(const c10::IValue& argument) {
+  if (argument.isList() && argument.toListRef().size() > 0 && argument.toListRef()[0].isTensor()) {
+    std::vector<at::Tensor> tensors;
+    for (const c10::IValue& item : argument.toListRef())
+      tensors.push_back(on_meta(item).toTensor());
+    return tensors;
+  }
+  if (!argument.isTensor()) return argument;
+  const at::Tensor& tensor = argument.toTensor();
+  return allocate(tensor.sym_sizes(), tensor.sym_strides(), tensor.scalar_type(), at::kMeta);
 }
 
-// ATen adds a row in cuBLASLt's epilogue, where we would pass over the result twice more.
-bool aten_fuses_the_bias(Arguments arguments) {
-  const at::Tensor& self = arguments[0].toTensor();
-  return self.dim() == 1 && self.is_floating_point();
+// The kernel's own verdict, as far as it does not depend on elements.
+Reason refusal_of(const Definition& own, Arguments arguments) {
+  if (own.record.family == Family::SparseProduct) return nullptr;
+  bool is_strided = true;
+  each_tensor(arguments,
+              [&](const at::Tensor& tensor) { is_strided &= tensor.layout() == at::kStrided; });
+  if (!is_strided) return "a tensor is not strided";
+  Attempt attempt;
+  return own.try_to_run(c10::fmap(arguments, on_meta), attempt);
 }
 
-// Our vector math is built on fused multiply-adds, which older x86 processors must emulate; and
-// for erf and erfc MKL's large tables beat AVX2's permutes.
-bool has_quicker_math_in_aten([[maybe_unused]] const std::string& name) {
-#if defined(__x86_64__)
-  static const std::set<std::string> kFromPolynomials = {
-      "exp", "log2", "log10", "log1p", "sigmoid", "erf",  "erfc", "sin",   "cos",
-      "tan", "asin", "acos",  "atan",  "sinh",    "cosh", "tanh", "rsqrt", "pow"};
-  if (cpu::capability() == cpu::Capability::Baseline) return kFromPolynomials.count(name);
-  return cpu::capability() == cpu::Capability::Avx2 && at::hasMKL() && name.rfind("erf", 0) == 0;
-#else
-  return false;
-#endif
-}
-
-bool has_float32_or_float64(Arguments arguments) {
-  return std::any_of(arguments.begin(), arguments.end(), [](const c10::IValue& argument) {
-    if (!argument.isTensor()) return false;
-    const at::ScalarType type = argument.toTensor().scalar_type();
-    return type == at::kFloat || type == at::kDouble;
-  });
+// The stack has the arguments of `reason_to_leave`. A described processor has every kernel.
+void explain_call(const c10::OperatorHandle&, Stack* stack) {
+  const Stack given = torch::jit::pop(*stack, 5);
+  const Definition* own = definition_of(given[0].toStringRef());
+  TORCH_CHECK_VALUE(own && replaced_by(*own), "myops: ", given[0], " replaces nothing in ATen");
+  const Arguments arguments = given[1].toListRef();
+  TORCH_CHECK_TYPE(arguments.size() == own->op.schema().arguments().size(),
+                   "myops: expected the arguments of ", own->op.schema());
+  const at::Device device = given[2].toDevice();
+  const bool is_described = !given[4].isNone();
+  const Processor processor =
+      is_described ? processor_with(given[4].to<std::vector<std::string>>()) : this_processor();
+  const bool is_built = device.is_cpu() || (device.is_cuda() && (is_described || cuda_backend()));
+  Reason reason =
+      !is_built
+          ? kNoKernel
+          : decide(own->record, arguments, {processor, device.is_cuda(), given[3].toBool()}).reason;
+  if (!reason) reason = refusal_of(*own, arguments);
+  stack->push_back(reason ? c10::IValue(reason) : c10::IValue());
 }
 
 }  // namespace
 
-bool is_replaceable(const std::string& name, const c10::OperatorHandle& aten_overload) {
-  // `empty` computes nothing. A kernel in place of a decomposition would lose its derivative.
-  return name != "empty" &&
-         !aten_overload.hasKernelForDispatchKey(c10::DispatchKey::CompositeImplicitAutograd);
+std::optional<c10::OperatorHandle> replaced_by(const Definition& own) {
+  const auto twin = own.record.routing.taken == Taken::Never ? std::nullopt : aten_twin(own.op);
+  // A decomposition reaches us through its parts, which keep their derivatives.
+  const bool decomposes =
+      twin && twin->hasKernelForDispatchKey(c10::DispatchKey::CompositeImplicitAutograd);
+  return decomposes ? std::nullopt : twin;
 }
 
-bool has_foreign_tensor(Arguments arguments) {
-  for (const c10::IValue& argument : arguments) {
-    if (argument.isTensor() && is_foreign(argument.toTensor())) return true;
-    if (argument.isTensorList() && has_foreign_tensor(argument.toListRef())) return true;
-  }
-  return false;
-}
-
-Declines declines_of(const std::string& dispatcher_name, c10::DispatchKey key) {
-  const std::string name = operator_of(dispatcher_name);
-
-  if (key == c10::DispatchKey::CUDA && name == "addmm") return aten_fuses_the_bias;
-  if (key != c10::DispatchKey::CPU) return nullptr;
-  if (has_quicker_math_in_aten(name)) return has_float32_or_float64;
-  if (name == "mm" || name == "bmm") return aten_has_better_hardware<0>;
-  if (name == "addmm" || name == "baddbmm" || name == "addbmm") return aten_has_better_hardware<1>;
-  return nullptr;
+Decision decide(const Record& record, Arguments arguments, const Circumstances& circumstances) {
+  const Routing& routing = record.routing;
+  Decision decision{at::ScalarType::Undefined, nullptr};
+  bool has_dims = false;
+  each_tensor(arguments, [&](const at::Tensor& tensor) {
+    if (decision.reason) return;
+    const at::ScalarType type = tensor.scalar_type();
+    if (!(set_of(type) & routing.dtypes)) {
+      decision = {type, kUnsupportedDtype};
+    } else if (is_foreign(tensor)) {
+      decision = {type, "a tensor has names, or stands for zeros"};
+    } else if (!has_dims && (tensor.dim() > 0 || decision.type == at::ScalarType::Undefined)) {
+      decision.type = type;
+      has_dims = tensor.dim() > 0;
+    }
+  });
+  if (decision.reason) return decision;
+  if (!circumstances.is_on_cuda)
+    return {decision.type, routing.leaves({arguments, decision.type, circumstances.processor})};
+  if (record.devices == Devices::Cpu) return {decision.type, kNoKernel};
+  const bool is_taken =
+      circumstances.takes_all_cuda || (set_of(decision.type) & routing.dtypes_on_cuda);
+  return {decision.type, is_taken ? nullptr : "not measured on a GPU; cuda=True takes it"};
 }
 
 TORCH_LIBRARY_FRAGMENT(_myops, library) {
-  library.def("is_faster_at_products(Device device, ScalarType dtype) -> bool",
-              [](at::Device device, at::ScalarType type) {
-                return dtype_of(type) && (device.is_cpu() ? !has_unused_hardware(type)
-                                                          : device.is_cuda() && cuda_backend());
-              });
+  library.def(
+      "reason_to_leave(str overload, Any[] arguments, Device device, bool cuda, str[]? features) "
+      "-> str?",
+      torch::CppFunction::makeFromBoxedFunction<explain_call>());
+  // The compile backend asks while torch's tracing modes are on.
+  library.impl("reason_to_leave",
+               torch::dispatch(c10::DispatchKey::Python, torch::CppFunction::makeFallthrough()));
 }
 
 }  // namespace myops

@@ -1,19 +1,25 @@
-// Which of ATen's calls enable() takes.
+// Which of ATen's calls we take: the one policy of enable(), the compile backend and the tests.
 #pragma once
 
-#include <ATen/core/dispatch/Dispatcher.h>
-
-#include "ops/common/definition.h"
+#include "ops/record/record.h"
 
 namespace myops {
 
-bool is_replaceable(const std::string& name, const c10::OperatorHandle& aten_overload);
+struct Circumstances {
+  const Processor& processor;
+  bool is_on_cuda;
+  bool takes_all_cuda;  // the user asked for it
+};
 
-// Whether an argument is a tensor that our kernels would misread.
-bool has_foreign_tensor(Arguments arguments);
+struct Decision {
+  at::ScalarType type;  // that the call is counted under
+  Reason reason;        // null if it is ours to try
+};
 
-// A test for calls that are better left to ATen, or null.
-using Declines = bool (*)(Arguments);
-Declines declines_of(const std::string& dispatcher_name, c10::DispatchKey key);
+// ATen's overload that `own` can stand in for.
+std::optional<c10::OperatorHandle> replaced_by(const Definition& own);
+
+// Reads no element, and takes symbolic sizes.
+Decision decide(const Record& record, Arguments arguments, const Circumstances& circumstances);
 
 }  // namespace myops

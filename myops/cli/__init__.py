@@ -4,6 +4,8 @@ import argparse
 import importlib
 from pathlib import Path
 
+from myops.cli.errors import UsageError
+
 
 def _positive(text: str) -> int:
     if not text.isdigit() or int(text) < 1:
@@ -43,10 +45,6 @@ def _parser() -> argparse.ArgumentParser:
 
     commands.add_parser("info", help="versions, instruction set, CUDA and threads")
     return parser
-
-
-class UsageError(Exception):
-    pass
 
 
 def main(arguments: list[str]) -> int:

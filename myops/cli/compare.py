@@ -16,7 +16,8 @@ from rich.progress import track
 from rich.table import Column, Table
 
 from myops._library import control
-from myops.cli import UsageError, info
+from myops.cli import info
+from myops.cli.errors import UsageError
 from myops.testing.inputs import DTYPES
 from myops.testing.subjects import Subject, subjects
 from myops.testing.timing import median_seconds

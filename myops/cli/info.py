@@ -4,6 +4,7 @@ import argparse
 
 import torch
 
+from myops import __version__
 from myops._library import control
 from myops.testing.timing import processor_name
 
@@ -15,6 +16,7 @@ def facts() -> dict[str, str]:
             torch.cuda.get_device_name() if torch.cuda.is_available() else "no GPU found"
         )
     return {
+        "myops": __version__,
         "torch": torch.__version__,
         "processor": processor_name(),
         "instruction set": control.cpu_capability(),

@@ -9,7 +9,7 @@ import sys
 from pathlib import Path
 
 import myops
-from myops.cli import UsageError
+from myops.cli.errors import UsageError
 
 
 def _print_stats(process: int) -> None:

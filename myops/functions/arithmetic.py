@@ -13,15 +13,19 @@ from myops.functions.overloads import (
     Operand,
     as_operand,
     call,
-    name_pair,
     warn_coefficient_first,
 )
+from myops.functions.publishing import describe, show_schema, traced_whole
 
 RoundingMode = Literal["trunc", "floor"] | None
 
 
 class Binary(Protocol):
     def __call__(self, input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor: ...
+
+
+class OfTwoTensors(Protocol):
+    def __call__(self, input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor: ...
 
 
 class Sum(Protocol):
@@ -78,17 +82,19 @@ class TernaryInPlace(Protocol):
 
 
 def _binary(
-    name: str, summary: str = "", **names: str
+    name: str, summary: str, **names: str
 ) -> tuple[Binary, Callable[[Tensor, Operand], Tensor]]:
     overloads = BinaryOverloads(name, **names)
 
+    @traced_whole
     def functional(input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor:
         return overloads.apply(input, other, out)
 
+    @traced_whole
     def in_place(input: Tensor, other: Operand) -> Tensor:
         return overloads.apply_in_place(input, other)
 
-    name_pair(name, functional, in_place, summary or f"As `torch.{name}`.")
+    describe(name, summary, functional, in_place)
     return functional, in_place
 
 
@@ -105,28 +111,33 @@ def _coefficient_last(
     return (*given[1:], given[0])
 
 
-def _sum(name: str) -> tuple[Sum, SumInPlace]:
+def _sum(name: str, summary: str) -> tuple[Sum, SumInPlace]:
     overloads = BinaryOverloads(name, tensors="Tensor Tensor out")
     signature = "input, other, alpha=alpha"
 
+    @traced_whole
     def functional(
         input: Any, other: Any, last: Any = None, *, alpha: Any = None, out: Tensor | None = None
     ) -> Tensor:
         other, alpha = _coefficient_last(name, (other, last), alpha, signature)
         return overloads.apply(input, other, out, alpha=alpha)
 
+    @traced_whole
     def in_place(input: Tensor, other: Any, last: Any = None, *, alpha: Any = None) -> Tensor:
         other, alpha = _coefficient_last(name + "_", (other, last), alpha, signature)
         return overloads.apply_in_place(input, other, alpha=alpha)
 
-    name_pair(name, functional, in_place, f"As `torch.{name}`.")
+    describe(name, summary, functional, in_place)
+    for function in (functional, in_place):
+        show_schema(function, "Tensor")
     return functional, in_place
 
 
-def _ternary(name: str) -> tuple[Ternary, TernaryInPlace]:
+def _ternary(name: str, summary: str) -> tuple[Ternary, TernaryInPlace]:
     packet, in_place_packet = getattr(ops, name), getattr(ops, name + "_")
     signature = "input, tensor1, tensor2, value=value"
 
+    @traced_whole
     def functional(
         input: Tensor,
         tensor1: Any,
@@ -139,6 +150,7 @@ def _ternary(name: str) -> tuple[Ternary, TernaryInPlace]:
         first, second, value = _coefficient_last(name, (tensor1, tensor2, last), value, signature)
         return call(packet, (input, first, second), out, value=value)
 
+    @traced_whole
     def in_place(
         input: Tensor, tensor1: Any, tensor2: Any, last: Any = None, *, value: Any = None
     ) -> Tensor:
@@ -146,28 +158,44 @@ def _ternary(name: str) -> tuple[Ternary, TernaryInPlace]:
         first, second, value = _coefficient_last(name + "_", given, value, signature)
         return in_place_packet.default(input, first, second, value=value)
 
-    name_pair(name, functional, in_place, f"As `torch.{name}`.")
+    describe(name, summary, functional, in_place)
+    for function in (functional, in_place):
+        show_schema(function, "default")
     return functional, in_place
+
+
+def _of_two_tensors(name: str, summary: str) -> OfTwoTensors:
+    packet = getattr(ops, name)
+
+    def functional(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+        return call(packet, (input, other), out)
+
+    describe(name, summary, functional)
+    return functional
 
 
 _OF_NUMBER = "Scalar_Tensor Scalar_Tensor_out"
 _BY_COUNT = "Tensor_Scalar Tensor_Scalar Tensor_Scalar_out"
 
-add, add_ = _sum("add")
-sub, sub_ = _sum("sub")
-mul, mul_ = _binary("mul", tensors="Tensor Tensor out")
-fmod, fmod_ = _binary("fmod")
-remainder, remainder_ = _binary("remainder", of_number=_OF_NUMBER)
-addcmul, addcmul_ = _ternary("addcmul")
-addcdiv, addcdiv_ = _ternary("addcdiv")
-bitwise_and, bitwise_and_ = _binary("bitwise_and", of_number=_OF_NUMBER)
-bitwise_or, bitwise_or_ = _binary("bitwise_or", of_number=_OF_NUMBER)
-bitwise_xor, bitwise_xor_ = _binary("bitwise_xor", of_number=_OF_NUMBER)
+add, add_ = _sum("add", "`input + alpha * other`.")
+sub, sub_ = _sum("sub", "`input - alpha * other`.")
+mul, mul_ = _binary("mul", "`input * other`.", tensors="Tensor Tensor out")
+fmod, fmod_ = _binary("fmod", "The remainder of a division, with the sign of `input`.")
+remainder, remainder_ = _binary(
+    "remainder", "The remainder of a division, with the sign of `other`.", of_number=_OF_NUMBER
+)
+addcmul, addcmul_ = _ternary("addcmul", "`input + value * tensor1 * tensor2`.")
+addcdiv, addcdiv_ = _ternary("addcdiv", "`input + value * tensor1 / tensor2`.")
+maximum = _of_two_tensors("maximum", "The larger of each pair, or NaN if either is NaN.")
+minimum = _of_two_tensors("minimum", "The smaller of each pair, or NaN if either is NaN.")
+bitwise_and, bitwise_and_ = _binary("bitwise_and", "`input & other`.", of_number=_OF_NUMBER)
+bitwise_or, bitwise_or_ = _binary("bitwise_or", "`input | other`.", of_number=_OF_NUMBER)
+bitwise_xor, bitwise_xor_ = _binary("bitwise_xor", "`input ^ other`.", of_number=_OF_NUMBER)
 bitwise_left_shift, bitwise_left_shift_ = _binary(
-    "bitwise_left_shift", by_number=_BY_COUNT, of_number=_OF_NUMBER
+    "bitwise_left_shift", "`input << other`.", by_number=_BY_COUNT, of_number=_OF_NUMBER
 )
 bitwise_right_shift, bitwise_right_shift_ = _binary(
-    "bitwise_right_shift", by_number=_BY_COUNT, of_number=_OF_NUMBER
+    "bitwise_right_shift", "`input >> other`.", by_number=_BY_COUNT, of_number=_OF_NUMBER
 )
 lshift, lshift_ = _binary("lshift", "The left shift of integers; `input * 2**other` for floats.")
 rshift, rshift_ = _binary("rshift", "The right shift of integers; `input / 2**other` for floats.")
@@ -184,29 +212,29 @@ _POWER = BinaryOverloads(
 )
 
 
+@traced_whole
 def div(
     input: Operand, other: Operand, *, rounding_mode: RoundingMode = None, out: Tensor | None = None
 ) -> Tensor:
-    """As `torch.div`."""
     if rounding_mode is None:
         return _TRUE_DIVISION.apply(input, other, out)
     return _ROUNDED_DIVISION.apply(input, other, out, rounding_mode=rounding_mode)
 
 
+@traced_whole
 def div_(input: Tensor, other: Operand, *, rounding_mode: RoundingMode = None) -> Tensor:
-    """In-place `div`."""
     if rounding_mode is None:
         return _TRUE_DIVISION.apply_in_place(input, other)
     return _ROUNDED_DIVISION.apply_in_place(input, other, rounding_mode=rounding_mode)
 
 
+@traced_whole
 def pow(input: Operand, exponent: Operand, *, out: Tensor | None = None) -> Tensor:
-    """As `torch.pow`."""
     return _POWER.apply(input, exponent, out)
 
 
+@traced_whole
 def pow_(input: Tensor, exponent: Operand) -> Tensor:
-    """In-place `pow`."""
     return _POWER.apply_in_place(input, exponent)
 
 
@@ -217,6 +245,7 @@ def _tensor_bounds(input: Tensor, low: Operand | None, high: Operand | None) -> 
     ]
 
 
+@traced_whole
 def clamp(
     input: Tensor,
     min: Operand | None = None,
@@ -224,7 +253,6 @@ def clamp(
     *,
     out: Tensor | None = None,
 ) -> Tensor:
-    """As `torch.clamp`."""
     if not (torch.is_tensor(min) or torch.is_tensor(max)):
         return call(ops.clamp, (input, min, max), out)
     if out is None:
@@ -232,8 +260,38 @@ def clamp(
     return ops.clamp.Tensor_out(input, *_tensor_bounds(input, min, max), out=out)
 
 
+@traced_whole
 def clamp_(input: Tensor, min: Operand | None = None, max: Operand | None = None) -> Tensor:
-    """In-place `clamp`."""
     if torch.is_tensor(min) or torch.is_tensor(max):
         return ops.clamp_.Tensor(input, *_tensor_bounds(input, min, max))
     return ops.clamp_.default(input, min, max)
+
+
+@traced_whole
+def lerp(input: Tensor, end: Tensor, weight: Operand, *, out: Tensor | None = None) -> Tensor:
+    kind = "Tensor" if isinstance(weight, Tensor) else "Scalar"
+    if out is None:
+        return getattr(ops.lerp, kind)(input, end, weight)
+    return getattr(ops.lerp, kind + "_out")(input, end, weight, out=out)
+
+
+@traced_whole
+def lerp_(input: Tensor, end: Tensor, weight: Operand) -> Tensor:
+    return (ops.lerp_.Tensor if isinstance(weight, Tensor) else ops.lerp_.Scalar)(
+        input, end, weight
+    )
+
+
+def atan2(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
+    return call(ops.atan2, (input, other), out)
+
+
+def atan2_(input: Tensor, other: Tensor) -> Tensor:
+    return ops.atan2_.default(input, other)
+
+
+describe("div", "`input / other`, made a whole number if there is a `rounding_mode`.", div, div_)
+describe("pow", "`input ** exponent`.", pow, pow_)
+describe("clamp", "`input`, raised to `min` and then lowered to `max`.", clamp, clamp_)
+describe("lerp", "`input + weight * (end - input)`, exact at both ends.", lerp, lerp_)
+describe("atan2", "The angle of the point (`other`, `input`), in radians.", atan2, atan2_)

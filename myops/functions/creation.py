@@ -9,6 +9,7 @@ from torch import Tensor
 from myops._library import ops
 from myops.functions import names as dimension_names
 from myops.functions.overloads import Operand
+from myops.functions.publishing import traced_whole
 
 
 def _check_options(out: Tensor, dtype: Any, layout: Any, device: Any) -> None:
@@ -18,6 +19,7 @@ def _check_options(out: Tensor, dtype: Any, layout: Any, device: Any) -> None:
             raise RuntimeError(f"myops.empty: {asked} does not match the {own} of out")
 
 
+@traced_whole
 def empty(
     *sizes: int | Sequence[int],
     size: Sequence[int] | None = None,
@@ -30,7 +32,7 @@ def empty(
     pin_memory: bool = False,
     memory_format: torch.memory_format | None = None,
 ) -> Tensor:
-    """As `torch.empty`, with optional dimension names."""
+    """A tensor whose elements are not set. As `torch.empty`, with optional dimension names."""
     if (size is None) == (len(sizes) == 0):
         raise TypeError("myops.empty: give the size once, as integers or as one sequence")
     shape: Any = (
@@ -59,8 +61,12 @@ def empty(
     return out.requires_grad_() if requires_grad else out
 
 
+@traced_whole
 def cat(tensors: Sequence[Tensor], dim: int | str = 0, *, out: Tensor | None = None) -> Tensor:
-    """As `torch.cat`. `dim` may be a dimension's name; the result gets the inputs' names."""
+    """Joins tensors along `dim`. As `torch.cat`.
+
+    `dim` may be a dimension's name; the result gets the inputs' names.
+    """
     if isinstance(tensors, Tensor):
         raise TypeError("myops.cat: expected a sequence of tensors, but got one tensor")
     for tensor in tensors:
@@ -83,20 +89,25 @@ def cat(tensors: Sequence[Tensor], dim: int | str = 0, *, out: Tensor | None = N
     return dimension_names.attach(out, names)
 
 
+@traced_whole
 def fill(input: Tensor, value: Operand) -> Tensor:
-    """As `torch.fill`."""
+    """A new tensor like `input`, with every element `value`. As `torch.fill`."""
     return (ops.fill.Tensor if isinstance(value, Tensor) else ops.fill.Scalar)(input, value)
 
 
+@traced_whole
 def fill_(input: Tensor, value: Operand) -> Tensor:
-    """As `Tensor.fill_`."""
+    """Sets every element of `input` to `value`, which must fit its dtype. As `Tensor.fill_`."""
     return (ops.fill_.Tensor if isinstance(value, Tensor) else ops.fill_.Scalar)(input, value)
 
 
 def normal_(
     input: Tensor, mean: float = 0.0, std: float = 1.0, *, generator: torch.Generator | None = None
 ) -> Tensor:
-    """As `Tensor.normal_`, from a stream of our own."""
+    """Fills `input` with draws from a normal distribution.
+
+    As `Tensor.normal_`, but a seed gives other values than it does there.
+    """
     return ops.normal_.default(input, mean, std, generator=generator)
 
 

@@ -22,7 +22,7 @@ def warn_coefficient_first(name: str, keyword_form: str) -> None:
         f"myops.{name}: coefficients before the tensors are deprecated; "
         f"write {name}({keyword_form})",
         UserWarning,
-        stacklevel=4,
+        stacklevel=5,
     )
 
 
@@ -82,13 +82,3 @@ class BinaryOverloads:
     def apply_in_place(self, input: Tensor, other: Operand, **keywords: Any) -> Tensor:
         forms = self.tensors if isinstance(other, Tensor) else self.by_number
         return forms[1](input, other, **keywords)
-
-
-def name_pair(name: str, functional: Any, in_place: Any, summary: str) -> None:
-    for function, own, doc in (
-        (functional, name, summary),
-        (in_place, name + "_", f"In-place `{name}`."),
-    ):
-        function.__name__ = function.__qualname__ = own
-        function.__module__ = "myops"
-        function.__doc__ = doc

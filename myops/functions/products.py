@@ -6,7 +6,8 @@ import torch
 from torch import Tensor
 
 from myops._library import ops
-from myops.functions.overloads import Number, call, name_pair, warn_coefficient_first
+from myops.functions.overloads import Number, call, warn_coefficient_first
+from myops.functions.publishing import describe, show_schema, traced_whole
 
 
 class AddedProduct(Protocol):
@@ -103,53 +104,68 @@ def _product(
     packet = getattr(ops, name)
     if out_dtype is None:
         return call(packet, tensors, out, **coefficients)
-    if name not in ("addmm", "mm", "baddbmm", "bmm"):
+    if not hasattr(packet, "dtype"):
         raise TypeError(f"myops.{name}: there is no out_dtype argument")
     if out is None:
         return packet.dtype(*tensors, out_dtype, **coefficients)
     return packet.dtype_out(*tensors, out_dtype, **coefficients, out=out)
 
 
-def _pair(name: str, factors: tuple[str, str]) -> tuple[AddedProduct, AddedProductInPlace]:
+def _pair(name: str, summary: str) -> tuple[AddedProduct, AddedProductInPlace]:
+    _, first, second, *_ = getattr(ops, name).default._schema.arguments
+    factors = (first.name, second.name)
+
+    @traced_whole
     def functional(*given: Any, out: Tensor | None = None, **keywords: Any) -> Tensor:
         tensors = _keyword_form(name, factors, given, keywords)
         return _product(name, tensors, out, **keywords)
 
+    @traced_whole
     def in_place(*given: Any, **keywords: Any) -> Tensor:
         tensors = _keyword_form(name + "_", factors, given, keywords)
         return getattr(ops, name + "_").default(*tensors, **keywords)
 
-    name_pair(name, functional, in_place, f"As `torch.{name}`.")
+    describe(name, summary, functional, in_place)
+    for function in (functional, in_place):
+        if hasattr(ops, function.__name__):
+            show_schema(function, "default")
     return functional, in_place
 
 
-addmm, addmm_ = _pair("addmm", ("mat1", "mat2"))
-addmv, addmv_ = _pair("addmv", ("mat", "vec"))
-addr, addr_ = _pair("addr", ("vec1", "vec2"))
-addbmm, addbmm_ = _pair("addbmm", ("batch1", "batch2"))
-baddbmm, baddbmm_ = _pair("baddbmm", ("batch1", "batch2"))
-sspaddmm, _ = _pair("sspaddmm", ("mat1", "mat2"))
+addmm, addmm_ = _pair("addmm", "`beta * input + alpha * (mat1 @ mat2)`.")
+addmv, addmv_ = _pair("addmv", "`beta * input + alpha * (mat @ vec)`.")
+addr, addr_ = _pair("addr", "`beta * input + alpha * outer(vec1, vec2)`.")
+addbmm, addbmm_ = _pair("addbmm", "`beta * input + alpha * (batch1 @ batch2).sum(0)`.")
+baddbmm, baddbmm_ = _pair("baddbmm", "`beta * input + alpha * (batch1 @ batch2)`.")
+sspaddmm, _ = _pair("sspaddmm", "`addmm` for a sparse `input` and `mat1`, with a sparse result.")
 
 
 def mm(
     input: Tensor, mat2: Tensor, out_dtype: torch.dtype | None = None, *, out: Tensor | None = None
 ) -> Tensor:
-    """As `torch.mm`."""
     return _product("mm", (input, mat2), out, out_dtype)
 
 
 def bmm(
     input: Tensor, mat2: Tensor, out_dtype: torch.dtype | None = None, *, out: Tensor | None = None
 ) -> Tensor:
-    """As `torch.bmm`."""
     return _product("bmm", (input, mat2), out, out_dtype)
 
 
 def mv(input: Tensor, vec: Tensor, *, out: Tensor | None = None) -> Tensor:
-    """As `torch.mv`."""
     return call(ops.mv, (input, vec), out)
 
 
+def dot(input: Tensor, tensor: Tensor, *, out: Tensor | None = None) -> Tensor:
+    return call(ops.dot, (input, tensor), out)
+
+
 def match(m1: Tensor, m2: Tensor, gain: Number = 1, *, out: Tensor | None = None) -> Tensor:
-    """`gain * ((m1[i] - m2[j]) ** 2).sum()` for all i and j."""
     return call(ops.match, (m1, m2, gain), out)
+
+
+describe("mm", "The product of two matrices.", mm)
+describe("bmm", "The products of two batches of matrices, pair by pair.", bmm)
+describe("mv", "The product of a matrix and a vector.", mv)
+describe("dot", "The inner product of two vectors, neither of them conjugated.", dot)
+describe("match", "`gain * ((m1[i] - m2[j]) ** 2).sum()` for all i and j.", match)

@@ -59,6 +59,30 @@ def _clamp(x: Array, min: Array = None, max: Array = None) -> Array:
     return x if max is None else np.where((x > max) | (max != max), max, x)
 
 
+def _minimum(a: Array, b: Array) -> Array:
+    """-0 is below +0."""
+    return np.where((a == b) & np.signbit(b), b, np.where(a == b, a, np.minimum(a, b)))
+
+
+def _maximum(a: Array, b: Array) -> Array:
+    return np.where((a == b) & np.signbit(a), b, np.where(a == b, a, np.maximum(a, b)))
+
+
+def _lerp(start: Array, end: Array, weight: Array) -> Array:
+    """From the nearer end, as in ATen; that decides where infinities give NaN."""
+    step = end - start
+    return np.where(np.abs(weight) < 0.5, start + weight * step, end - step * (1 - weight))
+
+
+def _expm1(x: Array) -> Array:
+    if x.dtype.kind != "c":
+        return np.expm1(x)
+    result = np.array(np.exp(x) - 1)
+    near_zero = np.expm1(x.real) * np.cos(x.imag) - 2 * np.sin(x.imag / 2) ** 2
+    result.real = np.where(np.abs(x.real) < 1, near_zero, result.real)
+    return result
+
+
 def _sigmoid(x: Array) -> Array:
     small = np.exp(np.where(x.real < 0, x, -x))
     return np.where(x.real < 0, small, 1) / (1 + small)
@@ -119,6 +143,9 @@ _FUNCTIONS: dict[str, Callable[..., Array]] = {
     "div": _div,
     "pow": _pow,
     "clamp": _clamp,
+    "maximum": _maximum,
+    "minimum": _minimum,
+    "lerp": _lerp,
     "addcmul": lambda x, a, b, value=1: x + _scaled(value, a * b),
     "addcdiv": lambda x, a, b, value=1: x + _scaled(value, a / b),
     "bitwise_left_shift": functools.partial(_shift, is_left=True),
@@ -134,12 +161,15 @@ _FUNCTIONS: dict[str, Callable[..., Array]] = {
     "reciprocal": lambda x: 1 / x,
     "rsqrt": lambda x: 1 / np.sqrt(x),
     "sigmoid": _sigmoid,
+    "logsigmoid": lambda x: -np.logaddexp(0, -x),
+    "expm1": _expm1,
     "log1p": _log1p,
     "erf": _from_libm("erf"),
     "erfc": _from_libm("erfc"),
     "asin": np.arcsin,
     "acos": np.arccos,
     "atan": np.arctan,
+    "atan2": np.arctan2,
     "mm": np.matmul,
     "mv": np.matmul,
     "bmm": np.matmul,

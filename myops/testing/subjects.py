@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import torch
 from torch import Tensor
+from torch.utils._pytree import tree_leaves
 
 import myops
 from myops import catalogue
@@ -17,37 +18,20 @@ from myops.testing.accuracy import Array, widened
 from myops.testing.comparison import compare
 from myops.testing.report import Report
 
-_POSITIVE = (0.125, 9.0)
-_DOMAINS = {
-    **dict.fromkeys(("sqrt", "rsqrt", "log2", "log10", "log1p", "pow"), _POSITIVE),
-    **dict.fromkeys(("asin", "acos"), (-1.0, 1.0)),
-    **dict.fromkeys(("erf", "erfc"), (-3.0, 3.0)),
-}
-_DIVIDES_INTEGERS = ("fmod", "remainder")
-_PRODUCTS = {
-    "mm": "mk,kn", "addmm": "?mn,mk,kn", "mv": "mk,k", "addmv": "?m,mk,k", "addr": "?mn,m,n",
-    "bmm": "bmk,bkn", "baddbmm": "?bmn,bmk,bkn", "addbmm": "?mn,bmk,bkn",
-    "match": "mk,nk", "sspaddmm": "mn,mk,kn",
-}  # fmt: skip
-_CORRECTLY_ROUNDED = {
-    "add", "sub", "mul", "div", "fmod", "remainder", "clamp", "neg", "abs", "ceil", "floor",
-    "round", "trunc", "frac", "reciprocal", "sqrt", "cat", "fill",
-}  # fmt: skip
+# The exact result is itself rounded, to long double.
+_ORACLE_ULPS = 0.001
 
 
 def allowed_ulps(name: str, dtype: torch.dtype, has_cuda_math: bool = False) -> float:
     """The documented bounds. Those of sums are relative to the terms' sizes."""
-    if dtype in (torch.float16, torch.bfloat16):
-        return 1
-    if name in _PRODUCTS:
-        return 12
+    record = catalogue.records()[name]
     if dtype.is_complex:
-        return 128 if name == "pow" and dtype == torch.complex128 else 8
-    if name in _CORRECTLY_ROUNDED:
-        return 0.501  # the exact result is itself rounded, to long double
-    if has_cuda_math:
-        return 5
-    return 2 if name in ("sigmoid", "rsqrt", "addcmul", "addcdiv") else 1
+        return 128 if name == "pow" and dtype == torch.complex128 else max(8, record.ulps)
+    is_exact = record.ulps == 0.5
+    ulps = record.ulps + _ORACLE_ULPS if is_exact else max(record.ulps, 5 * has_cuda_math)
+    if dtype in (torch.float16, torch.bfloat16):  # a float32 result, rounded once
+        return 0.5 + ulps * torch.finfo(torch.float32).eps / torch.finfo(dtype).eps
+    return ulps
 
 
 @dataclass(frozen=True)
@@ -58,11 +42,22 @@ class Subject:
     aten: Callable[..., Tensor]
     options: dict[str, Any] = field(default_factory=dict)  # for `compare`
 
+    @property
+    def record(self) -> catalogue.Record:
+        return catalogue.records()[self.name]
+
+    def divides(self, dtype: torch.dtype) -> bool:
+        """Whether ATen refuses a zero as the last operand."""
+        if dtype.is_floating_point or dtype.is_complex or self.signature != 2:
+            return False
+        try:
+            self.aten(torch.ones(1, dtype=dtype), torch.zeros(1, dtype=dtype))
+        except RuntimeError as error:
+            return "ZeroDivisionError" in str(error)
+        return False
+
     def domain(self, dtype: torch.dtype) -> inputs.Domain:
-        is_exact = not (dtype.is_floating_point or dtype.is_complex)
-        if is_exact and self.name in _DIVIDES_INTEGERS:
-            return (1, 99)
-        return _DOMAINS.get(self.name, (-9, 9))
+        return (1, 99) if self.divides(dtype) else (self.record.low, self.record.high)
 
     def exact(self, *tensors: Tensor) -> Array:
         if "exact" in self.options:
@@ -81,14 +76,13 @@ class Subject:
         self, dtype: torch.dtype, device: str = "cpu", has_cuda_math: bool = False, **options: Any
     ) -> Report:
         # How complex infinities combine is settled by examples in the tests, not by the oracle.
-        is_plain = dtype.is_complex or (
-            self.name in _DIVIDES_INTEGERS and not dtype.is_floating_point
-        )
+        is_plain = dtype.is_complex or self.divides(dtype)
         settings = {
             "ulps": lambda result: allowed_ulps(
                 self.name, dtype if dtype.is_complex else result, has_cuda_math or device != "cpu"
             ),
             "domain": self.domain(dtype),
+            "sums": self.record.is_sum,
             "special_values": False if is_plain else None,
             **self.options,
             "exact": self.exact,
@@ -122,7 +116,7 @@ class Subject:
     ) -> list[Callable[[], object]]:
         """ATen's call and ours, on the same operands."""
         given = self.operands(dtype, elements, device)
-        if self.name == "sspaddmm":
+        if self.record.family == "sparse product":
             given[:2] = [
                 (t * (torch.rand(t.shape, device=device) < 0.02)).to_sparse() for t in given[:2]
             ]
@@ -179,8 +173,8 @@ def _looks_normal(draw: Callable[[Tensor], Tensor]) -> Callable[[Tensor], Tensor
     return apply
 
 
-def _empty_in(module: Any) -> Callable[[Tensor], Tensor]:
-    return lambda like: module.empty(like.shape, dtype=like.dtype, device=like.device).zero_()
+def _zeroed(allocate: Callable[..., Tensor]) -> Callable[[Tensor], Tensor]:
+    return lambda like: allocate(like.shape, dtype=like.dtype, device=like.device).zero_()
 
 
 _TIMED: dict[str, tuple[Callable[..., Tensor], Callable[..., Tensor]]] = {
@@ -190,57 +184,48 @@ _TIMED: dict[str, tuple[Callable[..., Tensor], Callable[..., Tensor]]] = {
 }
 
 
-def _special_subjects() -> list[Subject]:
-    plain = {"gradients": False, "meta": False}
-    summed = {"sums": True}
-    return [
-        Subject("addcmul", 3, myops.addcmul, torch.addcmul, summed),
-        Subject("addcdiv", 3, myops.addcdiv, torch.addcdiv, summed),
-        Subject("clamp", 3, myops.clamp, torch.clamp),
-        Subject("lshift", 2, myops.lshift, _shift_in_torch(1), {"strides": False}),
-        Subject("rshift", 2, myops.rshift, _shift_in_torch(-1), {"strides": False}),
-        Subject("match", _PRODUCTS["match"], myops.match, _match_in_torch),
-        Subject(
-            "sspaddmm",
-            _PRODUCTS["sspaddmm"],
-            _on_sparse(myops.sspaddmm),
-            _on_sparse(torch.sspaddmm),
-            plain,
-        ),
-        Subject(
-            "cat",
-            "aib,ajb",
-            lambda *all: myops.cat(all, 1),
-            lambda *all: torch.cat(all, 1),
-            {"sums": False, "exact": lambda *all: np.concatenate([widened(t) for t in all], 1)},
-        ),
-        Subject(
-            "fill",
-            1,
-            lambda x: myops.fill(x, 1),
-            lambda x: torch.fill(x, 1),
-            {"exact": lambda x: np.ones(x.shape)},
-        ),
-        Subject(
-            "empty", 1, _empty_in(myops), _empty_in(torch), {"exact": lambda x: np.zeros(x.shape)}
-        ),
-        Subject(
-            "normal",
-            1,
-            _looks_normal(myops.normal_),
-            _looks_normal(Tensor.normal_),
-            {**plain, "exact": lambda x: np.ones(x.shape)},
-        ),
-    ]
+def _first_result(overload: Callable[..., Any]) -> Callable[..., Tensor]:
+    return lambda *tensors: tree_leaves(overload(*tensors))[0]
+
+
+# For the operators that torch lacks: the same in its own, and the options for `compare`.
+_STAND_INS: dict[str, tuple[Callable[..., Tensor], dict[str, Any]]] = {
+    "lshift": (_shift_in_torch(1), {"strides": False}),
+    "rshift": (_shift_in_torch(-1), {"strides": False}),
+    "match": (_match_in_torch, {}),
+}
+
+
+def _subject(record: catalogue.Record) -> Subject:
+    terms, plain = record.operand_dims, {"gradients": False, "meta": False}
+    make = functools.partial(
+        Subject, record.name, len(terms) if "..." in terms else ",".join(terms)
+    )
+    if not record.is_public:
+        overload = record.overloads[0]
+        twin: Any = catalogue.aten_twin(overload)
+        return make(_first_result(overload), _first_result(twin), {"gradients": False})
+    ours = getattr(myops, record.packets[0])
+    aten, options = _STAND_INS.get(record.name) or (getattr(torch, record.name), {})
+    match record.family:
+        case "elementwise" | "product" | "distance":
+            return make(ours, aten, options)
+        case "sparse product":
+            return make(_on_sparse(ours), _on_sparse(aten), plain)
+        case "joining":
+            joined = {"exact": lambda *all: np.concatenate([widened(t) for t in all], 1)}
+            return make(lambda *all: ours(all, 1), lambda *all: aten(all, 1), joined)
+        case "filling":
+            ones = {"exact": lambda x: np.ones(x.shape)}
+            return make(lambda x: ours(x, 1), lambda x: aten(x, 1), ones)
+        case "allocation":
+            return make(_zeroed(ours), _zeroed(aten), {"exact": lambda x: np.zeros(x.shape)})
+        case "random":
+            passed = {**plain, "exact": lambda x: np.ones(x.shape)}
+            return make(_looks_normal(myops.normal_), _looks_normal(Tensor.normal_), passed)
+    raise NotImplementedError(f"the harness cannot call the family {record.family!r}")
 
 
 @functools.cache
 def subjects() -> dict[str, Subject]:
-    found = {subject.name: subject for subject in _special_subjects()}
-    for overload in catalogue.overloads():
-        name = catalogue.operator_of(overload)
-        if name not in found:
-            is_unary = name in dir(myops.functions.unary)
-            signature = _PRODUCTS.get(name, 1 if is_unary else 2)
-            found[name] = Subject(name, signature, getattr(myops, name), getattr(torch, name))
-    return dict(sorted(found.items()))
+    return {name: _subject(record) for name, record in catalogue.records().items()}

@@ -21,8 +21,8 @@ int threads_for(double, double) {
   return 1;
 }
 
-void run_tasks(int64_t tasks, int, void (*run)(const void*, int64_t), const void* context) {
-  for (int64_t task = 0; task < tasks; ++task) run(context, task);
+void run_tasks(int64_t tasks, int, Task run, const void* context) {
+  for (int64_t task = 0; task < tasks; ++task) run(context, task, 0);
 }
 
 }  // namespace myops::cpu

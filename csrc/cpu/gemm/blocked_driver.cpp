@@ -60,7 +60,7 @@ struct Blocking {
 class BlockTask {
  public:
   BlockTask(const PlannedProduct& p, const BlockedKernels& kernels, const Blocking& blocking,
-            int64_t batch, int64_t row, int64_t col)
+            int64_t batch, int64_t row, int64_t col, char* scratch)
       : p_(p),
         kernels_(kernels),
         blocking_(blocking),
@@ -71,12 +71,17 @@ class BlockTask {
         cols_(std::min(blocking.cols, p.n - col)),
         sum_row_bytes_(kernels.tile_cols * p.sum_bytes),
         panel_sum_bytes_(blocking.holds_all_depth(kernels) ? 0 : rows_ * sum_row_bytes_) {
-    const int64_t a_bytes = blocking.depth_blocks * rows_ * kernels.a_row_bytes;
-    const int64_t sum_bytes =
-        rows_ * sum_row_bytes_ + (cols_ - 1) / kernels.tile_cols * panel_sum_bytes_;
-    b_ = thread_scratch(kernels.b_panel_bytes + a_bytes + sum_bytes);
+    b_ = scratch;
     a_ = b_ + kernels.b_panel_bytes;
-    sums_ = a_ + a_bytes;
+    sums_ = a_ + blocking.depth_blocks * rows_ * kernels.a_row_bytes;
+  }
+
+  // For the largest task: a panel of B, the blocks of A, and the sums of the unfinished panels.
+  static int64_t scratch_bytes(const PlannedProduct& p, const BlockedKernels& kernels,
+                               const Blocking& blocking) {
+    const int64_t sum_cols = blocking.holds_all_depth(kernels) ? kernels.tile_cols : blocking.cols;
+    return kernels.b_panel_bytes +
+           blocking.rows * (blocking.depth_blocks * kernels.a_row_bytes + sum_cols * p.sum_bytes);
   }
 
   void run() {
@@ -236,9 +241,11 @@ void multiply_blocked(const PlannedProduct& p, const BlockedKernels& kernels) {
   const Blocking blocking(p, kernels, threads);
   const int64_t row_blocks = ceil_div(p.m, blocking.rows),
                 col_blocks = ceil_div(p.n, blocking.cols);
-  parallel_tasks(p.batches * row_blocks * col_blocks, threads, [&](int64_t task) {
+  const Scratch scratch(threads, BlockTask::scratch_bytes(p, kernels, blocking));
+  parallel_tasks(p.batches * row_blocks * col_blocks, threads, [&](int64_t task, int worker) {
     BlockTask(p, kernels, blocking, task / row_blocks / col_blocks,
-              task % row_blocks * blocking.rows, task / row_blocks % col_blocks * blocking.cols)
+              task % row_blocks * blocking.rows, task / row_blocks % col_blocks * blocking.cols,
+              scratch.of(worker))
         .run();
   });
 }

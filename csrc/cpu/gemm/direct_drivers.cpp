@@ -32,10 +32,11 @@ void multiply_few_rows(const PlannedProduct& p) {
       round_up(std::min(p.k, kFewRowsDepth), kVectorElements) + kVectorElements;
   const int64_t sums_stride = round_up(cols, kVectorElements) + kVectorElements;
 
-  parallel_tasks(p.batches * blocks, threads, [&](int64_t task) {
+  const Scratch scratch(threads, p.m * (a_stride + sums_stride) * kernels.wide_bytes);
+  parallel_tasks(p.batches * blocks, threads, [&](int64_t task, int worker) {
     const int64_t batch = task / blocks, col = task % blocks * cols;
     const int64_t width = std::min(cols, p.n - col);
-    char* a = thread_scratch(p.m * (a_stride + sums_stride) * kernels.wide_bytes);
+    char* a = scratch.of(worker);
     char* sums = a + p.m * a_stride * kernels.wide_bytes;
     for (int64_t term = 0; term < p.terms; ++term) {
       for (int64_t k = 0; k < p.k; k += kFewRowsDepth) {
@@ -59,7 +60,7 @@ void multiply_tiny(const PlannedProduct& p) {
   const int64_t blocks = ceil_div(p.batches, batches) * row_blocks * col_blocks;
   const bool finishes_as_one_row = is_dense(p.out, p) && is_dense(p.self, p);
 
-  parallel_ranges(blocks, p.threads(), 1, [&](int64_t begin, int64_t end) {
+  parallel_ranges(blocks, p.threads(), 1, [&](int64_t begin, int64_t end, int) {
     alignas(64) char sums[kTinySumBytes];
     for (int64_t block = begin; block < end; ++block) {
       const int64_t col = block % col_blocks * cols;

@@ -88,7 +88,11 @@ PlannedProduct plan(Product p) {
 void multiply(const Product& product) {
   const PlannedProduct p = plan(product);
   const bool is_product = p.summand == Summand::Product;
-  if (p.k == 0 || (is_product && is_tiny(p))) {
+  if (is_product && p.k > 0 && p.m * p.n * p.batches * p.terms == 1) {
+    alignas(16) char sum[16];
+    MYOPS_FOR_THIS_CPU(inner_product)(p, sum);
+    p.finish(0, 0, 0, sum, 0, 1, 1);
+  } else if (p.k == 0 || (is_product && is_tiny(p))) {
     multiply_tiny(p);
   } else if (is_product && has_few_rows(p)) {
     multiply_few_rows(p);

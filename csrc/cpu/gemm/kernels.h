@@ -95,6 +95,8 @@ struct DirectKernels {
 MYOPS_DECLARE_PER_ISA(const BlockedKernels* blocked_kernels(DType, Summand))
 MYOPS_DECLARE_PER_ISA(const ShortIntegerKernels* short_integer_kernels(DType))
 MYOPS_DECLARE_PER_ISA(const DirectKernels* direct_kernels(DType))
+// The wide sum of a product with one element.
+MYOPS_DECLARE_PER_ISA(void inner_product(const Product&, void* sum))
 MYOPS_DECLARE_PER_ISA(FinishKernel finish_kernel(DType out, DType self))
 MYOPS_DECLARE_PER_ISA(FinishKernel finish_int64_from_int32())
 

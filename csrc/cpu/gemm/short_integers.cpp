@@ -19,7 +19,7 @@ double bound_of(const ShortIntegerKernels& kernels, Matrices factor, int64_t mat
   }
   std::atomic<uint64_t> seen{0};
   const int threads = threads_for(static_cast<double>(matrices) * rows * cols, kElementsPerThread);
-  parallel_ranges(matrices * rows, threads, 1, [&](int64_t begin, int64_t end) {
+  parallel_ranges(matrices * rows, threads, 1, [&](int64_t begin, int64_t end, int) {
     uint64_t own = 0;
     for (int64_t i = begin; i < end && own <= kMostShort; ++i) {
       own |= kernels.magnitudes(factor.from(i / rows, i % rows, 0).data, factor.col_stride, cols);

@@ -23,8 +23,10 @@ void fill_normal(const NormalFill& job, PhiloxStream stream) {
                 rows = kTileBytes / size / cols;
   const int threads = target.ordered_writes ? 1 : threads_for(target.numel(), kElementsPerThread);
 
-  parallel_ranges(TileWalk::count(target, rows, cols), threads, 1, [&](int64_t begin, int64_t end) {
-    char* drawn = thread_scratch(kDrawnBytes + kTileBytes);
+  const Scratch scratch(threads, kDrawnBytes + kTileBytes);
+  const int64_t tiles = TileWalk::count(target, rows, cols);
+  parallel_ranges(tiles, threads, 1, [&](int64_t begin, int64_t end, int worker) {
+    char* drawn = scratch.of(worker);
     TileWalk walk(target, rows, cols, begin);
     for (int64_t tile = begin; tile < end; ++tile, walk.advance()) {
       const int64_t start = walk.first_element() * size, skipped = start % kPhiloxBlockBytes;

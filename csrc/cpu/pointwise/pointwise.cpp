@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <optional>
 
 #include "cpu/parallel.h"
 #include "cpu/pointwise/staging.h"
@@ -15,6 +16,7 @@ namespace myops::cpu {
 namespace {
 
 constexpr int64_t kTileBytes = 8 << 10;
+constexpr int64_t kStackBytes = 4 << 10;  // spares a small job the thread-local pool
 constexpr int64_t kUnstagedTileElements = 16 << 10;
 constexpr int64_t kLeastRowBytes = 1 << 10;  // for a kernel call per row
 constexpr int64_t kTransposedRunBytes = 512;
@@ -23,7 +25,7 @@ constexpr int64_t kElementsPerThread = 32 << 10;
 constexpr int64_t kCostlyElementsPerThread = 8 << 10;
 constexpr int64_t kLeastStreamedBytes = 32 << 20, kCacheBytesPerThread = 4 << 20;
 
-enum class Route : uint8_t { Constant, ConstantPerRow, InPlace, Staged };
+enum class Source : uint8_t { Constant, ConstantPerRow, InPlace, Staged };
 
 class Plan {
  public:
@@ -39,7 +41,7 @@ class Plan {
     by_rows_ = job.dims == 1 || job.sizes[0] * size_ >= kLeastRowBytes ||
                (job.sizes[0] * size_ >= kLeastRowBytes / 4 && job.sizes[0] % kernel_.lanes == 0);
     cols_ = transposed ? std::min(job.sizes[0], kTransposedCols) : job.sizes[0];
-    choose_routes(transposed);
+    choose_sources(transposed);
     if (transposed) {
       rows_ = std::max(kTransposedRunBytes / widest_, kTileBytes / widest_ / cols_ / 16 * 16);
     } else {
@@ -54,8 +56,14 @@ class Plan {
     const int64_t per_thread = kernel_.costly ? kCostlyElementsPerThread : kElementsPerThread;
     const int threads = job_.ordered_writes ? 1 : threads_for(job_.numel(), per_thread);
     const bool streams = is_worth_streaming(threads);
+    const int64_t bytes = (job_.arity + 3) * buffer_bytes();
+    std::optional<Scratch> scratch;
+    if (bytes > kStackBytes) scratch.emplace(threads, bytes);
     parallel_ranges(TileWalk::count(job_, rows_, cols_), threads, 1,
-                    [&](int64_t begin, int64_t end) { run_tiles(begin, end, streams); });
+                    [&](int64_t begin, int64_t end, int worker) {
+                      alignas(64) char little[kStackBytes];
+                      run_tiles(begin, end, scratch ? scratch->of(worker) : little, streams);
+                    });
   }
 
  private:
@@ -64,15 +72,15 @@ class Plan {
            operand.strides[0] == size_ && (by_rows_ || operand.strides[1] == cols_ * size_);
   }
 
-  void choose_routes(bool transposed) {
+  void choose_sources(bool transposed) {
     for (int i = 0; i < job_.arity; ++i) {
       const Operand& input = job_.inputs[i];
-      routes_[i] = input.data == nullptr                              ? Route::Constant
-                   : by_rows_ && !transposed && input.strides[0] == 0 ? Route::ConstantPerRow
-                   : is_usable_in_place(input)                        ? Route::InPlace
-                                                                      : Route::Staged;
-      if (routes_[i] <= Route::ConstantPerRow) constants_ |= 1u << i;
-      staged_ += routes_[i] == Route::Staged;
+      sources_[i] = input.data == nullptr                              ? Source::Constant
+                    : by_rows_ && !transposed && input.strides[0] == 0 ? Source::ConstantPerRow
+                    : is_usable_in_place(input)                        ? Source::InPlace
+                                                                       : Source::Staged;
+      if (sources_[i] <= Source::ConstantPerRow) constants_ |= 1u << i;
+      staged_ += sources_[i] == Source::Staged;
     }
     stages_out_ = job_.result != dtype_ || !is_usable_in_place(job_.out);
     staged_ += stages_out_;
@@ -87,20 +95,20 @@ class Plan {
            std::none_of(job_.inputs, job_.inputs + job_.arity, is_result);
   }
 
-  void run_tiles(int64_t begin, int64_t end, bool streams) const {
+  // The odd number of lines keeps the buffers out of each other's cache sets.
+  int64_t buffer_bytes() const {
+    return staged_ > 0 ? round_up(rows_ * cols_ * widest_, 128) + 320 : 64;
+  }
+
+  void run_tiles(int64_t begin, int64_t end, char* scratch, bool streams) const {
     const auto apply = streams ? stream_kernel : run_kernel;
-    // The odd number of lines keeps the buffers out of each other's cache sets.
-    const int64_t buffer_bytes = staged_ > 0 ? round_up(rows_ * cols_ * widest_, 128) + 320 : 64;
-    alignas(64) char little[4096];
-    const int64_t bytes = (job_.arity + 3) * buffer_bytes;
-    char* const scratch = bytes <= int64_t{sizeof little} ? little : thread_scratch(bytes);
-    const auto buffer = [&](int i) { return scratch + i * buffer_bytes; };
+    const auto buffer = [scratch, bytes = buffer_bytes()](int i) { return scratch + i * bytes; };
     const Spare spare{buffer(job_.arity + 1), buffer(job_.arity + 2)};
 
     Block blocks[kMaxInputs];
     const char* staged_from[kMaxInputs] = {};
     for (int i = 0; i < job_.arity; ++i) {
-      if (routes_[i] != Route::Constant) continue;
+      if (sources_[i] != Source::Constant) continue;
       blocks[i] = {buffer(i), 0, 0};
       job_.inputs[i].constant.store_as(job_.compute, buffer(i));
     }
@@ -109,9 +117,9 @@ class Plan {
     for (int64_t tile = begin; tile < end; ++tile, walk.advance()) {
       const int64_t rows = walk.rows(), cols = walk.cols();
       for (int i = 0; i < job_.arity; ++i) {
-        if (routes_[i] == Route::Constant) continue;
+        if (sources_[i] == Source::Constant) continue;
         blocks[i] = walk.block_of(job_.inputs[i]);
-        if (routes_[i] != Route::Staged) continue;
+        if (sources_[i] != Source::Staged) continue;
         // A broadcast operand often gives the same whole tile again.
         if (blocks[i].data != staged_from[i] || cols != cols_) {
           stage_in(buffer(i), dtype_, job_.inputs[i], blocks[i], rows, cols, spare);
@@ -125,7 +133,7 @@ class Plan {
         const void* inputs[kMaxInputs];
         for (int i = 0; i < job_.arity; ++i) {
           char* data = blocks[i].data + row * blocks[i].row_stride;
-          if (routes_[i] == Route::ConstantPerRow) {
+          if (sources_[i] == Source::ConstantPerRow) {
             const Operand& input = job_.inputs[i];
             if (input.dtype != job_.compute || input.conj || input.neg) {
               stage_in(buffer(i), job_.compute, input, {data, 0, element_size(input.dtype)}, 1, 1,
@@ -150,7 +158,7 @@ class Plan {
   int widest_;
   bool by_rows_;
   int64_t rows_, cols_;
-  Route routes_[kMaxInputs];
+  Source sources_[kMaxInputs];
   unsigned constants_ = 0;
   int staged_ = 0;
   bool stages_out_;
@@ -168,7 +176,7 @@ bool has_zero(Pointwise& job) {
   const int64_t capacity = contiguous ? kUnstagedTileElements : kTileBytes / size;
   const int64_t cols = std::min(job.sizes[0], capacity), rows = capacity / cols;
   bool found = false;
-  const auto scan = [&](int64_t begin, int64_t end) {
+  const auto scan = [&](int64_t begin, int64_t end, int) {
     alignas(64) char gathered[kTileBytes];
     TileWalk walk(job, rows, cols, begin);
     for (int64_t tile = begin; tile < end; ++tile, walk.advance()) {

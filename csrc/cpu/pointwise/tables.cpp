@@ -3,9 +3,10 @@
 #include <algorithm>
 #include <atomic>
 #include <chrono>
-#include <limits>
 #include <memory>
 #include <numeric>
+
+#include "cpu/subnormals.h"
 
 namespace myops::cpu {
 namespace {
@@ -20,12 +21,6 @@ struct Table {
 
 // Atomics rather than locks, which a fork could leave held.
 std::atomic<const Table*> tables[1 << 8 * sizeof(Function)][2];
-
-// A table must not outlive the mode that it was computed in.
-bool flushes_subnormals() {
-  const volatile float least = std::numeric_limits<float>::denorm_min();
-  return least * 2 == 0;
-}
 
 // A gather is twice as fast as single loads or several times slower, depending even on microcode,
 // and a short function may beat both. All three give the same bits, so the clock may choose.
@@ -62,7 +57,8 @@ const Table* build(std::atomic<const Table*>& slot, const MapKernel& kernel) {
 
 MapKernel tabulated(MapKernel kernel, const Pointwise& job, DType dtype) {
   if (!is_half_width(dtype) || !kernel.costly || job.arity != 1) return kernel;
-  if (job.numel() < kLeastElements || flushes_subnormals()) return kernel;
+  // A table must not outlive the mode that it was computed in.
+  if (job.numel() < kLeastElements || FlushMode::is_on()) return kernel;
   auto& slot = tables[static_cast<int>(job.function)][dtype == DType::Half];
   const Table* table = slot.load();
   if (table == nullptr) table = build(slot, kernel);

@@ -62,19 +62,23 @@ bool is_column_major(const Matrices& x, int64_t rows, int64_t cols) {
   return seen && seen->op == BlasOp::Plain;
 }
 
-// One call per term, adding to `c`.
-void run_terms(const Product& p, const Matrices& c, Number alpha, Number beta, Queue& queue) {
+// Claims all scratch memory, and leaves `c` alone.
+BlasCall first_term(const Product& p, const Matrices& c, Number alpha, Number beta, Queue& queue) {
   const int64_t stacked = p.batches * p.terms;
-  BlasCall call{readable(p.a, stacked, p.m, p.k, queue),
-                readable(p.b, stacked, p.k, p.n, queue),
-                *as_blas(c, p.m, p.n),
-                static_cast<int>(p.m),
-                static_cast<int>(p.n),
-                static_cast<int>(p.k),
-                static_cast<int>(p.batches),
-                alpha,
-                beta};
-  for (int64_t term = 0; term < p.terms; ++term) {
+  return {readable(p.a, stacked, p.m, p.k, queue),
+          readable(p.b, stacked, p.k, p.n, queue),
+          *as_blas(c, p.m, p.n),
+          static_cast<int>(p.m),
+          static_cast<int>(p.n),
+          static_cast<int>(p.k),
+          static_cast<int>(p.batches),
+          alpha,
+          beta};
+}
+
+// One call per term, each adding to the last.
+void run_terms(BlasCall call, int64_t terms, Queue& queue) {
+  for (int64_t term = 0; term < terms; ++term) {
     queue.gemm(call);
     call.beta = kOne;
     for (BlasMatrices* factor : {&call.a, &call.b})
@@ -93,11 +97,12 @@ void multiply_with_blas(Product p, Queue& queue) {
   if (is_column_major(p.out, p.m, p.n) && batches_lie_apart &&
       (p.terms == 1 || p.out.dtype == wide) &&
       (is_double || (p.alpha.fits_float() && p.beta.fits_float()))) {
+    const BlasCall call = first_term(p, p.out, p.alpha, p.beta, queue);
     if (p.self.data != p.out.data || p.self.conj) copy(p.out, p.self, p.batches, p.m, p.n, queue);
-    return run_terms(p, p.out, p.alpha, p.beta, queue);
+    return run_terms(call, p.terms, queue);
   }
   const Matrices sums = dense_scratch(wide, p.batches, p.m, p.n, queue);
-  run_terms(p.transposed(), sums.transposed(), kOne, {}, queue);
+  run_terms(first_term(p.transposed(), sums.transposed(), kOne, {}, queue), p.terms, queue);
   finish_sums(p, sums.data, queue);
 }
 

@@ -154,20 +154,40 @@ MYOPS_INLINE Complex<V> operator*(Complex<V> a, Complex<V> b) {
   return unless_rare<CarefulProduct>(!is_finite(plain.re + plain.im), plain, a, b);
 }
 
-// In double lanes.
+// In double lanes. Making the divisor's larger part positive gives zeros the signs that they have
+// in Smith's method, which ATen and NumPy use.
 template <class V>
 MYOPS_INLINE Complex<V> operator/(Complex<V> a, Complex<V> b) {
-  const Complex<V> top = plain_product(a, {b.re, -b.im});
-  const V norm = b.re * b.re + b.im * b.im;
+  const V sign = fabs(b.re) >= fabs(b.im) ? b.re : b.im;
+  const Complex<V> top = plain_product(a, {flip_sign(b.re, sign), flip_sign(-b.im, sign)});
+  const V norm = flip_sign(b.re * b.re + b.im * b.im, sign);
   const auto plain = is_moderate<250>(b) && (is_moderate<250>(a) || (a.re == 0 && a.im == 0));
   return unless_rare<CarefulQuotient>(!plain, Complex<V>{top.re / norm, top.im / norm}, a, b);
 }
 
-// A coefficient without an imaginary part scales each part: inf * 0 never arises.
+// x * 0, but a zero for an infinity too.
+template <class V>
+MYOPS_INLINE V zero_signed_like(V x) {
+  return flip_sign(V{}, x);
+}
+
+// z * (r + 0i) and z / (r + 0i). The products with that zero decide the sign of a zero in the
+// result, and so the side of a branch cut; but they turn no infinity into NaN.
+template <class V>
+MYOPS_INLINE Complex<V> times_real(Complex<V> z, V r) {
+  return {z.re * r - zero_signed_like(z.im), z.im * r + zero_signed_like(z.re)};
+}
+
+template <class V>
+MYOPS_INLINE Complex<V> over_real(Complex<V> z, V r) {
+  return {(z.re + zero_signed_like(flip_sign(z.im, r))) / r,
+          (z.im - zero_signed_like(flip_sign(z.re, r))) / r};
+}
+
 template <class V>
 MYOPS_INLINE Complex<V> scaled(Complex<V> z, Complex<V> coefficient) {
-  const Complex<V> by_real{z.re * coefficient.re, z.im * coefficient.re};
-  return any(coefficient.im != 0) ? z * coefficient : by_real;
+  const Complex<V> by_real = times_real(z, coefficient.re);
+  return any(coefficient.im != 0) ? select(coefficient.im != 0, z * coefficient, by_real) : by_real;
 }
 
 }  // namespace myops::MYOPS_ISA

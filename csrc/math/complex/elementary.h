@@ -57,6 +57,59 @@ MYOPS_OUTLINE Complex<V> exp(Complex<V> z) {
                                            Complex<V>{size * unit.re, size * unit.im}, z);
 }
 
+// y ln 2 as a pair, whose second word still turns a large angle.
+template <class V>
+MYOPS_INLINE Pair<V> times_ln2(V y) {
+  constexpr double kRestOfLn2 = 0x1.abc9e3b39803fp-56;
+  const Pair<V> product = exact_product(y, splat<V>(M_LN2));
+  return {product.high, mul_add(y, splat<V>(kRestOfLn2), product.low)};
+}
+
+struct CarefulExp2 {
+  static MYOPS_OUTLINE Scalar128 apply(Scalar128 z) {
+    const Pair<double> angle = times_ln2(z.im);
+    if (!is_finite(z.im) || z.re != z.re) return annex_g::exp({z.re, z.im});
+    Scalar128 unit = annex_g::exp({0, angle.high});
+    if (angle.low != 0) unit = plain_product(unit, annex_g::exp({0, angle.low}));
+    const double bounded = at_most(at_least(z.re, -4e3), 4e3), whole = ::rint(bounded);
+    const auto part = [&](double x) {
+      int exponent = 0;
+      const double fraction = ::frexp(x, &exponent) * ::exp2(bounded - whole);
+      return ::ldexp(fraction, exponent + static_cast<int>(whole));
+    };
+    return {part(unit.re), part(unit.im)};
+  }
+};
+
+template <class V>
+MYOPS_OUTLINE Complex<V> exp2(Complex<V> z) {
+  const Pair<V> angle = times_ln2(z.im);
+  const Complex<V> unit = unit_at(angle.high);
+  const V size = exp2(z.re), sine = z.im == 0 ? z.im : mul_add(unit.re, angle.low, unit.im);
+  // Up to this angle the square of its second word is negligible.
+  const auto rare = !(fabs(z.re) < 1000 && fabs(z.im) < 0x1p24);
+  return unless_rare<CarefulExp2>(
+      rare, Complex<V>{size * mul_add(-unit.im, angle.low, unit.re), size * sine}, z);
+}
+
+struct CarefulExpm1 {
+  static MYOPS_OUTLINE Scalar128 apply(Scalar128 z) {
+    const Scalar128 e = annex_g::exp(z);
+    if (!(fabs(z.re) < 1) || !is_finite(z.im)) return {e.re - 1, e.im};
+    const double half_sine = annex_g::exp({0, z.im / 2}).im, versine = 2 * half_sine * half_sine;
+    return {::expm1(z.re) * (1 - versine) - versine, e.im};
+  }
+};
+
+// The real part is expm1(x) cos y - (1 - cos y), where 1 - cos y = sin^2 y / (1 + cos y).
+template <class V>
+MYOPS_OUTLINE Complex<V> expm1(Complex<V> z) {
+  const Complex<V> unit = unit_at(z.im);
+  const V versine = unit.re > 0 ? unit.im * unit.im / (1 + unit.re) : 1 - unit.re;
+  const Complex<V> plain{expm1(z.re) * unit.re - versine, exp(z.re) * unit.im};
+  return unless_rare<CarefulExpm1>(is_outside_strip(z, 700), plain, z);
+}
+
 // (cosh x, sinh x).
 template <class V>
 MYOPS_OUTLINE Complex<V> hyperbola_at(V x) {

@@ -1,4 +1,4 @@
-// Sums, products, true quotients and clamps.
+// Sums, products, true quotients and interpolation.
 #pragma once
 
 #include "math/functors/functor.h"
@@ -33,18 +33,17 @@ struct Div : Functor<2, kElementary> {
   }
 };
 
-// A real operand has no imaginary zero to multiply with an infinity.
 struct MulByReal : Functor<2, kForComplex | kKeepsComplex64> {
   template <class V>
   static MYOPS_INLINE V apply(V a, V b) {
-    return {a.re * b.re, a.im * b.re};
+    return times_real(a, b.re);
   }
 };
 
 struct DivByReal : Functor<2, kForComplex | kKeepsComplex64> {
   template <class V>
   static MYOPS_INLINE V apply(V a, V b) {
-    return {a.re / b.re, a.im / b.re};
+    return over_real(a, b.re);
   }
 };
 
@@ -52,8 +51,7 @@ struct AddScaled : Functor<3, kRing> {
   template <class V>
   static MYOPS_INLINE V apply(V a, V b, V alpha) {
     if constexpr (kIsComplex<V>) {
-      if (any(alpha.im != 0)) return a + b * alpha;
-      return {fma(b.re, alpha.re, a.re), fma(b.im, alpha.re, a.im)};
+      return a + scaled(b, alpha);
     } else {
       return fma(b, alpha, a);
     }
@@ -137,25 +135,28 @@ struct AddOuter : Functor<5, kForFloats | kForComplex | kForBitPatterns> {
   }
 };
 
-// A NaN in any argument gives NaN.
-struct ClampMin : Functor<2, kForFloats | kForIntegers> {
-  template <class V>
-  static MYOPS_INLINE V apply(V x, V low) {
-    return x < low || low != low ? low : x;
+// For finite ends whose difference overflows.
+struct CarefulLerp {
+  static MYOPS_OUTLINE double apply(double base, double start, double end, double step) {
+    return 2 * ::fma(step, end / 2 - start / 2, base / 2);
   }
 };
 
-struct ClampMax : Functor<2, kForFloats | kForIntegers> {
+// Steps from the nearer end, so that the weights 0 and 1 give the ends exactly.
+struct Lerp : Functor<3, kForFloats | kForComplex> {
   template <class V>
-  static MYOPS_INLINE V apply(V x, V high) {
-    return x > high || high != high ? high : x;
-  }
-};
-
-struct Clamp : Functor<3, kForFloats | kForIntegers> {
-  template <class V>
-  static MYOPS_INLINE V apply(V x, V low, V high) {
-    return ClampMax::apply(ClampMin::apply(x, low), high);
+  static MYOPS_INLINE V apply(V start, V end, V weight) {
+    const V span = end - start;
+    if constexpr (kIsComplex<V>) {
+      const auto is_near_start = norm_of(weight) < 0.25;
+      return select(is_near_start, start, end) +
+             scaled(span, select(is_near_start, weight, V{weight.re - 1, weight.im}));
+    } else {
+      const auto is_near_start = fabs(weight) < Lane<V>{0.5};
+      const V base = is_near_start ? start : end, step = is_near_start ? weight : weight - 1;
+      return unless_rare<CarefulLerp>(fabs(span) == kInfinity<V>, fma(step, span, base), base,
+                                      start, end, step);
+    }
   }
 };
 

@@ -26,6 +26,19 @@ struct BitXor : Functor<2, kForBitPatterns> {
   }
 };
 
+// For bools, of which any byte but 0 is true.
+template <class BitOperation>
+struct Logical : Functor<2, kForBytes> {
+  template <class V>
+  static MYOPS_INLINE V apply(V a, V b) {
+    return BitOperation::apply(min(a, splat<V>(1)), min(b, splat<V>(1)));
+  }
+};
+
+using LogicalAnd = Logical<BitAnd>;
+using LogicalOr = Logical<BitOr>;
+using LogicalXor = Logical<BitXor>;
+
 struct CarefulTimesExp2 {
   static MYOPS_OUTLINE double apply(double x, double n) {
     if (!is_finite(n)) return x * ::exp2(n);

@@ -13,8 +13,10 @@ enum Traits : unsigned {
   kForIntegers = 8,      // where the sign matters: uint8 and the signed types
   kForBitPatterns = 16,  // where it does not: the unsigned types serve for all
   kForInt64 = 32,
-  kCostly = 64,  // worth threads sooner
-  kElementary = kForFloats | kForComplex | kCostly,
+  kForBytes = 64,
+  kCostly = 128,  // worth threads sooner
+  kRealElementary = kForFloats | kCostly,
+  kElementary = kRealElementary | kForComplex,
   kRing = kForFloats | kForComplex | kKeepsComplex64 | kForBitPatterns,
 };
 
@@ -36,7 +38,8 @@ constexpr auto kernel_element() {
   } else {
     constexpr bool kTaken =
         ((F::kTraits & kForIntegers) && (std::is_signed_v<T> || std::is_same_v<T, uint8_t>)) ||
-        ((F::kTraits & kForInt64) && std::is_same_v<T, int64_t>);
+        ((F::kTraits & kForInt64) && std::is_same_v<T, int64_t>) ||
+        ((F::kTraits & kForBytes) && std::is_same_v<T, uint8_t>);
     return Tag<std::conditional_t<kTaken, T, void>>{};
   }
 }

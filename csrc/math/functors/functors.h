@@ -5,6 +5,7 @@
 #include "math/functors/arithmetic.h"
 #include "math/functors/bits.h"
 #include "math/functors/division.h"
+#include "math/functors/order.h"
 #include "math/functors/power.h"
 #include "math/functors/unary.h"
 
@@ -16,12 +17,12 @@ auto visit_functor(Function function, Visitor visitor) {
 #define MYOPS_CASE(Name) \
   case Function::Name:   \
     return visitor(Tag<Name>{});
-#define MYOPS_UNARY_CASE(name, Name, ...) MYOPS_CASE(Name)
+#define MYOPS_ELEMENTARY_CASE(Name, ...) MYOPS_CASE(Name)
   switch (function) {
-    MYOPS_UNARY_OPERATORS(MYOPS_UNARY_CASE)
+    MYOPS_ELEMENTARY_FUNCTIONS(MYOPS_ELEMENTARY_CASE)
     MYOPS_OTHER_FUNCTIONS(MYOPS_CASE)
   }
-#undef MYOPS_UNARY_CASE
+#undef MYOPS_ELEMENTARY_CASE
 #undef MYOPS_CASE
   __builtin_unreachable();
 }

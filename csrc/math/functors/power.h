@@ -1,4 +1,4 @@
-// pow and its shortcuts.
+// The elementary functions of two arguments, and pow's shortcuts.
 #pragma once
 
 #include "math/functors/functor.h"
@@ -27,6 +27,13 @@ struct Pow : Functor<2, kElementary | kForIntegers> {
       return integer_pow(x, y);
     else
       return pow(x, y);
+  }
+};
+
+struct Atan2 : Functor<2, kRealElementary> {
+  template <class V>
+  static MYOPS_INLINE V apply(V y, V x) {
+    return atan2(y, x);
   }
 };
 

@@ -1,7 +1,9 @@
 // Functors of one argument.
 #pragma once
 
+#include "core/functions.h"
 #include "math/functors/functor.h"
+#include "math/real/root.h"
 
 namespace myops::MYOPS_ISA {
 
@@ -80,23 +82,13 @@ struct Reciprocal : Functor<1, kElementary> {
 };
 
 template <class V>
-MYOPS_INLINE auto can_refine_root(V x) {
-  return x > 0x1p-100f && x < kInfinity<V>;
+MYOPS_INLINE V exp_of_minus_size(V x) {
+  return exp(-fabs(x));
 }
 
-// The same bits as sqrt. AVX-512's instruction is slower than refining its estimate.
-template <bool Ordinary = false, class V>
-MYOPS_INLINE V quick_sqrt(V x) {
-#if defined(__AVX512F__)
-  if constexpr (std::is_same_v<V, Vec<float>>) {
-    if (Ordinary || all(can_refine_root(x))) {
-      const V inverse = _mm512_rsqrt14_ps(x), rough = x * inverse, half = 0.5f * inverse;
-      const V error = fma(-rough, half, splat<V>(0.5)), root = fma(rough, error, rough);
-      return fma(fma(-root, root, x), fma(half, error, half), root);
-    }
-  }
-#endif
-  return sqrt(x);
+template <class V>
+MYOPS_INLINE V log_sigmoid(V x) {
+  return at_most(x, 0) - log1p(exp_of_minus_size(x));
 }
 
 #define MYOPS_ELEMENTARY(Name, function, traits) \
@@ -105,26 +97,9 @@ MYOPS_INLINE V quick_sqrt(V x) {
     static MYOPS_INLINE V apply(V x) {           \
       return function(x);                        \
     }                                            \
-  }
+  };
 
-MYOPS_ELEMENTARY(Sqrt, quick_sqrt, kElementary);
-MYOPS_ELEMENTARY(Rsqrt, rsqrt, kElementary);
-MYOPS_ELEMENTARY(Exp, exp, kElementary);
-MYOPS_ELEMENTARY(Log2, log2, kElementary);
-MYOPS_ELEMENTARY(Log10, log10, kElementary);
-MYOPS_ELEMENTARY(Log1p, log1p, kElementary);
-MYOPS_ELEMENTARY(Sigmoid, sigmoid, kElementary);
-MYOPS_ELEMENTARY(Erf, erf, kForFloats | kCostly);
-MYOPS_ELEMENTARY(Erfc, erfc, kForFloats | kCostly);
-MYOPS_ELEMENTARY(Sin, sin, kElementary);
-MYOPS_ELEMENTARY(Cos, cos, kElementary);
-MYOPS_ELEMENTARY(Tan, tan, kElementary);
-MYOPS_ELEMENTARY(Asin, asin, kElementary);
-MYOPS_ELEMENTARY(Acos, acos, kElementary);
-MYOPS_ELEMENTARY(Atan, atan, kElementary);
-MYOPS_ELEMENTARY(Sinh, sinh, kElementary);
-MYOPS_ELEMENTARY(Cosh, cosh, kElementary);
-MYOPS_ELEMENTARY(Tanh, tanh, kElementary);
+MYOPS_ELEMENTARY_FUNCTIONS(MYOPS_ELEMENTARY)
 
 #undef MYOPS_ELEMENTARY
 

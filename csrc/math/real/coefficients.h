@@ -16,6 +16,8 @@ struct Fit<float> {
   static constexpr float kHalfPi[] = {0x1.921fb6p+0f, -0x1.777a5cp-25f, -0x1.ee59dap-50f};
   // error 2^-28.0
   static constexpr float kExp[] = {0x1.fffff8p-2f, 0x1.55548ep-3f, 0x1.555b9ap-5f, 0x1.123bfp-7f, 0x1.684fe4p-10f};
+  // error 2^-30.0
+  static constexpr float kExpm1[] = {0x1.555554p-3f, 0x1.5554fp-5f, 0x1.111308p-7f, 0x1.6d4388p-10f, 0x1.9e0812p-13f};
   // error 2^-34.1
   static constexpr float kSinh[] = {0x1.555556p-3f, 0x1.110fep-7f, 0x1.a293aep-13f};
   // error 2^-32.2
@@ -35,6 +37,8 @@ struct Fit<float> {
   // error 2^-32.4
   static constexpr float kExpOfEighth[] = {0x1p+0f, 0x1p-1f, 0x1.555c86p-3f, 0x1.555a44p-5f};
   // error 2^-27.7
+  static constexpr float kLogNear1[] = {0x1p+0f, -0x1.b99006p-29f, -0x1.ffffecp-2f, 0x1.5558ecp-2f, -0x1.007c0ep-2f, 0x1.8c3378p-3f};
+  // error 2^-27.7
   static constexpr float kLog2Near1[] = {0x1.715476p+0f, 0x1.f67eeep-27f, -0x1.715468p-1f, 0x1.ec75cep-2f, -0x1.7206fap-2f, 0x1.1dc58p-2f};
   // error 2^-27.7
   static constexpr float kLog10Near1[] = {0x1.bcb7b2p-2f, -0x1.8b1488p-27f, -0x1.bcb7ap-3f, 0x1.287d96p-3f, -0x1.bd8eeep-4f, 0x1.581bf6p-4f};
@@ -48,6 +52,24 @@ struct Fit<float> {
       {0x1.8ace54p+0f, 0x1.67a1cap-28f},
       {0x1.ae89fap+0f, -0x1.f9c304p-27f},
       {0x1.d5818ep+0f, -0x1.a5217cp-28f},
+  };
+  static constexpr float kLogOfSixteenths[16][3] = {
+      {0x1p+0f, 0, 0},
+      {0x1.dp-1f, 0x1.934p-4f, -0x1.43454ep-17f},
+      {0x1.cp-1f, 0x1.118p-3f, -0x1.c5f76p-17f},
+      {0x1.ap-1f, 0x1.a94p-3f, -0x1.2c3752p-19f},
+      {0x1.9p-1f, 0x1.f99p-3f, 0x1.c6cb3cp-19f},
+      {0x1.8p-1f, 0x1.2698p-2f, -0x1.deecb2p-18f},
+      {0x1.7p-1f, 0x1.5228p-2f, 0x1.7039c6p-17f},
+      {0x1.6p-1f, 0x1.7fbp-2f, -0x1.7109fap-20f},
+      {0x1.5p-1f, 0x1.af5p-2f, 0x1.4a9246p-17f},
+      {0x1.4p-1f, 0x1.e148p-2f, 0x1.4344e4p-19f},
+      {0x1.3p-1f, 0x1.0ae8p-1f, -0x1.23a5f6p-18f},
+      {0x1.3p-1f, 0x1.0ae8p-1f, -0x1.23a5f6p-18f},
+      {0x1.2p-1f, 0x1.2698p-1f, -0x1.deecb2p-17f},
+      {0x1.1p-1f, 0x1.43d8p-1f, 0x1.ff2f92p-17f},
+      {0x1.1p-1f, 0x1.43d8p-1f, 0x1.ff2f92p-17f},
+      {0x1p-1f, 0x1.62e4p-1f, 0x1.7f7d1cp-20f},
   };
   static constexpr float kLog2OfSixteenths[16][3] = {
       {0x1p+0f, 0, 0},
@@ -178,6 +200,8 @@ struct Fit<double> {
   static constexpr double kHalfPi[] = {0x1.921fb54442d18p+0, 0x1.1a62633145c07p-54, -0x1.f1976b7ed8fbcp-110};
   // error 2^-57.6
   static constexpr double kExp[] = {0x1.000000000000cp-1, 0x1.5555555555515p-3, 0x1.555555554fe4p-5, 0x1.111111112119bp-7, 0x1.6c16c185f760fp-10, 0x1.a01a014dbc99ep-13, 0x1.a01995e460d9dp-16, 0x1.71ded720eda62p-19, 0x1.28b0d4566b2bbp-22, 0x1.adfa45d221166p-26};
+  // error 2^-60.5
+  static constexpr double kExpm1[] = {0x1.5555555555559p-3, 0x1.555555555554cp-5, 0x1.111111110f64bp-7, 0x1.6c16c16c1b327p-10, 0x1.a01a01b00a52p-13, 0x1.a01a018b482d1p-16, 0x1.71ddf7f822582p-19, 0x1.27e51969ca95fp-22, 0x1.af5f5e1bfc32ap-26, 0x1.1f107d14a1626p-29};
   // error 2^-61.7
   static constexpr double kSinh[] = {0x1.5555555555559p-3, 0x1.111111110f647p-7, 0x1.a01a01b00cbfdp-13, 0x1.71ddf7f0c88d4p-19, 0x1.af5f6c388f97ap-26};
   // error 2^-57.0
@@ -196,6 +220,8 @@ struct Fit<double> {
   static constexpr double kAtan[] = {-0x1.55555555554ddp-2, 0x1.9999999981b92p-3, -0x1.249249176a552p-3, 0x1.c71c6aa2338fp-4, -0x1.745bfd065725fp-4, 0x1.3af93a6c435bdp-4, -0x1.0f8614f59a65bp-4, 0x1.c5a23d646219ep-5, -0x1.1a0225aabbb0fp-5};
   // error 2^-58.2
   static constexpr double kExpOfEighth[] = {0x1p+0, 0x1.0000000000117p-1, 0x1.55555555556p-3, 0x1.55555547c2efap-5, 0x1.11111109f41aep-7, 0x1.6c1ccb37e5d6bp-10, 0x1.a01fbf72dfdd5p-13};
+  // error 2^-59.9
+  static constexpr double kLogNear1[] = {0x1p+0, 0x1.d38e889aedf39p-61, -0x1.fffffffffffffp-2, 0x1.5555555555421p-2, -0x1.000000000130dp-2, 0x1.9999999bad22p-3, -0x1.5555554e6efa7p-3, 0x1.24923eedd12edp-3, -0x1.ffffbb11bdb68p-4, 0x1.c7460812503f5p-4, -0x1.9ae45b22aae0ep-4, 0x1.56f75c377b936p-4};
   // error 2^-60.0
   static constexpr double kLog2Near1[] = {0x1.71547652b82fep+0, 0x1.8c9165abd828fp-56, -0x1.71547652b82fep-1, 0x1.ec709dc3a024p-2, -0x1.71547652b8a08p-2, 0x1.2776c510758bep-2, -0x1.ec709dc6dd8dcp-3, 0x1.a617543a57e9ep-3, -0x1.7154292690ca2p-3, 0x1.48682213aa82fp-3, -0x1.287972e86f266p-3, 0x1.f08d5bf5f5bc9p-4};
   // error 2^-60.0
@@ -218,6 +244,24 @@ struct Fit<double> {
       {0x1.8ace5422aa0dbp+0, 0x1.db72fc1f0eab4p-55},
       {0x1.ae89f995ad3adp+0, 0x1.c1a7792cb3387p-55},
       {0x1.d5818dcfba487p+0, 0x1.4a385a63d07a7p-56},
+  };
+  static constexpr double kLogOfSixteenths[16][3] = {
+      {0x1p+0, 0, 0},
+      {0x1.dp-1, 0x1.9335e5d598p-4, -0x1.b3ba8f150ae0ap-43},
+      {0x1.cp-1, 0x1.1178e8228p-3, -0x1.b8421cc74be04p-43},
+      {0x1.ap-1, 0x1.a93ed3c8acp-3, 0x1.9e36f2bea77a6p-43},
+      {0x1.9p-1, 0x1.f991c6cb3cp-3, -0x1.90d04cd7cc834p-44},
+      {0x1.8p-1, 0x1.269621134ep-2, -0x1.1b61f10522625p-44},
+      {0x1.7p-1, 0x1.522ae0738ap-2, 0x1.ebe708164c759p-45},
+      {0x1.6p-1, 0x1.7fafa3bd82p-2, -0x1.5c8243204959ap-43},
+      {0x1.5p-1, 0x1.af5295248cp-2, 0x1.ba0ceab622eeap-43},
+      {0x1.4p-1, 0x1.e148a1a272p-2, 0x1.b36537e3375b2p-44},
+      {0x1.3p-1, 0x1.0ae76e2d05p-1, 0x1.3e90d710fcfc5p-43},
+      {0x1.3p-1, 0x1.0ae76e2d05p-1, 0x1.3e90d710fcfc5p-43},
+      {0x1.2p-1, 0x1.269621134ep-1, -0x1.1b61f10522625p-43},
+      {0x1.1p-1, 0x1.43d9ff2f92p-1, 0x1.e267b0b7efae1p-44},
+      {0x1.1p-1, 0x1.43d9ff2f92p-1, 0x1.e267b0b7efae1p-44},
+      {0x1p-1, 0x1.62e42fefa4p-1, -0x1.8432a1b0e2634p-43},
   };
   static constexpr double kLog2OfSixteenths[16][3] = {
       {0x1p+0, 0, 0},

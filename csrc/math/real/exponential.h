@@ -48,51 +48,111 @@ struct Scaled {
   Bits<V> octaves;  // floor(n), in the exponent's place
 };
 
-// exp(x + low), where `low` is at most one further term below x's last bit. With eight lanes a
-// permute can fetch 2^(i/8), which halves the polynomial.
-template <class V, class... Low>
-MYOPS_INLINE Scaled<V> scaled_exp(V x, Low... low) {
-  using F = FitFor<V>;
-  constexpr int kTableBits = kCount<V> >= 8 ? 3 : 0;
-  constexpr Lane<V> kShift = kRoundingShift<V> / (1 << kTableBits);
-  const V shifted = mul_add(x, splat<V>(F::kLog2OfE[0]), splat<V>(kShift)), n = shifted - kShift;
-  const V high = fma(n, splat<V>(-F::kLn2[0]), x);
-  const Bits<V> octaves = bits_of(shifted) >> kTableBits << kMantissaBits<V>;
-  if constexpr (kTableBits == 0) {
-    const Pair<V> e = exp_reduced<V>({high, ((n * -F::kLn2[1]) + ... + low)});
+// With eight lanes a permute can fetch 2^(i/8), which halves the polynomial.
+template <class V>
+constexpr int kExpTableBits = kCount<V> >= 8 ? 3 : 0;
+
+// Adding this rounds to a multiple of the table's step, which is left in the low bits.
+template <class V>
+constexpr Lane<V> kExpShift = kRoundingShift<V> / (1 << kExpTableBits<V>);
+
+// 2^(shifted - kExpShift) exp(r). Only without a table must r be a pair.
+template <class V, class Rest>
+MYOPS_INLINE Scaled<V> scaled_from(V shifted, Rest r) {
+  const V n = shifted - kExpShift<V>;
+  const Bits<V> octaves = bits_of(shifted) >> kExpTableBits<V> << kMantissaBits<V>;
+  if constexpr (kExpTableBits<V> == 0) {
+    const Pair<V> e = exp_reduced<V>(r);
     return {e.high + e.low, n, octaves};
   } else {
-    const V r = (mul_add(n, splat<V>(-F::kLn2[1]), high) + ... + low);
     const auto row = look_up<V>(kExp2Table<Lane<V>>, bits_of(shifted));
     const V power = entry<0>(row), relative_rest = entry<1>(row);
-    return {mul_add(power, mul_add(horner(r, F::kExpOfEighth), r, relative_rest), power), n,
-            octaves};
+    const V tail = mul_add(horner(r, FitFor<V>::kExpOfEighth), r, relative_rest);
+    return {mul_add(power, tail, power), n, octaves};
   }
 }
 
+// exp(x + low), where `low` is at most one further term below x's last bit.
 template <class V, class... Low>
-MYOPS_INLINE V normal_exp(V x, Low... low) {
-  const Scaled<V> e = scaled_exp(x, low...);
+MYOPS_INLINE Scaled<V> scaled_exp(V x, Low... low) {
+  using F = FitFor<V>;
+  const V shifted = mul_add(x, splat<V>(F::kLog2OfE[0]), splat<V>(kExpShift<V>));
+  const V n = shifted - kExpShift<V>, high = fma(n, splat<V>(-F::kLn2[0]), x);
+  if constexpr (kExpTableBits<V> == 0)
+    return scaled_from(shifted, Pair<V>{high, ((n * -F::kLn2[1]) + ... + low)});
+  else
+    return scaled_from(shifted, (mul_add(n, splat<V>(-F::kLn2[1]), high) + ... + low));
+}
+
+template <class V>
+MYOPS_INLINE Scaled<V> scaled_exp2(V x) {
+  const V shifted = x + kExpShift<V>, rest = x - (shifted - kExpShift<V>);
+  const Pair<V> r = exact_product(rest, splat<V>(FitFor<V>::kLn2[0]));
+  if constexpr (kExpTableBits<V> == 0)
+    return scaled_from(shifted,
+                       Pair<V>{r.high, mul_add(rest, splat<V>(FitFor<V>::kLn2[1]), r.low)});
+  else
+    return scaled_from(shifted, r.high);
+}
+
+template <class V>
+MYOPS_INLINE V normal_value(const Scaled<V>& e) {
   if constexpr (kVectorBytes == 64) return times_power_of_two(e.fraction, e.n);
   return bit_cast<V>(bits_of(e.fraction) + e.octaves);
+}
+
+// Lanes that underflow scale a zero: scaling anything else would cost a microcode assist.
+template <class V, class Mask>
+MYOPS_INLINE V any_value(const Scaled<V>& e, Mask underflows) {
+  return times_power_of_two(underflows ? V{} : e.fraction,
+                            kVectorBytes == 32 ? to_integer<kDown>(e.n) : e.n);
 }
 
 template <class V, class... Low>
 MYOPS_INLINE V exp_of_sum(V x, Low... low) {
   // Without a scaling instruction, normal results have a much cheaper way to the same bits.
   if (kVectorBytes < 64 && __builtin_expect(all(fabs(x) < kExpNormalLimit<V>), 1)) {
-    return normal_exp(x, low...);
+    return normal_value(scaled_exp(x, low...));
   }
   const V bounded = at_most(at_least(x, kExpLowest<V>), kExpHighest<V>);
-  const Scaled<V> e = scaled_exp(bounded, (bounded == x ? low : V{})...);
-  // Lanes that underflow scale a zero: scaling anything else would cost a microcode assist.
-  const V fraction = bounded <= kExpLowest<V> ? V{} : e.fraction;
-  return times_power_of_two(fraction, kVectorBytes == 32 ? to_integer<kDown>(e.n) : e.n);
+  return any_value(scaled_exp(bounded, (bounded == x ? low : V{})...), bounded <= kExpLowest<V>);
 }
 
 template <bool Ordinary = false, class V>
 MYOPS_INLINE V exp(V x) {
-  return Ordinary ? normal_exp(x) : exp_of_sum(x);
+  return Ordinary ? normal_value(scaled_exp(x)) : exp_of_sum(x);
+}
+
+template <class V>
+MYOPS_INLINE auto has_normal_exp2(V x) {
+  return fabs(x) < kExponentBias<V> - 2;
+}
+
+template <bool Ordinary = false, class V>
+MYOPS_INLINE V exp2(V x) {
+  if (Ordinary) return normal_value(scaled_exp2(x));
+  constexpr Lane<V> kLowest = -kExponentBias<V> - kMantissaBits<V>;
+  const V bounded = at_most(at_least(x, kLowest), kExponentBias<V> + 2);
+  return any_value(scaled_exp2(bounded), bounded <= kLowest);
+}
+
+// Below this expm1 rounds to -1.
+template <class V>
+constexpr Lane<V> kExpm1Lowest = by_precision<V>(-18, -38);
+
+// 2^n ((1 - 2^-n) + r + r^2/2 + r^3 P(r)), with all but the last term summed as pairs.
+template <bool Ordinary = false, class V>
+MYOPS_INLINE V expm1(V x) {
+  const auto [n, r] =
+      reduce_by_ln2(Ordinary ? x : at_most(at_least(x, kExpm1Lowest<V>), kExpHighest<V>));
+  const V half_r = Lane<V>{0.5} * r.high, high = fma(half_r, r.high, r.high);
+  const V lost = fma(half_r, r.high, r.high - high);
+  const V higher = r.high * r.high * r.high * horner(r.high, FitFor<V>::kExpm1);
+  const V tail = higher + mul_add(r.low, high, r.low + lost);
+  const V inverse = power_of_two(Ordinary ? -n : at_least(-n, -3 * kMantissaBits<V>));
+  const Pair<V> head = exact_sum(splat<V>(1), -inverse), sum = ordered_sum(head.high, high);
+  const V fraction = sum.high + ((sum.low + head.low) + tail);
+  return copysign(Ordinary ? fraction * power_of_two(n) : times_power_of_two(fraction, n), x);
 }
 
 // Further left the quotient needs no correction, which would be subnormal.

@@ -85,6 +85,8 @@ MYOPS_INLINE V log_of_any(V x, Logarithm logarithm) {
 #if defined(__AVX512F__)
 
 template <class T>
+constexpr PiecewiseTable kLogTable{Fit<T>::kLogOfSixteenths};
+template <class T>
 constexpr PiecewiseTable kLog2Table{Fit<T>::kLog2OfSixteenths};
 template <class T>
 constexpr PiecewiseTable kLog10Table{Fit<T>::kLog10OfSixteenths};
@@ -128,16 +130,37 @@ MYOPS_INLINE V log2(V x) {
   return add_log1p<V>(x, {e + log_c.high, log_c.low}, r, FitFor<V>::kLog2Near1);
 }
 
-template <class V>
-MYOPS_INLINE V log10(V x) {
-  constexpr auto& of_two = FitFor<V>::kLog10OfSixteenths[15];
-  const auto [e, r, log_c] = reduce_by_table(x, kLog10Table<Lane<V>>);
+// In a base whose logarithm of 2 is the table's last row.
+template <class V, class Table, int N>
+MYOPS_INLINE V log_by_table(V x, const Table& table, const Lane<V> (&near_one)[N]) {
+  const auto& of_two = table.rows[15];
+  const auto [e, r, log_c] = reduce_by_table(x, table);
   const Pair<V> whole{fma(e, splat<V>(of_two[1]), log_c.high),
                       fma(e, splat<V>(of_two[2]), log_c.low)};
-  return add_log1p(x, whole, r, FitFor<V>::kLog10Near1);
+  return add_log1p(x, whole, r, near_one);
+}
+
+template <class V>
+MYOPS_INLINE V log(V x) {
+  return log_by_table(x, kLogTable<Lane<V>>, FitFor<V>::kLogNear1);
+}
+
+template <class V>
+MYOPS_INLINE V log10(V x) {
+  return log_by_table(x, kLog10Table<Lane<V>>, FitFor<V>::kLog10Near1);
 }
 
 #else
+
+template <bool Ordinary = false, class V>
+MYOPS_INLINE V log(V x) {
+  // The first word of ln 2 is so short that its multiples are exact.
+  constexpr auto& of_two = FitFor<V>::kLogOfSixteenths[15];
+  return log_of_any<Ordinary>(x, [](LogReduction<V> split) MYOPS_LAMBDA {
+    const Pair<V> rest = log1p_reduced(split.f), sum = ordered_sum(split.e * of_two[1], rest.high);
+    return sum.high + (mul_add(split.e, splat<V>(of_two[2]), sum.low) + rest.low);
+  });
+}
 
 template <bool Ordinary = false, class V>
 MYOPS_INLINE V log2(V x) {

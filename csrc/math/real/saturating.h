@@ -18,7 +18,9 @@ MYOPS_INLINE V saturating(V x, const Table& table, Lane<V> first_piece, Lane<V> 
   const V a = at_most(fabs(x), saturation);
   const auto row = look_up<V>(table, piece_of<PieceBits>(a, first_piece));
   const V centre = entry<0>(row);
-  return flip_sign((centre == 0 ? a : entry<1>(row)) + horner<2>(a - centre, row), x);
+  // In the first piece a joins the fused sum: alone, the product might be flushed to zero.
+  const V d = a - centre, low = centre == 0 ? a : entry<2>(row);
+  return flip_sign(entry<1>(row) + fma(horner<3>(d, row), d, low), x);
 }
 
 template <class V>

@@ -154,14 +154,43 @@ MYOPS_INLINE V acos(V x) {
 template <class T>
 constexpr PiecewiseTable kAtanTable{Fit<T>::kAtanOfCentres};
 
+// From here up atan rounds to pi/2, and no product with a centre overflows.
+constexpr double kAtanSaturation = 0x1p60;
+
 // atan(c) + atan((a - c) / (1 + a c)), for a c so near that the quotient's rounding hardly counts.
-template <class V>
-MYOPS_INLINE V atan(V x) {
-  const V a = at_most(fabs(x), 0x1p60);
+// `extra` is at most one further small term.
+template <class V, class... Extra>
+MYOPS_INLINE Pair<V> atan_of_size(V a, Extra... extra) {
   const auto row = look_up<V>(kAtanTable<Lane<V>>, piece_of<2>(at_most(a, 3.5), 0.25));
   const V c = entry<0>(row), t = (a - c) / mul_add(a, c, splat<V>(1)), z = t * t;
-  const V tail = mul_add(t * z, horner(z, FitFor<V>::kAtan), entry<2>(row));
-  return flip_sign(entry<1>(row) + (t + tail), x);
+  return {entry<1>(row),
+          t + mul_add(t * z, horner(z, FitFor<V>::kAtan), (entry<2>(row) + ... + extra))};
+}
+
+template <class V>
+MYOPS_INLINE V atan(V x) {
+  const Pair<V> angle = atan_of_size(at_most(fabs(x), kAtanSaturation));
+  return flip_sign(angle.high + angle.low, x);
+}
+
+struct LibraryAtan2 {
+  static MYOPS_INLINE double apply(double y, double x) { return ::atan2(y, x); }
+};
+
+// atan of the rounded quotient q, plus what that rounding lost over 1 + q^2.
+template <class V>
+MYOPS_INLINE V atan2(V y, V x) {
+  const V a = fabs(x), b = fabs(y);
+  const V q = b == 0 ? V{} : at_most(b / a, kAtanSaturation), slope = mul_add(q, b, a);
+  const V lost = a == 0 ? V{} : fma(-q, a, b) * rough_reciprocal(slope);
+  const Pair<V> angle = atan_of_size(q, lost);
+  const V turns = bit_cast<Ints<V>>(x) < 0 ? splat<V>(2) : V{};
+  const V size = add_half_pis<V>(turns, {flip_sign(angle.high, x), flip_sign(angle.low, x)});
+  // Between these no quotient, residual or slope leaves the normal range.
+  constexpr Lane<V> kLeast = by_precision<V>(0x1p-60, 0x1p-400),
+                    kMost = by_precision<V>(0x1p40, 0x1p400);
+  const auto is_plain = [](V v) MYOPS_LAMBDA { return v < kMost && (v > kLeast || v == 0); };
+  return unless_rare<LibraryAtan2>(!(is_plain(a) && is_plain(b)), flip_sign(size, y), y, x);
 }
 
 }  // namespace myops::MYOPS_ISA

@@ -1,14 +1,14 @@
 // How an operator is differentiated.
 #pragma once
 
-#include "ops/transforms/calls.h"
+#include "ops/record/kernel.h"
 
 namespace myops::autograd {
 
 // The arguments of a call, with a list's tensors spread out, and its result. Going backward, a
 // tensor that the rule does not read is undefined, and only its sizes are known.
-struct Point {
-  Stack arguments;
+struct SavedCall {
+  std::vector<c10::IValue> arguments;
   std::vector<c10::SymDimVector> sizes;
   at::Tensor result;
   at::ScalarType type;  // of the result
@@ -26,38 +26,17 @@ struct Derivative {
   std::array<unsigned, 3> reads;
 
   // The gradients of the `wanted` arguments. Broadcasting and promotion are undone by the caller.
-  std::function<Gradients(const Point&, const at::Tensor& gradient,
+  std::function<Gradients(const SavedCall&, const at::Tensor& gradient,
                           const std::vector<bool>& wanted)>
       backward;
 
   // The result's tangent, from the arguments' ones, of which some are undefined.
-  std::function<at::Tensor(const Point&, const std::vector<at::Tensor>& tangents)> forward;
+  std::function<at::Tensor(const SavedCall&, const std::vector<at::Tensor>& tangents)> forward;
 };
 
-using Derivatives = std::unordered_map<std::string, Derivative>;
-
 // One argument's share, in either direction.
-using Share = std::function<at::Tensor(const Point&, size_t argument, const at::Tensor& incoming)>;
-Derivative from_shares(std::array<unsigned, 3> reads, Share backward, Share forward);
-
-void add_pointwise_derivatives(Derivatives& table);
-void add_linear_derivatives(Derivatives& table);
-
-// A tensor or a number.
-using Value = c10::IValue;
-
-// The left operand is a tensor.
-inline at::Tensor apply(const char* name, const at::Tensor& a, const Value& b) {
-  return call(std::string("myops::") + name, b.isTensor() ? "Tensor" : "Scalar", {a, b});
-}
-
-inline at::Tensor apply(const char* name, const at::Tensor& a) {
-  return call(std::string("myops::") + name, "", {a});
-}
-
-inline at::Tensor times(const at::Tensor& a, const Value& b) {
-  const bool is_one = b.isInt() ? b.toInt() == 1 : b.isDouble() && b.toDouble() == 1;
-  return is_one ? a : apply("mul", a, b);
-}
+using Partial =
+    std::function<at::Tensor(const SavedCall&, size_t argument, const at::Tensor& incoming)>;
+Derivative from_partials(std::array<unsigned, 3> reads, Partial backward, Partial forward);
 
 }  // namespace myops::autograd

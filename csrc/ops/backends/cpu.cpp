@@ -7,7 +7,6 @@
 #include "cpu/pointwise/pointwise.h"
 #include "cpu/sparse/sparse.h"
 #include "ops/backends/backend.h"
-#include "ops/common/allocation.h"
 
 namespace myops {
 namespace {
@@ -15,10 +14,8 @@ namespace {
 class CpuBackend final : public Backend {
   at::Tensor allocate(at::IntArrayRef sizes, at::IntArrayRef strides, at::ScalarType type,
                       at::Device) const override {
-    at::Tensor tensor = strides.empty() ? at::detail::empty_cpu(sizes, type)
-                                        : at::detail::empty_strided_cpu(sizes, strides, type);
-    advise_huge_pages(tensor);
-    return tensor;
+    return strides.empty() ? at::detail::empty_cpu(sizes, type)
+                           : at::detail::empty_strided_cpu(sizes, strides, type);
   }
 
   void map(Pointwise& job, at::Device) const override { cpu::map(job); }

@@ -44,8 +44,12 @@ class TorchQueue final : c10::cuda::CUDAGuard, public cuda::Queue {
 
   // The allocator reuses a freed block only after the work queued on its stream.
   char* scratch(int64_t bytes) override {
-    return static_cast<char*>(
-        blocks_.emplace_back(c10::cuda::CUDACachingAllocator::get()->allocate(bytes)).get());
+    try {
+      blocks_.push_back(c10::cuda::CUDACachingAllocator::get()->allocate(bytes));
+    } catch (const c10::OutOfMemoryError&) {
+      throw std::bad_alloc();  // as on the CPU, where ATen may then do without
+    }
+    return static_cast<char*>(blocks_.back().get());
   }
 
   void gemm(const cuda::BlasCall& call) override {

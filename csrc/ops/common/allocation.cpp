@@ -21,6 +21,8 @@ bool uses_huge_pages() {
   return enabled;
 }
 
+namespace {
+
 // Advice leaves the block with torch's own allocator, so profiling, resizing and sharing still
 // work.
 void advise_huge_pages([[maybe_unused]] const at::Tensor& tensor) {
@@ -36,19 +38,24 @@ void advise_huge_pages([[maybe_unused]] const at::Tensor& tensor) {
 #endif
 }
 
+}  // namespace
+
 at::Tensor allocate(at::IntArrayRef sizes, at::IntArrayRef strides, at::ScalarType type,
-                    at::Device device) {
+                    at::Device device, Filled filled) {
   if (device.is_meta()) {
     return strides.empty() ? at::detail::empty_meta(sizes, type)
                            : at::detail::empty_strided_meta(sizes, strides, type);
   }
-  return backend_of(device).allocate(sizes, strides, type, device);
+  at::Tensor tensor = backend_of(device).allocate(sizes, strides, type, device);
+  if (filled == Filled::ByUs) advise_huge_pages(tensor);
+  return tensor;
 }
 
 at::Tensor allocate(c10::SymIntArrayRef sizes, c10::SymIntArrayRef strides, at::ScalarType type,
-                    at::Device device) {
+                    at::Device device, Filled filled) {
   if (!device.is_meta()) {
-    return allocate(C10_AS_INTARRAYREF_SLOW(sizes), C10_AS_INTARRAYREF_SLOW(strides), type, device);
+    return allocate(C10_AS_INTARRAYREF_SLOW(sizes), C10_AS_INTARRAYREF_SLOW(strides), type, device,
+                    filled);
   }
   if (!strides.empty()) return at::detail::empty_strided_symint_meta(sizes, strides, type);
   return at::detail::empty_symint_meta(sizes, type, at::kStrided, device, false, std::nullopt);
@@ -65,7 +72,7 @@ at::Tensor allocate_like(const at::Tensor& tensor) {
                   tensor.device());
 }
 
-void reserve(const at::Tensor& out, c10::SymIntArrayRef sizes) {
+void reserve(const at::Tensor& out, c10::SymIntArrayRef sizes, Filled filled) {
   if (out.is_meta()) return;
   const size_t bytes = at::detail::computeStorageNbytesContiguous(
       C10_AS_INTARRAYREF_SLOW(sizes), out.itemsize(), out.storage_offset());
@@ -73,12 +80,12 @@ void reserve(const at::Tensor& out, c10::SymIntArrayRef sizes) {
   const int64_t elements = bytes / out.itemsize();
   at::Tensor whole = allocate(at::IntArrayRef{0}, {}, out.scalar_type(), out.device());
   whole.set_(out.storage(), 0, {0}, {1}).resize_({elements});
-  advise_huge_pages(whole);
+  if (filled == Filled::ByUs) advise_huge_pages(whole);
 }
 
 void resize_out(const at::Tensor& out, c10::SymIntArrayRef sizes, c10::SymIntArrayRef strides) {
   if (known_equal(out.sym_sizes(), sizes)) return;
-  reserve(out, sizes);
+  reserve(out, sizes, Filled::ByUs);
   at::native::resize_output_symint(out, sizes);
   if (!strides.empty()) out.unsafeGetTensorImpl()->set_sizes_and_strides(sizes, strides);
 }

@@ -5,18 +5,22 @@
 
 namespace myops {
 
+// A large tensor that we fill asks for huge pages. One left to the user does not: a few writes
+// would make all of it resident.
+enum class Filled { ByUs, ByUser };
+
 // Contiguous when `strides` is empty.
 at::Tensor allocate(at::IntArrayRef sizes, at::IntArrayRef strides, at::ScalarType type,
-                    at::Device device);
+                    at::Device device, Filled filled = Filled::ByUs);
 at::Tensor allocate(c10::SymIntArrayRef sizes, c10::SymIntArrayRef strides, at::ScalarType type,
-                    at::Device device);
+                    at::Device device, Filled filled = Filled::ByUs);
 
 // Dense, with the dimensions in the order that they have in `tensor`.
 at::Tensor allocate_like(const at::Tensor& tensor);
 
 // Grows the storage of `out` for `sizes`. A failed resize_ would leave new sizes on the old
 // storage.
-void reserve(const at::Tensor& out, c10::SymIntArrayRef sizes);
+void reserve(const at::Tensor& out, c10::SymIntArrayRef sizes, Filled filled);
 
 // Gives `out` the sizes, and the strides if that changes it. Warns as ATen does.
 void resize_out(const at::Tensor& out, c10::SymIntArrayRef sizes, c10::SymIntArrayRef strides = {});
@@ -26,10 +30,7 @@ inline void resize_out(const at::Tensor& out, at::IntArrayRef sizes, at::IntArra
   resize_out(out, c10::fromIntArrayRefSlow(sizes), c10::fromIntArrayRefSlow(strides));
 }
 
-// Asks for transparent huge pages behind a large CPU tensor that has not been touched yet.
-void advise_huge_pages(const at::Tensor& tensor);
-
-// Whether that is switched on; MYOPS_HUGE_PAGES=0 switches it off.
+// MYOPS_HUGE_PAGES=0 switches them off.
 bool uses_huge_pages();
 
 }  // namespace myops

@@ -33,7 +33,8 @@ std::optional<DType> dtype_of(at::ScalarType type) {
 }
 
 void check_dtype(const char* name, at::ScalarType type, bool supported) {
-  MYOPS_CHECK_AS(NotImplementedError, name, supported, "not implemented for '", type, "'");
+  MYOPS_REFUSE_UNLESS(NotImplementedError, kUnsupportedDtype, name, supported,
+                      "not implemented for '", type, "'");
 }
 
 DType checked_dtype(const char* name, at::ScalarType type) {
@@ -128,8 +129,8 @@ Number coefficient(const char* name, const char* argument, const at::Scalar& sca
     const bool wraps = !at::isSignedType(type) && number.re < 0;
     fits = fits && holds(*dtype_of(type), wraps ? number.negated() : number);
   }
-  MYOPS_CHECK(name, fits, argument, " = ", scalar, ": value cannot be converted to type ", type,
-              " without overflow");
+  MYOPS_CHECK_FITS(name, fits, argument, " = ", scalar, ": value cannot be converted to type ",
+                   type, " without overflow");
   return number;
 }
 

@@ -5,11 +5,69 @@
 
 #include "core/number.h"
 
-#define MYOPS_CHECK(name, condition, ...) TORCH_CHECK(condition, "myops.", name, ": ", __VA_ARGS__)
-#define MYOPS_CHECK_AS(Error, name, condition, ...) \
-  TORCH_CHECK_WITH(Error, condition, "myops.", name, ": ", __VA_ARGS__)
+// These refuse a call: a direct one raises, and enable() leaves it to ATen for `reason`.
+#define MYOPS_REFUSE_UNLESS(Error, reason, name, condition, ...)                                \
+  do {                                                                                          \
+    if (C10_UNLIKELY(!(condition)))                                                             \
+      ::myops::refuse<::c10::Error>(reason, {__func__, __FILE__, __LINE__}, name, __VA_ARGS__); \
+  } while (false)
+#define MYOPS_CHECK_AS(Error, ...) MYOPS_REFUSE_UNLESS(Error, ::myops::kInvalid, __VA_ARGS__)
+#define MYOPS_CHECK(...) MYOPS_CHECK_AS(Error, __VA_ARGS__)
+#define MYOPS_CHECK_FITS(...) MYOPS_REFUSE_UNLESS(Error, ::myops::kDoesNotFit, __VA_ARGS__)
 
 namespace myops {
+
+// Why a call is left to ATen, in a literal that myops.explain() shows.
+using Reason = const char*;
+
+constexpr Reason kInvalid = "invalid arguments";
+constexpr Reason kUnsupportedDtype = "unsupported dtype";
+constexpr Reason kDoesNotFit = "a value does not fit the dtype";
+constexpr Reason kOverlap = "the output overlaps an input, or itself";
+
+// Marks the errors that are about a call's arguments. No other error sends a call back to ATen.
+struct Refusal {
+  Reason reason;
+};
+
+template <class Error>
+struct RefusedWith final : Error, Refusal {
+  RefusedWith(Reason reason, c10::SourceLocation where, std::string message)
+      : Error(where, std::move(message)), Refusal{reason} {}
+};
+
+template <class Error, class... Parts>
+[[noreturn]] C10_NOINLINE void refuse(Reason reason, c10::SourceLocation where, const char* name,
+                                      const Parts&... parts) {
+  throw RefusedWith<Error>(reason, where, c10::str("myops.", name, ": ", parts...));
+}
+
+// Sets of dtypes.
+enum DTypes : unsigned {
+  kBool = 1,
+  kIntegers = 2,
+  kWideUnsigned = 4,  // uint16, uint32 and uint64
+  kFloats = 8,
+  kComplex = 16,
+  kOnlyStored = 32,  // float8, complex32 and the other dtypes that no kernel computes with
+  kInexact = kFloats | kComplex,
+  kReals = kIntegers | kFloats,
+  kNumbers = kIntegers | kInexact,
+  kComputable = kBool | kWideUnsigned | kNumbers,
+};
+
+inline unsigned set_of(at::ScalarType type) {
+  // clang-format off
+  switch (type) {
+    case at::kBool: return kBool;
+    case at::kByte: case at::kChar: case at::kShort: case at::kInt: case at::kLong: return kIntegers;
+    case at::kUInt16: case at::kUInt32: case at::kUInt64: return kWideUnsigned;
+    case at::kHalf: case at::kBFloat16: case at::kFloat: case at::kDouble: return kFloats;
+    case at::kComplexFloat: case at::kComplexDouble: return kComplex;
+    default: return kOnlyStored;
+  }
+  // clang-format on
+}
 
 // Size comparisons that also take symbolic sizes. What cannot be known counts as false.
 inline bool known_equal(int64_t a, int64_t b) {

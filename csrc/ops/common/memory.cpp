@@ -50,10 +50,11 @@ bool places_alike(const at::Tensor& a, const at::Tensor& b) {
 }
 
 void refuse_overlap(const char* name) {
-  MYOPS_CHECK(name, false,
-              "unsupported operation: some elements of the input tensor and the written-to tensor "
-              "refer to a single memory location. Please clone() the tensor before performing the "
-              "operation.");
+  MYOPS_REFUSE_UNLESS(
+      Error, kOverlap, name, false,
+      "unsupported operation: some elements of the input tensor and the written-to tensor "
+      "refer to a single memory location. Please clone() the tensor before performing the "
+      "operation.");
 }
 
 }  // namespace
@@ -61,14 +62,16 @@ void refuse_overlap(const char* name) {
 void check_allocated(const char* name, const at::Tensor& tensor) {
   if (tensor.is_meta() || tensor.numel() == 0) return;
   const int64_t needed = extent_of(tensor).end, held = tensor.storage().nbytes();
-  MYOPS_CHECK(name, needed <= held && tensor.storage().data() != nullptr, "a tensor of size ",
-              tensor.sizes(), " needs ", needed, " bytes, but its storage holds ", held);
+  TORCH_CHECK(needed <= held && tensor.storage().data() != nullptr, "myops.", name,
+              ": a tensor of size ", tensor.sizes(), " needs ", needed,
+              " bytes, but its storage holds ", held);
 }
 
 void check_no_expansion(const char* name, const at::Tensor& out) {
-  MYOPS_CHECK(name, at::has_internal_overlap(out) != at::MemOverlap::Yes,
-              "unsupported operation: more than one element of the written-to tensor refers to a "
-              "single memory location. Please clone() the tensor before performing the operation.");
+  MYOPS_REFUSE_UNLESS(
+      Error, kOverlap, name, at::has_internal_overlap(out) != at::MemOverlap::Yes,
+      "unsupported operation: more than one element of the written-to tensor refers to a "
+      "single memory location. Please clone() the tensor before performing the operation.");
 }
 
 void check_no_partial_overlap(const char* name, const at::Tensor& out, const at::Tensor& input) {

@@ -5,7 +5,8 @@
 
 namespace myops {
 
-// Raises if the storage is too small for the tensor, as after resizing it to nothing.
+// Raises if the storage is too small for the tensor, as after resizing it to nothing. This is no
+// refusal, since the call would kill the process in ATen.
 void check_allocated(const char* name, const at::Tensor& tensor);
 
 // Raise for the kinds of overlap that ATen refuses.

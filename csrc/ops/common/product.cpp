@@ -12,14 +12,14 @@ namespace {
 void compute(const ProductCall& call, const at::Tensor& out) {
   if (out.numel() == 0) return;
   out.mutable_data_ptr();  // ends any copy-on-write
-  const at::Tensor &a = call.a, &b = call.b, &self = call.self ? *call.self : out;
+  const at::Tensor &a = *call.a, &b = *call.b, &self = call.beta.is_zero() ? out : *call.self;
   Product p;
   p.out = matrices_of(out, out.dim());
   p.self = matrices_of(self, out.dim());
-  p.a = matrices_of(a, a.dim());
+  p.a = a.dim() == 1 ? matrices_of(a, 1).transposed() : matrices_of(a, a.dim());
   p.b = matrices_of(b, b.dim());
   if (a.dim() == 3) (out.dim() == 3 ? p.batches : p.terms) = a.size(0);
-  p.m = a.size(-2);
+  p.m = a.dim() == 1 ? 1 : a.size(-2);
   p.k = a.size(-1);
   p.n = b.dim() == 1 ? 1 : b.size(-1);
   p.summand = call.summand;
@@ -41,8 +41,9 @@ bool can_write_directly(const ProductCall& call, bool resizes) {
   const auto is_in_the_way = [&](const at::Tensor& input) {
     return resizes ? out.is_alias_of(input) : may_overlap(out, input);
   };
-  if (is_in_the_way(call.a) || is_in_the_way(call.b) || may_overlap_itself(out)) return false;
-  return !call.self || !is_in_the_way(*call.self) || (!resizes && coincides(out, *call.self));
+  if (is_in_the_way(*call.a) || is_in_the_way(*call.b) || may_overlap_itself(out)) return false;
+  return call.beta.is_zero() || !is_in_the_way(*call.self) ||
+         (!resizes && coincides(out, *call.self));
 }
 
 }  // namespace
@@ -62,13 +63,28 @@ at::Tensor as_rows(const at::Tensor& tensor, int64_t row_dim) {
   return tensor.dim() == row_dim + 1 ? tensor.unsqueeze(-1) : tensor.flatten(row_dim + 1);
 }
 
-at::Tensor run_product(const ProductCall& call) {
-  const at::Device device = call.a.device();
-  for (const at::Tensor* tensor : {&call.a, &call.b, call.self, call.out}) {
-    if (tensor == nullptr) continue;
-    check_same_device(call.name, device, *tensor);
-    check_allocated(call.name, *tensor);
+void check_product(const ProductCall& call) {
+  for (const at::Tensor* tensor : {call.b, call.self, call.out}) {
+    if (tensor) check_same_device(call.name, call.a->device(), *tensor);
   }
+  check_allocated(call.name, *call.a);
+  check_allocated(call.name, *call.b);
+  if (!call.beta.is_zero()) check_allocated(call.name, *call.self);
+  if (call.out == nullptr) return;
+
+  const at::Tensor& out = *call.out;
+  const c10::SymIntArrayRef sizes = call.sizes;
+  MYOPS_CHECK(call.name, out.scalar_type() == call.type, "Expected out tensor to have dtype ",
+              c10::scalarTypeToTypeMeta(call.type), ", but got ", out.dtype(), " instead");
+  if (!known_equal(out.sym_sizes(), sizes)) return;
+  check_allocated(call.name, out);
+  check_no_expansion(call.name, out);
+  if (!call.beta.is_zero() && known_equal(call.self->sym_sizes(), sizes))
+    check_no_partial_overlap(call.name, out, *call.self);
+}
+
+at::Tensor run_product(const ProductCall& call) {
+  const at::Device device = call.a->device();
   const c10::SymIntArrayRef sizes = call.sizes;
   const auto fresh_result = [&] {
     at::Tensor result = allocate(sizes, {}, call.type, device);
@@ -78,16 +94,7 @@ at::Tensor run_product(const ProductCall& call) {
   if (call.out == nullptr) return fresh_result();
 
   const at::Tensor& out = *call.out;
-  MYOPS_CHECK(call.name, out.scalar_type() == call.type, "Expected out tensor to have dtype ",
-              c10::scalarTypeToTypeMeta(call.type), ", but got ", out.dtype(), " instead");
-  const bool resizes = !known_equal(out.sym_sizes(), sizes);
-  if (!resizes) {
-    check_no_expansion(call.name, out);
-    if (call.self && !call.beta.is_zero() && known_equal(call.self->sym_sizes(), sizes)) {
-      check_no_partial_overlap(call.name, out, *call.self);
-    }
-  }
-  if (device.is_meta() || can_write_directly(call, resizes)) {
+  if (device.is_meta() || can_write_directly(call, !known_equal(out.sym_sizes(), sizes))) {
     resize_out(out, sizes);
     if (!device.is_meta()) compute(call, out);
   } else {
@@ -95,7 +102,7 @@ at::Tensor run_product(const ProductCall& call) {
     resize_out(out, sizes);
     copy_elements(out, result);
   }
-  return out;
+  return {};
 }
 
 }  // namespace myops

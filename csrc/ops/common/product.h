@@ -10,7 +10,7 @@ namespace myops {
 struct ProductCall {
   const char* name;
   const at::Tensor* self = nullptr;
-  at::Tensor a, b;  // matrices or stacks of them; b may be a vector
+  const at::Tensor *a, *b;  // vectors, matrices or stacks of them
   const at::Tensor* out = nullptr;
   c10::SymDimVector sizes;  // of the result: without the batches if they are summed
   at::ScalarType type;
@@ -24,7 +24,10 @@ Matrices matrices_of(const at::Tensor& tensor, int64_t dims);
 // An input of match, with the dimensions after its rows flattened.
 at::Tensor as_rows(const at::Tensor& tensor, int64_t row_dim = 0);
 
-// Checks devices and `out`, then computes the product. The shapes must have been checked.
+// Checks devices, memory and `out`. The shapes must have been checked.
+void check_product(const ProductCall& call);
+
+// Returns the result if it is a new tensor.
 at::Tensor run_product(const ProductCall& call);
 
 }  // namespace myops

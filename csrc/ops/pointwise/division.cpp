@@ -1,5 +1,5 @@
 // div, fmod and remainder.
-#include "ops/pointwise/operator.h"
+#include "ops/pointwise/family.h"
 
 namespace myops::pointwise {
 namespace {
@@ -23,7 +23,20 @@ void use_reciprocal(Call& call) {
                                                         : Function::RemainderByFixed;
 }
 
+// An operand outside the dtype's range can take the result outside it too.
+bool may_not_fit(const Call& call) {
+  const auto lies_outside = [&](const Input& operand) {
+    return operand.is_constant && !holds(*dtype_of(call.type), operand.value);
+  };
+  const Input& divisor = call.operands[1];
+  const bool follows_divisor = call.type == at::kByte
+                                   ? call.function != Function::Fmod && divisor.value.re < 0
+                                   : call.function == Function::Remainder;
+  return lies_outside(call.operands[0]) || (follows_divisor && lies_outside(divisor));
+}
+
 void WholeDivision(Call& call) {
+  call.may_not_fit = set_of(call.type) == kIntegers && may_not_fit(call);
   call.needs_exact_integers = true;
   call.refuses_zero_divisor = call.is_integral();
   use_reciprocal(call);
@@ -47,22 +60,50 @@ void DivisionWithMode(Call& call) {
   WholeDivision(call);
 }
 
+Tensor quotient_partial(const SavedCall& p, size_t i, const Tensor& g) {
+  if (p.arguments.back().isString()) return at::zeros_like(g);
+  const Value& divisor = p.arguments[1];
+  return i == 0 ? over(g, divisor) : negated(times(g, over(over(p.tensor(0), divisor), divisor)));
+}
+
+Tensor rest_partial(const SavedCall& p, size_t i, const Tensor& g, const char* mode) {
+  if (i == 0) return g;
+  return negated(
+      times(g, call("myops::div", "Tensor_mode", {promoted(p, 0), p.arguments[1], mode})));
+}
+
 }  // namespace
 
 TORCH_LIBRARY_FRAGMENT(myops, library) {
-  define_operator(library, {"div", 2, Function::Div, kInexact, TrueDivision},
-                  {{"Tensor self, Tensor other", "Tensor", "Tensor", "out"},
-                   {"Tensor self, Scalar other", "Scalar", "Scalar", "Scalar_out"}});
-  define_operator(library, {"div", 2, Function::Div, kInexact, DivisionWithMode},
-                  {{"Tensor self, Tensor other, *, str? rounding_mode", "Tensor_mode",
-                    "Tensor_mode", "out_mode"},
-                   {"Tensor self, Scalar other, *, str? rounding_mode", "Scalar_mode",
-                    "Scalar_mode", "Scalar_mode_out"}});
-
-  define_operator(library, {"fmod", 2, Function::Fmod, kReals, WholeDivision},
-                  {kByTensor, kByScalar});
-  define_operator(library, {"remainder", 2, Function::Remainder, kReals, WholeDivision},
-                  {kByTensor, kByScalar, kOfScalar});
+  define(library, {.name = "div",
+                   .variants = {{{2, Function::Div, kInexact, TrueDivision},
+                                 {{kByTensor.arguments, "Tensor", "Tensor", "out"}, kByScalar}},
+                                {{2, Function::Div, kInexact, DivisionWithMode},
+                                 {{"Tensor self, Tensor other, *, str? rounding_mode",
+                                   "Tensor_mode", "Tensor_mode", "out_mode"},
+                                  {"Tensor self, Scalar other, *, str? rounding_mode",
+                                   "Scalar_mode", "Scalar_mode", "Scalar_mode_out"}}}},
+                   .validation = kCorrectlyRounded,
+                   .leaves = never_left,
+                   .derivative = elementwise({kSecond, kBoth}, quotient_partial),
+                   .autocast = kUncast,
+                   .sharding = Sharding::Quotient});
+  define(library,
+         {.name = "fmod",
+          .variants = {{{2, Function::Fmod, kReals, WholeDivision}, {kByTensor, kByScalar}}},
+          .validation = kCorrectlyRounded,
+          .leaves = never_left,
+          .derivative = MYOPS_DERIVATIVE(rest_partial(p, i, g, "trunc"), 0, kBoth),
+          .autocast = kUncast,
+          .sharding = Sharding::Elementwise});
+  define(library, {.name = "remainder",
+                   .variants = {{{2, Function::Remainder, kReals, WholeDivision},
+                                 {kByTensor, kByScalar, kOfScalar}}},
+                   .validation = kCorrectlyRounded,
+                   .leaves = never_left,
+                   .derivative = MYOPS_DERIVATIVE(rest_partial(p, i, g, "floor"), 0, kBoth),
+                   .autocast = kUncast,
+                   .sharding = Sharding::Elementwise});
 }
 
 }  // namespace myops::pointwise

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "ops/common/strides.h"
-#include "ops/pointwise/operator.h"
+#include "ops/pointwise/call.h"
 
 namespace myops::pointwise {
 

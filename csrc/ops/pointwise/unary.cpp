@@ -1,7 +1,7 @@
-// The unary operators of core/functions.h, and round with decimals.
+// The operators of one tensor.
 #include <cmath>
 
-#include "ops/pointwise/operator.h"
+#include "ops/pointwise/family.h"
 
 namespace myops::pointwise {
 namespace {
@@ -34,16 +34,100 @@ void RoundingToDecimals(Call& call) {
   }
 }
 
+Variant of_self(Function function, unsigned dtypes, Adapter adapt) {
+  return {{1, function, dtypes, adapt}, {{"Tensor self", "", "", "out"}}};
+}
+
+Elementwise exact(const char* name, Variant variant, Derivative derivative) {
+  return {name,       {variant}, kCorrectlyRounded,    never_left,
+          derivative, kUncast,   Sharding::Elementwise};
+}
+
+// Integers are promoted to floats.
+Elementwise elementary(const char* name, Function function, unsigned dtypes, Validation validation,
+                       Autocast autocast, LeavingRule leaves, Derivative derivative) {
+  return {name,
+          {of_self(function, dtypes, ToFloat)},
+          validation,
+          leaves,
+          derivative,
+          autocast,
+          Sharding::Elementwise};
+}
+
+constexpr Validation positive(double ulps) {
+  return within(ulps, 0.125, 9);
+}
+
+Tensor bell(const Tensor& x) {
+  return times(apply("exp", negated(square(x))), M_2_SQRTPI);
+}
+
 }  // namespace
 
 TORCH_LIBRARY_FRAGMENT(myops, library) {
-#define MYOPS_DEFINE_UNARY(name, Functor, rule, dtypes)                 \
-  define_operator(library, {#name, 1, Function::Functor, dtypes, rule}, \
-                  {{"Tensor self", "", "", "out"}});
-  MYOPS_UNARY_OPERATORS(MYOPS_DEFINE_UNARY)
-#undef MYOPS_DEFINE_UNARY
-  define_operator(library, {"round", 1, Function::RoundScaled, kFloats, RoundingToDecimals},
-                  {{"Tensor self, *, int decimals", "decimals", "decimals", "decimals_out"}});
+  using F = Function;
+  // clang-format off
+  for (const Elementwise& record : {
+      Elementwise{"neg", {of_self(F::Neg, kNumbers, Negation)}, kCorrectlyRounded, never_left,
+                  MYOPS_DERIVATIVE(negated(g), 0), kUncast, Sharding::Additive},
+      Elementwise{"round", {of_self(F::Round, kReals, Rounding),
+                            {{1, F::RoundScaled, kFloats, RoundingToDecimals},
+                             {{"Tensor self, *, int decimals", "decimals", "decimals", "decimals_out"}}}},
+                  kCorrectlyRounded, never_left, flat(), kUncast, Sharding::Elementwise},
+      exact("abs", of_self(F::Abs, kNumbers, Modulus), MYOPS_DERIVATIVE(times(g, x.sgn().conj()), kSelf)),
+      exact("ceil", of_self(F::Ceil, kReals, Rounding), flat()),
+      exact("floor", of_self(F::Floor, kReals, Rounding), flat()),
+      exact("trunc", of_self(F::Trunc, kReals, Rounding), flat()),
+      exact("frac", of_self(F::Frac, kFloats, SameType), MYOPS_DERIVATIVE(g, 0)),
+
+      elementary("reciprocal", F::Reciprocal, kInexact, kCorrectlyRounded, kFloat32OnCuda, never_left,
+                 MYOPS_DERIVATIVE(negated(times(g, square(y))), kResult)),
+      elementary("sqrt", F::Sqrt, kInexact, positive(0.5), kUncast, never_left,
+                 MYOPS_DERIVATIVE(over(g, times(y, 2)), kResult)),
+      elementary("rsqrt", F::Rsqrt, kInexact, positive(2), kFloat32OnCuda, from_polynomials<>,
+                 MYOPS_DERIVATIVE(times(times(g, -0.5), power(y, 3)), kResult)),
+      elementary("exp", F::Exp, kInexact, within(1), kFloat32OnCuda, from_polynomials<>,
+                 MYOPS_DERIVATIVE(times(g, y), kResult)),
+      elementary("exp2", F::Exp2, kInexact, within(1), kUncast, from_polynomials<>,
+                 MYOPS_DERIVATIVE(times(g, times(y, M_LN2)), kResult)),
+      // From x, since y + 1 cancels in the left tail.
+      elementary("expm1", F::Expm1, kInexact, within(1), kFloat32OnCuda, from_polynomials<>,
+                 MYOPS_DERIVATIVE(times(g, apply("exp", x)), kSelf)),
+      elementary("log", F::Log, kInexact, positive(1), kFloat32OnCuda, from_polynomials<>,
+                 MYOPS_DERIVATIVE(over(g, x), kSelf)),
+      elementary("log2", F::Log2, kInexact, positive(1), kFloat32OnCuda, from_polynomials<>,
+                 MYOPS_DERIVATIVE(over(g, times(x, M_LN2)), kSelf)),
+      elementary("log10", F::Log10, kInexact, positive(1), kFloat32OnCuda, from_polynomials<>,
+                 MYOPS_DERIVATIVE(over(g, times(x, M_LN10)), kSelf)),
+      elementary("log1p", F::Log1p, kInexact, positive(1), kFloat32OnCuda, from_polynomials<>,
+                 MYOPS_DERIVATIVE(over(g, plus(x, 1)), kSelf)),
+      elementary("sigmoid", F::Sigmoid, kInexact, within(2), kUncast, from_polynomials<>,
+                 MYOPS_DERIVATIVE(times(g, times(y, one_minus(y))), kResult)),
+      elementary("erf", F::Erf, kFloats, within(1, -3, 3), kUncast, from_polynomials<0, kAvx2>,
+                 MYOPS_DERIVATIVE(times(g, bell(x)), kSelf)),
+      elementary("erfc", F::Erfc, kFloats, within(1, -3, 3), kUncast, from_polynomials<0, kAvx2>,
+                 MYOPS_DERIVATIVE(negated(times(g, bell(x))), kSelf)),
+      elementary("sin", F::Sin, kInexact, within(1), kUncast, from_polynomials<>,
+                 MYOPS_DERIVATIVE(times(g, apply("cos", x)), kSelf)),
+      elementary("cos", F::Cos, kInexact, within(1), kUncast, from_polynomials<>,
+                 MYOPS_DERIVATIVE(negated(times(g, apply("sin", x))), kSelf)),
+      elementary("tan", F::Tan, kInexact, within(1), kFloat32OnCuda, from_polynomials<>,
+                 MYOPS_DERIVATIVE(times(g, plus(square(y), 1)), kResult)),
+      elementary("asin", F::Asin, kInexact, within(1, -1, 1), kFloat32OnCuda, from_polynomials<>,
+                 MYOPS_DERIVATIVE(times(g, apply("rsqrt", one_minus(square(x)))), kSelf)),
+      elementary("acos", F::Acos, kInexact, within(1, -1, 1), kFloat32OnCuda, from_polynomials<>,
+                 MYOPS_DERIVATIVE(negated(times(g, apply("rsqrt", one_minus(square(x))))), kSelf)),
+      elementary("atan", F::Atan, kInexact, within(1), kUncast, from_polynomials<>,
+                 MYOPS_DERIVATIVE(over(g, plus(square(x), 1)), kSelf)),
+      elementary("sinh", F::Sinh, kInexact, within(1), kFloat32OnCuda, from_polynomials<>,
+                 MYOPS_DERIVATIVE(times(g, apply("cosh", x)), kSelf)),
+      elementary("cosh", F::Cosh, kInexact, within(1), kFloat32OnCuda, from_polynomials<>,
+                 MYOPS_DERIVATIVE(times(g, apply("sinh", x)), kSelf)),
+      elementary("tanh", F::Tanh, kInexact, within(1), kUncast, from_polynomials<>,
+                 MYOPS_DERIVATIVE(times(g, times(one_minus(y), plus(y, 1))), kResult)),
+  }) define(library, record);
+  // clang-format on
 }
 
 }  // namespace myops::pointwise

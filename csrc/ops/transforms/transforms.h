@@ -1,65 +1,58 @@
-// What torch does around a kernel. `define` registers all of it for every overload.
+// What torch does around a kernel. `define` registers it for every overload, as its record says.
 #pragma once
 
-#include "ops/common/definition.h"
+#include <ATen/core/dispatch/Dispatcher.h>
+
+#include "ops/record/record.h"
 
 namespace myops {
 
-using Stack = torch::jit::Stack;
-
-struct Overload {
-  Overload(torch::Library& library, const c10::FunctionSchema& schema)
-      : library(library),
-        schema(schema),
-        name(operator_of(schema.name())),
-        form(!schema.is_mutable()                 ? Form::Functional
-             : schema.arguments().back().is_out() ? Form::Out
-                                                  : Form::InPlace) {}
+struct Registrar {
+  torch::Library& library;
+  const Definition& definition;
 
   void implement(c10::DispatchKey key, torch::CppFunction kernel) const {
-    library.impl(c10::toString(schema.operator_name()).c_str(),
+    library.impl(c10::toString(definition.op.operator_name()).c_str(),
                  torch::dispatch(key, std::move(kernel)));
   }
 
-  // Registers body(op, keys, stack).
+  // Registers body(keys, stack).
   template <class Body>
   void intercept(c10::DispatchKey key, Body body) const {
-    struct Kernel final : c10::OperatorKernel {
-      explicit Kernel(Body body) : body(std::move(body)) {}
-      void operator()(const c10::OperatorHandle& op, c10::DispatchKeySet keys, Stack* stack) {
-        body(op, keys, *stack);
+    struct Boxed final : c10::OperatorKernel {
+      explicit Boxed(Body body) : body(std::move(body)) {}
+      void operator()(const c10::OperatorHandle&, c10::DispatchKeySet keys, Stack* stack) {
+        body(keys, *stack);
       }
       Body body;
     };
     implement(key,
-              torch::CppFunction::makeFromBoxedFunctor(std::make_unique<Kernel>(std::move(body))));
+              torch::CppFunction::makeFromBoxedFunctor(std::make_unique<Boxed>(std::move(body))));
   }
-
-  torch::Library& library;
-  const c10::FunctionSchema& schema;
-  const std::string name;
-  const Form form;
 };
 
-void register_autograd(const Overload& overload);
-void register_functionalization(const Overload& overload);
-void register_batching(const Overload& overload);
-void register_autocast(const Overload& overload);
+void register_version_count(const Registrar& registrar);
+void register_autograd(const Registrar& registrar);
+void register_functionalization(const Registrar& registrar);
+void register_batching(const Registrar& registrar);
+void register_autocast(const Registrar& registrar);
 
-// Runs an in-place or out= call as its functional twin and a copy.
-void mutate_through_functional(const c10::OperatorHandle& op, Stack& stack);
+// For a routed operator: a direct call that needs a transform raises.
+void refuse_transforms(const Registrar& registrar);
+
+// A MutationRule: the functional overload with the same arguments, and a copy.
+void as_functional_and_copy(const Definition& own, Stack& stack);
+
+// ATen's overload of the same name.
+std::optional<c10::OperatorHandle> aten_twin(const c10::OperatorHandle& op);
+
+// Call our operators through the dispatcher, so that every transform sees the call. Trailing
+// arguments take their defaults.
+at::Tensor call(const c10::OperatorHandle& op, Stack arguments);
+at::Tensor call(const std::string& name, const char* overload, Stack arguments);
 
 inline Arguments top_of(const Stack& stack, const c10::OperatorHandle& op) {
   return torch::jit::last(stack, op.schema().arguments().size());
-}
-
-// Calls visit(tensor) for each tensor among the arguments, also inside lists.
-template <class Visit>
-void each_tensor(Arguments arguments, const Visit& visit) {
-  for (const c10::IValue& argument : arguments) {
-    if (argument.isTensor() && argument.toTensor().defined()) visit(argument.toTensor());
-    if (argument.isTensorList()) each_tensor(argument.toListRef(), visit);
-  }
 }
 
 // The arguments, with change(tensor) in place of each tensor.

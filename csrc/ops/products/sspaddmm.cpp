@@ -5,10 +5,10 @@
 #include "ops/backends/backend.h"
 #include "ops/common/allocation.h"
 #include "ops/common/checks.h"
-#include "ops/common/definition.h"
 #include "ops/common/map_job.h"
 #include "ops/common/memory.h"
 #include "ops/common/product.h"
+#include "ops/products/derivative.h"
 
 namespace myops {
 namespace {
@@ -61,8 +61,9 @@ class SortedEntries {
     bool is_sorted = true;
     for (int64_t i = 0; i < count; ++i, index += step) {
       const int64_t row = index[0], col = index[to_col];
-      MYOPS_CHECK(kName, row >= 0 && row < height && col >= 0 && col < width, "index (", row, ", ",
-                  col, ") of ", argument, " is out of bounds for size ", tensor.sizes());
+      // No refusal: ATen would write outside its result.
+      TORCH_CHECK(row >= 0 && row < height && col >= 0 && col < width, "myops.", kName, ": index (",
+                  row, ", ", col, ") of ", argument, " is out of bounds for size ", tensor.sizes());
       rows_[i] = row;
       entries[i] = {col, i * value_step};
       is_sorted = is_sorted && (i == 0 || key(i - 1) <= key(i));
@@ -165,7 +166,19 @@ NonZeros compute(const at::Tensor& self, const at::Tensor& mat1, const at::Tenso
   return result;
 }
 
-at::Tensor sspaddmm(Form form, Arguments arguments) {
+at::Tensor as_sparse(const NonZeros& result, const at::Tensor& self) {
+  return at::_sparse_coo_tensor_with_dims_and_tensors_symint(2, 0, self.sym_sizes(), result.indices,
+                                                             result.values, self.options(), true);
+}
+
+void store(const NonZeros& result, const at::Tensor& self, const at::Tensor& out) {
+  auto* stored = static_cast<at::SparseTensorImpl*>(out.unsafeGetTensorImpl());
+  stored->raw_resize_(2, 0, at::DimVector(self.sizes()));
+  stored->set_indices_and_values_unsafe(result.indices, result.values);
+  stored->set_coalesced(true);
+}
+
+auto accept(Form form, Arguments arguments) {
   const at::Tensor &self = arguments[0].toTensor(), &mat1 = arguments[1].toTensor(),
                    &mat2 = arguments[2].toTensor();
   check_inputs(self, mat1, mat2);
@@ -176,33 +189,42 @@ at::Tensor sspaddmm(Form form, Arguments arguments) {
                 "out must be a sparse COO tensor of dtype ", type);
     check_same_device(kName, self.device(), out);
   }
-  const NonZeros result =
-      compute(self, mat1, mat2, coefficient(kName, "beta", arguments[3].toScalar(), type),
-              coefficient(kName, "alpha", arguments[4].toScalar(), type));
-  if (form == Form::Functional) {
-    return at::_sparse_coo_tensor_with_dims_and_tensors_symint(
-        2, 0, self.sym_sizes(), result.indices, result.values, self.options(), true);
-  }
-  const at::Tensor& out = arguments.back().toTensor();
-  auto* stored = static_cast<at::SparseTensorImpl*>(out.unsafeGetTensorImpl());
-  stored->raw_resize_(2, 0, at::DimVector(self.sizes()));
-  stored->set_indices_and_values_unsafe(result.indices, result.values);
-  stored->set_coalesced(true);
-  return out;
+  const Number beta = coefficient(kName, "beta", arguments[3].toScalar(), type),
+               alpha = coefficient(kName, "alpha", arguments[4].toScalar(), type);
+  return [=, &self, &mat1, &mat2] {
+    const NonZeros result = compute(self, mat1, mat2, beta, alpha);
+    if (form == Form::Functional) return as_sparse(result, self);
+    store(result, self, arguments.back().toTensor());
+    return at::Tensor();
+  };
 }
 
 }  // namespace
 
 TORCH_LIBRARY_FRAGMENT(myops, library) {
   using Key = c10::DispatchKey;
-  for (Form form : {Form::Functional, Form::Out}) {
-    define(
-        library,
-        schema_of(form, kName, form == Form::Out ? "out" : "",
-                  "Tensor self, Tensor mat1, Tensor mat2, *, Scalar beta=1, Scalar alpha=1"),
-        boxed([form](Arguments given) { return sspaddmm(form, given); }), {},
-        {Key::SparseCPU, Key::SparseCUDA, Key::SparseMeta, Key::SparseCsrCPU, Key::SparseCsrCUDA});
-  }
+  const Signature signature{
+      "Tensor self, Tensor mat1, Tensor mat2, *, Scalar beta=1, Scalar alpha=1", "", nullptr,
+      "out"};
+  define(library, {.name = kName,
+                   .family = Family::SparseProduct,
+                   .dims = "mn,mk,kn->mn",
+                   .overloads = overloads_of(kName, signature, accept),
+                   .devices = Devices::CpuAndCuda,
+                   .further_keys = {Key::SparseCPU, Key::SparseCUDA, Key::SparseMeta,
+                                    Key::SparseCsrCPU, Key::SparseCsrCUDA},
+                   .validation = kLongSum,
+                   .routing = {.taken = Taken::ByDefault,
+                               .dtypes = kNumbers,
+                               .dtypes_on_cuda = kNumbers,  // ATen has no CUDA kernel
+                               .leaves = never_left,
+                               .compiled = Compiled::ByInductor},
+                   // The transforms take no sparse tensors, and ATen has no derivative either.
+                   .transforms = Transforms{.derivative = std::nullopt,
+                                            .vmap = nullptr,
+                                            .mutation = nullptr,
+                                            .autocast = kUncast,
+                                            .sharding = Sharding::None}});
 }
 
 }  // namespace myops

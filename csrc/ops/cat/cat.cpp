@@ -3,13 +3,12 @@
 #include <numeric>
 
 #include "ops/backends/backend.h"
-#include "ops/cat.h"
+#include "ops/cat/cat.h"
 #include "ops/common/allocation.h"
-#include "ops/common/checks.h"
-#include "ops/common/definition.h"
 #include "ops/common/map_job.h"
 #include "ops/common/memory.h"
 #include "ops/common/strides.h"
+#include "ops/transforms/transforms.h"
 
 namespace myops {
 namespace {
@@ -159,7 +158,7 @@ bool check_out(const at::Tensor& out, Arguments inputs, at::ScalarType type, boo
                  "input types can't be cast to the desired output type ", out.scalar_type());
   MYOPS_CHECK_AS(NotImplementedError, "cat", out.layout() == at::kStrided && !out.is_quantized(),
                  "out must be a plain strided tensor");
-  check_allocated("cat", out);
+  if (!resizes) check_allocated("cat", out);
   check_no_expansion("cat", out);
   bool is_in_the_way = false;
   for (const c10::IValue& value : inputs) {
@@ -172,49 +171,84 @@ bool check_out(const at::Tensor& out, Arguments inputs, at::ScalarType type, boo
 }
 
 template <class Int>
-at::Tensor cat(Arguments inputs, int64_t dim, const at::Tensor* out, at::Device device) {
-  const Joined<Int> joined = check_inputs<Int>(inputs, dim, device);
-  const c10::ArrayRef<Int> sizes = joined.sizes;
-  const Strides<Int> strides = strides_in_format("cat", sizes, joined.format);
-  const auto filled = [&](const at::Tensor& result) {
-    if (!device.is_meta() && result.numel() > 0) join_into(result, inputs, joined.dim);
-    return result;
-  };
-  if (!out) return filled(allocate(sizes, c10::ArrayRef<Int>(strides), joined.type, device));
+class Joining {
+ public:
+  Joining(Arguments inputs, int64_t dim, const at::Tensor* out, at::Device device)
+      : inputs_(inputs),
+        out_(out),
+        device_(device),
+        joined_(check_inputs<Int>(inputs, dim, device)),
+        strides_(strides_in_format("cat", Ints(joined_.sizes), joined_.format)),
+        is_in_the_way_(
+            out && check_out(*out, inputs, joined_.type,
+                             !known_equal(at::symint::sizes<Int>(*out), Ints(joined_.sizes)))) {}
 
-  const bool resizes = !known_equal(at::symint::sizes<Int>(*out), sizes);
-  if (!check_out(*out, inputs, joined.type, resizes)) {
-    resize_out(*out, sizes, c10::ArrayRef<Int>(strides));
-    return filled(*out);
+  at::Tensor operator()() const {
+    const Ints sizes = joined_.sizes, strides = strides_;
+    at::Tensor made;
+    if (!out_ || is_in_the_way_) {
+      made = allocate(sizes, strides, out_ ? out_->scalar_type() : joined_.type, device_);
+      fill(made);
+    }
+    if (!out_) return made;
+    resize_out(*out_, sizes, strides);
+    is_in_the_way_ ? copy_elements(*out_, made) : fill(*out_);
+    return {};
   }
-  const at::Tensor result =
-      filled(allocate(sizes, c10::ArrayRef<Int>(strides), out->scalar_type(), device));
-  resize_out(*out, sizes, c10::ArrayRef<Int>(strides));
-  copy_elements(*out, result);
-  return *out;
-}
 
-at::Tensor cat(Form form, Arguments arguments) {
+ private:
+  using Ints = c10::ArrayRef<Int>;
+
+  void fill(const at::Tensor& result) const {
+    if (!device_.is_meta() && result.numel() > 0) join_into(result, inputs_, joined_.dim);
+  }
+
+  Arguments inputs_;
+  const at::Tensor* out_;
+  at::Device device_;
+  Joined<Int> joined_;
+  Strides<Int> strides_;
+  bool is_in_the_way_;
+};
+
+auto accept(Form form, Arguments arguments) {
   const Arguments inputs = arguments[0].toListRef();
   MYOPS_CHECK_AS(ValueError, "cat", !inputs.empty(), "expected a non-empty list of Tensors");
   const at::Tensor* out = form == Form::Out ? &arguments.back().toTensor() : nullptr;
   const at::Device device = (out ? *out : inputs[0].toTensor()).device();
-  return device.is_meta() ? cat<c10::SymInt>(inputs, arguments[1].toInt(), out, device)
-                          : cat<int64_t>(inputs, arguments[1].toInt(), out, device);
+  const int64_t dim = arguments[1].toInt();
+  using Either = std::variant<Joining<int64_t>, Joining<c10::SymInt>>;
+  return [work = device.is_meta() ? Either(std::in_place_index<1>, inputs, dim, out, device)
+                                  : Either(std::in_place_index<0>, inputs, dim, out, device)] {
+    return std::visit([](const auto& joining) { return joining(); }, work);
+  };
 }
 
 }  // namespace
 
 TORCH_LIBRARY_FRAGMENT(myops, library) {
   using Key = c10::DispatchKey;
-  for (Form form : {Form::Functional, Form::Out}) {
-    // The further keys are there to refuse their tensors clearly. An empty list has no device.
-    define(library,
-           schema_of(form, "cat", form == Form::Out ? "out" : "", "Tensor[] tensors, int dim=0"),
-           boxed([form](Arguments given) { return cat(form, given); }), {},
-           {Key::SparseCPU, Key::SparseCUDA, Key::SparseCsrCPU, Key::SparseCsrCUDA,
-            Key::QuantizedCPU, Key::QuantizedCUDA, Key::MkldnnCPU, Key::CompositeExplicitAutograd});
-  }
+  define(library, {.name = "cat",
+                   .family = Family::Joining,
+                   .dims = "aib,ajb->a*b",
+                   .overloads = overloads_of(
+                       "cat", Signature{"Tensor[] tensors, int dim=0", "", nullptr, "out"}, accept),
+                   .devices = Devices::CpuAndCuda,
+                   // To refuse their tensors clearly. An empty list has no device.
+                   .further_keys = {Key::SparseCPU, Key::SparseCUDA, Key::SparseCsrCPU,
+                                    Key::SparseCsrCUDA, Key::QuantizedCPU, Key::QuantizedCUDA,
+                                    Key::MkldnnCPU, Key::CompositeExplicitAutograd},
+                   .validation = {.ulps = 0.5, .is_sum = false, .low = -9, .high = 9},
+                   .routing = {.taken = Taken::ByDefault,
+                               .dtypes = kComputable | kOnlyStored,
+                               .dtypes_on_cuda = 0,
+                               .leaves = never_left,
+                               .compiled = Compiled::ByInductor},
+                   .transforms = Transforms{.derivative = cat_derivative(),
+                                            .vmap = batch_cat,
+                                            .mutation = as_functional_and_copy,
+                                            .autocast = {Cast::Widest, Cast::None},
+                                            .sharding = Sharding::Joined}});
 }
 
 }  // namespace myops

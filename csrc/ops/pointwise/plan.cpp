@@ -1,12 +1,10 @@
-// From an elementwise call's arguments to its result.
-#include "ops/pointwise/operator.h"
+#include "ops/pointwise/plan.h"
 
 #include <ATen/native/TypeProperties.h>
 
 #include "ops/common/allocation.h"
 #include "ops/common/map_job.h"
 #include "ops/common/memory.h"
-#include "ops/pointwise/shape.h"
 
 namespace myops::pointwise {
 namespace {
@@ -33,13 +31,6 @@ void read_operands(Call& call, int count) {
   call.type = at::native::result_type(promotion);
 }
 
-unsigned set_of(at::ScalarType type) {
-  if (!dtype_of(type)) return 0;
-  if (type == at::kBool) return kBool;
-  if (at::isBarebonesUnsignedType(type)) return kWideUnsigned;
-  return at::isComplexType(type) ? kComplex : at::isFloatingType(type) ? kFloats : kIntegers;
-}
-
 // A CPU tensor without dimensions may join tensors on any device.
 at::Device device_of(const Call& call, const at::Tensor* out) {
   std::optional<at::Device> device;
@@ -61,9 +52,9 @@ void check_out(const Call& call, const at::Tensor& out, at::ScalarType result,
   MYOPS_CHECK(call.name, call.casts_out || type == result, "Found dtype ", type, " but expected ",
               result);
   checked_dtype(call.name, type);
-  check_allocated(call.name, out);
   check_no_expansion(call.name, out);
   const c10::ArrayRef<Int> own = ResultShape<Int>::sizes_of(out);
+  if (known_equal(own, sizes)) check_allocated(call.name, out);
   for (const Input& operand : call.operands) {
     if (!operand.tensor) continue;
     MYOPS_CHECK(call.name, !operand.tensor->is_same(out) || known_equal(own, sizes),
@@ -82,8 +73,8 @@ DType compute_dtype(const Call& call) {
       // The value of a tensor without dimensions on another device is unknown here.
       const bool fits = input.is_constant ? holds(narrow, input.value)
                                           : c10::promoteTypes(input.type, call.type) == call.type;
-      MYOPS_CHECK(call.name, !input.is_constant || holds(DType::Int64, input.value),
-                  "value cannot be converted to type Long without overflow");
+      MYOPS_CHECK_FITS(call.name, !input.is_constant || holds(DType::Int64, input.value),
+                       "value cannot be converted to type Long without overflow");
       if (!fits) return DType::Int64;
     } else if (input.is_constant && (narrow == DType::Float || narrow == DType::ComplexFloat)) {
       const bool is_rounded =
@@ -105,16 +96,15 @@ void check_divisor(const Call& call) {
 }
 
 void compute(const Call& call, DType compute, at::ScalarType result, const at::Tensor& out) {
-  // Bit operations keep bools 0 or 1, so they need no conversions.
+  // The logical functors take any true byte, so they need no conversions.
   const bool bools_as_bytes = call.type == at::kBool && out.scalar_type() == at::kBool &&
-                              call.function >= Function::BitAnd &&
-                              call.function <= Function::BitXor;
+                              call.function >= Function::LogicalAnd &&
+                              call.function <= Function::LogicalXor;
   const auto seen_as = [&](at::ScalarType type) {
     return bools_as_bytes ? DType::UInt8 : *dtype_of(type);
   };
   MapJob job(out, seen_as(out.scalar_type()));
-  at::Tensor copies[kMaxInputs];
-  at::Tensor* next_copy = copies;
+  c10::SmallVector<at::Tensor, kMaxInputs> copies;
   for (const Input& input : call.inputs) {
     if (input.is_constant) {
       job.read(input.value);
@@ -123,60 +113,80 @@ void compute(const Call& call, DType compute, at::ScalarType result, const at::T
     const at::Tensor* tensor = input.tensor;
     if (call.form != Form::Functional && may_overlap(out, *tensor) &&
         (!coincides(out, *tensor) || may_overlap_itself(out))) {
-      tensor = &(*next_copy++ = detached_copy(*tensor));
+      tensor = &copies.emplace_back(detached_copy(*tensor));
     }
     job.read(*tensor, seen_as(input.type));
   }
   job.run(call.function, compute, seen_as(result));
 }
 
-template <class Int>
-at::Tensor produce(const Call& call, const at::Tensor* given_out, at::Device device) {
-  const ResultShape<Int> shape(call);
-  const at::ScalarType result = call.result_type.value_or(call.type);
-  if (given_out) check_out(call, *given_out, result, shape.sizes());
-  check_dtype(call.name, call.type, set_of(call.type) & call.dtypes);
-  const DType computed_in = compute_dtype(call);
-  const bool is_empty = std::any_of(shape.sizes().begin(), shape.sizes().end(),
-                                    [](const Int& size) { return known_equal(size, 0); });
-  if (call.refuses_zero_divisor && !is_empty) check_divisor(call);
-
-  using Ints = c10::ArrayRef<Int>;
-  at::Tensor out =
-      given_out ? *given_out : allocate(shape.sizes(), Ints(shape.strides()), result, device);
-  if (!known_equal(ResultShape<Int>::sizes_of(out), shape.sizes())) {
-    resize_out(out, shape.sizes(), Ints(shape.strides()));
+// Only the values can tell. Those of CUDA tensors are not checked, since that would synchronise.
+void check_results_fit(const Call& call, at::IntArrayRef sizes) {
+  const at::Tensor wide = allocate(sizes, {}, at::kLong, at::kCPU);
+  compute(call, DType::Int64, at::kLong, wide);
+  const int64_t* values = wide.const_data_ptr<int64_t>();
+  const auto [least, most] = std::minmax_element(values, values + wide.numel());
+  for (int64_t value : {*least, *most}) {
+    MYOPS_CHECK_FITS(call.name, holds(*dtype_of(call.type), number_of(at::Scalar(value))),
+                     "the result ", value, " cannot be converted to type ", call.type,
+                     " without overflow");
   }
-  if (!device.is_meta() && !is_empty) compute(call, computed_in, result, out);
-  return out;
 }
 
 }  // namespace
 
-at::Tensor run(const Operator& op, Form form, Arguments arguments) {
-  Call call{op.name, form, arguments, {}, {}, op.function, op.dtypes, at::ScalarType::Undefined};
-  read_operands(call, op.operands);
-  op.rule(call);
-  const at::Tensor* out = form == Form::Functional ? nullptr
-                          : form == Form::InPlace  ? &arguments.front().toTensor()
-                                                   : &arguments.back().toTensor();
-  const at::Device device = device_of(call, out);
-  return device.is_meta() ? produce<c10::SymInt>(call, out, device)
-                          : produce<int64_t>(call, out, device);
+Plan::Plan(const char* name, const Computation& computation, Form form, Arguments arguments)
+    : call_{name,
+            form,
+            arguments,
+            {},
+            {},
+            computation.function,
+            computation.dtypes,
+            at::ScalarType::Undefined},
+      out_(form == Form::Functional ? nullptr
+           : form == Form::InPlace  ? &arguments.front().toTensor()
+                                    : &arguments.back().toTensor()) {
+  read_operands(call_, computation.operands);
+  computation.adapt(call_);
+  device_ = device_of(call_, out_);
+  result_ = call_.result_type.value_or(call_.type);
+  if (device_.is_meta()) {
+    check(meta_shape_.emplace(call_));
+    return;
+  }
+  check(shape_.emplace(call_));
+  if (call_.may_not_fit && device_.is_cpu() && !is_empty_)
+    check_results_fit(call_, shape_->sizes());
 }
 
-void define_operator(torch::Library& library, const Operator& op,
-                     c10::ArrayRef<Signature> signatures) {
-  for (const Signature& signature : signatures) {
-    for (const auto& [form, overload] :
-         {std::pair(Form::Functional, signature.functional),
-          std::pair(Form::InPlace, signature.in_place), std::pair(Form::Out, signature.out)}) {
-      if (overload == nullptr) continue;
-      define(library, schema_of(form, op.name, overload, signature.arguments),
-             boxed([op, form = form](Arguments given) { return run(op, form, given); }),
-             {at::Tag::pointwise});
-    }
-  }
+template <class Int>
+void Plan::check(const ResultShape<Int>& shape) {
+  if (out_) check_out(call_, *out_, result_, shape.sizes());
+  check_dtype(call_.name, call_.type, set_of(call_.type) & call_.dtypes);
+  computed_in_ = compute_dtype(call_);
+  is_empty_ = std::any_of(shape.sizes().begin(), shape.sizes().end(),
+                          [](const Int& size) { return known_equal(size, 0); });
+  if (call_.refuses_zero_divisor && !is_empty_) check_divisor(call_);
+}
+
+template <class Int>
+at::Tensor Plan::produce(const ResultShape<Int>& shape) const {
+  using Ints = c10::ArrayRef<Int>;
+  at::Tensor made =
+      out_ ? at::Tensor() : allocate(shape.sizes(), Ints(shape.strides()), result_, device_);
+  if (out_ && !known_equal(ResultShape<Int>::sizes_of(*out_), shape.sizes()))
+    resize_out(*out_, shape.sizes(), Ints(shape.strides()));
+  if (!device_.is_meta() && !is_empty_) compute(call_, computed_in_, result_, out_ ? *out_ : made);
+  return made;
+}
+
+at::Tensor Plan::operator()() const {
+  return shape_ ? produce(*shape_) : produce(*meta_shape_);
+}
+
+Number coefficient_at(const Call& call, int index, const char* argument) {
+  return coefficient(call.name, argument, call.arguments[index].toScalar(), call.type);
 }
 
 void check_coefficient_kind(const Call& call, const char* argument, const at::Scalar& scalar) {

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "ops/common/checks.h"
+#include "ops/record/record.h"
 
 namespace myops {
 
@@ -8,5 +8,8 @@ namespace myops {
 inline bool is_skipped_by_cat(const at::Tensor& input) {
   return input.dim() == 1 && known_equal(input.sym_sizes()[0], 0);
 }
+
+autograd::Derivative cat_derivative();
+at::Tensor batch_cat(const Batch& batch);
 
 }  // namespace myops

@@ -1,0 +1,91 @@
+// An overload's schema and kernel.
+#pragma once
+
+#include <ATen/core/Tensor.h>
+#include <ATen/core/ivalue.h>
+
+namespace myops {
+
+using Arguments = c10::ArrayRef<c10::IValue>;
+
+// The tensors that a call made. One that it was given to write is not among them.
+using Results = c10::SmallVector<at::Tensor, 3>;
+
+struct Attempt {
+  bool is_accepted = false;
+  Results results;
+};
+
+using Kernel = std::function<void(Arguments, Attempt&)>;
+
+// Every kernel has two steps. `accept(arguments)` may refuse the call, by MYOPS_CHECK, but changes
+// nothing. It returns the work: a callable that gives Results, or one tensor that may be undefined.
+template <class Accept>
+Kernel in_two_steps(Accept accept) {
+  return [accept](Arguments arguments, Attempt& attempt) {
+    auto work = accept(arguments);
+    attempt.is_accepted = true;
+    if constexpr (std::is_same_v<decltype(work()), Results>) {
+      attempt.results = work();
+    } else if (at::Tensor made = work(); made.defined()) {
+      attempt.results.push_back(std::move(made));
+    }
+  };
+}
+
+struct Overload {
+  std::string schema;
+  Kernel kernel;  // for every device; it sees conjugate and negative views as they are
+};
+
+// Where an overload puts its result.
+enum class Form { Functional, InPlace, Out };
+
+// A functional overload's arguments, of which the first is self, and the overload names of its
+// forms; null where it lacks the form.
+struct Signature {
+  const char* arguments;
+  const char* functional;
+  const char* in_place;
+  const char* out;
+};
+
+std::string schema_of(Form form, const std::string& name, const std::string& overload,
+                      const std::string& arguments);
+
+// The forms of each signature, with the kernel of `accept(form, arguments)`.
+template <class Accept>
+std::vector<Overload> overloads_of(const std::string& name, c10::ArrayRef<Signature> signatures,
+                                   Accept accept) {
+  std::vector<Overload> overloads;
+  for (const Signature& signature : signatures) {
+    for (const auto& [form, overload] :
+         {std::pair(Form::Functional, signature.functional),
+          std::pair(Form::InPlace, signature.in_place), std::pair(Form::Out, signature.out)}) {
+      if (overload == nullptr) continue;
+      overloads.push_back(
+          {schema_of(form, name, overload, signature.arguments),
+           in_two_steps([accept, form = form](Arguments given) { return accept(form, given); })});
+    }
+  }
+  return overloads;
+}
+
+inline std::vector<Overload> operator+(std::vector<Overload> first, std::vector<Overload> second) {
+  first.insert(first.end(), second.begin(), second.end());
+  return first;
+}
+
+// Calls visit(tensor) for each tensor among the arguments, also inside lists.
+template <class Visit>
+void each_tensor(Arguments arguments, const Visit& visit) {
+  for (const c10::IValue& argument : arguments) {
+    if (argument.isTensor()) {
+      if (argument.toTensor().defined()) visit(argument.toTensor());
+    } else if (argument.isTensorList()) {
+      each_tensor(argument.toListRef(), visit);
+    }
+  }
+}
+
+}  // namespace myops

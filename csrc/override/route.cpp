@@ -1,0 +1,78 @@
+#include "override/route.h"
+
+#include "ops/backends/backend.h"
+#include "ops/common/memory.h"
+#include "override/processor.h"
+
+namespace myops {
+struct DispatchTable;
+}
+
+// torch's public query copies the kernel and leaves a token behind, which is too much for every
+// call. OperatorHandle makes each specialisation of this template its friend.
+template <>
+class c10::TypedOperatorHandle<myops::DispatchTable> {
+ public:
+  static const KernelFunction& entry(const OperatorHandle& op, DispatchKey key) {
+    return op.operatorDef_->op.lookup(DispatchKeySet(key));
+  }
+};
+
+namespace myops {
+namespace {
+
+using Key = c10::DispatchKey;
+
+// ATen would read memory that is not there. It allocates for an out= that it resizes.
+void check_safe_for_aten(const Definition& own, Arguments arguments) {
+  const size_t outs = own.form == Form::Out ? own.op.schema().returns().size() : 0;
+  each_tensor(arguments.slice(0, arguments.size() - outs), [&](const at::Tensor& tensor) {
+    if (tensor.has_storage() && !tensor._is_zerotensor()) check_allocated(own.record.name, tensor);
+  });
+}
+
+}  // namespace
+
+Route::Route(const Definition& ours, c10::OperatorHandle theirs, Tally& tally)
+    : ours(ours), theirs(std::move(theirs)), tally_(tally), processor_(this_processor()) {}
+
+void Route::look_at(Device& device, Key key) const {
+  if (!theirs.hasComputedKernelForDispatchKey(key)) {
+    device = {};
+    return;
+  }
+  device.key = key;
+  device.current = &c10::TypedOperatorHandle<DispatchTable>::entry(theirs, key);
+  if (device.atens.isValid()) return;
+  // Kernels say where they were registered: ATen's in its generated Register<key>.cpp.
+  if (theirs.getComputedKernelForDispatchKey(key).debug().find("ATen/Register") !=
+      std::string::npos)
+    device.atens = *device.current;
+}
+
+void Route::prepare(bool takes_all_cuda) {
+  const bool is_sparse = ours.record.family == Family::SparseProduct;
+  look_at(cpu_, is_sparse ? Key::SparseCPU : Key::CPU);
+  if (cuda_backend()) look_at(cuda_, is_sparse ? Key::SparseCUDA : Key::CUDA);
+  takes_all_cuda_ = takes_all_cuda;
+}
+
+bool Route::take(c10::DispatchKeySet keys, Arguments arguments, Attempt& attempt) const {
+  const bool is_on_cuda = keys.highestPriorityTypeId() == cuda_.key;
+  const Device& device = is_on_cuda ? cuda_ : cpu_;
+  auto [type, reason] = decide(ours.record, arguments, {processor_, is_on_cuda, takes_all_cuda_});
+  if (!device.current->_equalsBoxedAndUnboxed(device.atens)) {
+    tally_.count_left(type, "another library overrides it");
+    return false;
+  }
+  if (!reason) reason = ours.try_to_run(arguments, attempt);
+  if (!reason) {
+    tally_.count_taken();
+    return true;
+  }
+  check_safe_for_aten(ours, arguments);
+  tally_.count_left(type, reason);
+  return false;
+}
+
+}  // namespace myops

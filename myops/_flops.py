@@ -1,0 +1,26 @@
+"""FlopCounterMode's formulas for our products."""
+
+import functools
+import math
+from collections.abc import Sequence
+from typing import Any
+
+from torch.utils.flop_counter import register_flop_formula
+
+from myops import catalogue
+from myops._library import ops
+
+
+def _flops(terms: list[str], *shapes: Sequence[int], **_: Any) -> int:
+    """As for ATen's: two per term of each sum, and none for the added tensor."""
+    sizes: dict[str, int] = {}
+    for term, shape in zip(terms, shapes, strict=False):
+        if not term.startswith("?"):
+            sizes.update(zip(term, shape, strict=True))
+    return 2 * math.prod(sizes.values())
+
+
+for _record in catalogue.records().values():
+    if _record.family == "product":
+        _packets = [getattr(ops, name) for name in _record.packets]
+        register_flop_formula(_packets)(functools.partial(_flops, _record.operand_dims))

@@ -1,0 +1,37 @@
+"""Asks the policy of `enable()` about a call, without making it."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import TYPE_CHECKING, Any
+
+from torch import Tensor
+from torch.utils._pytree import tree_leaves
+
+from myops._library import control
+
+if TYPE_CHECKING:
+    from torch._ops import OpOverload
+
+
+def reason_to_leave(
+    overload: OpOverload,
+    arguments: Sequence[Any],
+    keywords: Mapping[str, Any] | None = None,
+    *,
+    cuda: bool = False,
+    device: str | None = None,
+    features: Sequence[str] | None = None,
+) -> str | None:
+    """Why the call of `overload`'s twin would be left to ATen, or None if it would be ours.
+
+    No element is read, so the tensors may be fake or on the meta device. `cuda` is that of
+    `enable`. `device` and `features` describe another machine: the features are names from
+    `torch.cpu.get_capabilities()`, the name of our kernels after "myops:", "mkl" if ATen has it,
+    and "mkl_tuned" if that runs its kernels for Intel's processors.
+    """
+    rest = overload._schema.arguments[len(arguments) :]
+    given = [*arguments, *((keywords or {}).get(own.name, own.default_value) for own in rest)]
+    devices = [leaf.device for leaf in tree_leaves(given) if isinstance(leaf, Tensor)]
+    place = device or next((own for own in devices if own.type != "cpu"), "cpu")
+    return control.reason_to_leave(overload.name(), given, place, cuda, features)
