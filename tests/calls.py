@@ -3,6 +3,7 @@
 import re
 from dataclasses import dataclass, field
 
+import manual
 import numpy as np
 import support
 import torch
@@ -36,7 +37,9 @@ WE_REFUSE = [
     (r"can't be cast", ("pow",)),  # ATen fills any out with the powers of 1
     (r"doesn't match the broadcast shape", ("addr", "pow")),  # ATen resizes an input given as out
     (r"Bad in-place call", ("addbmm",)),  # ATen resizes self
-    (r"cannot be converted to type", ("clamp",)),  # ATen wraps a bound that becomes the result
+    # ATen wraps an operand that takes the result out of the dtype's range.
+    (r"bound's value cannot be converted", ("clamp", "maximum", "minimum")),
+    (r"the result .* cannot be converted", ("div", "fmod", "remainder")),
     (
         r"cannot be converted to type",
         support.PRODUCTS,
@@ -46,8 +49,8 @@ WE_REFUSE = [
         r"single memory location",
         ("cat", "clamp", "pow", "ceil", "floor", "round", "trunc"),
     ),  # its shortcuts
-    (r"not implemented for", None),  # ATen lets empty tensors and constant results pass
-    (r"must have the same dtype|Expected out tensor to have dtype", support.PRODUCTS),  # likewise
+    # ATen lets empty tensors pass.
+    (r"must have the same dtype|Expected out tensor to have dtype", support.PRODUCTS),
 ]
 
 
@@ -210,6 +213,22 @@ def _is_copied_by_aten(call, result=None):
     return len(dtypes) > 1 or any(t.is_conj() or t.is_neg() for t in tensors)
 
 
+def _aten_lacks_the_dtype_too(call, error):
+    """ATen lets empty tensors and constant results pass, so it is asked about ordinary ones."""
+    if "not implemented for" not in str(error):
+        return False
+
+    def ordinary(value):
+        if isinstance(value, Tensor):
+            return torch.ones([2] * value.dim(), dtype=value.dtype)
+        return torch.tensor(value) if isinstance(value, bool) else type(value)(5)
+
+    arguments = tree_map_only((Tensor, bool, int, float, complex), ordinary, call.arguments)
+    mode = {key: value for key, value in call.options.items() if key == "rounding_mode"}
+    theirs = Call(call.name, arguments, mode).run(torch)
+    return isinstance(theirs, Exception) and "not implemented for" in str(theirs)
+
+
 def _check(call):
     ours = call.replica(support.target.device)
     result = ours.run(myops)
@@ -227,7 +246,13 @@ def _check(call):
             and torch._C._is_alias_of(divisor, call.out)
         )
         is_explained = is_hidden or is_overwritten or _is_listed(WE_REFUSE, call.name, result)
-        assert is_explained or not isinstance(theirs, Tensor), result
+        if isinstance(theirs, Tensor):
+            assert is_explained or _aten_lacks_the_dtype_too(call, result), result
+        elif not has_twin and "not implemented for" in str(result):
+            kinds = [
+                getattr(own, "dtype", None) or torch.tensor(own).dtype for own in call.arguments
+            ]
+            assert not set(kinds) <= set(manual.DTYPES[call.name]) or call.out is not None, result
         return False
     if _divides_by_zero_on_gpu(theirs):
         return False

@@ -9,6 +9,7 @@ import support
 import torch
 from calls import Call, arity, check
 
+import myops
 from myops.testing import inputs
 from myops.testing.subjects import subjects
 
@@ -66,7 +67,7 @@ def _arguments(rng, name, dtype):
         sizes = {letter: rng.choice(SIZES) for letter in "bmnk"}
         terms = subjects()[name].signature.split(",")
         shapes = [[sizes[letter] for letter in term.lstrip("?")] for term in terms]
-        result = {"mm": "mn", "mv": "m", "bmm": "bmn", "match": "mn"}.get(name, terms[0][1:])
+        result = subjects()[name].record.result_dims
         if terms[0].startswith("?"):
             shapes[0] = _broadcast(rng, shapes[0])
         return [_tensor(rng, shape, some_dtype(), False) for shape in shapes], [
@@ -89,7 +90,10 @@ def _arguments(rng, name, dtype):
         _tensor(rng, _broadcast(rng, shape) if i else shape, own, special)
         for i, own in enumerate(dtypes)
     ]
-    if arity(name) > 1 and not name.startswith("addc") and rng.random() < 0.3:
+    takes_numbers = any("Scalar" in op.name() for op in subjects()[name].record.overloads)
+    if name == "lerp" and rng.random() < 0.3:
+        given[-1] = rng.choice(NUMBERS[:-2] if special else NUMBERS)
+    elif name != "lerp" and (takes_numbers or name == "clamp") and rng.random() < 0.3:
         takes_number_first = name in ("pow", "remainder") or name.startswith("bitwise")
         for i in [0] if takes_number_first and rng.random() < 0.3 else range(1, len(given)):
             given[i] = rng.choice(NUMBERS[:-2] if special else NUMBERS)
@@ -115,11 +119,7 @@ def generate(seed):
     arguments, shape = _arguments(rng, name, dtype)
     call = Call(name, arguments, _options(rng, name, dtype))
     form = rng.random()
-    if (
-        form < 0.2
-        and name not in ("mm", "mv", "bmm", "match", "cat")
-        and torch.is_tensor(arguments[0])
-    ):
+    if form < 0.2 and hasattr(myops, name + "_") and torch.is_tensor(arguments[0]):
         call.in_place = True
     elif form < 0.3:
         call.out = _alias(rng, rng.choice(call.tensors()), shape)

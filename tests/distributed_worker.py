@@ -8,11 +8,19 @@ import samples
 import torch
 import torch.distributed as dist
 from torch import nn
-from torch.distributed.tensor import DTensor, Replicate, Shard, distribute_tensor, init_device_mesh
+from torch.distributed.tensor import (
+    DTensor,
+    Partial,
+    Replicate,
+    Shard,
+    distribute_tensor,
+    init_device_mesh,
+)
 from torch.distributed.tensor.debug import CommDebugMode
 from torch.distributed.tensor.parallel import ColwiseParallel, RowwiseParallel, parallelize_module
 
 import myops
+from myops import catalogue
 
 
 def every_overload(mesh):
@@ -33,6 +41,49 @@ def every_overload(mesh):
                 torch.testing.assert_close(function(*given).full_tensor(), expected)
             except Exception as error:
                 raise AssertionError(f"{case.id} with {placements}") from error
+
+
+def partial_sums(mesh):
+    """Whatever ATen can do with them, in place too, and with the right values."""
+    checked = 0
+    for case in samples.cases(lambda op: samples.name_of(op) not in ("empty", "normal")):
+        overload = case.values[0]
+        twin = catalogue.aten_twin(overload)
+        if twin is None or catalogue.is_out(overload) or "bitwise" in case.id:
+            continue
+        for kind, count in itertools.product(("sum", "avg"), (1, 3)):
+            outcomes = []
+            for run in (twin, overload):
+                torch.manual_seed(0)
+                function, tensors = samples.as_function(overload, run=run)
+                share = (0.25, 0.75)[dist.get_rank()] * (2 if kind == "avg" else 1)
+                given = [
+                    DTensor.from_local(t * share, mesh, [Partial(kind)])
+                    if i < count
+                    else DTensor.from_local(t, mesh, [Replicate()])
+                    for i, t in enumerate(tensors)
+                ]
+                try:
+                    outcomes.append(function(*given).full_tensor())
+                except (RuntimeError, AssertionError) as error:
+                    outcomes.append(error)
+            theirs, ours = outcomes
+            where = f"{case.id} with {count} of Partial({kind})"
+            if isinstance(ours, Exception):
+                assert overload._schema.is_mutable, f"{where}: {ours}"
+                is_right = torch.is_tensor(theirs) and torch.allclose(theirs, function(*tensors))
+                assert not is_right, f"{where}: {ours}"
+            else:
+                assert torch.allclose(ours, function(*tensors)), where
+                checked += overload._schema.is_mutable
+    assert checked > 30
+
+
+def numbers_are_not_confused(mesh):
+    x = distribute_tensor(torch.arange(4), mesh, [Shard(0)])
+    assert [myops.mul(x, n).dtype for n in (2, 2.5)] == [torch.int64, torch.float32]
+    modes = (None, "floor")
+    assert [myops.div(x, 2, rounding_mode=m).dtype for m in modes] == [torch.float32, torch.int64]
 
 
 def our_operators_in_a_parallel_mlp(mesh):
@@ -85,7 +136,13 @@ if __name__ == "__main__":
     torch.set_num_threads(1)
     torch.manual_seed(0)
     dist.init_process_group("gloo", f"file://{sys.argv[2]}", rank=int(sys.argv[1]), world_size=2)
-    for check in (our_operators_in_a_parallel_mlp, unchanged_programs, every_overload):
+    for check in (
+        our_operators_in_a_parallel_mlp,
+        unchanged_programs,
+        every_overload,
+        partial_sums,
+        numbers_are_not_confused,
+    ):
         check(init_device_mesh("cpu", (2,)))
     dist.barrier()
     dist.destroy_process_group()

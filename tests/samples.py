@@ -1,5 +1,6 @@
 """Arguments for every overload, derived from its schema, so that no operator can miss a test."""
 
+import manual
 import pytest
 import torch
 from torch.utils._pytree import tree_leaves
@@ -8,7 +9,16 @@ from myops import catalogue
 from myops.testing.subjects import subjects
 
 SIZES = {"a": 2, "b": 2, "i": 2, "j": 3, "k": 4, "m": 3, "n": 5}
-NUMBERS = {"alpha": 2, "beta": 3, "value": 2, "min": 0.4, "max": 0.7, "gain": 2, "decimals": 1}
+NUMBERS = {
+    "alpha": 2,
+    "beta": 3,
+    "value": 2,
+    "min": 0.4,
+    "max": 0.7,
+    "gain": 2,
+    "decimals": 1,
+    "weight": 0.3,
+}
 
 
 def name_of(overload):
@@ -27,11 +37,8 @@ def cases(is_wanted=lambda overload: True):
 
 
 def is_differentiable(overload):
-    return (
-        not catalogue.is_out(overload)
-        and name_of(overload) != "empty"
-        and "bitwise" not in name_of(overload)
-    )
+    is_inexact = torch.float64 in manual.DTYPES[name_of(overload)]
+    return is_inexact and not catalogue.is_out(overload) and name_of(overload) != "empty"
 
 
 def arguments(overload, dtype=torch.float64, device="cpu", extra=0):

@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from myops import catalogue
 from myops.testing import exact, inputs
 from myops.testing.accuracy import ulp_errors
 from myops.testing.subjects import allowed_ulps, subjects
@@ -36,12 +37,9 @@ TESTS = Path(__file__).resolve().parent
 EMULATION = TESTS.parent / "build/emulation/emulation.so"
 
 NUMBERS = (*inputs.FLOATS, *inputs.COMPLEX, *inputs.INTEGERS)
-PRODUCTS = ("mm", "mv", "bmm", "addmm", "addmv", "addbmm", "baddbmm", "addr", "match")
-POINTWISE = tuple(
-    name
-    for name, subject in subjects().items()
-    if isinstance(subject.signature, int) and "exact" not in subject.options
-)
+_PUBLIC = [record for record in catalogue.records().values() if record.is_public]
+PRODUCTS = tuple(record.name for record in _PUBLIC if record.family in ("product", "distance"))
+POINTWISE = tuple(record.name for record in _PUBLIC if record.family == "elementwise")
 UNARY = tuple(name for name in POINTWISE if subjects()[name].signature == 1)
 
 
@@ -57,6 +55,15 @@ def threads(count):
         yield
     finally:
         torch.set_num_threads(before)
+
+
+@contextlib.contextmanager
+def flushing_to_zero():
+    assert torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
 
 
 def python(code, *, status=0, **options):
@@ -81,12 +88,6 @@ def assert_same(got, expected):
         assert torch.equal(got, expected), f"{got} != {expected}"
 
 
-def _size(value):
-    if isinstance(value, torch.Tensor):
-        return value.abs() if value.dtype.is_signed else value
-    return abs(value) if isinstance(value, int | float | complex) else value
-
-
 def excess_errors(name, result, operands, options, dtype=None):
     """Which elements of `result` miss the exact one by more than the documented bound."""
     dtype = dtype or result.dtype
@@ -95,10 +96,8 @@ def excess_errors(name, result, operands, options, dtype=None):
     value, scale = exact.evaluate(name, dtype, *operands, **options), 0
     limit = allowed_ulps(name, dtype, target.has_cuda_kernels)
     is_scaled = name in ("add", "sub") and dtype.is_complex
-    if is_inexact(dtype) and (is_scaled or name in (*PRODUCTS, "addcmul", "addcdiv", "sspaddmm")):
-        sizes = {key: _size(option) for key, option in options.items()}
-        summed = "add" if is_scaled else name
-        scale = np.abs(exact.evaluate(summed, dtype, *map(_size, operands), **sizes))
+    if is_inexact(dtype) and (is_scaled or catalogue.records()[name].is_sum):
+        scale = exact.size_of_terms("add" if is_scaled else name, dtype, *operands, **options)
     if name == "sigmoid" and dtype == torch.complex128:
         scale = np.abs(value) ** 2  # near a pole 1 + exp(-z) cancels, as it does in ATen
     if name == "pow" and dtype == torch.complex128:

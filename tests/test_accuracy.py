@@ -4,14 +4,16 @@ import json
 import math
 from pathlib import Path
 
+import manual
 import mpmath
 import numpy as np
 import pytest
 import support
 import torch
+from calls import arity
 
 import myops
-from myops.testing import inputs
+from myops.testing import exact, inputs
 from myops.testing.subjects import subjects
 
 WORST = json.loads(Path(__file__).with_name("worst_inputs.json").read_text())
@@ -89,7 +91,14 @@ def test_next_to_the_joins_of_tables_and_reductions(device, name, dtype):
 
 
 @pytest.mark.parametrize("dtype", inputs.FLOATS, ids=str)
-@pytest.mark.parametrize("name", ["pow", "fmod", "remainder", "div", "lshift", "rshift"])
+@pytest.mark.parametrize(
+    "name",
+    [
+        name
+        for name in support.POINTWISE
+        if arity(name) == 2 and torch.float32 in manual.DTYPES[name]
+    ],
+)
 def test_binary(device, name, dtype):
     x, y = spread(dtype), spread(dtype)
     specials = torch.tensor(inputs.special_values(dtype), dtype=dtype)
@@ -111,7 +120,7 @@ def test_the_shortcuts_of_pow(device, dtype, exponent):
 
 @pytest.mark.parametrize("dtype", inputs.COMPLEX, ids=str)
 @pytest.mark.parametrize(
-    "name", [name for name in support.UNARY if subjects()[name].takes(torch.complex64)]
+    "name", [name for name in support.UNARY if torch.complex64 in manual.DTYPES[name]]
 )
 def test_complex(device, name, dtype):
     parts = torch.randn(2, 3000, dtype=torch.float64) * 10 ** torch.empty(2, 3000).uniform_(
@@ -127,7 +136,8 @@ def test_every_float32_mantissa_has_the_right_square_root():
 
 
 @pytest.mark.parametrize(
-    "name", ["exp", "log2", "sqrt", "sinh", "cosh", "tanh", "asin", "acos", "atan"]
+    "name",
+    ["exp", "exp2", "expm1", "log", "log2", "sqrt", "sinh", "cosh", "tanh", "asin", "acos", "atan"],
 )
 def test_complex_near_the_ends_of_the_range(device, name):
     sizes = (
@@ -148,3 +158,41 @@ def test_complex_near_the_ends_of_the_range(device, name):
     parts = torch.tensor([sign * size for size in sizes for sign in (1, -1)], dtype=torch.float64)
     z = torch.complex(*torch.meshgrid(parts, parts, indexing="ij")).flatten()
     support.assert_right(name, getattr(myops, name)(z.to(device)), z)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=str)
+def test_lerp(device, dtype):
+    start, end = spread(dtype), spread(dtype).flip(0)
+    start, end = (t.nan_to_num(1, 2, 3) for t in (start, end))
+    given = [start, end, torch.rand(len(start), dtype=dtype)]
+    support.assert_right("lerp", myops.lerp(*(t.to(device) for t in given)), *given)
+    for weight, expected in ((0, start), (1, end)):
+        assert torch.equal(myops.lerp(start.to(device), end.to(device), weight).cpu(), expected)
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32, torch.float64], ids=str)
+@pytest.mark.parametrize(
+    "name",
+    [*support.UNARY, "logsigmoid", "pow", "atan2", "div", "fmod", "remainder", "lshift", "rshift"],
+)
+def test_flush_to_zero_spares_normal_results(name, dtype):
+    """Of normal inputs, from the ends of the range and from where results get there."""
+    info = torch.finfo(dtype)
+    low = info.tiny * 2 ** torch.linspace(0, 70, 3000, dtype=torch.float64)
+    edge = -math.log(info.tiny)
+    tails = torch.cat(
+        [torch.linspace(0.7, 1, 800) * size for size in (edge, edge / math.log(2), edge**0.5)]
+    )
+    x = torch.cat([low, 1 / low, low.sqrt(), low ** (1 / 3), tails])
+    x = torch.cat([x, -x]).to(dtype)
+    others = (
+        [[]]
+        if arity(name) == 1
+        else [[x.roll(7)], [(torch.randn(len(x)) * 2).to(dtype)], [x.flip(0)]]
+    )
+    for given in ([x, *other] for other in others):
+        with support.flushing_to_zero():
+            result = subjects()[name].ours(*given)
+        is_normal = ~(np.abs(exact.evaluate(name, dtype, *given)) < info.tiny * (1 + info.eps))
+        wrong = support.excess_errors(name, result, given, {}) & is_normal
+        assert not wrong.any(), [t[wrong][:3].tolist() for t in (*given, result)]

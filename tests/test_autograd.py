@@ -1,3 +1,4 @@
+import manual
 import pytest
 import samples
 import torch
@@ -17,7 +18,7 @@ def dtypes(overload):
     name = samples.name_of(overload)
     is_real = "mode" in overload._overloadname or overload is torch.ops.myops.abs_.default
     return [torch.float64] + [torch.complex128] * (
-        subjects()[name].takes(torch.complex128) and not is_real
+        torch.complex128 in manual.DTYPES[name] and not is_real
     )
 
 
@@ -49,6 +50,10 @@ def test_gradcheck(overload):
         "addcmul",
         "addcdiv",
         "clamp",
+        "atan2",
+        "maximum",
+        "minimum",
+        "lerp",
     ],
 )
 def test_broadcasting(name):
@@ -156,3 +161,10 @@ def test_sspaddmm_has_no_derivative_as_in_aten():
     for module in (torch, myops):
         with pytest.raises(RuntimeError, match="not implemented"):
             module.sspaddmm(sparse, sparse, dense).to_dense().sum().backward()
+
+
+@pytest.mark.parametrize("name", ["maximum", "minimum"])
+def test_a_tie_shares_the_gradient(name):
+    a, b = (torch.ones(2, requires_grad=True) for _ in range(2))
+    gradients = torch.autograd.grad(getattr(myops, name)(a, b).sum(), (a, b))
+    assert torch.stack(gradients).tolist() == [[0.5, 0.5]] * 2

@@ -1,7 +1,10 @@
 """Our overloads against the installed torch's."""
 
+import importlib.metadata
+import inspect
 from pathlib import Path
 
+import manual
 import pytest
 import samples
 import support
@@ -14,18 +17,17 @@ from myops import catalogue
 from myops._library import control
 
 OWN = {"match", "lshift", "rshift"}
-OPERATORS = OWN | {
-    "addmm", "addmv", "addr", "addbmm", "baddbmm", "mm", "mv", "bmm", "sspaddmm",
-    "add", "sub", "mul", "div", "pow", "fmod", "remainder", "clamp", "addcmul", "addcdiv",
-    "bitwise_and", "bitwise_or", "bitwise_xor", "bitwise_left_shift", "bitwise_right_shift",
-    "neg", "abs", "ceil", "floor", "round", "trunc", "frac", "reciprocal", "sqrt",
-    "exp", "log2", "log10", "log1p", "sigmoid", "erf", "erfc", "sin", "cos", "tan",
-    "asin", "acos", "atan", "sinh", "cosh", "tanh", "rsqrt", "fill", "normal", "cat", "empty",
-}  # fmt: skip
+OPERATORS = manual.PUBLIC
 
 
-def test_the_operators():
+def test_the_operators_are_the_manuals():
     assert set(catalogue.operators()) == OPERATORS
+    assert set(catalogue.records()) == OPERATORS | manual.ROUTED
+
+
+def test_every_schema_has_a_record():
+    defined = {name for name in torch._C._dispatch_get_all_op_names() if name.startswith("myops::")}
+    assert defined == {op.name() for own in catalogue.records().values() for op in own.overloads}
 
 
 def test_no_overload_of_torch_is_missing():
@@ -99,3 +101,41 @@ def test_another_torch_gets_advice():
         "but torch 2.99.0 is installed. Rebuild it with `pip install --no-build-isolation"
         in done.stderr
     )
+
+
+@pytest.mark.parametrize(
+    "damage, loss",
+    [
+        ("del torch.library._register_effectful_op", "merge or reorder"),
+        ("sys.modules['torch._library.effects'] = None", "merge or reorder"),
+        (
+            "import torch.distributed.tensor._op_schema as own; del own.RuntimeSchemaInfo",
+            "DTensors",
+        ),
+    ],
+)
+def test_a_moved_private_hook_costs_only_its_feature(damage, loss):
+    done = support.python(f"""
+        import sys, torch
+        {damage}
+        import myops
+        assert myops.exp(torch.zeros(1)) == 1
+    """)
+    assert loss in done.stderr
+
+
+def test_the_version():
+    assert myops.__version__ == importlib.metadata.version("myops")
+
+
+def test_help_shows_real_signatures():
+    def shown(function):
+        return list(inspect.signature(function).parameters)
+
+    assert shown(myops.addmm) == ["input", "mat1", "mat2", "out_dtype", "beta", "alpha", "out"]
+    assert shown(myops.add_) == ["input", "other", "alpha"]
+    for name in set(myops.__all__) - {"th", "empty"}:
+        function = getattr(myops, name)
+        kinds = {own.kind.name for own in inspect.signature(function).parameters.values()}
+        assert function.__name__ == name and len(function.__doc__) > 30
+        assert not kinds & {"VAR_POSITIONAL", "VAR_KEYWORD"} and "last" not in shown(function)

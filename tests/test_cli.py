@@ -6,6 +6,7 @@ import sys
 import pytest
 import torch
 
+import myops
 from myops.cli import main
 from myops.testing.subjects import subjects
 
@@ -56,7 +57,8 @@ def test_mistakes(capsys, monkeypatch, arguments, advice):
 
 def test_info(capsys):
     assert main(["info"]) == 0
-    assert torch.__version__ in capsys.readouterr().out
+    shown = capsys.readouterr().out
+    assert torch.__version__ in shown and myops.__version__ in shown
 
 
 @pytest.mark.parametrize("program", [["program.py"], ["-m", "program"]], ids=" ".join)

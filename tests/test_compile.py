@@ -1,5 +1,9 @@
 """torch.compile, torch.export and AOTInductor."""
 
+import contextlib
+import dataclasses
+import functools
+
 import pytest
 import samples
 import support
@@ -8,7 +12,7 @@ from torch import nn
 from torch._inductor.utils import run_and_get_code
 
 import myops
-from myops import catalogue
+from myops import catalogue, policy
 
 OPERATORS = [name for name in catalogue.operators() if name not in ("empty", "normal", "sspaddmm")]
 GROUPS = [OPERATORS[i::6] for i in range(6)]
@@ -128,6 +132,79 @@ def test_the_backend_runs_our_products_in_both_directions():
     forward, backward = sources
     assert "torch.ops.myops.addmm" in forward and "torch.ops.myops.mm" in backward
     assert "cpp_fused" in forward and "extern_kernels." not in forward + backward
+
+
+def code_of(function, *given, **options):
+    compiled = torch.compile(function, backend="myops", fullgraph=True, options=options)
+    with torch.no_grad():
+        got, sources = run_and_get_code(compiled, *given)
+        torch.testing.assert_close(got, function(*given))
+    return "".join(sources)
+
+
+@pytest.mark.parametrize("is_global", [False, True])
+def test_the_backend_takes_frozen_products(is_global):
+    with torch._inductor.config.patch(freezing=is_global):
+        code = code_of(
+            small_model().eval(), torch.randn(20, 16), **{} if is_global else {"freezing": True}
+        )
+    assert "frozen_param" in code and code.count("= torch.ops.myops.addmm") == 2
+
+
+@pytest.mark.parametrize("is_global", [False, True])
+def test_the_backend_keeps_the_users_pass(is_global):
+    seen = []
+    setting = {
+        "post_grad_custom_post_pass": lambda graph: seen.extend(n.target for n in graph.nodes)
+    }
+    with torch._inductor.config.patch(setting if is_global else {}):
+        code = code_of(torch.mm, *torch.randn(2, 9, 9), **{} if is_global else setting)
+    assert torch.ops.aten.mm.default in seen and "torch.ops.myops.mm" in code
+
+
+@torch._inductor.config.patch(force_disable_caches=True)
+def test_the_backend_follows_the_policy(monkeypatch):
+    with_amx = functools.partial(policy.reason_to_leave, features=["myops:avx512", "amx_bf16"])
+    monkeypatch.setattr(policy, "reason_to_leave", with_amx)
+    x = torch.randint(3, (9, 9)).bfloat16()
+    code = code_of(lambda x: (x @ x, x[:1] @ x), x)
+    assert code.count("= torch.ops.myops.mm") == code.count("extern_kernels.mm(") == 1
+
+
+def test_the_backend_reaches_a_routed_operator(monkeypatch):
+    wanted = dataclasses.replace(catalogue.records()["logsigmoid"], is_compiled_as_ours=True)
+    monkeypatch.setitem(catalogue.records(), "logsigmoid", wanted)
+    function, x = nn.functional.logsigmoid, torch.randn(9, 5).bfloat16().requires_grad_()
+    compiled = torch.compile(lambda x: function(x * 2).sum(), backend="myops", fullgraph=True)
+    got, sources = run_and_get_code(lambda: torch.autograd.grad(compiled(x), x))
+    torch.testing.assert_close(got, torch.autograd.grad(function(x * 2).sum(), x))
+    assert "torch.ops.myops.log_sigmoid_forward" in sources[0]
+
+
+@pytest.mark.parametrize("names", GROUPS, ids=lambda names: names[0])
+def test_compiled_autograd(names):
+    function, make_calls = whole_group(
+        names, lambda op: samples.is_differentiable(op) and not op._schema.is_mutable
+    )
+    graphs = []
+
+    def compiler(graph):
+        graphs.append(graph)
+        return torch.compile(graph, backend="eager")
+
+    for extra in (4, 4, 9):
+        found = []
+        for context in (
+            contextlib.nullcontext(),
+            torch._dynamo.compiled_autograd._enable(compiler),
+        ):
+            calls = make_calls(extra)
+            leaves = [tensor.requires_grad_() for tensor in samples.tensors_of(calls)]
+            loss = sum(result.sum() for result in function(calls))
+            with context:
+                found.append(torch.autograd.grad(loss, leaves))
+        torch.testing.assert_close(*found)
+    assert 1 <= len(graphs) <= 2
 
 
 def test_the_backend_is_found_without_an_import():

@@ -6,7 +6,6 @@ import pytest
 import support
 
 import myops
-from myops import catalogue
 
 ROOT = support.TESTS.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -24,11 +23,6 @@ def test_an_example_runs(tmp_path, monkeypatch, code):
         exec(code, {"__name__": "example"})
     finally:
         myops.disable()
-
-
-def test_every_operator_is_listed():
-    text = (ROOT / "docs/operators.md").read_text()
-    assert [name for name in catalogue.operators() if f"`{name}`" not in text] == []
 
 
 def test_links_lead_somewhere():

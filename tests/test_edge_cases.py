@@ -3,9 +3,12 @@
 import cmath
 import math
 
+import manual
+import numpy as np
 import pytest
 import support
 import torch
+from calls import arity
 from torch import bfloat16, complex64, complex128, float16, float32, float64, int32, int64, uint8
 
 import myops
@@ -50,6 +53,11 @@ ELEMENTWISE = [
     ("mul", torch.int8, ([100], [100]), {}, 16),
     ("lshift", float32, ([3.0], 2), {}, 12),
     ("rshift", float64, ([1.0], [-0.5]), {}, math.sqrt(2)),
+    ("maximum", float32, ([0.0], [-0.0]), {}, 0.0),
+    ("minimum", float32, ([0.0], [-0.0]), {}, -0.0),
+    ("lerp", float32, ([-(2.0**127)], [2.0**127], 0.25), {}, -(2.0**126)),
+    ("remainder", torch.int8, ([5], 256), {}, 5),
+    ("fmod", torch.int8, ([-5], 256), {}, -5),
 ]
 
 
@@ -70,7 +78,21 @@ def test_elementwise(device, name, dtype, given, options, right):
 
 @pytest.mark.parametrize(
     "name",
-    ["exp", "sqrt", "sin", "cos", "tan", "sinh", "cosh", "tanh", "asin", "acos", "atan", "log10"],
+    [
+        "exp",
+        "sqrt",
+        "sin",
+        "cos",
+        "tan",
+        "sinh",
+        "cosh",
+        "tanh",
+        "asin",
+        "acos",
+        "atan",
+        "log",
+        "log10",
+    ],
 )
 @pytest.mark.parametrize("dtype", [complex64, complex128], ids=str)
 def test_complex_special_values_follow_annex_g(device, name, dtype):
@@ -138,3 +160,73 @@ def test_match_does_not_cancel(device):
     m1 = torch.full((30, 2), 4096.0, device=device)
     m2 = m1 + torch.tensor([1.0, 0], device=device)
     assert (myops.match(m1, m2) == 1).all()
+
+
+def test_a_long_inner_product_does_not_drift(device):
+    ones = torch.ones(1 << 20, device=device)
+    assert myops.dot(ones, ones * 0.1).item() == pytest.approx(104857.6, rel=1e-6)
+
+
+@pytest.mark.parametrize(
+    "name, dtype, a, b, options",
+    [
+        ("remainder", torch.int8, [-5], 256, {}),
+        ("remainder", int32, [-5], 2**32, {}),
+        ("remainder", uint8, [5], -7, {}),
+        ("div", uint8, [6], -2, FLOOR),
+        ("div", torch.int8, 1000, [2], TRUNC),
+    ],
+)
+def test_a_result_that_does_not_fit_is_refused(name, dtype, a, b, options):
+    a, b = (torch.tensor(x, dtype=dtype) if isinstance(x, list) else x for x in (a, b))
+    with pytest.raises(RuntimeError, match=r"cannot be converted to type .* without overflow"):
+        getattr(myops, name)(a, b, **options)
+
+
+@pytest.mark.parametrize(
+    "name", [name for name in support.POINTWISE if torch.bool in manual.DTYPES[name]]
+)
+def test_any_nonzero_byte_is_true(device, name):
+    stored = torch.tensor([0, 1, 2, 128, 255], dtype=uint8, device=device)[
+        torch.randint(5, (2, 131))
+    ]
+    odd, plain, function = stored.view(torch.bool), stored != 0, getattr(myops, name)
+    others = [[]] if arity(name) == 1 else [[1], [(1, slice(1))], [(1, 4)]]
+    for indices in others:
+        got, expected = (function(t[0], *(t[i] for i in indices)) for t in (odd, plain))
+        assert torch.equal(
+            *(t.view(uint8) if t.dtype == torch.bool else t.nan_to_num() for t in (got, expected))
+        )
+    if name.startswith(("bitwise", "add", "mul")):
+        for other in (True, torch.ones(131, dtype=int32, device=device)):
+            support.assert_same(function(odd[0], other), function(plain[0], other))
+
+
+SIGNED = [complex(re, im) for re in (4.0, -4.0, 0.0, -0.0) for im in (2.0, -2.0, 0.0, -0.0)]
+
+
+@pytest.mark.parametrize("dtype", [complex64, complex128], ids=str)
+@pytest.mark.parametrize("name", ["mul", "div", "add", "sub"])
+def test_zeros_with_a_real_operand_have_numpys_signs(device, name, dtype):
+    z = torch.tensor(SIGNED, dtype=dtype)
+    theirs = getattr(np, {"mul": "multiply", "div": "divide", "sub": "subtract"}.get(name, name))
+    for real in (-1.0, 2.0, torch.tensor([-2.0] * len(z), dtype=dtype.to_real())):
+        pairs = [(z, real), (real, z[:8].repeat(2))]
+        for given in pairs:
+            expected = theirs(*(x.numpy() if torch.is_tensor(x) else x for x in given))
+            got = getattr(myops, name)(*(x.to(device) if torch.is_tensor(x) else x for x in given))
+            for own, right in zip(
+                *(
+                    torch.view_as_real(t).flatten().tolist()
+                    for t in (got, torch.from_numpy(expected))
+                ),
+                strict=True,
+            ):
+                assert own == pytest.approx(right) and math.copysign(1, own) == math.copysign(
+                    1, right
+                ), given
+
+
+def test_a_negated_square_has_atens_root():
+    with myops.use():
+        assert (-1 * torch.tensor([4 + 0j])).sqrt().item() == 2j

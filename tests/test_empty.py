@@ -111,7 +111,7 @@ def test_impossible_sizes(size, cause):
 
 def test_a_huge_page_block_is_an_ordinary_tensor():
     with torch.profiler.profile(profile_memory=True) as profile:
-        tensor = myops.empty(4 << 20).fill_(2)
+        tensor = myops.fill(torch.ones(1).expand(4 << 20), 2)
     assert max(event.cpu_memory_usage for event in profile.events()) == 16 << 20
     assert pickle.loads(pickle.dumps(tensor)).sum() == 8 << 20
     assert tensor.resize_(5 << 20).share_memory_()[0] == 2
@@ -119,13 +119,15 @@ def test_a_huge_page_block_is_an_ordinary_tensor():
 
 @pytest.mark.skipif(sys.platform != "linux", reason="transparent huge pages are Linux's")
 @pytest.mark.parametrize("setting", ["1", "0"])
-def test_the_huge_page_switch(monkeypatch, setting):
+def test_huge_pages_are_for_results_that_we_fill(monkeypatch, setting):
     monkeypatch.setenv("MYOPS_HUGE_PAGES", setting)
     done = support.python("""
-        import myops
+        import torch, myops
         advised = lambda: open("/proc/self/smaps").read().count(" hg")
         before = advised()
-        tensor = myops.empty(16 << 20)
+        untouched = myops.empty(16 << 20), myops.empty(16 << 20, out=torch.empty(0))
+        assert advised() == before
+        result = myops.fill(untouched[0], 1)
         print(advised() - before)
     """)
     assert done.stdout.strip() == setting

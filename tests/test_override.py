@@ -1,4 +1,4 @@
-"""enable, disable, use and stats."""
+"""enable, disable, use, stats and explain."""
 
 import copy
 
@@ -7,9 +7,10 @@ import samples
 import support
 import torch
 from torch import nn
+from torch._subclasses import FakeTensorMode
 
 import myops
-from myops import catalogue
+from myops import catalogue, policy
 
 
 @pytest.fixture(autouse=True)
@@ -45,9 +46,9 @@ def test_use_nests_and_survives_an_error():
 
 
 def test_include():
-    myops.enable(include=["exp"])
-    torch.ones(2).exp().sin()
-    assert myops.stats() == {"exp": (1, 0)}
+    myops.enable(include=["neg"])
+    torch.ones(2).neg().abs()
+    assert myops.stats() == {"neg": (1, 0)}
     with pytest.raises(ValueError, match="did you mean 'addmm'"):
         myops.enable(include=["adddmm"])
 
@@ -72,36 +73,23 @@ def is_routed(overload):
     return is_plain and catalogue.aten_twin(overload) is not None
 
 
-def is_left_to_aten(name):
-    capability = torch.ops._myops.cpu_capability()
-    is_exact = name in (
-        "neg",
-        "abs",
-        "ceil",
-        "floor",
-        "round",
-        "trunc",
-        "frac",
-        "reciprocal",
-        "sqrt",
-    )
-    if capability == "baseline":
-        return name == "pow" or (name in support.UNARY and not is_exact)
-    return capability == "avx2" and torch.backends.mkl.is_available() and name.startswith("erf")
-
-
 @pytest.mark.parametrize("overload", samples.cases(is_routed))
-def test_every_overload_is_taken(device, overload):
+def test_every_overload_follows_the_policy(device, overload):
     function, tensors = samples.as_function(
         overload, device=device, run=catalogue.aten_twin(overload)
     )
+    reason = policy.reason_to_leave(
+        overload, *samples.arguments(overload, device=device), cuda=True
+    )
     expected = function(*tensors)
-    with myops.use():
+    with myops.use(cuda=True):
         result = function(*tensors)
     torch.testing.assert_close(result, expected)
-    taken, left = myops.stats()[samples.name_of(overload)]
-    if device == "cpu" and is_left_to_aten(samples.name_of(overload)):
-        assert taken == 0 and left >= 1
+    name = samples.name_of(overload)
+    taken, left = myops.stats()[name]
+    if reason:
+        assert taken == 0 and myops.explain()[name, "float64", reason] == left
+        assert "faster" in reason
     else:
         assert taken >= 1 and left == 0
 
@@ -118,10 +106,10 @@ def test_a_training_step(device, dtype):
         torch.optim.SGD(own.parameters(), 0.1, momentum=0.9).step()
 
     step(model)
-    with myops.use():
+    with myops.use(cuda=True):
         step(twin)
     torch.testing.assert_close(twin.state_dict(), model.state_dict())
-    assert myops.stats()["addmm"][device != "cpu"] >= 3 and myops.stats()["mm"][0] >= 6
+    assert myops.stats()["addmm"][0] >= 3 and myops.stats()["mm"][0] >= 6
 
 
 def test_what_we_lack_goes_to_aten():
@@ -147,9 +135,30 @@ def test_a_refused_call_gets_atens_answer():
 def test_views_with_pending_conjugation(device):
     z = torch.randn(4, 4, dtype=torch.complex128, device=device)
     expected = z.conj() @ z.mH + z.conj().imag
-    with myops.use():
+    with myops.use(cuda=True):
         torch.testing.assert_close(z.conj() @ z.mH + z.conj().imag, expected)
 
 
 def test_exiting_while_enabled_is_clean():
     assert support.python("import myops; myops.enable()").stderr == ""
+
+
+def test_explain():
+    half, small = torch.ones(2, dtype=torch.complex32), torch.tensor([-5], dtype=torch.int8)
+    with myops.use():
+        half + half, half + half, small * 2
+        with pytest.raises(RuntimeError):
+            torch.ones(2) + torch.ones(3)
+        small.clamp(min=torch.tensor(300))
+    assert list(myops.explain().items()) == [
+        (("add", "complex32", "unsupported dtype"), 2),
+        (("add", "float32", "invalid arguments"), 1),
+        (("clamp", "int8", "a value does not fit the dtype"), 1),
+    ]
+    assert myops.stats(reset=True) == {"add": (0, 3), "clamp": (0, 1), "mul": (1, 0)}
+    assert myops.explain() == {}
+
+
+def test_switching_works_under_a_mode():
+    with FakeTensorMode(), myops.use():
+        assert myops.stats() == {}

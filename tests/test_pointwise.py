@@ -2,6 +2,7 @@
 
 import random
 
+import manual
 import pytest
 import support
 import torch
@@ -15,9 +16,10 @@ from myops.testing.subjects import subjects
 @pytest.mark.parametrize("name", subjects())
 def test_every_operator_passes_the_harness(device, name):
     subject = subjects()[name]
-    dtypes = [dtype for dtype in inputs.DTYPES if subject.takes(dtype)]
-    assert dtypes
-    for dtype in dtypes:
+    if device != "cpu" and not subject.record.has_cuda_kernel:
+        device = "cpu"
+    assert {dtype for dtype in inputs.DTYPES if subject.takes(dtype)} == set(manual.DTYPES[name])
+    for dtype in manual.DTYPES[name]:
         trials = max(2, 12 // support.target.thin)
         report = subject.check(
             dtype, device, support.target.has_cuda_kernels, trials=trials, check=False
@@ -29,7 +31,7 @@ def test_every_operator_passes_the_harness(device, name):
 def test_a_result_ignores_its_position_and_neighbours(device, name):
     subject, rng = subjects()[name], random.Random(name)
     function = getattr(myops, name)
-    for dtype in filter(subject.takes, inputs.DTYPES):
+    for dtype in manual.DTYPES[name]:
         is_inexact = support.is_inexact(dtype)
         domain = subject.domain(dtype)
         given = [

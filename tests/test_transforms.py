@@ -1,9 +1,12 @@
 """opcheck, vmap, autocast, inference mode and the profiler, for every overload."""
 
+import re
+
 import pytest
 import samples
 import support
 import torch
+from torch.utils.flop_counter import FlopCounterMode
 
 import myops
 from myops import catalogue
@@ -116,3 +119,35 @@ def test_the_profiler_sees_our_names():
     assert {"myops::mm", "myops::exp", "myops::exp_backward"} <= {
         event.name for event in profile.events()
     }
+
+
+@pytest.mark.parametrize(
+    "overload", samples.cases(lambda op: catalogue.record_of(op).family == "product")
+)
+def test_the_flop_counter(overload):
+    m, n, k, b = (samples.SIZES[letter] for letter in "mnkb")
+    terms = {"mm": m * n * k, "bmm": b * m * n * k, "mv": m * k, "r": m * n, "dot": k}
+    function, tensors = samples.as_function(overload)
+    with FlopCounterMode(display=False) as counter:
+        function(*tensors)
+    assert counter.get_total_flops() == 2 * terms[re.sub("^b?add", "", samples.name_of(overload))]
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda x, y: myops.add(x, y, alpha=2),
+        lambda x, y: myops.mul_(myops.sub(1, x), 3),
+        lambda x, y: myops.pow(2, myops.pow(x, y)),
+        lambda x, y: myops.cat([x, myops.exp(y)], dim=1),
+        lambda x, y: myops.clamp(x, max=y),
+        lambda x, y: myops.div(x, other=y, rounding_mode="floor"),
+        lambda x, y: myops.addmm(x, myops.mm(x, y), y, beta=2),
+        lambda x, y: myops.lerp(x, myops.addcmul(x, y, y), myops.maximum(x, y)),
+        lambda x, y: myops.fill_(myops.empty(x.shape), y.sum()),
+        lambda x, y: myops.th.cadd(myops.th.divs(x, 2), 3, myops.th.cinv(y)),
+    ],
+)
+def test_fx_traces_the_python_functions(function):
+    x, y = torch.rand(2, 3, 3)
+    assert torch.equal(torch.fx.symbolic_trace(function)(x, y), function(x, y))

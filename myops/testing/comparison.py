@@ -53,7 +53,7 @@ class _Judge:
     reference: Operator
     exact: Callable[..., Any] | None
     ulps: Callable[[torch.dtype], float]
-    sums: bool
+    sums: bool | Callable[..., Any]
     mutates: Sequence[int]
     strides: bool
     meta: bool
@@ -102,7 +102,9 @@ class _Judge:
     def _value_fault(self, case: Case, got: Tensor, expected: Tensor) -> Failure | None:
         exact, scale = self._exact(case.tensors), 0
         is_inexact = got.is_floating_point() or got.is_complex()
-        if self.sums and is_inexact:
+        if callable(self.sums) and is_inexact:
+            scale = widened(self.sums(*case.tensors))
+        elif self.sums and is_inexact:
             sizes = [t.abs().to(t.dtype) if t.dtype.is_signed else t for t in case.tensors]
             scale = np.abs(self._exact(sizes))
         own, theirs = (ulp_errors(result, exact, scale) for result in (got, expected))
@@ -179,7 +181,7 @@ def compare(
     device: torch.device | str = "cpu",
     ulps: float | Callable[[torch.dtype], float] = 4,
     exact: Callable[..., Any] | None = None,
-    sums: bool | None = None,
+    sums: bool | Callable[..., Any] | None = None,
     domain: Domain = (-9, 9),
     special_values: bool | None = None,
     mutates: Sequence[int] = (),
@@ -198,7 +200,8 @@ def compare(
     Both results are measured against `exact`, by default the reference run in float64. A reference
     that is further than `ulps` from it is reported, and does not fail the candidate. With `sums`,
     the default for lettered inputs, a ULP is that of the result for the inputs' absolute values,
-    and special values are left out unless asked for. `mutates` lists the inputs that may change.
+    or of what `sums` returns for the inputs, and special values are left out unless asked for.
+    `mutates` lists the inputs that may change.
     """
     __tracebackhide__ = True
     sums = isinstance(inputs, str) if sums is None else sums

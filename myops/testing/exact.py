@@ -213,3 +213,19 @@ def evaluate(
         # Where an integer's last digits decide the result, a single one is not rounded to float32.
         keeps = name in ("fmod", "remainder", "pow") or bool(options.get("rounding_mode"))
         return np.asarray(function(*(_operand(x, dtype, keeps) for x in operands), **options))
+
+
+def _size(value: Any) -> Any:
+    if isinstance(value, Tensor):
+        return value.abs() if value.dtype.is_signed else value
+    return abs(value) if isinstance(value, int | float | complex) else value
+
+
+def size_of_terms(name: str, dtype: torch.dtype, *operands: Any, **options: Any) -> Array:
+    """What the error of a sum is relative to."""
+    sizes = [_size(operand) for operand in operands]
+    if name == "lerp":  # start + weight * end - weight * start
+        start, end, weight = (np.abs(_operand(size, dtype)) for size in sizes)
+        with np.errstate(all="ignore"):
+            return start + weight * (end + start)
+    return np.abs(evaluate(name, dtype, *sizes, **{k: _size(v) for k, v in options.items()}))

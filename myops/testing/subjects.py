@@ -82,7 +82,7 @@ class Subject:
                 self.name, dtype if dtype.is_complex else result, has_cuda_math or device != "cpu"
             ),
             "domain": self.domain(dtype),
-            "sums": self.record.is_sum,
+            "sums": self.record.is_sum and functools.partial(exact.size_of_terms, self.name, dtype),
             "special_values": False if is_plain else None,
             **self.options,
             "exact": self.exact,

@@ -17,12 +17,12 @@ import ninja_project  # noqa: E402
 ARM_COMPILER = "aarch64-linux-gnu-g++"
 
 WITHOUT_AVX = """
-import torch, myops
+import manual, torch, myops
 from myops.testing.subjects import subjects
 assert torch.ops._myops.supported_cpu_capabilities() == ["baseline"]
 dtypes = (torch.float32, torch.float16, torch.complex128, torch.int64)
 for subject in subjects().values():
-    for dtype in filter(subject.takes, dtypes):
+    for dtype in set(dtypes) & set(manual.DTYPES[subject.name]):
         report = subject.check(dtype, trials=3, gradients=False, meta=False, check=False)
         assert report.passed, report.failures[0]
 print("baseline: every operator agrees on a processor without AVX")
@@ -56,7 +56,7 @@ if __name__ == "__main__":
         if not shutil.which(tool):
             sys.exit(f"{tool} is missing; on Debian install qemu-user and g++-aarch64-linux-gnu")
     emulated = subprocess.Popen(
-        ["qemu-x86_64", "-cpu", "Nehalem", sys.executable, "-c", WITHOUT_AVX]
+        ["qemu-x86_64", "-cpu", "Nehalem", sys.executable, "-c", WITHOUT_AVX], cwd=HERE.parent
     )
     try:
         neon()

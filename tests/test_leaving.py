@@ -1,0 +1,118 @@
+"""A call that enable() leaves reaches ATen as it would have without us."""
+
+import warnings
+
+import pytest
+import support
+import torch
+from torch import ones, zeros
+
+import myops
+
+
+@pytest.fixture(autouse=True)
+def fresh():
+    myops.stats(reset=True)
+    yield
+    myops.disable()
+
+
+def outcome(call):
+    with warnings.catch_warnings(record=True) as caught:
+        warnings.simplefilter("always")
+        torch.set_warn_always(True)
+        try:
+            result = call().tolist()
+        except Exception as error:
+            result = repr(error)
+        finally:
+            torch.set_warn_always(False)
+    return result, [str(warning.message) for warning in caught]
+
+
+def aliased(function, *others):
+    x = ones(3)
+    return function(x, *others, out=x)
+
+
+REFUSED = {
+    "addr_": lambda: zeros(3).addr_(ones(2), ones(3)),
+    "addr into self": lambda: aliased(torch.addr, ones(2), ones(3)),
+    "addmm_": lambda: zeros(2).addmm_(ones(2, 2), ones(2, 2)),
+    "addbmm_": lambda: ones(1).addbmm_(ones(1, 2, 1), ones(1, 1, 2)),
+    "add_": lambda: ones(1).add_(ones(2)),
+    "add into self": lambda: aliased(torch.add, ones(2, 3)),
+    "pow into self": lambda: aliased(torch.pow, ones(2, 3)),
+    "lerp_": lambda: ones(1).lerp_(ones(2), 0.5),
+    "a number out of range": lambda: ones(2, dtype=torch.int8).add(1, alpha=300),
+    "a warning": lambda: ones(3).fill_(torch.tensor(1 + 2j)),
+}
+
+
+@pytest.mark.parametrize("case", REFUSED)
+def test_results_errors_and_warnings_are_atens(case):
+    expected = outcome(REFUSED[case])
+    with myops.use():
+        assert outcome(REFUSED[case]) == expected
+    assert myops.explain()
+
+
+def test_a_direct_fill_warns_too(capfd):
+    outcome(lambda: myops.fill_(ones(3), torch.tensor(1 + 0j)))
+    assert "discards the imaginary part" in capfd.readouterr().err
+
+
+@pytest.mark.parametrize("is_ours_first", [False, True])
+def test_another_librarys_kernel_is_honoured_while_it_is_there(is_ours_first):
+    x, half = ones(2), ones(2, dtype=torch.complex32)
+    if is_ours_first:
+        myops.enable()
+    with torch.library._scoped_library("aten", "IMPL") as other:
+        other.impl("add.Tensor", lambda a, b, alpha=1: zeros(7), "CPU")
+        if not is_ours_first:
+            myops.enable()
+        assert (x + x).shape == (7,)
+        assert myops.explain() == {("add", "float32", "another library overrides it"): 1}
+        myops.disable()
+        assert (x + x).shape == (7,)
+    with myops.use():
+        assert (x + x).tolist() == (half + half).tolist() == [2, 2]
+    assert myops.stats()["add"] == (1, 2)
+
+
+@pytest.mark.parametrize(
+    "call",
+    [lambda x: x * 2, lambda x: x.erf_(), lambda x: x @ x, lambda x: torch.cat([x, x]),
+     lambda x: x + ones(4, dtype=torch.complex32)],
+)  # fmt: skip
+def test_a_freed_storage_is_not_handed_on(call):
+    x = ones(4, 4)
+    x.untyped_storage().resize_(0)
+    with myops.use(), pytest.raises(RuntimeError, match=r"myops.*its storage holds 0"):
+        call(x)
+
+
+def test_an_error_in_the_work_itself_surfaces():
+    huge = ones(1).expand(1 << 60)
+    with myops.use(), pytest.raises(RuntimeError, match=r"(?s)allocate.*in myops.neg"):
+        huge.neg()
+    assert myops.explain() == {}
+
+
+@pytest.mark.memory
+def test_no_room_for_scratch_memory():
+    support.python("""
+        import resource, pytest, torch, myops
+        torch.set_num_threads(1)
+        a, c, expected = torch.ones(1500, 1500), torch.ones(1500, 1500), torch.ones(1500, 1500)
+        expected.addmm_(a, a)
+        myops.enable()
+        used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_AS, (used + (1 << 18), resource.RLIM_INFINITY))
+        with pytest.raises(torch.OutOfMemoryError, match="myops.addmm: cannot allocate"):
+            myops.addmm_(c, a, a)
+        c.addmm_(a, a)
+        resource.setrlimit(resource.RLIMIT_AS, (resource.RLIM_INFINITY,) * 2)
+        assert torch.equal(c, expected)
+        assert myops.explain() == {("addmm", "float32", "no room for our working memory"): 1}
+    """)

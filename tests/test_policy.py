@@ -1,0 +1,92 @@
+"""What is left to ATen, on machines that are described instead of present."""
+
+import pytest
+import torch
+from torch import bfloat16, float16, float32, float64, int32
+
+from myops.policy import reason_to_leave
+
+ops = torch.ops.myops
+
+SSE2 = ["myops:baseline", "mkl"]
+ZEN3 = ["myops:avx2", "mkl"]
+HASWELL = [*ZEN3, "mkl_tuned"]
+ZEN4 = ["myops:avx512_bf16", "avx512_bf16", "mkl"]
+SKYLAKE = ["myops:avx512", "mkl", "mkl_tuned"]
+COOPER_LAKE = [*SKYLAKE, "avx512_bf16"]
+SAPPHIRE_RAPIDS = [*COOPER_LAKE, "avx512_fp16", "amx_bf16"]
+GRAVITON2 = ["myops:neon", "fp16_arith"]
+GRAVITON3 = [*GRAVITON2, "bf16"]
+
+
+def empty(*shape, dtype=float32):
+    return torch.empty(shape, dtype=dtype, device="meta")
+
+
+def product(features, dtype, rows=8, device="cpu", **options):
+    given = empty(4, dtype=dtype), empty(rows, 5, dtype=dtype), empty(5, 4, dtype=dtype)
+    return reason_to_leave(ops.addmm.default, given, features=features, device=device, **options)
+
+
+@pytest.mark.parametrize(
+    "features, left",
+    [
+        (ZEN3, set()),
+        (ZEN4, set()),
+        (SKYLAKE, set()),
+        (COOPER_LAKE, {bfloat16}),
+        (SAPPHIRE_RAPIDS, {bfloat16, float16}),
+        (GRAVITON2, {float16}),
+        (GRAVITON3, {bfloat16, float16}),
+    ],
+)
+def test_matrix_instructions(features, left):
+    dtypes = (bfloat16, float16, float32, float64, int32)
+    assert {dtype for dtype in dtypes if product(features, dtype)} == left
+    assert not any(product(features, dtype, rows=1) for dtype in dtypes)
+
+
+def test_the_users_settings_count(monkeypatch):
+    monkeypatch.setattr(torch.backends.mkldnn.matmul, "fp32_precision", "bf16")
+    assert "matrix instructions" in product(SAPPHIRE_RAPIDS, float32)
+    assert product(SKYLAKE, float32) is None
+    with torch.backends.mkldnn.flags(enabled=False):
+        assert product(SAPPHIRE_RAPIDS, bfloat16) is None
+
+
+@pytest.mark.parametrize(
+    "features, name, dtype, is_left",
+    [
+        (SSE2, "tanh", float32, True),
+        (SSE2, "tanh", bfloat16, False),
+        (SSE2, "sqrt", float32, False),
+        (ZEN3, "erf", float64, True),
+        (["myops:avx2"], "erf", float64, False),
+        (ZEN3, "exp", float32, False),
+        (HASWELL, "exp", float32, True),
+        (HASWELL, "exp", bfloat16, False),
+        (SKYLAKE, "erf", float32, False),
+        (GRAVITON2, "erf", float32, False),
+    ],
+)
+def test_transcendentals(features, name, dtype, is_left):
+    given = [empty(1 << 16, dtype=dtype)]
+    reason = reason_to_leave(getattr(ops, name).default, given, features=features, device="cpu")
+    assert bool(reason) == is_left
+
+
+def test_cuda_gets_only_what_aten_lacks_unless_asked():
+    assert "cuda=True" in product(SKYLAKE, float32, device="cuda")
+    assert product(SKYLAKE, int32, device="cuda") is None
+    assert product(SAPPHIRE_RAPIDS, bfloat16, device="cuda", cuda=True) is None
+    on_gpu = {"features": SKYLAKE, "device": "cuda"}
+    assert "cuda=True" in reason_to_leave(ops.neg.default, [empty(9, dtype=int32)], **on_gpu)
+    routed = ops.log_sigmoid_forward.default
+    assert reason_to_leave(routed, [empty(9)], cuda=True, **on_gpu) == "no kernel for this device"
+
+
+def test_the_kernels_own_refusals_count():
+    square = torch.ones(2, 2)
+    assert reason_to_leave(ops.mm.default, [square, torch.ones(3, 2)]) == "invalid arguments"
+    assert reason_to_leave(ops.mm.default, [square.bool()] * 2) == "unsupported dtype"
+    assert "not strided" in reason_to_leave(ops.mm.default, [square.to_sparse(), square])
