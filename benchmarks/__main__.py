@@ -12,7 +12,7 @@ from benchmarks.cases import header, measure
 from myops.cli.info import facts
 
 DEFAULT = ("products", "elementwise", "others")
-SUITES = (*DEFAULT, "models", "training", "compiled", "sweep", "cuda")
+SUITES = (*DEFAULT, "switch", "models", "training", "compiled", "sweep", "cuda")
 
 
 def main() -> None:

@@ -16,14 +16,14 @@ from torch import Tensor
 
 import myops
 from benchmarks.cases import short
-from benchmarks.elementwise import TRANSCENDENTAL
+from benchmarks.elementwise import EXACT, TRANSCENDENTAL
 from myops.cli.info import facts
 from myops.testing import exact
 from myops.testing.accuracy import ulp_errors
 from myops.testing.inputs import FLOATS
 from myops.testing.subjects import allowed_ulps
 
-EXACT = ("neg", "abs", "ceil", "floor", "round", "trunc", "frac", "reciprocal", "sqrt")
+BINARY = ("pow", "atan2")
 CHUNK = 1 << 16
 # ATen takes a slow path for most float32 inputs, which are huge or tiny.
 ATEN_EVERY = 61
@@ -66,7 +66,7 @@ def every_float32(name: str, step: int) -> Iterator[list[Worst]]:
 
 
 def _samples(name: str, dtype: torch.dtype, count: int) -> Iterator[list[Tensor]]:
-    if dtype.itemsize == 2 and name != "pow":
+    if dtype.itemsize == 2 and name not in BINARY:
         yield [torch.arange(1 << 16).short().view(dtype)]
         return
     for chunk in range(count // CHUNK):
@@ -74,7 +74,7 @@ def _samples(name: str, dtype: torch.dtype, count: int) -> Iterator[list[Tensor]
         x = torch.randn(CHUNK, dtype=torch.float64) * (0.01, 0.5, 1, 3, 20, 300, 1e6)[chunk % 7]
         x = any_bits if chunk % 8 == 7 else x.to(dtype)
         if name != "pow":
-            yield [x]
+            yield [x] if name not in BINARY else [x, x.roll(1) * 2 ** torch.randn(CHUNK).to(dtype)]
             continue
         # Exponents that spread the results over the whole range.
         octaves = torch.empty(CHUNK, dtype=torch.float64).uniform_(-1, 1) * np.log2(
@@ -99,7 +99,7 @@ def _keep(path: Path, key: str, value: float) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.accuracy", description=__doc__)
-    parser.add_argument("operators", nargs="*", default=[*TRANSCENDENTAL, "pow", *EXACT])
+    parser.add_argument("operators", nargs="*", default=[*TRANSCENDENTAL, *BINARY, *EXACT])
     parser.add_argument(
         "--step", type=int, default=1, help="take every n-th run of 65,536 float32 inputs"
     )
@@ -118,7 +118,7 @@ def main() -> None:
     for name in options.operators:
         cells = []
         for dtype in FLOATS:
-            is_exhaustive = dtype == torch.float32 and name != "pow"
+            is_exhaustive = dtype == torch.float32 and name not in BINARY
             results = (
                 every_float32(name, options.step)
                 if is_exhaustive

@@ -6,14 +6,17 @@ from typing import Any
 
 import torch
 
-import myops
 from benchmarks.cases import Case, random, short
+from myops import catalogue
 from myops.testing.subjects import subjects
 
-TRANSCENDENTAL = (
-    "exp", "log2", "log10", "log1p", "sigmoid", "erf", "erfc", "sin", "cos", "tan", "asin", "acos",
-    "atan", "sinh", "cosh", "tanh", "rsqrt",
-)  # fmt: skip
+_UNARY = [
+    own
+    for own in catalogue.records().values()
+    if own.is_public and own.dims == "...->..." and own.family == "elementwise"
+]
+TRANSCENDENTAL = [record.name for record in _UNARY if record.ulps > 0.5]
+EXACT = [record.name for record in _UNARY if record.ulps == 0.5]
 SIZES = {"in cache": 1 << 16, "16M": 1 << 24}
 
 
@@ -70,6 +73,10 @@ def arithmetic(where: str) -> Iterator[Case]:
     for overload in ("pow.Tensor_Tensor_out", "fmod.Tensor_out", "remainder.Tensor_out"):
         name = overload.partition(".")[0]
         yield into(overload, f"{name} float32, {where}", 2.5, *operands(name, torch.float32, size))
+    yield into("atan2.out", f"atan2 float32, {where}", 1, *operands("atan2", torch.float32, size))
+    yield into(
+        "lerp.Tensor_out", f"lerp float32, {where}", 0.95, *operands("lerp", torch.float32, size)
+    )
     integers = torch.randint(-(2**31), 2**31, (size,))
     yield into(
         "remainder.Tensor_out",
@@ -87,6 +94,7 @@ def arithmetic(where: str) -> Iterator[Case]:
     )
     for name, dtype in (
         *((own, torch.float32) for own in ("add", "mul", "div", "neg", "floor", "sqrt", "addcmul")),
+        ("maximum", torch.float32), ("minimum", torch.float64),
         ("add", torch.float64), ("add", torch.bfloat16), ("abs", torch.bfloat16),
         ("mul", torch.float16), ("add", torch.int64), ("mul", torch.complex64),
     ):  # fmt: skip
@@ -108,5 +116,3 @@ def cases() -> Iterator[Case]:
     x = random(4)
     yield pair("add.Tensor", "add of 4 elements", 0.9, x, x)
     yield pair("exp", "exp of 4 elements", 0.9, x)
-    plain = partial(torch.add, x, x)
-    yield Case("torch.add of 4 elements under enable()", plain, plain, 0.9, context=myops.use)

@@ -49,6 +49,7 @@ WE_REFUSE = [
         r"single memory location",
         ("cat", "clamp", "pow", "ceil", "floor", "round", "trunc"),
     ),  # its shortcuts
+    (r"not implemented for 'ComplexHalf'", None),  # which ATen has for a few operators
     # ATen lets empty tensors pass.
     (r"must have the same dtype|Expected out tensor to have dtype", support.PRODUCTS),
 ]

@@ -105,6 +105,10 @@ def excess_errors(name, result, operands, options, dtype=None):
         with np.errstate(all="ignore"):
             base, exponent = (exact.evaluate("neg", dtype, operand) for operand in operands)
             limit = 8 * (1 + np.nan_to_num(np.abs(exponent * np.log(-base))))
+    if name == "exp2" and dtype.is_complex:
+        # The oracle rounds the angle, imag * ln 2, to 64 bits.
+        angle = np.abs(exact.evaluate("neg", dtype, *operands).imag)
+        limit = 8 + np.nan_to_num(angle) * 2.0**-63 / torch.finfo(dtype).eps
     if options.get("rounding_mode") and is_inexact(dtype):
         # Whole numbers beyond the precision are rounded, and trunc sees the rounded quotient.
         limit = 1

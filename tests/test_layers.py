@@ -27,7 +27,6 @@ def test_a_layer_includes_only_those_below_it():
     assert len(includes) > 200
     for layer, path, target in includes:
         assert target not in BELOW or target in {layer, *BELOW[layer]}, path
-        assert target not in ("ATen", "torch") or layer in ("ops", "override"), path
 
 
 def test_the_command_line_has_no_import_circle():

@@ -148,7 +148,7 @@ def test_explain():
     with myops.use():
         half + half, half + half, small * 2
         with pytest.raises(RuntimeError):
-            torch.ones(2) + torch.ones(3)
+            torch.rand(2) + torch.rand(3)
         small.clamp(min=torch.tensor(300))
     assert list(myops.explain().items()) == [
         (("add", "complex32", "unsupported dtype"), 2),

@@ -46,10 +46,14 @@ def test_matrix_instructions(features, left):
     assert not any(product(features, dtype, rows=1) for dtype in dtypes)
 
 
-def test_the_users_settings_count(monkeypatch):
-    monkeypatch.setattr(torch.backends.mkldnn.matmul, "fp32_precision", "bf16")
-    assert "matrix instructions" in product(SAPPHIRE_RAPIDS, float32)
-    assert product(SKYLAKE, float32) is None
+def test_the_users_settings_count():
+    matmul = torch.backends.mkldnn.matmul
+    before, matmul.fp32_precision = matmul.fp32_precision, "bf16"
+    try:
+        assert "matrix instructions" in product(SAPPHIRE_RAPIDS, float32)
+        assert product(SKYLAKE, float32) is None
+    finally:
+        matmul.fp32_precision = before
     with torch.backends.mkldnn.flags(enabled=False):
         assert product(SAPPHIRE_RAPIDS, bfloat16) is None
 

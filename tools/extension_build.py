@@ -95,6 +95,7 @@ def torch_flags() -> list[str]:
         "-std=c++20" if torch_release() >= (2, 12) else "-std=c++17",
         "-O2",
         "-fopenmp",
+        "-fno-plt",  # a small call makes dozens of calls into torch
         "-DAT_PER_OPERATOR_HEADERS",
         f"-idirafter{SOURCES / 'stand_ins'}",
         f"-D_GLIBCXX_USE_CXX11_ABI={int(torch.compiled_with_cxx11_abi())}",

@@ -20,7 +20,6 @@ from myops.cli import info
 from myops.cli.errors import UsageError
 from myops.testing.inputs import DTYPES
 from myops.testing.subjects import Subject, subjects
-from myops.testing.timing import median_seconds
 
 _DTYPES = {str(dtype).removeprefix("torch."): dtype for dtype in DTYPES}
 _QUICK_DTYPES = ("float32", "bfloat16", "int32")
@@ -58,18 +57,6 @@ def _check_options(options: argparse.Namespace) -> None:
         raise UsageError(f"there is no directory for {options.json}")
 
 
-def speedup(
-    subject: Subject, dtype: torch.dtype, elements: int, device: str, budget: float
-) -> float | None:
-    calls = subject.calls(dtype, elements, device)
-    try:
-        calls[0]()
-    except RuntimeError:  # ATen lacks this dtype here
-        return None
-    theirs, ours = median_seconds(calls, budget, device)
-    return theirs / ours
-
-
 def _measure(subject: Subject, dtype_name: str, options: argparse.Namespace) -> Row:
     dtype = _DTYPES[dtype_name]
     report = subject.check(dtype, options.device, trials=8 if options.quick else 60, check=False)
@@ -88,7 +75,7 @@ def _measure(subject: Subject, dtype_name: str, options: argparse.Namespace) -> 
         verdict,
         report.candidate_errors.get(dtype),
         report.reference_errors.get(dtype),
-        speedup(subject, dtype, _TIMED_ELEMENTS, options.device, 0.04 if options.quick else 0.2),
+        subject.speedup(dtype, _TIMED_ELEMENTS, options.device, 0.04 if options.quick else 0.2),
         [str(finding) for finding in (*report.failures, *report.reference_faults)],
     )
 
@@ -163,7 +150,7 @@ def main(options: argparse.Namespace) -> int:
         if options.json:
             Path(options.json).write_text(_json(rows, facts) + "\n")
     if options.plot:
-        from myops.cli import plots
+        from myops.cli import plots  # which needs matplotlib
 
         pairs = [(subject, _DTYPES[dtype]) for subject, dtype in work]
         for path in plots.write(pairs, options.device, options.plot, options.quick, errors):

@@ -10,7 +10,6 @@ from matplotlib.figure import Figure
 from rich.console import Console
 from rich.progress import track
 
-from myops.cli.compare import speedup
 from myops.testing.accuracy import ulp_errors
 from myops.testing.subjects import Subject
 
@@ -42,7 +41,7 @@ def _speed(work: Work, device: str, is_quick: bool, console: Console) -> Figure:
         auto_refresh=False,
         disable=not console.is_terminal,
     ):
-        ratios = [speedup(subject, dtype, size, device, 0.02) or math.nan for size in sizes]
+        ratios = [subject.speedup(dtype, size, device, 0.02) or math.nan for size in sizes]
         panels[subject.name].loglog(sizes, ratios, marker="o", label=str(dtype))
     for panel in panels.values():
         panel.axhline(1, color="gray", linewidth=1)

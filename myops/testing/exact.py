@@ -69,9 +69,9 @@ def _maximum(a: Array, b: Array) -> Array:
 
 
 def _lerp(start: Array, end: Array, weight: Array) -> Array:
-    """From the nearer end, as in ATen; that decides where infinities give NaN."""
+    """From the nearer end, which decides where infinities give NaN."""
     step = end - start
-    return np.where(np.abs(weight) < 0.5, start + weight * step, end - step * (1 - weight))
+    return np.where(weight.real < 0.5, start + weight * step, end - step * (1 - weight))
 
 
 def _expm1(x: Array) -> Array:
@@ -161,7 +161,7 @@ _FUNCTIONS: dict[str, Callable[..., Array]] = {
     "reciprocal": lambda x: 1 / x,
     "rsqrt": lambda x: 1 / np.sqrt(x),
     "sigmoid": _sigmoid,
-    "logsigmoid": lambda x: -np.logaddexp(0, -x),
+    "logsigmoid": lambda x: np.fmin(x, 0) - np.log1p(np.exp(-np.abs(x))),
     "expm1": _expm1,
     "log1p": _log1p,
     "erf": _from_libm("erf"),

@@ -17,6 +17,7 @@ from myops.testing import exact, inputs
 from myops.testing.accuracy import Array, widened
 from myops.testing.comparison import compare
 from myops.testing.report import Report
+from myops.testing.timing import median_seconds
 
 # The exact result is itself rounded, to long double.
 _ORACLE_ULPS = 0.001
@@ -122,6 +123,17 @@ class Subject:
             ]
         pair = _TIMED.get(self.name, (self.aten, self.ours))
         return [functools.partial(function, *given) for function in pair]
+
+    def speedup(
+        self, dtype: torch.dtype, elements: int, device: str, budget: float
+    ) -> float | None:
+        calls = self.calls(dtype, elements, device)
+        try:
+            calls[0]()
+        except RuntimeError:  # ATen lacks this dtype here
+            return None
+        theirs, ours = median_seconds(calls, budget, device)
+        return theirs / ours
 
 
 def _moved(tensor: Tensor, device: str) -> Tensor:

@@ -58,8 +58,7 @@ void normalize_strides(Matrices& matrices, int64_t rows, int64_t cols) {
 
 // (AB)' = B'A': lays the vectors along the result's contiguous or longer side.
 bool is_better_transposed(const Product& p) {
-  const Product t = p.transposed();
-  if (p.n < p.m && has_few_rows(t)) return true;
+  if (p.n < p.m && has_few_rows(p.transposed())) return true;
   if (p.m < p.n && has_few_rows(p)) return false;
   if (p.n < 8 && p.m >= 32 && !is_tiny(p)) return true;
   return p.out.col_stride != 1 && p.out.row_stride == 1 && p.m > 1;

@@ -11,6 +11,7 @@
 #include "cpu/pointwise/tables.h"
 #include "cpu/pointwise/tiling.h"
 #include "cpu/scratch.h"
+#include "cpu/subnormals.h"
 
 namespace myops::cpu {
 namespace {
@@ -22,7 +23,8 @@ constexpr int64_t kLeastRowBytes = 1 << 10;  // for a kernel call per row
 constexpr int64_t kTransposedRunBytes = 512;
 constexpr int64_t kTransposedCols = 256;
 constexpr int64_t kElementsPerThread = 32 << 10;
-constexpr int64_t kCostlyElementsPerThread = 8 << 10;
+constexpr int64_t kCostlyBytesPerThread = 16 << 10;  // some 3 µs, which is what waking one costs
+constexpr int64_t kMostDirectElements = 2 << 10;     // too few for a table or a second thread
 constexpr int64_t kLeastStreamedBytes = 32 << 20, kCacheBytesPerThread = 4 << 20;
 
 enum class Source : uint8_t { Constant, ConstantPerRow, InPlace, Staged };
@@ -33,7 +35,8 @@ class Plan {
       : job_(job),
         dtype_(job.kernel_dtype()),
         size_(element_size(dtype_)),
-        kernel_(tabulated(kernel_for(job.function, dtype_), job, dtype_)) {
+        kernel_(tabulated(kernel_for(job.function, dtype_), job, dtype_)),
+        threads_(job.ordered_writes ? 1 : threads_for(job.numel(), elements_per_thread())) {
     widest_ = std::max(size_, element_size(job.result));
     job.each_tensor(
         [&](Operand& operand) { widest_ = std::max(widest_, element_size(operand.dtype)); });
@@ -45,7 +48,9 @@ class Plan {
     if (transposed) {
       rows_ = std::max(kTransposedRunBytes / widest_, kTileBytes / widest_ / cols_ / 16 * 16);
     } else {
-      const int64_t capacity = staged_ > 0 ? kTileBytes / widest_ : kUnstagedTileElements;
+      const int64_t share = round_up(ceil_div(job.numel(), threads_), 64);
+      const int64_t capacity =
+          staged_ > 0 ? kTileBytes / widest_ : std::min(kUnstagedTileElements, share);
       cols_ = std::min(cols_, capacity);
       rows_ = capacity / cols_;
     }
@@ -53,13 +58,11 @@ class Plan {
   }
 
   void run() const {
-    const int64_t per_thread = kernel_.costly ? kCostlyElementsPerThread : kElementsPerThread;
-    const int threads = job_.ordered_writes ? 1 : threads_for(job_.numel(), per_thread);
-    const bool streams = is_worth_streaming(threads);
+    const bool streams = is_worth_streaming();
     const int64_t bytes = (job_.arity + 3) * buffer_bytes();
     std::optional<Scratch> scratch;
-    if (bytes > kStackBytes) scratch.emplace(threads, bytes);
-    parallel_ranges(TileWalk::count(job_, rows_, cols_), threads, 1,
+    if (bytes > kStackBytes) scratch.emplace(threads_, bytes);
+    parallel_ranges(TileWalk::count(job_, rows_, cols_), threads_, 1,
                     [&](int64_t begin, int64_t end, int worker) {
                       alignas(64) char little[kStackBytes];
                       run_tiles(begin, end, scratch ? scratch->of(worker) : little, streams);
@@ -67,6 +70,10 @@ class Plan {
   }
 
  private:
+  int64_t elements_per_thread() const {
+    return kernel_.costly ? kCostlyBytesPerThread / std::min(size_, 8) : kElementsPerThread;
+  }
+
   bool is_usable_in_place(const Operand& operand) const {
     return operand.dtype == dtype_ && !operand.conj && !operand.neg &&
            operand.strides[0] == size_ && (by_rows_ || operand.strides[1] == cols_ * size_);
@@ -87,9 +94,10 @@ class Plan {
   }
 
   // If memory bounds the job, no cache can keep its result, and the result is not read anyway.
-  bool is_worth_streaming(int threads) const {
+  bool is_worth_streaming() const {
     const auto is_result = [&](const Operand& input) { return input.data == job_.out.data; };
-    return job_.sizes[0] * size_ >= std::max(kLeastStreamedBytes, threads * kCacheBytesPerThread) &&
+    return job_.sizes[0] * size_ >=
+               std::max(kLeastStreamedBytes, threads_ * kCacheBytesPerThread) &&
            staged_ == 0 && !kernel_.costly && !kernel_.look_up && has_fast_streaming_stores() &&
            reinterpret_cast<uintptr_t>(job_.out.data) % size_ == 0 &&
            std::none_of(job_.inputs, job_.inputs + job_.arity, is_result);
@@ -155,6 +163,7 @@ class Plan {
   const DType dtype_;
   const int size_;
   const MapKernel kernel_;
+  const int threads_;
   int widest_;
   bool by_rows_;
   int64_t rows_, cols_;
@@ -164,10 +173,45 @@ class Plan {
   bool stages_out_;
 };
 
+// A short contiguous job in one dtype costs less than its plan would.
+bool run_directly(const Pointwise& job) {
+  if (job.dims != 1 || job.sizes[0] >= kMostDirectElements) return false;
+  const DType dtype = job.result;
+  const int size = element_size(dtype);
+  const auto is_plain = [&](const Operand& operand) {
+    return operand.dtype == dtype && operand.strides[0] == size && !operand.conj && !operand.neg;
+  };
+  if (!is_plain(job.out) || computed(dtype) != job.compute) return false;
+  alignas(16) char values[kMaxInputs][16];
+  const void* inputs[kMaxInputs];
+  unsigned constants = 0;
+  for (int i = 0; i < job.arity; ++i) {
+    const Operand& input = job.inputs[i];
+    if (input.data && !is_plain(input)) return false;
+    inputs[i] = input.data ? input.data : values[i];
+    if (input.data) continue;
+    input.constant.store_as(job.compute, values[i]);
+    constants |= 1u << i;
+  }
+  run_kernel(kernel_for(job.function, dtype), size, job.out.data, inputs, job.arity, constants,
+             job.sizes[0]);
+  return true;
+}
+
+void run(Pointwise& job) {
+  if (!run_directly(job)) Plan(job).run();
+}
+
 }  // namespace
 
 void map(Pointwise& job) {
-  Plan(job).run();
+  // A subnormal residual decides these functions' normal results.
+  const bool needs_subnormals = job.function == Function::Fmod ||
+                                job.function == Function::Remainder ||
+                                job.function == Function::DivFloor;
+  if (!needs_subnormals) return run(job);
+  const FlushMode gradual(false);
+  run(job);
 }
 
 bool has_zero(Pointwise& job) {

@@ -148,11 +148,11 @@ struct Lerp : Functor<3, kForFloats | kForComplex> {
   static MYOPS_INLINE V apply(V start, V end, V weight) {
     const V span = end - start;
     if constexpr (kIsComplex<V>) {
-      const auto is_near_start = norm_of(weight) < 0.25;
+      const auto is_near_start = weight.re < 0.5;
       return select(is_near_start, start, end) +
              scaled(span, select(is_near_start, weight, V{weight.re - 1, weight.im}));
     } else {
-      const auto is_near_start = fabs(weight) < Lane<V>{0.5};
+      const auto is_near_start = weight < Lane<V>{0.5};
       const V base = is_near_start ? start : end, step = is_near_start ? weight : weight - 1;
       return unless_rare<CarefulLerp>(fabs(span) == kInfinity<V>, fma(step, span, base), base,
                                       start, end, step);

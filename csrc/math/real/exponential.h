@@ -148,7 +148,7 @@ MYOPS_INLINE V expm1(V x) {
   const V half_r = Lane<V>{0.5} * r.high, high = fma(half_r, r.high, r.high);
   const V lost = fma(half_r, r.high, r.high - high);
   const V higher = r.high * r.high * r.high * horner(r.high, FitFor<V>::kExpm1);
-  const V tail = higher + mul_add(r.low, high, r.low + lost);
+  const V tail = higher + mul_add(r.low, sizeof(Lane<V>) == 8 ? high + higher : high, r.low + lost);
   const V inverse = power_of_two(Ordinary ? -n : at_least(-n, -3 * kMantissaBits<V>));
   const Pair<V> head = exact_sum(splat<V>(1), -inverse), sum = ordered_sum(head.high, high);
   const V fraction = sum.high + ((sum.low + head.low) + tail);

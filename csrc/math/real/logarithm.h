@@ -157,8 +157,12 @@ MYOPS_INLINE V log(V x) {
   // The first word of ln 2 is so short that its multiples are exact.
   constexpr auto& of_two = FitFor<V>::kLogOfSixteenths[15];
   return log_of_any<Ordinary>(x, [](LogReduction<V> split) MYOPS_LAMBDA {
-    const Pair<V> rest = log1p_reduced(split.f), sum = ordered_sum(split.e * of_two[1], rest.high);
-    return sum.high + (mul_add(split.e, splat<V>(of_two[2]), sum.low) + rest.low);
+    // log1p_reduced's terms, added from the smallest up instead of as a pair.
+    const auto [e, f] = split;
+    const V s = f / (2 + f), z = s * s, half_f = Lane<V>{0.5} * f;
+    const V tail = mul_add(z + z, horner(z, FitFor<V>::kAtanh), half_f * f);
+    const V small = fma(-half_f, f, mul_add(s, tail, e * of_two[2]));
+    return mul_add(e, splat<V>(of_two[1]), f + small);
   });
 }
 

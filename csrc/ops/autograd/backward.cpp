@@ -132,8 +132,8 @@ void Backward::compiled_args(compiled::CompiledNodeArgs& key) const {
     const c10::IValue& argument = call_.arguments[i];
     key.collect(argument.tagKind());
     key.collect(bool{is_complex_[i]});
+    key.collect(saved_[i], /*is_output=*/false);
     if (argument.isTensor()) {
-      key.collect(saved_[i], /*is_output=*/false);
       key.collect(c10::SymIntArrayRef(call_.sizes[i]));
     } else if (argument.isScalar()) {
       key.collect(argument.toScalar());

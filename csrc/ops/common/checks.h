@@ -101,13 +101,46 @@ inline bool is_symbolic(const at::Tensor& tensor) {
   return tensor.unsafeGetTensorImpl()->has_symbolic_sizes_strides();
 }
 
-std::optional<DType> dtype_of(at::ScalarType type);
+inline std::optional<DType> dtype_of(at::ScalarType type) {
+  // clang-format off
+  switch (type) {
+    case at::kBool: return DType::Bool;
+    case at::kByte: return DType::UInt8;
+    case at::kChar: return DType::Int8;
+    case at::kShort: return DType::Int16;
+    case at::kInt: return DType::Int32;
+    case at::kLong: return DType::Int64;
+    case at::kUInt16: return DType::UInt16;
+    case at::kUInt32: return DType::UInt32;
+    case at::kUInt64: return DType::UInt64;
+    case at::kHalf: return DType::Half;
+    case at::kBFloat16: return DType::BFloat16;
+    case at::kFloat: return DType::Float;
+    case at::kDouble: return DType::Double;
+    case at::kComplexFloat: return DType::ComplexFloat;
+    case at::kComplexDouble: return DType::ComplexDouble;
+    default: return std::nullopt;
+  }
+  // clang-format on
+}
 
 // Raises NotImplementedError unless `supported`.
-void check_dtype(const char* name, at::ScalarType type, bool supported);
-DType checked_dtype(const char* name, at::ScalarType type);
+inline void check_dtype(const char* name, at::ScalarType type, bool supported) {
+  MYOPS_REFUSE_UNLESS(NotImplementedError, kUnsupportedDtype, name, supported,
+                      "not implemented for '", type, "'");
+}
 
-void check_same_device(const char* name, at::Device expected, const at::Tensor& tensor);
+inline DType checked_dtype(const char* name, at::ScalarType type) {
+  const std::optional<DType> dtype = dtype_of(type);
+  check_dtype(name, type, dtype.has_value());
+  return *dtype;
+}
+
+inline void check_same_device(const char* name, at::Device expected, const at::Tensor& tensor) {
+  MYOPS_CHECK(name, tensor.device() == expected,
+              "Expected all tensors to be on the same device, but found ", expected, " and ",
+              tensor.device());
+}
 
 int64_t wrapped_dim(const char* name, int64_t dim, int64_t dims);
 

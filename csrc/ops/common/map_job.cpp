@@ -17,9 +17,11 @@ void describe(Operand& operand, const at::Tensor& tensor, DType dtype, at::IntAr
   operand.conj = tensor.is_conj() && is_complex(dtype);
   operand.neg = tensor.is_neg();
   const int64_t dims = shape.size(), size = element_size(dtype);
+  const at::IntArrayRef sizes = tensor.sizes(), strides = tensor.strides();
   int kept = 0;
-  for (int64_t d = dims - 1; d >= 0; --d) {
-    if (shape[d] != 1) operand.strides[kept++] = broadcast_stride(tensor, d, dims) * size;
+  for (int64_t d = dims - 1, own = sizes.size() - 1; d >= 0; --d, --own) {
+    if (shape[d] != 1)
+      operand.strides[kept++] = own < 0 || sizes[own] == 1 ? 0 : strides[own] * size;
   }
 }
 
@@ -58,7 +60,7 @@ void MapJob::run(Function function, DType compute, DType result) {
   job_.function = function;
   job_.compute = compute;
   job_.result = result;
-  job_.simplify();
+  if (job_.dims != 1) job_.simplify();
   backend_of(out_.device()).map(job_, out_.device());
 }
 

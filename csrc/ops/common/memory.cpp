@@ -59,8 +59,8 @@ void refuse_overlap(const char* name) {
 
 }  // namespace
 
-void check_allocated(const char* name, const at::Tensor& tensor) {
-  if (tensor.is_meta() || tensor.numel() == 0) return;
+void check_extent(const char* name, const at::Tensor& tensor) {
+  if (tensor.numel() == 0) return;
   const int64_t needed = extent_of(tensor).end, held = tensor.storage().nbytes();
   TORCH_CHECK(needed <= held && tensor.storage().data() != nullptr, "myops.", name,
               ": a tensor of size ", tensor.sizes(), " needs ", needed,

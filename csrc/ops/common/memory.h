@@ -5,9 +5,19 @@
 
 namespace myops {
 
+void check_extent(const char* name, const at::Tensor& tensor);
+
 // Raises if the storage is too small for the tensor, as after resizing it to nothing. This is no
 // refusal, since the call would kill the process in ATen.
-void check_allocated(const char* name, const at::Tensor& tensor);
+inline void check_allocated(const char* name, const at::Tensor& tensor) {
+  if (tensor.is_meta()) return;
+  const c10::TensorImpl& impl = *tensor.unsafeGetTensorImpl();
+  const c10::Storage& storage = impl.storage();
+  const bool plainly_fits =
+      impl.is_contiguous() && storage.data() &&
+      (impl.storage_offset() + impl.numel()) * impl.itemsize() <= storage.nbytes();
+  if (!plainly_fits) check_extent(name, tensor);
+}
 
 // Raise for the kinds of overlap that ATen refuses.
 void check_no_expansion(const char* name, const at::Tensor& out);

@@ -9,8 +9,18 @@
 namespace myops::pointwise {
 namespace {
 
-void read_operands(Call& call, int count) {
+at::ScalarType promoted_type(Arguments operands) {
   at::native::ResultTypeState promotion;
+  for (const c10::IValue& operand : operands) {
+    if (operand.isTensor())
+      promotion = at::native::update_result_type_state(operand.toTensor(), promotion);
+    else if (!operand.isNone())
+      promotion = at::native::update_result_type_state(operand.toScalar(), promotion);
+  }
+  return at::native::result_type(promotion);
+}
+
+void read_operands(Call& call, int count) {
   for (const c10::IValue& argument : call.arguments.slice(0, count)) {
     if (argument.isNone() || (argument.isTensor() && !argument.toTensor().defined())) continue;
     if (argument.isTensor()) {
@@ -20,15 +30,18 @@ void read_operands(Call& call, int count) {
       const bool is_constant = tensor.dim() == 0 && tensor.is_cpu();
       call.operands.push_back(
           {&tensor, tensor.scalar_type(), is_constant, is_constant ? number_of(tensor) : Number{}});
-      promotion = at::native::update_result_type_state(tensor, promotion);
     } else {
       const at::Scalar scalar = argument.toScalar();
       call.operands.push_back({nullptr, scalar.type(), true, number_of(scalar)});
-      promotion = at::native::update_result_type_state(scalar, promotion);
     }
   }
   call.inputs = call.operands;
-  call.type = at::native::result_type(promotion);
+  const auto is_like_first = [&](const Input& own) {
+    return !own.is_constant && own.type == call.operands[0].type && own.tensor->dim() > 0;
+  };
+  const bool are_alike = !call.operands.empty() &&
+                         std::all_of(call.operands.begin(), call.operands.end(), is_like_first);
+  call.type = are_alike ? call.operands[0].type : promoted_type(call.arguments.slice(0, count));
 }
 
 // A CPU tensor without dimensions may join tensors on any device.

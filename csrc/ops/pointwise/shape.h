@@ -17,10 +17,16 @@ class ResultShape {
       if (operand.tensor) tensors_.push_back(operand.tensor);
       has_number = has_number || !operand.tensor;
     }
-    for (const at::Tensor* tensor : tensors_) broadcast_with(call.name, sizes_of(*tensor));
-    same_sizes_ = !(has_number && call.numbers_shape_strides) && all([&](const at::Tensor& tensor) {
+    same_sizes_ = !(has_number && call.numbers_shape_strides);
+    if (tensors_.empty()) return;
+    for (const Int& size : sizes_of(*tensors_[0])) sizes_.push_back(size);
+    const auto has_these_sizes = [&](const at::Tensor& tensor) {
       return known_equal(sizes_of(tensor), sizes());
-    });
+    };
+    // Comparing symbolic sizes before they are broadcast would add guards.
+    if (std::is_integral_v<Int> && all(has_these_sizes)) return;
+    for (size_t i = 1; i < tensors_.size(); ++i) broadcast_with(call.name, sizes_of(*tensors_[i]));
+    same_sizes_ = same_sizes_ && all(has_these_sizes);
   }
 
   c10::ArrayRef<Int> sizes() const { return sizes_; }
