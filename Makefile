@@ -9,7 +9,8 @@ C_SOURCES = $(shell find csrc tests -regex '.*\.\(cpp\|hpp\|h\|cu\|cuh\)')
 WITH_ASAN = LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
 	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1
 
-.PHONY: build demo test lint test-cuda test-emulated-cuda test-sanitized test-other-cpus test-install
+.PHONY: build demo test lint test-cuda test-emulated-cuda test-sanitized test-other-cpus test-install \
+	test-torch-suites
 
 build: $(VENV)/ready
 	$(VENV)/bin/pip install --verbose --no-build-isolation --no-deps --editable .
@@ -58,6 +59,9 @@ test-sanitized: $(VENV)/ready
 		$(VENV)/bin/python setup.py --quiet build --build-lib build/sanitized/lib
 	PYTHONPATH=$(CURDIR)/build/sanitized/lib $(WITH_ASAN) \
 		$(VENV)/bin/pytest $(PYTEST_FLAGS) --capture=sys -m 'not memory' --thin $(or $(THIN),4)
+
+test-torch-suites: build
+	$(VENV)/bin/pytest $(PYTEST_FLAGS) --whole-suites tests/test_torch_suites.py
 
 test-other-cpus: build
 	$(VENV)/bin/python tests/other_cpus/run.py

@@ -10,6 +10,7 @@ import torch
 from myops.testing.timing import median_seconds
 
 Call = Callable[[], object]
+Context = Callable[[], contextlib.AbstractContextManager[object]]
 
 
 @dataclass
@@ -22,7 +23,7 @@ class Case:
     target: float
     group: tuple[str, float] | None = None  # its name and target
     others: dict[str, Call] = field(default_factory=dict)
-    context: Callable[[], contextlib.AbstractContextManager[object]] | None = None  # around ours
+    context: Context | None = None  # around ours
     device: str = "cpu"
     note: str = ""
 
@@ -71,9 +72,8 @@ def _row(case: Case, threads: list[int], budget: float) -> Row:
         calls = [case.ours, case.aten, *case.others.values()]
         for call in case.others.values():
             call()  # may compile
-        timings.append(
-            median_seconds(calls, budget, case.device, {0: case.context} if case.context else {})
-        )
+        contexts = {0: case.context} if case.context else {}
+        timings.append(median_seconds(calls, budget, case.device, contexts))
     ours, _, *others = timings[0]
     notes = [f"{name} {time / ours:.2f}" for name, time in zip(case.others, others, strict=True)]
     ratios = [own[1] / own[0] for own in timings]

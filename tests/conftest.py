@@ -9,9 +9,11 @@ def pytest_addoption(parser):
     parser.addoption("--device", default="cpu", help="where the kernel tests run")
     parser.addoption("--emulate-cuda", choices=["forward", "reversed"], help="the threads' order")
     parser.addoption("--thin", type=int, default=1, help="take every n-th generated sample")
+    parser.addoption("--whole-suites", action="store_true", help="all of PyTorch's samples")
 
 
 def pytest_configure(config):
+    support.target.whole_suites = config.getoption("whole_suites")
     support.target.device = config.getoption("device")
     support.target.thin = config.getoption("thin")
     support.target.emulation = config.getoption("emulate_cuda")

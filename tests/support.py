@@ -21,6 +21,7 @@ class Target:
     device: str = "cpu"
     emulation: str | None = None
     thin: int = 1
+    whole_suites: bool = False
 
     @property
     def is_gpu(self):

@@ -11,6 +11,9 @@ from pathlib import Path
 import torch
 
 _SAMPLE_SECONDS = 1e-3
+# A switch leaves the caches cold and malloc's small bins empty. Until those hold their seven blocks
+# again, each large aligned result gets fresh pages.
+_WARM_UPS = 10
 
 
 def _seconds(function: Callable[[], object], calls: int, on_cuda: bool) -> float:
@@ -38,10 +41,10 @@ def median_seconds(
     Function i runs inside contexts[i](), which is not timed.
     """
 
-    def sample(i: int, calls: int) -> float:
+    def sample(i: int, calls: int, warm_ups: int = 0) -> float:
         with (contexts or {}).get(i, nullcontext)():
-            if contexts and calls > 1:
-                functions[i]()  # switching may have left the caches cold
+            for _ in range(warm_ups):
+                functions[i]()
             return _seconds(functions[i], calls, torch.device(device).type == "cuda")
 
     calls = []
@@ -49,13 +52,15 @@ def median_seconds(
         warm = sample(i, 1)
         for limit, count in ((0.1, 1), (_SAMPLE_SECONDS, 8)):
             warm = sample(i, count) if warm < limit else warm
-        calls.append(max(1, int(_SAMPLE_SECONDS / warm)))
+        calls.append(
+            (max(1, int(_SAMPLE_SECONDS / warm)), _WARM_UPS * (bool(contexts) and warm < 0.02))
+        )
     samples: list[list[float]] = [[] for _ in functions]
     deadline = time.perf_counter() + budget
     while len(samples[0]) < 3 or time.perf_counter() < deadline:
         # Alternating the order spreads what one function leaves in the caches for the next.
         for i in range(len(functions))[:: 1 if len(samples[0]) % 2 else -1]:
-            samples[i].append(sample(i, calls[i]))
+            samples[i].append(sample(i, *calls[i]))
     return [statistics.median(own) for own in samples]
 
 

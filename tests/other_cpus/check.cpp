@@ -3,9 +3,6 @@
 #include <cmath>
 #include <complex>
 #include <cstdio>
-#include <cstdlib>
-#include <cstring>
-#include <random>
 #include <vector>
 
 #include "cpu/capability.h"
@@ -14,6 +11,7 @@
 #include "cpu/normal/normal.h"
 #include "cpu/parallel.h"
 #include "cpu/pointwise/pointwise.h"
+#include "float_checks.h"
 
 namespace myops::cpu {
 
@@ -28,19 +26,6 @@ void run_tasks(int64_t tasks, int, Task run, const void* context) {
 }  // namespace myops::cpu
 
 namespace {
-
-using namespace myops;
-using Wide = long double;
-
-std::mt19937_64 random_bits(0);
-int checks = 0;
-
-void expect(bool holds, const char* what, double detail = 0) {
-  ++checks;
-  if (holds) return;
-  std::printf("%s is wrong: %a\n", what, detail);
-  std::exit(1);
-}
 
 template <class T>
 Operand operand(std::vector<T>& values, DType dtype) {
@@ -63,71 +48,6 @@ std::vector<Out> apply(Function function, DType to, DType from, std::vector<In>.
   ((job.inputs[job.arity++] = operand(inputs, from)), ...);
   cpu::map(job);
   return out;
-}
-
-template <class T>
-std::vector<T> spread() {
-  std::vector<T> values{0, T(-0.0), 1, -1, INFINITY, -INFINITY, NAN};
-  std::normal_distribution<T> normal;
-  for (int i = 0; i < 1000; ++i) {
-    const uint64_t bits = random_bits();
-    T any;
-    std::memcpy(&any, &bits, sizeof any);
-    values.insert(values.end(), {any, normal(random_bits), 30 * normal(random_bits)});
-  }
-  return values;
-}
-
-template <class T>
-bool is_within(T got, Wide exact, double ulps) {
-  using Limits = std::numeric_limits<T>;
-  if (std::isnan(exact) || std::isinf(static_cast<T>(exact)))
-    return std::isnan(exact) ? std::isnan(got) : got == static_cast<T>(exact);
-  const int octave = std::ilogb(std::max<Wide>(std::fabs(exact), Limits::min()));
-  return std::fabs(got - exact) <= ulps * std::ldexp(Wide{Limits::epsilon()}, octave);
-}
-
-template <class T>
-void check_floats(DType dtype) {
-  const struct {
-    const char* name;
-    Function function;
-    Wide (*exact)(Wide);
-    double ulps = 1;
-  } kUnary[] = {
-      {"exp", Function::Exp, expl},
-      {"log2", Function::Log2, log2l},
-      {"log10", Function::Log10, log10l},
-      {"log1p", Function::Log1p, log1pl},
-      {"erf", Function::Erf, erfl},
-      {"erfc", Function::Erfc, erfcl},
-      {"sin", Function::Sin, sinl},
-      {"cos", Function::Cos, cosl},
-      {"tan", Function::Tan, tanl},
-      {"asin", Function::Asin, asinl},
-      {"acos", Function::Acos, acosl},
-      {"atan", Function::Atan, atanl},
-      {"sinh", Function::Sinh, sinhl},
-      {"cosh", Function::Cosh, coshl},
-      {"tanh", Function::Tanh, tanhl},
-      {"sqrt", Function::Sqrt, sqrtl, 0.5},
-      {"floor", Function::Floor, floorl, 0},
-      {"round", Function::Round, rintl, 0},
-      {"rsqrt", Function::Rsqrt, [](Wide x) { return 1 / sqrtl(x); }, 2},
-      {"sigmoid", Function::Sigmoid, [](Wide x) { return 1 / (1 + expl(-x)); }, 2},
-  };
-  const std::vector<T> x = spread<T>(), y = spread<T>();
-  for (const auto& row : kUnary) {
-    const auto got = apply<T>(row.function, dtype, dtype, x);
-    for (size_t i = 0; i < x.size(); ++i)
-      expect(is_within(got[i], row.exact(x[i]), row.ulps), row.name, x[i]);
-  }
-  const auto power = apply<T>(Function::Pow, dtype, dtype, x, y),
-             rest = apply<T>(Function::Fmod, dtype, dtype, x, y);
-  for (size_t i = 0; i < x.size(); ++i) {
-    expect(is_within(power[i], powl(x[i], y[i]), 1), "pow", x[i]);
-    expect(is_within(rest[i], fmodl(x[i], y[i]), 0), "fmod", x[i]);
-  }
 }
 
 void check_16_bit_floats() {
@@ -228,8 +148,13 @@ void check_transposed_join() {
 }  // namespace
 
 int main() {
-  check_floats<float>(DType::Float);
-  check_floats<double>(DType::Double);
+  const auto through_the_driver = [](Function function, const auto& x, const auto&... y) {
+    using T = typename std::decay_t<decltype(x)>::value_type;
+    const DType dtype = sizeof(T) == 4 ? DType::Float : DType::Double;
+    return apply<T>(function, dtype, dtype, x, y...);
+  };
+  check_floats<float>(through_the_driver, 1000);
+  check_floats<double>(through_the_driver, 1000);
   check_16_bit_floats();
   check_integers<int8_t>(DType::Int8);
   check_integers<int32_t>(DType::Int32);

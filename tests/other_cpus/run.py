@@ -1,4 +1,5 @@
-"""Runs the kernels under qemu-user: the package on x86-64 without AVX, and NEON cross-compiled.
+"""Runs the kernels of other processors: under qemu-user the package on x86-64 without AVX, and NEON
+cross-compiled; the AVX-512 float kernels on a software model.
 
 torch for Arm is not needed, since the kernels know nothing of it: check.cpp drives them.
 """
@@ -51,6 +52,15 @@ def neon():
     subprocess.run(["qemu-aarch64", program], check=True)
 
 
+def modelled_avx512():
+    flags = [*project.KERNEL_FLAGS, *project.AVX2, "-O1", "-DMYOPS_ISA=avx512"]
+    units = [project.unit(HERE / "check_avx512.cpp", "model", project.compile_command(*flags))]
+    directory = project.ROOT / "build/avx512_model"
+    subprocess.run(
+        [ninja_project.build(directory, units, project.compiler(), [], "check")], check=True
+    )
+
+
 if __name__ == "__main__":
     for tool in (ARM_COMPILER, "qemu-aarch64", "qemu-x86_64"):
         if not shutil.which(tool):
@@ -60,6 +70,7 @@ if __name__ == "__main__":
     )
     try:
         neon()
+        modelled_avx512()
     finally:
         status = emulated.wait()
     sys.exit(status)

@@ -71,6 +71,7 @@ class Plan {
 
  private:
   int64_t elements_per_thread() const {
+    if (job_.function == Function::Rsqrt) return kElementsPerThread / 2;  // a few instructions
     return kernel_.costly ? kCostlyBytesPerThread / std::min(size_, 8) : kElementsPerThread;
   }
 

@@ -13,6 +13,8 @@ enum Kernels : unsigned {
   kAvx512Double = 8,
   kAvx2 = kAvx2Float | kAvx2Double,
   kAvx512 = kAvx512Float | kAvx512Double,
+  kSingles = kAvx2Float | kAvx512Float,
+  kDoubles = kAvx2Double | kAvx512Double,
 };
 
 // For a function of our vector math, whose kernels are behind MKL's tuned ones, or behind any.
@@ -22,11 +24,10 @@ Reason from_polynomials(const CpuCall& call) {
   if (!processor.is_x86 || (call.type != at::kFloat && call.type != at::kDouble)) return nullptr;
   if (processor.kernels == cpu::Capability::Baseline)
     return "ATen is faster without fused multiply-adds";
-  const unsigned kernel =
-      (processor.kernels == cpu::Capability::Avx2 ? kAvx2 : kAvx512) &
-      (call.type == at::kFloat ? kAvx2Float | kAvx512Float : kAvx2Double | kAvx512Double);
+  const unsigned kernel = (processor.kernels == cpu::Capability::Avx2 ? kAvx2 : kAvx512) &
+                          (call.type == at::kFloat ? kSingles : kDoubles);
   const unsigned behind = BehindAnyMkl | (processor.mkl_is_tuned ? BehindTunedMkl : 0);
-  return processor.has_mkl && (kernel & behind) ? "MKL is faster on this processor" : nullptr;
+  return processor.has_mkl && (kernel & behind) ? "ATen is faster on this processor" : nullptr;
 }
 
 }  // namespace myops::pointwise

@@ -1,0 +1,24 @@
+// Runs the AVX-512 float kernels on the software model.
+#include "avx512_model.h"
+// The model comes first.
+#include <tuple>
+
+#include "cpu/pointwise/map.h"
+#include "float_checks.h"
+
+int main() {
+  static_assert(avx512::kVectorBytes == 64);
+  const auto apply = [](Function function, auto... inputs) {
+    auto out = std::get<0>(std::tie(inputs...));
+    const MapKernel kernel = avx512::find_kernel<typename decltype(out)::value_type>(function);
+    const size_t count = out.size(), padded = round_up(count, kernel.lanes);
+    out.resize(padded), (inputs.resize(padded), ...);
+    const void* from[] = {inputs.data()...};
+    kernel.run(out.data(), from, 0, padded);
+    out.resize(count);
+    return out;
+  };
+  check_floats<float>(apply, 50000);
+  check_floats<double>(apply, 50000);
+  std::printf("avx512, modelled: %d checks passed\n", checks);
+}
