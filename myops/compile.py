@@ -79,7 +79,12 @@ def _one_after_the_other(first: Any, second: _UseOurKernels) -> Any:
         return second
     if torch.__version__ >= "2.13":  # which takes a list, and caches it if it can
         return [*custom_graph_pass.get_custom_graph_passes(first), second]
-    return lambda graph: (first(graph), second(graph))
+
+    def both(graph: torch.fx.Graph) -> None:
+        first(graph)
+        second(graph)
+
+    return both
 
 
 def backend(

@@ -1,6 +1,7 @@
 """PyTorch's samples for all its operators, modules and optimizers, with and without enable().
 
-`--whole-suites` runs every one; otherwise a few samples of every tenth entry run.
+`--whole-suites` runs every one; otherwise a few samples of our operators and of a tenth of the
+other entries run.
 """
 
 import contextlib
@@ -21,12 +22,10 @@ from torch.testing._internal.common_optimizers import optim_db
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 import myops
+from myops import catalogue
 from myops.testing import inputs
 
-# Name: why its values may differ. Shapes, dtypes, strides, warnings and errors still may not.
-OTHER_VALUES = {
-    r"empty|resize": "the elements are not set",
-}
+LEAVES_ELEMENTS_UNSET = r"empty|resize"
 
 
 @dataclass
@@ -69,7 +68,7 @@ def check_values(ours, theirs, precise):
     for i, (own, other) in enumerate(zip(ours, theirs, strict=True)):
         slack = 0
         if support.is_inexact(own.dtype) and own.numel():
-            roundings = {2: 4, 4: 64, 8: 1 << 16}[own.dtype.to_real().itemsize]
+            roundings = {1: 1, 2: 4, 4: 64, 8: 1 << 16}[own.dtype.to_real().itemsize]
             size = dense(other).abs().nan_to_num(0, 0).max().clamp(min=1).item()
             slack = roundings * torch.finfo(own.dtype).eps * size
         if distance(own, other) <= slack:
@@ -95,12 +94,6 @@ def compare(name, run):
         outcome_of(lambda: run(lambda t: t), context)
         for context in (contextlib.nullcontext, myops.use)
     )
-    if (
-        theirs.error
-        and not ours.error
-        and any(re.search(text, theirs.error) for text in WE_COMPUTE)
-    ):
-        return False
     assert ours.error == theirs.error
     assert ours.warnings == theirs.warnings
     for own, other in zip(ours.tensors, theirs.tensors, strict=True):
@@ -108,16 +101,13 @@ def compare(name, run):
         if own.layout == torch.strided and own.numel():
             steps = zip(own.shape, own.stride(), other.stride(), strict=True)
             assert all(a == b or size == 1 for size, a, b in steps), (own.stride(), other.stride())
-    if not any(re.search(pattern, name) for pattern in OTHER_VALUES):
+    if not re.search(LEAVES_ELEMENTS_UNSET, name):
         check_values(
             ours.tensors,
             theirs.tensors,
             lambda: outcome_of(lambda: run(widened), contextlib.nullcontext).tensors,
         )
     return ours.error is None
-
-
-WE_COMPUTE = ()
 
 
 def copied(values, cast, needs_gradients=False):
@@ -144,7 +134,9 @@ def chosen(entries, name_of):
     return [
         pytest.param(entry, id=name_of(entry))
         for entry in entries
-        if support.target.whole_suites or zlib.crc32(name_of(entry).encode()) % 10 == 0
+        if support.target.whole_suites
+        or name_of(entry) in catalogue.records()
+        or zlib.crc32(name_of(entry).encode()) % 10 == 0
     ]
 
 
@@ -159,13 +151,13 @@ def every_warning():
     torch.set_warn_always(False)
 
 
-def call(function, sample, has_gradients=False):
+def call(function, sample, has_gradients=False, is_ambiguous=False):
     def run(cast):
         first, rest, options = copied(
             (sample.input, sample.args, sample.kwargs), cast, has_gradients
         )
         results = function(first, *rest, **options)
-        yield results
+        yield sample.output_process_fn_grad(results) if is_ambiguous else results
         if sample.output_process_fn_grad and has_gradients:
             results = sample.output_process_fn_grad(results)
         yield gradients(results, (first, rest, options))
@@ -182,12 +174,13 @@ def call(function, sample, has_gradients=False):
 )
 def test_operator(info):
     compared = 0
-    supported = info.supported_dtypes("cpu")
-    for dtype in [own for own in inputs.DTYPES if own in supported]:
+    # The phase of a singular vector is arbitrary, and rounding moves it.
+    options = {"is_ambiguous": info.name.endswith("_lowrank")}
+    for dtype in sorted(info.supported_dtypes("cpu"), key=str):
         has_gradients = info.supports_autograd and dtype in info.supported_backward_dtypes("cpu")
         for sample in some(info.sample_inputs("cpu", dtype, requires_grad=has_gradients)):
             try:
-                compared += compare(info.full_name, call(info.op, sample, has_gradients))
+                compared += compare(info.full_name, call(info.op, sample, has_gradients, **options))
                 if info.inplace_variant:
                     compare(info.full_name, call(info.inplace_variant, sample))
             except AssertionError as error:
@@ -252,3 +245,19 @@ def test_optimizer(info):
 
             compared += compare(info.name, run)
     assert compared
+
+
+@pytest.mark.parametrize(
+    "differ",
+    [lambda x: x * 1.001, lambda x: x.double(), lambda x: x.T.contiguous().T, lambda x: x[9],
+     lambda x: (warnings.warn("only here", stacklevel=1), x)],
+    ids=["value", "dtype", "strides", "error", "warning"],
+)  # fmt: skip
+def test_a_difference_is_noticed(differ):
+    def run(cast):
+        myops.stats(reset=True)
+        x = cast(torch.ones(2, 2)).neg()
+        yield differ(x) if myops.stats() else x
+
+    with pytest.raises(AssertionError):
+        compare("neg", run)
