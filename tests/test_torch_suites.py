@@ -6,6 +6,7 @@ other entries run.
 
 import contextlib
 import copy
+import functools
 import itertools
 import re
 import warnings
@@ -63,8 +64,34 @@ def distance(a, b):
     return gaps.max().item() if gaps.numel() else 0
 
 
-def check_values(ours, theirs, precise):
-    """Within rounding of ATen's, or no further than that from ATen's in 64 bits."""
+def is_plain(tensor):
+    return support.is_inexact(tensor.dtype) and tensor.layout == torch.strided
+
+
+def widened(tensor):
+    return dense(tensor) if is_plain(tensor) else tensor
+
+
+def jittered(generator, tensor):
+    """Off by about one rounding."""
+    if not is_plain(tensor):
+        return tensor
+    noise = torch.randn(tensor.shape, generator=generator, dtype=torch.float64)
+    return (dense(tensor) * (1 + noise * torch.finfo(tensor.dtype).eps / 2)).to(tensor.dtype)
+
+
+def check_values(ours, theirs, run):
+    """Within some roundings of ATen's. Else the problem may be ill-conditioned: our error is
+    held against ATen's own, on these inputs and on ones that differ by a rounding."""
+
+    @functools.cache
+    def references():
+        jitter = functools.partial(jittered, torch.Generator().manual_seed(0))
+        return [
+            outcome_of(functools.partial(run, cast), contextlib.nullcontext).tensors
+            for cast in (widened, *[jitter] * 16)
+        ]
+
     for i, (own, other) in enumerate(zip(ours, theirs, strict=True)):
         slack = 0
         if support.is_inexact(own.dtype) and own.numel():
@@ -73,23 +100,16 @@ def check_values(ours, theirs, precise):
             slack = roundings * torch.finfo(own.dtype).eps * size
         if distance(own, other) <= slack:
             continue
-        right = precise()
-        assert len(right) == len(ours), f"result {i}: {own} against {other}"
-        assert distance(own, right[i]) <= slack + 4 * min(distance(other, right[i]), 1e30), (
-            f"result {i}: {own} against {other}, and precisely {right[i]}"
+        assert all(len(results) == len(ours) for results in references()), f"{own} against {other}"
+        right, *nearby = (results[i] for results in references())
+        error = min(max(distance(result, right) for result in (other, *nearby)), 1e30)
+        assert distance(own, right) <= slack + 4 * error, (
+            f"result {i}: {own} against {other}, and precisely {right}"
         )
 
 
 def compare(name, run):
     """`run(cast)` yields results, having cast its tensors. Returns whether it raised no error."""
-
-    def widened(tensor):
-        return (
-            dense(tensor)
-            if support.is_inexact(tensor.dtype) and tensor.layout == torch.strided
-            else tensor
-        )
-
     theirs, ours = (
         outcome_of(lambda: run(lambda t: t), context)
         for context in (contextlib.nullcontext, myops.use)
@@ -102,18 +122,14 @@ def compare(name, run):
             steps = zip(own.shape, own.stride(), other.stride(), strict=True)
             assert all(a == b or size == 1 for size, a, b in steps), (own.stride(), other.stride())
     if not re.search(LEAVES_ELEMENTS_UNSET, name):
-        check_values(
-            ours.tensors,
-            theirs.tensors,
-            lambda: outcome_of(lambda: run(widened), contextlib.nullcontext).tensors,
-        )
+        check_values(ours.tensors, theirs.tensors, run)
     return ours.error is None
 
 
 def copied(values, cast, needs_gradients=False):
     def own(tensor):
-        is_plain = tensor.layout == torch.strided and not tensor.is_quantized
-        fresh = cast(inputs.replica(tensor) if is_plain else tensor.detach().clone())
+        is_dense = tensor.layout == torch.strided and not tensor.is_quantized
+        fresh = cast(inputs.replica(tensor) if is_dense else tensor.detach().clone())
         return fresh.requires_grad_(needs_gradients and tensor.requires_grad)
 
     return tree_map_only(Tensor, own, values)
@@ -151,13 +167,13 @@ def every_warning():
     torch.set_warn_always(False)
 
 
-def call(function, sample, has_gradients=False, is_ambiguous=False):
+def call(function, sample, has_gradients=False):
     def run(cast):
         first, rest, options = copied(
             (sample.input, sample.args, sample.kwargs), cast, has_gradients
         )
         results = function(first, *rest, **options)
-        yield sample.output_process_fn_grad(results) if is_ambiguous else results
+        yield results
         if sample.output_process_fn_grad and has_gradients:
             results = sample.output_process_fn_grad(results)
         yield gradients(results, (first, rest, options))
@@ -174,13 +190,11 @@ def call(function, sample, has_gradients=False, is_ambiguous=False):
 )
 def test_operator(info):
     compared = 0
-    # The phase of a singular vector is arbitrary, and rounding moves it.
-    options = {"is_ambiguous": info.name.endswith("_lowrank")}
     for dtype in sorted(info.supported_dtypes("cpu"), key=str):
         has_gradients = info.supports_autograd and dtype in info.supported_backward_dtypes("cpu")
         for sample in some(info.sample_inputs("cpu", dtype, requires_grad=has_gradients)):
             try:
-                compared += compare(info.full_name, call(info.op, sample, has_gradients, **options))
+                compared += compare(info.full_name, call(info.op, sample, has_gradients))
                 if info.inplace_variant:
                     compare(info.full_name, call(info.inplace_variant, sample))
             except AssertionError as error:
