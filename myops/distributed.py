@@ -19,6 +19,7 @@ Shape = Sequence[int]
 Choice = tuple[Placement, list[Placement]]
 
 _SUMS = (Partial("sum"), Partial("avg"))
+_EXTREMES = (Partial("max"), Partial("min"))
 
 
 @dataclass
@@ -39,8 +40,8 @@ def _along(shape: Shape, dim_from_end: int) -> Placement:
     return Replicate() if is_broadcast else Shard(len(shape) + dim_from_end)
 
 
-def _linear_in(call: _Call, *operands: int) -> Iterator[Choice]:
-    for partial in _SUMS:
+def _kept(call: _Call, partials: Sequence[Partial], *operands: int) -> Iterator[Choice]:
+    for partial in partials:
         yield partial, [partial if i in operands else Replicate() for i in range(len(call.shapes))]
 
 
@@ -56,23 +57,34 @@ def _additive(call: _Call) -> Iterator[Choice]:
     yield from _elementwise(call)
     count = len(call.shapes)
     if count == len(call.record.operand_dims):
-        yield from _linear_in(call, *range(count))
+        yield from _kept(call, _SUMS, *range(count))
     # What every rank adds to its term is added once to their mean.
     for i in range(count):
-        mean = Partial("avg")
-        yield mean, [mean if own == i else Replicate() for own in range(count)]
+        yield from _kept(call, [Partial("avg")], i)
+    if len(call.record.operand_dims) > 1:
+        yield from _kept(call, _EXTREMES, 0)
+
+
+def _increasing(call: _Call) -> Iterator[Choice]:
+    yield from _elementwise(call)
+    yield from _kept(call, _EXTREMES, 0)
+
+
+def _overwriting(call: _Call) -> Iterator[Choice]:
+    yield from _increasing(call)
+    yield from _kept(call, [Partial("avg")], 0)
 
 
 def _multilinear(call: _Call) -> Iterator[Choice]:
     yield from _elementwise(call)
     for i in range(len(call.shapes)):
-        yield from _linear_in(call, i)
+        yield from _kept(call, _SUMS, i)
 
 
 def _quotient(call: _Call) -> Iterator[Choice]:
     yield from _elementwise(call)
     if call.keywords.get("rounding_mode") is None:
-        yield from _linear_in(call, 0)
+        yield from _kept(call, _SUMS, 0)
 
 
 def _along_letters(call: _Call, letters: set[str]) -> Iterator[Choice]:
@@ -96,7 +108,7 @@ def _contraction(call: _Call) -> Iterator[Choice]:
     yield from _along_letters(call, set("".join(terms)) - {"?"})
     added = [i for i, term in enumerate(terms) if term.startswith("?")]
     for factor in range(len(added), len(terms)):
-        yield from _linear_in(call, *added, factor)
+        yield from _kept(call, _SUMS, *added, factor)
 
 
 def _joined(call: _Call) -> Iterator[Choice]:
@@ -105,7 +117,7 @@ def _joined(call: _Call) -> Iterator[Choice]:
     joined = (call.arguments[1] if len(call.arguments) > 1 else 0) % dims
     for dim in set(range(dims)) - {joined}:
         yield Shard(dim), [Shard(dim) if len(shape) == dims else Replicate() for shape in shapes]
-    yield from _linear_in(call, *range(len(shapes)))
+    yield from _kept(call, _SUMS, *range(len(shapes)))
 
 
 _RULES: dict[str, Callable[[_Call], Iterator[Choice]]] = {
@@ -113,6 +125,8 @@ _RULES: dict[str, Callable[[_Call], Iterator[Choice]]] = {
     "additive": _additive,
     "multilinear": _multilinear,
     "quotient": _quotient,
+    "increasing": _increasing,
+    "overwriting": _overwriting,
     "contraction": _contraction,
     "rows": lambda call: _along_letters(call, set(call.record.result_dims)),
     "joined": _joined,

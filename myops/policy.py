@@ -5,13 +5,20 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from torch import Tensor
+from torch import SymBool, SymFloat, SymInt, Tensor
 from torch.utils._pytree import tree_leaves
 
 from myops._library import control
 
 if TYPE_CHECKING:
     from torch._ops import OpOverload
+
+
+def _plain(argument: Any) -> Any:
+    """A symbolic number's value is unknown, so one of its type stands for it."""
+    if isinstance(argument, tuple):
+        return list(argument)
+    return {SymInt: 1, SymFloat: 1.0, SymBool: True}.get(type(argument), argument)
 
 
 def reason_to_leave(
@@ -25,8 +32,10 @@ def reason_to_leave(
 ) -> str | None:
     """Why the call of `overload`'s twin would be left to ATen, or None if it would be ours.
 
-    No element is read, so the tensors may be fake or on the meta device. `cuda` is that of
-    `enable`. `device` and `features` describe another machine: the features are names from
+    The tensors may be fake or on the meta device: no element or address is read, so a call may
+    still be left for its values or for overlap. `cuda` is that of `enable`.
+
+    `device` and `features` describe another machine: the features are names from
     `torch.cpu.get_capabilities()`, the name of our kernels after "myops:", "mkl" if ATen has it,
     and "mkl_tuned" if that runs its kernels for Intel's processors.
     """
@@ -34,4 +43,4 @@ def reason_to_leave(
     given = [*arguments, *((keywords or {}).get(own.name, own.default_value) for own in rest)]
     devices = [leaf.device for leaf in tree_leaves(given) if isinstance(leaf, Tensor)]
     place = device or next((own for own in devices if own.type != "cpu"), "cpu")
-    return control.reason_to_leave(overload.name(), given, place, cuda, features)
+    return control.reason_to_leave(overload.name(), list(map(_plain, given)), place, cuda, features)

@@ -43,7 +43,14 @@ def every_overload(mesh):
                 raise AssertionError(f"{case.id} with {placements}") from error
 
 
-def partial_sums(mesh):
+def local_part(whole, kind):
+    if kind in ("max", "min"):
+        is_elsewhere = torch.arange(whole.numel()).view(whole.shape) % 2 == dist.get_rank()
+        return whole + is_elsewhere * (-3 if kind == "max" else 3)
+    return whole * (0.25, 0.75)[dist.get_rank()] * (2 if kind == "avg" else 1)
+
+
+def partial_values(mesh):
     """Whatever ATen can do with them, in place too, and with the right values."""
     checked = 0
     for case in samples.cases(lambda op: samples.name_of(op) not in ("empty", "normal")):
@@ -51,14 +58,13 @@ def partial_sums(mesh):
         twin = catalogue.aten_twin(overload)
         if twin is None or catalogue.is_out(overload) or "bitwise" in case.id:
             continue
-        for kind, count in itertools.product(("sum", "avg"), (1, 3)):
+        for kind, count in itertools.product(("sum", "avg", "max", "min"), (1, 3)):
             outcomes = []
             for run in (twin, overload):
                 torch.manual_seed(0)
                 function, tensors = samples.as_function(overload, run=run)
-                share = (0.25, 0.75)[dist.get_rank()] * (2 if kind == "avg" else 1)
                 given = [
-                    DTensor.from_local(t * share, mesh, [Partial(kind)])
+                    DTensor.from_local(local_part(t, kind), mesh, [Partial(kind)])
                     if i < count
                     else DTensor.from_local(t, mesh, [Replicate()])
                     for i, t in enumerate(tensors)
@@ -140,7 +146,7 @@ if __name__ == "__main__":
         our_operators_in_a_parallel_mlp,
         unchanged_programs,
         every_overload,
-        partial_sums,
+        partial_values,
         numbers_are_not_confused,
     ):
         check(init_device_mesh("cpu", (2,)))

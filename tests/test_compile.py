@@ -142,6 +142,18 @@ def code_of(function, *given, **options):
     return "".join(sources)
 
 
+@pytest.mark.parametrize("coefficient", [lambda x: x.shape[-1], lambda x: x.shape[-1] ** -0.5])
+def test_the_backend_takes_a_symbolic_coefficient(coefficient):
+    def scores(x):
+        return torch.baddbmm(x[..., :1], x, x.mT, alpha=coefficient(x), beta=coefficient(x))
+
+    compiled = torch.compile(scores, backend="myops", fullgraph=True, dynamic=True)
+    _, sources = run_and_get_code(compiled, torch.randn(2, 5, 7))
+    assert "torch.ops.myops.baddbmm" in sources[0]
+    x = torch.randn(3, 4, 9)
+    torch.testing.assert_close(compiled(x), scores(x))
+
+
 @pytest.mark.parametrize("is_global", [False, True])
 def test_the_backend_takes_frozen_products(is_global):
     with torch._inductor.config.patch(freezing=is_global):

@@ -4,7 +4,6 @@ import cmath
 import math
 
 import manual
-import numpy as np
 import pytest
 import support
 import torch
@@ -57,6 +56,7 @@ ELEMENTWISE = [
     ("maximum", float32, ([0.0], [-0.0]), {}, 0.0),
     ("minimum", float32, ([0.0], [-0.0]), {}, -0.0),
     ("lerp", float32, ([-(2.0**127)], [2.0**127], 0.25), {}, -(2.0**126)),
+    ("lerp", complex128, ([-(2.0**1023)], [2.0**1023], 0.25), {}, -(2.0**1022)),
     ("remainder", torch.int8, ([5], 256), {}, 5),
     ("fmod", torch.int8, ([-5], 256), {}, -5),
 ]
@@ -208,26 +208,18 @@ SIGNED = [complex(re, im) for re in (4.0, -4.0, 0.0, -0.0) for im in (2.0, -2.0,
 
 @pytest.mark.parametrize("dtype", [complex64, complex128], ids=str)
 @pytest.mark.parametrize("name", ["mul", "div", "add", "sub"])
-def test_zeros_with_a_real_operand_have_numpys_signs(device, name, dtype):
+def test_zeros_with_a_real_operand_have_atens_signs(device, name, dtype):
     z = torch.tensor(SIGNED, dtype=dtype)
-    theirs = getattr(np, {"mul": "multiply", "div": "divide", "sub": "subtract"}.get(name, name))
-    for real in (-1.0, 2.0, torch.tensor([-2.0] * len(z), dtype=dtype.to_real())):
-        pairs = [(z, real), (real, z[:8].repeat(2))]
-        for given in pairs:
-            expected = theirs(*(x.numpy() if torch.is_tensor(x) else x for x in given))
-            got = getattr(myops, name)(*(x.to(device) if torch.is_tensor(x) else x for x in given))
-            for own, right in zip(
-                *(
-                    torch.view_as_real(t).flatten().tolist()
-                    for t in (got, torch.from_numpy(expected))
-                ),
-                strict=True,
-            ):
-                assert own == pytest.approx(right) and math.copysign(1, own) == math.copysign(
-                    1, right
-                ), given
+    reals = [torch.full((len(z),), value, dtype=dtype.to_real()) for value in (-2.0, 5.0)]
+    for real in (*reals, reals[0][0], reals[1][0]):
+        for given in ((z, real), (real, z[:8].repeat(2))):
+            expected = torch.view_as_real(getattr(torch, name)(*given))
+            got = torch.view_as_real(getattr(myops, name)(*(x.to(device) for x in given))).cpu()
+            torch.testing.assert_close(got, expected)
+            assert torch.equal(got.signbit(), expected.signbit()), given
 
 
 def test_a_negated_square_has_atens_root():
     with myops.use():
         assert (-1 * torch.tensor([4 + 0j])).sqrt().item() == 2j
+        assert (torch.tensor([4 + 0j]).conj() - 5).sqrt().item() == 1j

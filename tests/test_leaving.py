@@ -1,5 +1,7 @@
 """A call that enable() leaves reaches ATen as it would have without us."""
 
+import contextlib
+import functools
 import warnings
 
 import pytest
@@ -81,6 +83,36 @@ def test_another_librarys_kernel_is_honoured_while_it_is_there(is_ours_first):
 
 
 @pytest.mark.parametrize(
+    "beneath, call",
+    [
+        ("remainder.Tensor", lambda x: x % 3),
+        ("mul.Tensor", lambda x: torch.ops.aten.mul.Scalar(x, 2)),
+        ("abs.out", torch.abs),
+        ("fill_.Scalar", lambda x: torch.fill(x, 1)),
+        ("addmv_", lambda x: torch.mv(ones(2, 2), x)),
+    ],
+)
+def test_an_override_that_atens_kernel_would_call_is_honoured(beneath, call):
+    def refuse(*arguments, **keywords):
+        raise LookupError(beneath)
+
+    x = torch.tensor([5.0, 7.0])
+    with torch.library._scoped_library("aten", "IMPL") as other:
+        other.impl(beneath, refuse, "CPU")
+        for context in (contextlib.nullcontext(), myops.use(), myops.use(exclude=["addmv"])):
+            with context, pytest.raises(LookupError):
+                call(x)
+
+
+def test_resizing_warns_where_aten_does():
+    for product, warns in ((torch.addbmm, False), (torch.baddbmm, True)):
+        for context in (contextlib.nullcontext(), myops.use()):
+            with context:
+                call = functools.partial(product, ones(1), *ones(2, 1, 2, 2), out=ones(9))
+                assert bool(outcome(call)[1]) == warns
+
+
+@pytest.mark.parametrize(
     "call",
     [lambda x: x * 2, lambda x: x.erf_(), lambda x: x @ x, lambda x: torch.cat([x, x]),
      lambda x: x + ones(4, dtype=torch.complex32)],
@@ -115,4 +147,29 @@ def test_no_room_for_scratch_memory():
         resource.setrlimit(resource.RLIMIT_AS, (resource.RLIM_INFINITY,) * 2)
         assert torch.equal(c, expected)
         assert myops.explain() == {("addmm", "float32", "no room for our working memory"): 1}
+    """)
+
+
+@pytest.mark.memory
+def test_no_room_for_a_temporary():
+    support.python("""
+        import resource, torch, myops
+        torch.set_num_threads(1)
+        calls = [
+            lambda x: x[:, :2000].mul_(x[:, 2000:]),
+            lambda x: torch.mm(x[:, :2], torch.ones(2, 3998), out=x[:, 2:]),
+            lambda x: x.view(torch.int8)[:, :2000].remainder_(300),
+        ]
+        x, expected = (torch.full((4000, 4000), 3.0) for _ in range(2))
+        for call in calls:
+            call(expected)
+        myops.enable(names := ["mul", "mm", "remainder"])
+        used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_AS, (used + (1 << 23), resource.RLIM_INFINITY))
+        for call in calls:
+            call(x)
+        resource.setrlimit(resource.RLIMIT_AS, (resource.RLIM_INFINITY,) * 2)
+        assert torch.equal(x, expected)
+        reasons = {(name, reason) for name, _, reason in myops.explain()}
+        assert reasons == {(name, "no room for our working memory") for name in names}
     """)

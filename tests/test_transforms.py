@@ -58,6 +58,22 @@ def test_vmap(no_vmap_fallback, overload):
         torch.testing.assert_close(torch.vmap(function, dims)(*given), expected)
 
 
+@pytest.mark.parametrize(
+    "function, x, numbers",
+    [
+        (myops.maximum, torch.ones(3, dtype=torch.uint8), [-5, 2]),
+        (myops.remainder, torch.tensor([200], dtype=torch.uint8), [300, 7]),
+        (myops.add, torch.tensor([200], dtype=torch.uint8), [300, -7]),
+        (myops.div, torch.tensor([100], dtype=torch.int8), [300, 8]),
+        (myops.add, torch.tensor([-60000], dtype=torch.float16), [70000.0, 0.3]),
+    ],
+)
+def test_vmap_does_not_narrow_a_number(function, x, numbers):
+    numbers = torch.tensor(numbers)
+    expected = torch.stack([function(x, number) for number in numbers])
+    support.assert_same(torch.vmap(function, (None, 0))(x, numbers), expected)
+
+
 @pytest.mark.parametrize("function", [myops.normal_functional, myops.normal_])
 def test_vmap_randomness(no_vmap_fallback, function):
     same, different = (

@@ -162,7 +162,7 @@ TORCH_LIBRARY_FRAGMENT(myops, library) {
                                 .vmap = batch_fill,
                                 .mutation = as_functional_and_copy,
                                 .autocast = kUncast,
-                                .sharding = Sharding::Elementwise}});
+                                .sharding = Sharding::Overwriting}});
 }
 
 }  // namespace myops

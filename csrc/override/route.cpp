@@ -45,9 +45,24 @@ void Route::look_at(Device& device, Key key) const {
   device.current = &c10::TypedOperatorHandle<DispatchTable>::entry(theirs, key);
   if (device.atens.isValid()) return;
   // Kernels say where they were registered: ATen's in its generated Register<key>.cpp.
-  if (theirs.getComputedKernelForDispatchKey(key).debug().find("ATen/Register") !=
-      std::string::npos)
-    device.atens = *device.current;
+  const std::string origin = theirs.getComputedKernelForDispatchKey(key).debug();
+  if (origin.find("ATen/Register") == std::string::npos) return;
+  device.atens = *device.current;
+  device.is_composite = origin.find("ATen/RegisterComposite") != std::string::npos;
+}
+
+// A composite calls its operator's other overloads, or as mv does those of the product that adds.
+void Route::watch_if_beneath(const Route& other) {
+  const std::string_view name = other.ours.record.name;
+  const bool is_adding = ours.record.family == Family::Product && name.substr(0, 3) == "add" &&
+                         name.substr(3) == ours.record.name;
+  if (is_adding || &other.ours.record == &ours.record) beneath_.push_back(&other);
+}
+
+bool Route::is_overridden(Device Route::* device) const {
+  const auto has_override = [device](const Route* own) { return (own->*device).is_overridden(); };
+  return has_override(this) || ((this->*device).is_composite &&
+                                std::any_of(beneath_.begin(), beneath_.end(), has_override));
 }
 
 void Route::prepare(bool takes_all_cuda) {
@@ -59,9 +74,8 @@ void Route::prepare(bool takes_all_cuda) {
 
 bool Route::take(c10::DispatchKeySet keys, Arguments arguments, Attempt& attempt) const {
   const bool is_on_cuda = keys.highestPriorityTypeId() == cuda_.key;
-  const Device& device = is_on_cuda ? cuda_ : cpu_;
   auto [type, reason] = decide(ours.record, arguments, {processor_, is_on_cuda, takes_all_cuda_});
-  if (!device.current->_equalsBoxedAndUnboxed(device.atens)) {
+  if (is_overridden(is_on_cuda ? &Route::cuda_ : &Route::cpu_)) {
     tally_.count_left(type, "another library overrides it");
     return false;
   }

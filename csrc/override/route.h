@@ -19,6 +19,9 @@ class Route {
   // Before each use: looks at whose kernels the devices have.
   void prepare(bool takes_all_cuda);
 
+  // Notes `other` if ATen's kernel may call it, so that an override there is honoured too.
+  void watch_if_beneath(const Route& other);
+
   // Whether a call that goes on to `keys` is one for `take`.
   bool concerns(c10::DispatchKeySet keys) const {
     const c10::DispatchKey key = keys.highestPriorityTypeId();
@@ -36,13 +39,18 @@ class Route {
     c10::DispatchKey key = c10::DispatchKey::EndOfAliasKeys;  // matches no call
     const c10::KernelFunction* current = nullptr;
     c10::KernelFunction atens;
+    bool is_composite = false;  // ATen's kernel calls other overloads
+
+    bool is_overridden() const { return current && !current->_equalsBoxedAndUnboxed(atens); }
   };
 
   void look_at(Device& device, c10::DispatchKey key) const;
+  bool is_overridden(Device Route::* device) const;
 
   Tally& tally_;
   const Processor& processor_;
   Device cpu_, cuda_;
+  std::vector<const Route*> beneath_;
   bool takes_all_cuda_ = false;
 };
 

@@ -20,8 +20,17 @@ class Switch {
     }
   }
 
-  void turn_on(bool takes_all_cuda) {
+  void watch(const Switch& other) {
+    for (Route& route : routes_) {
+      for (const Route& beneath : other.routes_) route.watch_if_beneath(beneath);
+    }
+  }
+
+  void prepare(bool takes_all_cuda) {
     for (Route& route : routes_) route.prepare(takes_all_cuda);
+  }
+
+  void turn_on() {
     if (library_) return;
     library_.emplace(torch::Library::IMPL, "aten", kRouteKey, __FILE__, __LINE__);
     for (const Route& route : routes_) {
@@ -45,6 +54,9 @@ std::deque<Switch>& switches() {
   static auto* all = [] {
     auto* made = new std::deque<Switch>;
     for (const Operator& own : operators()) made->emplace_back(own);
+    for (Switch& each : *made) {
+      for (const Switch& other : *made) each.watch(other);
+    }
     return made;
   }();
   return *all;
@@ -54,9 +66,10 @@ std::deque<Switch>& switches() {
 void select(const std::vector<std::string>& names, bool takes_all_cuda) {
   static std::mutex mutex;
   const std::lock_guard lock(mutex);
+  for (Switch& each : switches()) each.prepare(takes_all_cuda);  // those that are off are watched
   for (Switch& each : switches()) {
     const bool is_wanted = std::find(names.begin(), names.end(), each.name) != names.end();
-    is_wanted ? each.turn_on(takes_all_cuda) : each.turn_off();
+    is_wanted ? each.turn_on() : each.turn_off();
   }
 }
 

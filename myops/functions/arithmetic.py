@@ -293,5 +293,7 @@ def atan2_(input: Tensor, other: Tensor) -> Tensor:
 describe("div", "`input / other`, made a whole number if there is a `rounding_mode`.", div, div_)
 describe("pow", "`input ** exponent`.", pow, pow_)
 describe("clamp", "`input`, raised to `min` and then lowered to `max`.", clamp, clamp_)
-describe("lerp", "`input + weight * (end - input)`, exact at both ends.", lerp, lerp_)
+describe(
+    "lerp", "`input + weight * (end - input)`, exact at both ends if they are finite.", lerp, lerp_
+)
 describe("atan2", "The angle of the point (`other`, `input`), in radians.", atan2, atan2_)

@@ -149,8 +149,13 @@ struct Lerp : Functor<3, kForFloats | kForComplex> {
     const V span = end - start;
     if constexpr (kIsComplex<V>) {
       const auto is_near_start = weight.re < 0.5;
-      return select(is_near_start, start, end) +
-             scaled(span, select(is_near_start, weight, V{weight.re - 1, weight.im}));
+      const V base = select(is_near_start, start, end),
+              step = select(is_near_start, weight, V{weight.re - 1, weight.im});
+      const V plain = base + scaled(span, step);
+      if (__builtin_expect(all(is_finite(span)), 1)) return plain;
+      const auto halved = [](V z) { return V{z.re / 2, z.im / 2}; };
+      const V half = halved(base) + scaled(halved(end) - halved(start), step);
+      return select(is_finite(span), plain, half + half);
     } else {
       const auto is_near_start = weight < Lane<V>{0.5};
       const V base = is_near_start ? start : end, step = is_near_start ? weight : weight - 1;

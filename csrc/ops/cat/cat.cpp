@@ -185,14 +185,18 @@ class Joining {
 
   at::Tensor operator()() const {
     const Ints sizes = joined_.sizes, strides = strides_;
-    at::Tensor made;
-    if (!out_ || is_in_the_way_) {
-      made = allocate(sizes, strides, out_ ? out_->scalar_type() : joined_.type, device_);
+    if (!out_) {
+      at::Tensor made = allocate(sizes, strides, joined_.type, device_);
       fill(made);
+      return made;
     }
-    if (!out_) return made;
+    at::Tensor whole;
+    if (is_in_the_way_) {
+      whole = allocate_scratch(sizes, strides, out_->scalar_type(), device_);
+      fill(whole);
+    }
     resize_out(*out_, sizes, strides);
-    is_in_the_way_ ? copy_elements(*out_, made) : fill(*out_);
+    is_in_the_way_ ? copy_elements(*out_, whole) : fill(*out_);
     return {};
   }
 

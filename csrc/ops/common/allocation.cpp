@@ -61,6 +61,17 @@ at::Tensor allocate(c10::SymIntArrayRef sizes, c10::SymIntArrayRef strides, at::
   return at::detail::empty_symint_meta(sizes, type, at::kStrided, device, false, std::nullopt);
 }
 
+at::Tensor allocate_scratch(c10::SymIntArrayRef sizes, c10::SymIntArrayRef strides,
+                            at::ScalarType type, at::Device device) {
+  try {
+    return allocate(sizes, strides, type, device);
+  } catch (const c10::Error& error) {
+    // The CPU's allocator raises a plain Error.
+    if (!device.is_cpu() && !dynamic_cast<const c10::OutOfMemoryError*>(&error)) throw;
+    throw std::bad_alloc();
+  }
+}
+
 at::Tensor allocate_like(const at::Tensor& tensor) {
   const c10::SymIntArrayRef sizes = tensor.sym_sizes(), own = tensor.sym_strides();
   if (TORCH_GUARD_OR_FALSE(tensor.unsafeGetTensorImpl()->sym_is_non_overlapping_and_dense())) {
@@ -83,10 +94,14 @@ void reserve(const at::Tensor& out, c10::SymIntArrayRef sizes, Filled filled) {
   if (filled == Filled::ByUs) advise_huge_pages(whole);
 }
 
-void resize_out(const at::Tensor& out, c10::SymIntArrayRef sizes, c10::SymIntArrayRef strides) {
+void resize_out(const at::Tensor& out, c10::SymIntArrayRef sizes, c10::SymIntArrayRef strides,
+                bool warns) {
   if (known_equal(out.sym_sizes(), sizes)) return;
   reserve(out, sizes, Filled::ByUs);
-  at::native::resize_output_symint(out, sizes);
+  if (warns)
+    at::native::resize_output_symint(out, sizes);
+  else
+    out.resize__symint(sizes);
   if (!strides.empty()) out.unsafeGetTensorImpl()->set_sizes_and_strides(sizes, strides);
 }
 

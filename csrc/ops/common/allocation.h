@@ -15,6 +15,16 @@ at::Tensor allocate(at::IntArrayRef sizes, at::IntArrayRef strides, at::ScalarTy
 at::Tensor allocate(c10::SymIntArrayRef sizes, c10::SymIntArrayRef strides, at::ScalarType type,
                     at::Device device, Filled filled = Filled::ByUs);
 
+// For a temporary, which ATen may do without. Throws std::bad_alloc, as a kernel's scratch does.
+at::Tensor allocate_scratch(c10::SymIntArrayRef sizes, c10::SymIntArrayRef strides,
+                            at::ScalarType type, at::Device device);
+
+inline at::Tensor allocate_scratch(at::IntArrayRef sizes, at::IntArrayRef strides,
+                                   at::ScalarType type, at::Device device) {
+  return allocate_scratch(c10::fromIntArrayRefSlow(sizes), c10::fromIntArrayRefSlow(strides), type,
+                          device);
+}
+
 // Dense, with the dimensions in the order that they have in `tensor`.
 at::Tensor allocate_like(const at::Tensor& tensor);
 
@@ -23,7 +33,8 @@ at::Tensor allocate_like(const at::Tensor& tensor);
 void reserve(const at::Tensor& out, c10::SymIntArrayRef sizes, Filled filled);
 
 // Gives `out` the sizes, and the strides if that changes it. Warns as ATen does.
-void resize_out(const at::Tensor& out, c10::SymIntArrayRef sizes, c10::SymIntArrayRef strides = {});
+void resize_out(const at::Tensor& out, c10::SymIntArrayRef sizes, c10::SymIntArrayRef strides = {},
+                bool warns = true);
 
 inline void resize_out(const at::Tensor& out, at::IntArrayRef sizes, at::IntArrayRef strides = {}) {
   if (out.sizes() == sizes) return;

@@ -94,8 +94,8 @@ at::Tensor detached_copy(const at::Tensor& tensor) {
     if (tensor.strides()[d] == 0) sizes[d] = std::min<int64_t>(sizes[d], 1);
   }
   const at::Tensor copy =
-      allocate(at::IntArrayRef(sizes), at::infer_dense_strides(sizes, tensor.strides()),
-               tensor.scalar_type(), tensor.device());
+      allocate_scratch(at::IntArrayRef(sizes), at::infer_dense_strides(sizes, tensor.strides()),
+                       tensor.scalar_type(), tensor.device());
   copy_elements(copy, tensor);
   return copy.sizes() == tensor.sizes() ? copy : copy.expand(tensor.sizes());
 }

@@ -86,20 +86,20 @@ void check_product(const ProductCall& call) {
 at::Tensor run_product(const ProductCall& call) {
   const at::Device device = call.a->device();
   const c10::SymIntArrayRef sizes = call.sizes;
-  const auto fresh_result = [&] {
+  if (call.out == nullptr) {
     at::Tensor result = allocate(sizes, {}, call.type, device);
     if (!device.is_meta()) compute(call, result);
     return result;
-  };
-  if (call.out == nullptr) return fresh_result();
+  }
 
   const at::Tensor& out = *call.out;
   if (device.is_meta() || can_write_directly(call, !known_equal(out.sym_sizes(), sizes))) {
-    resize_out(out, sizes);
+    resize_out(out, sizes, {}, call.warns_of_resizing);
     if (!device.is_meta()) compute(call, out);
   } else {
-    const at::Tensor result = fresh_result();
-    resize_out(out, sizes);
+    const at::Tensor result = allocate_scratch(sizes, {}, call.type, device);
+    compute(call, result);
+    resize_out(out, sizes, {}, call.warns_of_resizing);
     copy_elements(out, result);
   }
   return {};

@@ -16,6 +16,7 @@ struct ProductCall {
   at::ScalarType type;
   Number alpha = kOne, beta;
   Summand summand = Summand::Product;
+  bool warns_of_resizing = true;
 };
 
 // `tensor` broadcast to `dims` dimensions, of which one means a column.

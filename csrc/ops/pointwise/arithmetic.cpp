@@ -24,6 +24,18 @@ void Subtraction(Call& call) {
               "Subtraction, the `-` operator, with a bool tensor is not supported. If you are "
               "trying to invert a mask, use the `~` or `logical_not()` operator instead.");
   Addition(call);
+  Input& other = call.inputs[1];
+  if (call.function != Function::Sub || !at::isComplexType(call.type) ||
+      at::isComplexType(other.type))
+    return;
+  // ATen adds -1 * other, whose imaginary zero has other's sign. That can decide a branch.
+  if (other.is_constant) {
+    other.value = {-other.value.re, std::copysign(0.0, other.value.re)};
+    call.function = Function::Add;
+  } else {
+    call.pass({-1});
+    call.function = Function::AddScaled;
+  }
 }
 
 void Multiplication(Call& call) {

@@ -135,7 +135,7 @@ void compute(const Call& call, DType compute, at::ScalarType result, const at::T
 
 // Only the values can tell. Those of CUDA tensors are not checked, since that would synchronise.
 void check_results_fit(const Call& call, at::IntArrayRef sizes) {
-  const at::Tensor wide = allocate(sizes, {}, at::kLong, at::kCPU);
+  const at::Tensor wide = allocate_scratch(sizes, {}, at::kLong, at::kCPU);
   compute(call, DType::Int64, at::kLong, wide);
   const int64_t* values = wide.const_data_ptr<int64_t>();
   const auto [least, most] = std::minmax_element(values, values + wide.numel());

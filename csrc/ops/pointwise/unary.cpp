@@ -55,6 +55,12 @@ Elementwise elementary(const char* name, Function function, unsigned dtypes, Val
           Sharding::Elementwise};
 }
 
+// Of a function that never decreases and is defined everywhere.
+Elementwise increasing(Elementwise record) {
+  record.sharding = Sharding::Increasing;
+  return record;
+}
+
 constexpr Validation positive(double ulps) {
   return within(ulps, 0.125, 9);
 }
@@ -74,11 +80,11 @@ TORCH_LIBRARY_FRAGMENT(myops, library) {
       Elementwise{"round", {of_self(F::Round, kReals, Rounding),
                             {{1, F::RoundScaled, kFloats, RoundingToDecimals},
                              {{"Tensor self, *, int decimals", "decimals", "decimals", "decimals_out"}}}},
-                  kCorrectlyRounded, never_left, flat(), kUncast, Sharding::Elementwise},
+                  kCorrectlyRounded, never_left, flat(), kUncast, Sharding::Increasing},
       exact("abs", of_self(F::Abs, kNumbers, Modulus), MYOPS_DERIVATIVE(times(g, x.sgn().conj()), kSelf)),
-      exact("ceil", of_self(F::Ceil, kReals, Rounding), flat()),
-      exact("floor", of_self(F::Floor, kReals, Rounding), flat()),
-      exact("trunc", of_self(F::Trunc, kReals, Rounding), flat()),
+      increasing(exact("ceil", of_self(F::Ceil, kReals, Rounding), flat())),
+      increasing(exact("floor", of_self(F::Floor, kReals, Rounding), flat())),
+      increasing(exact("trunc", of_self(F::Trunc, kReals, Rounding), flat())),
       exact("frac", of_self(F::Frac, kFloats, SameType), MYOPS_DERIVATIVE(g, 0)),
 
       elementary("reciprocal", F::Reciprocal, kInexact, kCorrectlyRounded, kFloat32OnCuda, never_left,
@@ -88,14 +94,16 @@ TORCH_LIBRARY_FRAGMENT(myops, library) {
       elementary("rsqrt", F::Rsqrt, kInexact, positive(2), kFloat32OnCuda,
                  from_polynomials<0, kAvx2Double>,
                  MYOPS_DERIVATIVE(times(times(g, -0.5), power(y, 3)), kResult)),
-      elementary("exp", F::Exp, kInexact, within(1), kFloat32OnCuda,
-                 from_polynomials<kAvx2 | kAvx512>,
-                 MYOPS_DERIVATIVE(times(g, y), kResult)),
-      elementary("exp2", F::Exp2, kInexact, within(1), kUncast, from_polynomials<>,
-                 MYOPS_DERIVATIVE(times(g, times(y, M_LN2)), kResult)),
+      increasing(elementary("exp", F::Exp, kInexact, within(1), kFloat32OnCuda,
+                     from_polynomials<kAvx2 | kAvx512>,
+                     MYOPS_DERIVATIVE(times(g, y), kResult))),
+      increasing(elementary("exp2", F::Exp2, kInexact, within(1), kUncast,
+                     from_polynomials<>,
+                     MYOPS_DERIVATIVE(times(g, times(y, M_LN2)), kResult))),
       // From x, since y + 1 cancels in the left tail.
-      elementary("expm1", F::Expm1, kInexact, within(1), kFloat32OnCuda, from_polynomials<>,
-                 MYOPS_DERIVATIVE(times(g, apply("exp", x)), kSelf)),
+      increasing(elementary("expm1", F::Expm1, kInexact, within(1), kFloat32OnCuda,
+                     from_polynomials<>,
+                     MYOPS_DERIVATIVE(times(g, apply("exp", x)), kSelf))),
       elementary("log", F::Log, kInexact, positive(1), kFloat32OnCuda,
                  from_polynomials<kAvx2Float | kAvx512>,
                  MYOPS_DERIVATIVE(over(g, x), kSelf)),
@@ -107,10 +115,12 @@ TORCH_LIBRARY_FRAGMENT(myops, library) {
                  MYOPS_DERIVATIVE(over(g, times(x, M_LN10)), kSelf)),
       elementary("log1p", F::Log1p, kInexact, positive(1), kFloat32OnCuda, from_polynomials<>,
                  MYOPS_DERIVATIVE(over(g, plus(x, 1)), kSelf)),
-      elementary("sigmoid", F::Sigmoid, kInexact, within(2), kUncast, from_polynomials<>,
-                 MYOPS_DERIVATIVE(times(g, times(y, one_minus(y))), kResult)),
-      elementary("erf", F::Erf, kFloats, within(1, -3, 3), kUncast, from_polynomials<0, kAvx2>,
-                 MYOPS_DERIVATIVE(times(g, bell(x)), kSelf)),
+      increasing(elementary("sigmoid", F::Sigmoid, kInexact, within(2), kUncast,
+                     from_polynomials<>,
+                     MYOPS_DERIVATIVE(times(g, times(y, one_minus(y))), kResult))),
+      increasing(elementary("erf", F::Erf, kFloats, within(1, -3, 3), kUncast,
+                     from_polynomials<0, kAvx2>,
+                     MYOPS_DERIVATIVE(times(g, bell(x)), kSelf))),
       elementary("erfc", F::Erfc, kFloats, within(1, -3, 3), kUncast,
                  from_polynomials<kAvx512Double, kAvx2>,
                  MYOPS_DERIVATIVE(negated(times(g, bell(x))), kSelf)),
@@ -128,15 +138,17 @@ TORCH_LIBRARY_FRAGMENT(myops, library) {
       elementary("acos", F::Acos, kInexact, within(1, -1, 1), kFloat32OnCuda,
                  from_polynomials<kAvx512Double>,
                  MYOPS_DERIVATIVE(negated(times(g, apply("rsqrt", one_minus(square(x))))), kSelf)),
-      elementary("atan", F::Atan, kInexact, within(1), kUncast, from_polynomials<>,
-                 MYOPS_DERIVATIVE(over(g, plus(square(x), 1)), kSelf)),
-      elementary("sinh", F::Sinh, kInexact, within(1), kFloat32OnCuda, from_polynomials<>,
-                 MYOPS_DERIVATIVE(times(g, apply("cosh", x)), kSelf)),
+      increasing(elementary("atan", F::Atan, kInexact, within(1), kUncast,
+                     from_polynomials<>,
+                     MYOPS_DERIVATIVE(over(g, plus(square(x), 1)), kSelf))),
+      increasing(elementary("sinh", F::Sinh, kInexact, within(1), kFloat32OnCuda,
+                     from_polynomials<>,
+                     MYOPS_DERIVATIVE(times(g, apply("cosh", x)), kSelf))),
       elementary("cosh", F::Cosh, kInexact, within(1), kFloat32OnCuda, from_polynomials<>,
                  MYOPS_DERIVATIVE(times(g, apply("sinh", x)), kSelf)),
-      elementary("tanh", F::Tanh, kInexact, within(1), kUncast,
-                 from_polynomials<kAvx2Double>,
-                 MYOPS_DERIVATIVE(times(g, times(one_minus(y), plus(y, 1))), kResult)),
+      increasing(elementary("tanh", F::Tanh, kInexact, within(1), kUncast,
+                     from_polynomials<kAvx2Double>,
+                     MYOPS_DERIVATIVE(times(g, times(one_minus(y), plus(y, 1))), kResult))),
   }) define(library, record);
   // clang-format on
 }

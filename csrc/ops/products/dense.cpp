@@ -83,6 +83,7 @@ auto accept(const Shape& f, Form form, bool has_out_dtype, Arguments arguments) 
     call.alpha = coefficient(f.name, "alpha", next++->toScalar(), call.type);
   }
   if (form != Form::Functional) call.out = form == Form::Out ? &next->toTensor() : call.self;
+  call.warns_of_resizing = f.first_dims < 3 || f.result_dims == 3;  // ATen's addbmm does not
   check_product(call);
   return [call = std::move(call)] { return run_product(call); };
 }

@@ -28,6 +28,8 @@ const char* name_of(Sharding sharding) {
     case Sharding::Additive: return "additive";
     case Sharding::Multilinear: return "multilinear";
     case Sharding::Quotient: return "quotient";
+    case Sharding::Increasing: return "increasing";
+    case Sharding::Overwriting: return "overwriting";
     case Sharding::Contraction: return "contraction";
     case Sharding::Rows: return "rows";
     case Sharding::Joined: return "joined";

@@ -63,6 +63,8 @@ enum class Sharding {
   Additive,     // if all operands are partial sums
   Multilinear,  // if one is
   Quotient,     // if the first is, and the quotient is not rounded
+  Increasing,   // along any dimension, and keeps partial maxima and minima
+  Overwriting,  // the same, and partial means: the first operand's values are not read
   Contraction,  // along any letter of `dims`; a summed one gives partial sums
   Rows,         // along the result's letters
   Joined,       // along any dimension but the joined one

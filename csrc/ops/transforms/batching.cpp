@@ -1,5 +1,6 @@
 #include "ops/transforms/batching.h"
 
+#include <ATen/OpMathType.h>
 #include <ATen/native/TypeProperties.h>
 
 namespace myops {
@@ -47,12 +48,22 @@ Tensor batch_elementwise(const Batch& batch) {
     promotion = at::native::update_result_type_state(tensor, promotion);
   });
   const at::ScalarType type = at::native::result_type(promotion);
-  return call(batch.op, with_tensors(batch.arguments, [&](const Tensor& tensor) {
-                // Gaining a dimension must not change a tensor's say in the result's dtype.
-                const bool is_recast = tensor.dim() == 0 && (batch.has(tensor) || dims == 0);
-                const Tensor physical = batch.has(tensor) ? batch.front(tensor, dims) : tensor;
-                return is_recast ? physical.to(type) : physical;
-              }));
+  // Gaining a dimension must change neither a tensor's say in the result's dtype nor its value.
+  const auto is_recast = [&](const Tensor& tensor) {
+    return tensor.dim() == 0 && (batch.has(tensor) || dims == 0);
+  };
+  const at::ScalarType widest = set_of(type) == kIntegers ? at::kLong : at::toOpMathType(type);
+  bool is_widened = false;
+  each_tensor(batch.arguments, [&](const Tensor& tensor) {
+    is_widened |= widest != type && is_recast(tensor) && !at::isComplexType(type) &&
+                  c10::promoteTypes(tensor.scalar_type(), type) != type;
+  });
+  const Tensor result = call(
+      batch.op, with_tensors(batch.arguments, [&](const Tensor& tensor) {
+        const Tensor physical = batch.has(tensor) ? batch.front(tensor, dims) : tensor;
+        return is_widened ? physical.to(widest) : is_recast(tensor) ? physical.to(type) : physical;
+      }));
+  return is_widened && result.scalar_type() == widest ? result.to(type) : result;
 }
 
 // One sample if all are to be the same.
