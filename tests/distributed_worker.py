@@ -50,6 +50,13 @@ def local_part(whole, kind):
     return whole * (0.25, 0.75)[dist.get_rank()] * (2 if kind == "avg" else 1)
 
 
+def copy_in_parts(tensor):
+    """clone() would reduce a partial DTensor."""
+    if not isinstance(tensor, DTensor):
+        return tensor.clone()
+    return DTensor.from_local(tensor.to_local().clone(), tensor.device_mesh, tensor.placements)
+
+
 def partial_values(mesh):
     """Whatever ATen can do with them, in place too, and with the right values."""
     checked = 0
@@ -62,7 +69,7 @@ def partial_values(mesh):
             outcomes = []
             for run in (twin, overload):
                 torch.manual_seed(0)
-                function, tensors = samples.as_function(overload, run=run)
+                function, tensors = samples.as_function(overload, run=run, copy=copy_in_parts)
                 given = [
                     DTensor.from_local(local_part(t, kind), mesh, [Partial(kind)])
                     if i < count

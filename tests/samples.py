@@ -76,7 +76,7 @@ def arguments(overload, dtype=torch.float64, device="cpu", extra=0):
     return positional, keywords
 
 
-def as_function(overload, dtype=torch.float64, device="cpu", run=None):
+def as_function(overload, dtype=torch.float64, device="cpu", run=None, copy=torch.clone):
     """A function of the tensors alone that changes none of them, and those tensors."""
     positional, keywords = arguments(overload, dtype, device)
 
@@ -91,9 +91,9 @@ def as_function(overload, dtype=torch.float64, device="cpu", run=None):
         given = substitute(positional)
         options = {key: substitute(value) for key, value in keywords.items()}
         if "out" in options:
-            options["out"] = options["out"].clone()
+            options["out"] = copy(options["out"])
         elif overload._schema.is_mutable:
-            given[0] = given[0].clone()
+            given[0] = copy(given[0])
         return (run or overload)(*given, **options)
 
     return function, tensors_of(positional, keywords)
