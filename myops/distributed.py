@@ -29,9 +29,22 @@ class _Call:
     keywords: dict[str, Any]
 
     @property
-    def shapes(self) -> list[Shape]:
+    def tensors(self) -> list[Any]:
         lists = (own if isinstance(own, list | tuple) else [own] for own in self.arguments)
-        return [item.shape for items in lists for item in items if hasattr(item, "shape")]
+        return [item for items in lists for item in items if hasattr(item, "shape")]
+
+    @property
+    def shapes(self) -> list[Shape]:
+        return [tensor.shape for tensor in self.tensors]
+
+    def splits_integers(self, placements: Sequence[Placement]) -> bool:
+        """A whole tensor becomes a partial sum by a division, which makes floats of integers."""
+        return any(
+            wanted in _SUMS
+            and wanted not in own.placements
+            and not (own.tensor_meta.dtype.is_floating_point or own.tensor_meta.dtype.is_complex)
+            for own, wanted in zip(self.tensors, placements, strict=True)
+        )
 
 
 def _along(shape: Shape, dim_from_end: int) -> Placement:
@@ -141,7 +154,11 @@ def _register(record: catalogue.Record, overload: OpOverload) -> None:
     def choices(*arguments: Any, **keywords: Any) -> list[tuple[list[Placement], list[Placement]]]:
         call = _Call(record, arguments, keywords)
         everywhere: Choice = (Replicate(), [Replicate()] * len(call.shapes))
-        return [([own], [*given, *[own] * outs]) for own, given in (everywhere, *rule(call))]
+        return [
+            ([own], [*given, *[own] * outs])
+            for own, given in (everywhere, *rule(call))
+            if not call.splits_integers(given)
+        ]
 
     # register_sharding caches by int arguments alone, but a number's type and the rounding mode
     # change the result's dtype and the choices.

@@ -92,6 +92,20 @@ def partial_values(mesh):
     assert checked > 30
 
 
+def integers_stay_integers(mesh):
+    whole = torch.arange(16).view(4, 4) * 2 + 1
+    same, rows, columns = (
+        distribute_tensor(whole, mesh, [p]) for p in (Replicate(), Shard(0), Shard(1))
+    )
+    parts = DTensor.from_local(whole, mesh, [Partial()])
+    for got, expected in (
+        (myops.add(parts, same), 3 * whole),
+        (myops.cat([same, parts]), torch.cat([whole, 2 * whole])),
+        (myops.addmm(same, columns, rows), whole + whole @ whole),
+    ):
+        torch.testing.assert_close(got.full_tensor(), expected)
+
+
 def numbers_are_not_confused(mesh):
     x = distribute_tensor(torch.arange(4), mesh, [Shard(0)])
     assert [myops.mul(x, n).dtype for n in (2, 2.5)] == [torch.int64, torch.float32]
@@ -154,6 +168,7 @@ if __name__ == "__main__":
         unchanged_programs,
         every_overload,
         partial_values,
+        integers_stay_integers,
         numbers_are_not_confused,
     ):
         check(init_device_mesh("cpu", (2,)))

@@ -130,9 +130,28 @@ def test_complex(device, name, dtype):
     support.assert_right(name, getattr(myops, name)(z.to(device)), z)
 
 
+def assert_right_roots(x):
+    for shift in (0, 128 // x.itemsize):  # with AVX-512 the method alternates every two vectors
+        shifted = x.roll(shift)
+        assert torch.equal(myops.sqrt(shifted), torch.from_numpy(np.sqrt(shifted.numpy())))
+
+
 def test_every_float32_mantissa_has_the_right_square_root():
-    x = torch.arange(0x3F800000, 0x40800000, dtype=torch.int32).view(torch.float32)
-    assert torch.equal(myops.sqrt(x), torch.from_numpy(np.sqrt(x.numpy())))
+    assert_right_roots(torch.arange(0x3F800000, 0x40800000, dtype=torch.int32).view(torch.float32))
+
+
+def test_float64_roots_next_to_a_tie():
+    """The squares of odd 54-bit numbers that a small offset makes representable."""
+    squares = []
+    for offset in range(-4001, 4000, 8):
+        root = 1
+        for bit in range(3, 55):
+            root += ((root * root + offset) >> bit & 1) << (bit - 1)
+        squares += [float(own * own + offset) for own in (root, 2**54 - root)]
+    x = torch.tensor(squares, dtype=torch.float64)
+    assert_right_roots(
+        torch.cat([x * 2.0**scale * 2.0**scale for scale in (-560, -520, -500, -54, 0, 450)])
+    )
 
 
 @pytest.mark.parametrize(

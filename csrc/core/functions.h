@@ -6,7 +6,7 @@
 // One row makes a functor from a function of math/library.h: X(functor, function, traits).
 // clang-format off
 #define MYOPS_ELEMENTARY_FUNCTIONS(X)                  \
-  X(Sqrt,           quick_sqrt,        kElementary)    \
+  X(Sqrt,           sqrt,              kElementary)    \
   X(Rsqrt,          rsqrt,             kElementary)    \
   X(Exp,            exp,               kElementary)    \
   X(Exp2,           exp2,              kElementary)    \

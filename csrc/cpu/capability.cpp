@@ -75,6 +75,10 @@ std::vector<Capability> supported_capabilities() {
   return supported;
 }
 
+bool has_quick_divider() {
+  return features().amd;
+}
+
 bool has_fast_streaming_stores() {
   return features().amd;
 }

@@ -18,6 +18,9 @@ std::vector<Capability> supported_capabilities();
 // Whether one core writes to memory faster past its caches. Only AMD's are known to.
 bool has_fast_streaming_stores();
 
+// Whether square roots by instruction keep up with refined estimates.
+bool has_quick_divider();
+
 }  // namespace myops::cpu
 
 // Declares `declaration` in every instruction set's namespace, and picks `name` from the running

@@ -4,13 +4,16 @@
 #include <tuple>
 
 #include "cpu/pointwise/map.h"
+#include "cpu/pointwise/roots.h"
 #include "float_checks.h"
 
 int main() {
   static_assert(avx512::kVectorBytes == 64);
   const auto apply = [](Function function, auto... inputs) {
     auto out = std::get<0>(std::tie(inputs...));
-    const MapKernel kernel = avx512::find_kernel<typename decltype(out)::value_type>(function);
+    using T = typename decltype(out)::value_type;
+    const MapKernel kernel = function == Function::Sqrt ? avx512::roots_kernel<T>(false)
+                                                        : avx512::find_kernel<T>(function);
     const size_t count = out.size(), padded = round_up(count, kernel.lanes);
     out.resize(padded), (inputs.resize(padded), ...);
     const void* from[] = {inputs.data()...};

@@ -1,8 +1,16 @@
 #include "cpu/pointwise/map.h"
+#if defined(__AVX512F__)
+#include "cpu/pointwise/roots.h"
+#endif
 
 namespace myops::MYOPS_ISA {
 
 MapKernel float_kernel(Function function, DType dtype) {
+#if defined(__AVX512F__)
+  if (function == Function::Sqrt)
+    return (dtype == DType::Float ? roots_kernel<float>
+                                  : roots_kernel<double>)(cpu::has_quick_divider());
+#endif
   return dtype == DType::Float ? find_kernel<float>(function) : find_kernel<double>(function);
 }
 

@@ -3,7 +3,6 @@
 
 #include "core/functions.h"
 #include "math/functors/functor.h"
-#include "math/real/root.h"
 
 namespace myops::MYOPS_ISA {
 
