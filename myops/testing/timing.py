@@ -13,7 +13,7 @@ import torch
 _SAMPLE_SECONDS = 1e-3
 # A switch leaves the caches cold and malloc's small bins empty. Until those hold their seven blocks
 # again, each large aligned result gets fresh pages.
-_WARM_UPS = 10
+_WARM_UPS = 20
 
 
 def _seconds(function: Callable[[], object], calls: int, on_cuda: bool) -> float:
