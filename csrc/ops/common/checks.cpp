@@ -39,9 +39,10 @@ Number number_of(const at::Scalar& scalar) {
     return {z.real(), z.imag(), 0};
   }
   if (scalar.isFloatingPoint()) return {scalar.toDouble(), 0, 0};
-  const bool is_unsigned = scalar.type() == at::kUInt64;
-  return {scalar.toDouble(), 0,
-          is_unsigned ? static_cast<int64_t>(scalar.toUInt64()) : scalar.toLong()};
+  if (scalar.type() == at::kUInt64)
+    return {scalar.toDouble(), 0, static_cast<int64_t>(scalar.toUInt64())};
+  const int64_t integer = scalar.toLong();
+  return {static_cast<double>(integer), 0, integer};
 }
 
 Number number_of(const at::Tensor& tensor) {

@@ -101,7 +101,7 @@ inline bool is_symbolic(const at::Tensor& tensor) {
   return tensor.unsafeGetTensorImpl()->has_symbolic_sizes_strides();
 }
 
-inline std::optional<DType> dtype_of(at::ScalarType type) {
+C10_ALWAYS_INLINE std::optional<DType> dtype_of(at::ScalarType type) {
   // clang-format off
   switch (type) {
     case at::kBool: return DType::Bool;

@@ -5,8 +5,11 @@ namespace myops::pointwise {
 namespace {
 
 void Addition(Call& call) {
-  check_coefficient_kind(call, "alpha", call.arguments[2].toScalar());
-  const Number alpha = coefficient_at(call, 2, "alpha");
+  const c10::IValue& given = call.arguments[2];
+  const bool is_default =
+      given.isInt() && given.toInt() == 1;  // checking it would cost a small call
+  if (!is_default) check_coefficient_kind(call, "alpha", given.toScalar());
+  const Number alpha = is_default ? kOne : coefficient_at(call, 2, "alpha");
   if (alpha.is_one()) {
     if (call.type == at::kBool) call.function = Function::LogicalOr;
     return;
