@@ -4,10 +4,12 @@ A rule lists the placements on one mesh dimension under which the local results 
 each as (the result's, the tensor arguments'). An operator's record names its rule.
 """
 
+import copy
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+import torch
 from torch._ops import OpOverload
 from torch.distributed.tensor import DTensor, Partial, Placement, Replicate, Shard
 from torch.distributed.tensor._op_schema import RuntimeSchemaInfo
@@ -146,9 +148,18 @@ _RULES: dict[str, Callable[[_Call], Iterator[Choice]]] = {
 }
 
 
+def _with_mesh_of_first_tensor(strategy: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    def find(call: Any) -> Any:
+        call = copy.copy(call)
+        call.get_mesh_from_args = lambda: call.args_strategy[0].mesh
+        return strategy(call)
+
+    return find
+
+
 def _register(record: catalogue.Record, overload: OpOverload) -> None:
     rule, outs = _RULES[record.sharding], int(catalogue.is_out(overload))
-    cache_keys = DTensor._op_dispatcher.sharding_propagator.op_to_schema_info
+    propagator = DTensor._op_dispatcher.sharding_propagator
 
     @register_sharding(overload)
     def choices(*arguments: Any, **keywords: Any) -> list[tuple[list[Placement], list[Placement]]]:
@@ -163,7 +174,11 @@ def _register(record: catalogue.Record, overload: OpOverload) -> None:
     # register_sharding caches by int arguments alone, but a number's type and the rounding mode
     # change the result's dtype and the choices.
     names = [argument.name for argument in overload._schema.arguments if argument.kwarg_only]
-    cache_keys[overload] = RuntimeSchemaInfo(0, names, needs_pytree=record.family == "joining")
+    cache_key = RuntimeSchemaInfo(0, names, needs_pytree=record.family == "joining")
+    propagator.op_to_schema_info[overload] = cache_key
+    if torch.__version__ < "2.13":  # which finds no mesh if a number comes first, as in pow(2, x)
+        strategies = propagator.op_strategy_funcs
+        strategies[overload] = _with_mesh_of_first_tensor(strategies[overload])
 
 
 for _record in catalogue.records().values():
