@@ -11,6 +11,8 @@ constexpr int kStepDepth = 16;
 constexpr int kTileSide = 64, kThreadSide = 4, kThreadsAcross = kTileSide / kThreadSide;
 constexpr int kRowsPerBlock = kBlockThreads / kWarpThreads;
 constexpr int64_t kBlocksToFillGpu = 1024, kMostSplits = 256, kLeastStepsPerSplit = 4;
+constexpr int kSplitsPerGroup =
+    16;  // the root of kMostSplits, for the shortest chains of roundings
 
 // A step of one factor, as [k][line]. The padding spreads a line's k over the banks.
 template <class W>
@@ -132,11 +134,13 @@ MYOPS_KERNEL sum_by_warp(const __grid_constant__ SplitProduct job) {
       a[i] = *reinterpret_cast<const Pack<T, N>*>(&p.a.at<T>(at.batch + share.term, at.row, k));
       b[i] = *reinterpret_cast<const Pack<T, N>*>(&p.b.at<T>(at.batch + share.term, k, 0));
     }
+    Wide<T> step{};
 #pragma unroll
     for (int i = 0; i < kPacksPerStep * N; ++i) {
-      sum = plus_product(sum, to_wide(a[i / N].values[i % N], p.a.conj),
-                         to_wide(b[i / N].values[i % N], p.b.conj));
+      step = plus_product(step, to_wide(a[i / N].values[i % N], p.a.conj),
+                          to_wide(b[i / N].values[i % N], p.b.conj));
     }
+    sum = plus(sum, step);
   }
   sum = sum_over_warp(sum);
   if (lane == 0) deliver<T>(job, share.split, at, sum);
@@ -147,9 +151,17 @@ MYOPS_KERNEL add_splits(const __grid_constant__ SplitProduct job) {
   const int64_t index = thread_index();
   if (index >= job.results()) return;
   const Wide<T>* partial = reinterpret_cast<const Wide<T>*>(job.partial_sums) + index;
-  Wide<T> sum = partial[0];
+  const auto group_from = [&](int first) {
+    const int end = smaller(first + kSplitsPerGroup, job.splits);
+    Wide<T> group = partial[first * job.results()];
 #pragma unroll 8
-  for (int split = 1; split < job.splits; ++split) sum = plus(sum, partial[split * job.results()]);
+    for (int split = first + 1; split < end; ++split)
+      group = plus(group, partial[split * job.results()]);
+    return group;
+  };
+  Wide<T> sum = group_from(0);
+  for (int first = kSplitsPerGroup; first < job.splits; first += kSplitsPerGroup)
+    sum = plus(sum, group_from(first));
   finish<T>(job, place_of(job.p, index), sum);
 }
 
