@@ -211,10 +211,11 @@ SIGNED = [complex(re, im) for re in (4.0, -4.0, 0.0, -0.0) for im in (2.0, -2.0,
 def test_zeros_with_a_real_operand_have_atens_signs(device, name, dtype):
     z = torch.tensor(SIGNED, dtype=dtype)
     reals = [torch.full((len(z),), value, dtype=dtype.to_real()) for value in (-2.0, 5.0)]
-    for real in (*reals, reals[0][0], reals[1][0]):
+    for real in (-1.0, 2.0, *reals, reals[0][0], reals[1][0]):
         for given in ((z, real), (real, z[:8].repeat(2))):
             expected = torch.view_as_real(getattr(torch, name)(*given))
-            got = torch.view_as_real(getattr(myops, name)(*(x.to(device) for x in given))).cpu()
+            moved = (x.to(device) if torch.is_tensor(x) else x for x in given)
+            got = torch.view_as_real(getattr(myops, name)(*moved)).cpu()
             torch.testing.assert_close(got, expected)
             assert torch.equal(got.signbit(), expected.signbit()), given
 

@@ -11,8 +11,8 @@ constexpr int kStepDepth = 16;
 constexpr int kTileSide = 64, kThreadSide = 4, kThreadsAcross = kTileSide / kThreadSide;
 constexpr int kRowsPerBlock = kBlockThreads / kWarpThreads;
 constexpr int64_t kBlocksToFillGpu = 1024, kMostSplits = 256, kLeastStepsPerSplit = 4;
-constexpr int kSplitsPerGroup =
-    16;  // the root of kMostSplits, for the shortest chains of roundings
+// The root of kMostSplits, for the shortest chains of roundings.
+constexpr int kSplitsPerGroup = 16;
 
 // A step of one factor, as [k][line]. The padding spreads a line's k over the banks.
 template <class W>

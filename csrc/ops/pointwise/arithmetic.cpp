@@ -6,8 +6,8 @@ namespace {
 
 void Addition(Call& call) {
   const c10::IValue& given = call.arguments[2];
-  const bool is_default =
-      given.isInt() && given.toInt() == 1;  // checking it would cost a small call
+  // The default needs no checks, which a small call would notice.
+  const bool is_default = given.isInt() && given.toInt() == 1;
   if (!is_default) check_coefficient_kind(call, "alpha", given.toScalar());
   const Number alpha = is_default ? kOne : coefficient_at(call, 2, "alpha");
   if (alpha.is_one()) {
