@@ -2,17 +2,27 @@ import argparse
 import dataclasses
 import importlib
 import json
-import re
 import warnings
 from pathlib import Path
 
 import torch
 
-from benchmarks.cases import header, measure
+from benchmarks.cases import Selection, header, measure
 from myops.cli.info import facts
 
 DEFAULT = ("products", "elementwise", "others")
-SUITES = (*DEFAULT, "switch", "models", "training", "compiled", "sweep", "cuda")
+SUITES = (
+    *DEFAULT,
+    "packed",
+    "switch",
+    "models",
+    "invariance",
+    "peers",
+    "training",
+    "compiled",
+    "sweep",
+    "cuda",
+)
 
 
 def main() -> None:
@@ -31,6 +41,7 @@ def main() -> None:
         parser.error(f"unknown suite {unknown.pop()!r}; choose from {', '.join(SUITES)}")
     threads = [int(count) for count in options.threads.split(",")]
 
+    Selection.pattern = options.only
     warnings.simplefilter("ignore")
     torch.manual_seed(0)
     machine, rows = facts(), []
@@ -38,9 +49,7 @@ def main() -> None:
     print(header(threads))
     for suite in options.suites or DEFAULT:
         cases = importlib.import_module(f"benchmarks.{suite}").cases()
-        for row in measure(
-            (case for case in cases if re.search(options.only, case.name)), threads, options.seconds
-        ):
+        for row in measure(cases, threads, options.seconds):
             print(row, flush=True)
             rows.append(dataclasses.asdict(row))
     if options.json:

@@ -1,6 +1,7 @@
 """What every speed benchmark is made of, and the one report format."""
 
 import contextlib
+import re
 import statistics
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
@@ -13,16 +14,32 @@ Call = Callable[[], object]
 Context = Callable[[], contextlib.AbstractContextManager[object]]
 
 
+class Selection:
+    pattern = ""
+
+
+@dataclass
+class Side:
+    """A call that needs a context around it, or that does the work several times."""
+
+    call: Call
+    context: Context | None = None
+    repeats: float = 1
+
+
 @dataclass
 class Case:
-    """`ours` against `aten`. Cases of one `group` also get a row with their geometric mean."""
+    """`ours` against `aten`, and in the notes against `others`.
+
+    Cases of one `group` also get a row with their geometric mean.
+    """
 
     name: str
     ours: Call
-    aten: Call
+    aten: Call | Side | None  # None stands for the fastest of the others
     target: float
     group: tuple[str, float] | None = None  # its name and target
-    others: dict[str, Call] = field(default_factory=dict)
+    others: dict[str, Call | Side] = field(default_factory=dict)
     context: Context | None = None  # around ours
     device: str = "cpu"
     note: str = ""
@@ -55,6 +72,11 @@ def header(threads: list[int]) -> str:
     return "| " + " | ".join(titles) + " |\n" + "|---" * len(titles) + "|"
 
 
+def is_wanted(name: str) -> bool:
+    """Whether --only selects a case. A suite asks before it builds a costly one."""
+    return bool(re.search(Selection.pattern, name))
+
+
 def short(dtype: torch.dtype) -> str:
     return str(dtype).removeprefix("torch.")
 
@@ -66,23 +88,32 @@ def random(*shape: int, dtype: torch.dtype = torch.float32, device: str = "cpu")
 
 
 def _row(case: Case, threads: list[int], budget: float) -> Row:
+    given = [Side(case.ours, case.context), *case.others.values(), *filter(None, [case.aten])]
+    sides = [own if isinstance(own, Side) else Side(own) for own in given]
+    contexts = {i: side.context for i, side in enumerate(sides) if side.context}
     timings = []
     for count in threads:
         torch.set_num_threads(count)
-        calls = [case.ours, case.aten, *case.others.values()]
-        for call in case.others.values():
-            call()  # may compile
-        contexts = {0: case.context} if case.context else {}
-        timings.append(median_seconds(calls, budget, case.device, contexts))
-    ours, _, *others = timings[0]
-    notes = [f"{name} {time / ours:.2f}" for name, time in zip(case.others, others, strict=True)]
-    ratios = [own[1] / own[0] for own in timings]
-    return Row(case.name, case.target, ratios, ours, ", ".join(filter(None, [*notes, case.note])))
+        for side in sides:
+            with (side.context or contextlib.nullcontext)():
+                side.call()  # may compile, or make its weights
+        times = median_seconds([side.call for side in sides], budget, case.device, contexts)
+        timings.append([time / side.repeats for time, side in zip(times, sides, strict=True)])
+    others = [[own[i] / own[0] for own in timings] for i in range(1, len(sides))]
+    ratios = others.pop() if case.aten else [min(own[1:]) / own[0] for own in timings]
+    notes = [
+        f"{name} {', '.join(f'{ratio:.2f}' for ratio in own)}"
+        for name, own in zip(case.others, others, strict=True)
+    ]
+    note = "; ".join(filter(None, [*notes, case.note]))
+    return Row(case.name, case.target, ratios, timings[0][0], note)
 
 
 def measure(cases: Iterable[Case], threads: list[int], budget: float) -> Iterator[Row]:
     groups: dict[tuple[str, float], list[Row]] = {}
     for case in cases:
+        if not is_wanted(case.name):
+            continue
         row = _row(case, threads, budget)
         if case.group:
             groups.setdefault(case.group, []).append(row)

@@ -1,21 +1,23 @@
 """backend="myops" against plain Inductor."""
 
 from collections.abc import Iterator
-from functools import partial
 
 import torch
 
-from benchmarks.cases import Case, short
-from benchmarks.models import GPT2, agreement, load, logits
+from benchmarks.cases import Case, is_wanted, short
+from benchmarks.models import DTYPES
+from benchmarks.workloads import WORKLOADS, Judge
 
 
 def cases() -> Iterator[Case]:
-    tokens = torch.randint(1000, 20_000, (1, 64))
-    for dtype, target in ((torch.bfloat16, 10), (torch.float32, 0.97)):
-        model = load(GPT2, dtype)
-        ours, plain = (
-            partial(logits, torch.compile(model, backend=backend), tokens)
-            for backend in ("myops", "inductor")
-        )
-        name = f"distilgpt2 {short(dtype)}, backend myops against Inductor"
-        yield Case(name, ours, plain, target, note=agreement(GPT2, tokens, ours(), plain()))
+    for workload in (own for own in WORKLOADS if own.name.startswith("MiniLM") and not own.trains):
+        for dtype in DTYPES:
+            if not is_wanted(name := f"{workload.name}, {short(dtype)}, against Inductor"):
+                continue
+            torch.compiler.reset()
+            model = workload.build(dtype)
+            ours, plain = (
+                workload.call(torch.compile(model, backend=backend), dtype)
+                for backend in ("myops", "inductor")
+            )
+            yield Case(name, ours, plain, 0.97, note=Judge(workload).check(ours(), plain()))

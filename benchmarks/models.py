@@ -1,50 +1,37 @@
-"""Pretrained language models, unchanged, under enable()."""
+"""The model suite under enable(), plain and packed, against ATen."""
 
-from collections.abc import Callable, Iterator
-from functools import partial
-from typing import Any
+from collections.abc import Iterator
 
 import torch
-from transformers import AutoModelForCausalLM
-from transformers.utils import logging
 
 import myops
-from benchmarks.cases import Case, short
+from benchmarks.cases import Call, Case, Side, is_wanted, short
+from benchmarks.workloads import WORKLOADS, Judge, Workload
 
-GPT2, SMOL = "distilbert/distilgpt2", "HuggingFaceTB/SmolLM2-135M-Instruct"
-
-
-def load(name: str, dtype: torch.dtype) -> Any:
-    logging.disable_progress_bar()
-    return AutoModelForCausalLM.from_pretrained(name, dtype=dtype).eval()
+DTYPES = (torch.float32, torch.bfloat16)
 
 
-def logits(model: Callable[..., Any], tokens: torch.Tensor) -> torch.Tensor:
-    with torch.no_grad():
-        return model(tokens, use_cache=False).logits
-
-
-def agreement(name: str, tokens: torch.Tensor, ours: torch.Tensor, atens: torch.Tensor) -> str:
-    """Raises unless our logits are about as near to float64's as ATen's are."""
-    precise = logits(load(name, torch.float64), tokens)
-    own, theirs = (float((result - precise).square().mean().sqrt()) for result in (ours, atens))
-    if not own <= 3 * theirs:
-        raise SystemExit(f"{name}: the logits are off by {own:.2g}, and ATen's by {theirs:.2g}")
-    return f"RMS error of the logits {own:.2g}, ATen's {theirs:.2g}"
+def _cases(workload: Workload) -> Iterator[Case]:
+    judge, others = None, dict[str, Call | Side]()
+    for dtype in DTYPES:
+        for way in ("enable()", "packed")[: 1 if workload.trains else 2]:
+            group = f"{short(dtype)}, {way}"
+            if not is_wanted(name := f"{workload.name}, {group}"):
+                continue
+            judge = judge or Judge(workload)
+            model = workload.build(dtype)
+            ours = workload.call(myops.pack(model) if way == "packed" else model, dtype)
+            aten = workload.call(workload.build(dtype), dtype)
+            if dtype != torch.float32 and not others:
+                others = {
+                    "ATen in float32": workload.call(workload.build(torch.float32), torch.float32)
+                }
+            with myops.use():
+                output = ours()
+            note = judge.check(output, aten())
+            yield Case(name, ours, aten, 1, (group, 1), others, myops.use, note=note)
 
 
 def cases() -> Iterator[Case]:
-    for name, dtype, length, target in (
-        (GPT2, torch.bfloat16, 64, 20),
-        (GPT2, torch.float32, 64, 1),
-        (SMOL, torch.bfloat16, 64, 3),
-        (SMOL, torch.bfloat16, 1, 1),
-    ):
-        tokens = torch.randint(1000, 20_000, (1, length))
-        run = partial(logits, load(name, dtype), tokens)
-        with myops.use():
-            ours = run()
-        label = f"{name.partition('/')[2]} {short(dtype)}, {length} token{'s' * (length > 1)}"
-        yield Case(
-            label, run, run, target, context=myops.use, note=agreement(name, tokens, ours, run())
-        )
+    for workload in WORKLOADS:
+        yield from _cases(workload)

@@ -1,8 +1,9 @@
 """Fast kernels with bounded errors for PyTorch's core tensor math.
 
 `myops.enable()` puts an unchanged program on them; `myops.stats()` and `myops.explain()` say which
-calls they took, and why not the others. Each operator is also a function with torch's signature,
-such as `myops.addmm`, and `torch.compile(model, backend="myops")` uses them in compiled code.
+calls they took, and why not the others. `myops.pack(model)` lays a model's weights out once,
+for inference. Each operator is also a function with torch's signature, such as `myops.addmm`, and
+`torch.compile(model, backend="myops")` uses them in compiled code.
 """
 
 import importlib
@@ -17,11 +18,14 @@ from myops.override import enable as enable
 from myops.override import explain as explain
 from myops.override import stats as stats
 from myops.override import use as use
+from myops.packing import pack as pack
 
 __version__ = "0.2.0"
 
 if not TYPE_CHECKING:  # which follows the imports instead
-    __all__ = sorted([*functions.__all__, "disable", "enable", "explain", "stats", "th", "use"])
+    __all__ = sorted(
+        [*functions.__all__, "disable", "enable", "explain", "pack", "stats", "th", "use"]
+    )
 
 _integrations.install()
 

@@ -24,3 +24,8 @@ for _record in catalogue.records().values():
     if _record.family == "product":
         _packets = [getattr(ops, name) for name in _record.packets]
         register_flop_formula(_packets)(functools.partial(_flops, _record.operand_dims))
+
+
+@register_flop_formula(ops.packed_linear)
+def _packed_flops(input: Sequence[int], *_: Any, out_shape: Sequence[int], **__: Any) -> int:
+    return 2 * math.prod(input) * out_shape[-1]

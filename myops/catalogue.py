@@ -49,9 +49,15 @@ class Record:
 
 
 @functools.cache
+def every_record() -> tuple[Record, ...]:
+    """Those of the operators on packed weights too, which have no counterpart in ATen."""
+    return tuple(Record(**fields) for fields in control.records())
+
+
+@functools.cache
 def records() -> dict[str, Record]:
     """Of the public operators and the routed ones, by name."""
-    return dict(sorted((fields["name"], Record(**fields)) for fields in control.records()))
+    return dict(sorted((own.name, own) for own in every_record() if own.family != "packed"))
 
 
 def _packet_name(overload: OpOverload) -> str:

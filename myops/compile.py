@@ -50,7 +50,8 @@ class _UseOurKernels(custom_graph_pass.CustomGraphPass):
         mkldnn: Any = torch.backends.mkldnn
         processor = (control.cpu_capability(), dict(torch.cpu.get_capabilities()))
         settings = (self.cuda, control.has_cuda(), mkldnn.enabled, mkldnn.matmul.fp32_precision)
-        state = str((__version__, list(self.replacements), processor, settings))
+        order = control.is_batch_invariant()
+        state = str((__version__, list(self.replacements), processor, settings, order))
         return custom_graph_pass.get_hash_for_files((__file__,), state)
 
     def decompositions(self) -> dict[Any, Callable[..., Any]]:

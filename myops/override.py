@@ -16,12 +16,13 @@ Names = Iterable[str] | str | None
 @dataclass(eq=False)
 class _Selection:
     operators: list[str]
-    cuda: bool
+    cuda: bool = False
+    batch_invariant: bool = False
 
 
 _lock = threading.Lock()
 # The process's own, then those of the open `use` blocks. The last one holds.
-_selections = [_Selection([], False)]
+_selections = [_Selection([])]
 
 
 def _checked(names: Iterable[str] | str, known: set[str]) -> set[str]:
@@ -45,20 +46,30 @@ def _operators(include: Names, exclude: Names) -> list[str]:
 def _switching() -> Iterator[None]:
     with _lock:
         yield
-        control.route(_selections[-1].operators, _selections[-1].cuda)
+        last = _selections[-1]
+        control.route(last.operators, last.cuda, last.batch_invariant)
 
 
-def enable(include: Names = None, exclude: Names = None, *, cuda: bool = False) -> None:
+def enable(
+    include: Names = None,
+    exclude: Names = None,
+    *,
+    cuda: bool = False,
+    batch_invariant: bool = False,
+) -> None:
     """Runs torch's operators on our kernels from now on, in the whole process.
 
     `include` and `exclude` hold operator names such as "addmm". On CUDA only the calls that ATen
-    has no kernel for are taken, unless `cuda` is true. Each call replaces the last selection.
-    Switch while no other thread is running operators: torch's dispatcher does not guard its tables
-    against that.
+    has no kernel for are taken, unless `cuda` is true. With `batch_invariant`, a row of a product
+    on the CPU has the same bits whatever rows come with it.
+
+    Each call replaces the last selection. Switch while no other thread is running operators:
+    torch's dispatcher does not guard its tables against that.
     """
-    operators = _operators(include, exclude)
+    chosen = _operators(include, exclude), bool(cuda), bool(batch_invariant)
     with _switching():
-        _selections[-1].operators, _selections[-1].cuda = operators, bool(cuda)
+        last = _selections[-1]
+        last.operators, last.cuda, last.batch_invariant = chosen
 
 
 def disable() -> None:
@@ -67,9 +78,15 @@ def disable() -> None:
 
 
 @contextlib.contextmanager
-def use(include: Names = None, exclude: Names = None, *, cuda: bool = False) -> Iterator[None]:
+def use(
+    include: Names = None,
+    exclude: Names = None,
+    *,
+    cuda: bool = False,
+    batch_invariant: bool = False,
+) -> Iterator[None]:
     """`enable` for a block, after which the earlier selection holds again."""
-    block = _Selection(_operators(include, exclude), bool(cuda))
+    block = _Selection(_operators(include, exclude), bool(cuda), bool(batch_invariant))
     with _switching():
         _selections.append(block)
     try:

@@ -27,7 +27,7 @@ def test_the_operators_are_the_manuals():
 
 def test_every_schema_has_a_record():
     defined = {name for name in torch._C._dispatch_get_all_op_names() if name.startswith("myops::")}
-    assert defined == {op.name() for own in catalogue.records().values() for op in own.overloads}
+    assert defined == {op.name() for own in catalogue.every_record() for op in own.overloads}
 
 
 def test_no_overload_of_torch_is_missing():

@@ -43,6 +43,7 @@ struct Product {
   int64_t m = 0, n = 0, k = 0;
   Number alpha = kOne, beta;
   Summand summand = Summand::Product;
+  bool is_batch_invariant = false;  // each sum's order must follow from k alone; CPU only
 
   MYOPS_INLINE Product transposed() const {
     Product t = *this;

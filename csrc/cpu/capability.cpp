@@ -1,5 +1,7 @@
 #include "cpu/capability.h"
 
+#include <unistd.h>
+
 #include <algorithm>
 #include <cstdlib>
 #include <stdexcept>
@@ -73,6 +75,18 @@ std::vector<Capability> supported_capabilities() {
     supported.push_back(static_cast<Capability>(level));
   }
   return supported;
+}
+
+// The limits stand in for a size that the system does not know, and cut down a shared cache's.
+int64_t cache_bytes(int level) {
+  static const int64_t sizes[] = {
+      std::clamp<int64_t>(sysconf(_SC_LEVEL1_DCACHE_SIZE), 32 << 10, 64 << 10),
+      std::clamp<int64_t>(sysconf(_SC_LEVEL2_CACHE_SIZE), 512 << 10, 2 << 20)};
+  return sizes[level - 1];
+}
+
+bool prefetches_across_pages() {
+  return features().amd;
 }
 
 bool has_quick_divider() {

@@ -1,6 +1,7 @@
 // Which build of the kernels runs on this processor.
 #pragma once
 
+#include <cstdint>
 #include <string>
 #include <vector>
 
@@ -15,8 +16,14 @@ Capability capability();
 std::string name_of(Capability capability);
 std::vector<Capability> supported_capabilities();
 
+// A core's data cache at level 1 or 2.
+int64_t cache_bytes(int level);
+
 // Whether one core writes to memory faster past its caches. Only AMD's are known to.
 bool has_fast_streaming_stores();
+
+// Whether a plain sequential read gets all of a core's bandwidth. Only AMD's is known to.
+bool prefetches_across_pages();
 
 // Whether square roots by instruction keep up with refined estimates.
 bool has_quick_divider();

@@ -2,9 +2,12 @@
 #pragma once
 
 #include "core/sparse_product.h"
-#include "math/wide.h"
+#include "math/long_sum.h"
 
 namespace myops::MYOPS_ISA {
+
+// Terms in one chain of multiply-adds: with two roundings each if complex, an error of 64 epsilons.
+constexpr int kSparseChain = 64;
 
 template <class T>
 MYOPS_INLINE Wide<T> value_of(const char* values, const SparseEntry& entry) {
@@ -14,13 +17,17 @@ MYOPS_INLINE Wide<T> value_of(const char* values, const SparseEntry& entry) {
 template <class T>
 MYOPS_INLINE Wide<T> sparse_row_times_column(const SparseProduct& p, const SparseRun* run,
                                              int64_t col) {
-  Wide<T> sum{};
-  for (int64_t i = run[0].first_of_factor; i < run[1].first_of_factor; ++i) {
-    const SparseEntry& entry = p.factor_entries[i];
-    sum = plus_product(sum, value_of<T>(p.factor_values, entry),
-                       to_wide(p.dense.at<T>(0, entry.col, col), p.dense.conj));
+  LongSum<Wide<T>> sum{};
+  for (int64_t i = run[0].first_of_factor, end = run[1].first_of_factor; i < end;) {
+    Wide<T> chain{};
+    for (const int64_t last = smaller(i + kSparseChain, end); i < last; ++i) {
+      const SparseEntry& entry = p.factor_entries[i];
+      chain = plus_product(chain, value_of<T>(p.factor_values, entry),
+                           to_wide(p.dense.at<T>(0, entry.col, col), p.dense.conj));
+    }
+    sum.add(chain);
   }
-  return sum;
+  return sum.total();
 }
 
 // Writes the non-zero in `col`. `next_of_self` is the run's first entry not left of it, and moves

@@ -4,6 +4,7 @@
 
 #include "ops/backends/backend.h"
 #include "ops/common/allocation.h"
+#include "ops/common/product.h"
 #include "ops/transforms/transforms.h"
 #include "override/processor.h"
 
@@ -83,6 +84,10 @@ std::optional<c10::OperatorHandle> replaced_by(const Definition& own) {
   return decomposes ? std::nullopt : twin;
 }
 
+bool is_promised(const Record& record) {
+  return record.family == Family::Product && is_batch_invariant();
+}
+
 Decision decide(const Record& record, Arguments arguments, const Circumstances& circumstances) {
   const Routing& routing = record.routing;
   Decision decision{at::ScalarType::Undefined, nullptr};
@@ -100,8 +105,10 @@ Decision decide(const Record& record, Arguments arguments, const Circumstances& 
     }
   });
   if (decision.reason) return decision;
-  if (!circumstances.is_on_cuda)
-    return {decision.type, routing.leaves({arguments, decision.type, circumstances.processor})};
+  if (!circumstances.is_on_cuda) {
+    const LeavingRule leaves = is_promised(record) ? never_left : routing.leaves;
+    return {decision.type, leaves({arguments, decision.type, circumstances.processor})};
+  }
   if (record.devices == Devices::Cpu) return {decision.type, kNoKernel};
   const bool is_taken =
       circumstances.takes_all_cuda || (set_of(decision.type) & routing.dtypes_on_cuda);

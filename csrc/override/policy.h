@@ -19,6 +19,9 @@ struct Decision {
 // ATen's overload that `own` can stand in for.
 std::optional<c10::OperatorHandle> replaced_by(const Definition& own);
 
+// Whether a valid call on the CPU has to be ours, whoever is faster.
+bool is_promised(const Record& record);
+
 // Reads no element, and takes symbolic sizes.
 Decision decide(const Record& record, Arguments arguments, const Circumstances& circumstances);
 

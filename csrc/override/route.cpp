@@ -84,6 +84,10 @@ bool Route::take(c10::DispatchKeySet keys, Arguments arguments, Attempt& attempt
     tally_.count_taken();
     return true;
   }
+  TORCH_CHECK_WITH(OutOfMemoryError,
+                   is_on_cuda || !is_promised(ours.record) || std::string_view(reason) != kNoRoom,
+                   "myops.", ours.record.name,
+                   ": cannot allocate its working memory, and batch_invariant=True rules out ATen");
   check_safe_for_aten(ours, arguments);
   tally_.count_left(type, reason);
   return false;

@@ -3,6 +3,7 @@
 // The control operators live in `_myops`, so that `myops` holds the catalogue alone.
 #include <mutex>
 
+#include "ops/common/product.h"
 #include "override/route.h"
 
 namespace myops {
@@ -63,9 +64,10 @@ std::deque<Switch>& switches() {
 }
 
 // Takes over exactly the operators in `names`.
-void select(const std::vector<std::string>& names, bool takes_all_cuda) {
+void select(const std::vector<std::string>& names, bool takes_all_cuda, bool batch_invariant) {
   static std::mutex mutex;
   const std::lock_guard lock(mutex);
+  set_batch_invariant(batch_invariant);
   for (Switch& each : switches()) each.prepare(takes_all_cuda);  // those that are off are watched
   for (Switch& each : switches()) {
     const bool is_wanted = std::find(names.begin(), names.end(), each.name) != names.end();
@@ -94,7 +96,8 @@ std::tuple<Names, Names, Names, std::vector<int64_t>> counts(bool reset) {
 }  // namespace
 
 TORCH_LIBRARY_FRAGMENT(_myops, library) {
-  library.def("route(str[] operators, bool cuda) -> ()", select);
+  library.def("route(str[] operators, bool cuda, bool batch_invariant) -> ()", select);
+  library.def("is_batch_invariant() -> bool", is_batch_invariant);
   library.def("counts(bool reset) -> (str[], str[], str[], int[])", counts);
 }
 

@@ -12,29 +12,31 @@ template <class L>
 struct MultiplyAdd {
   using Operand = L;
   using Sum = L;
-  static MYOPS_INLINE Vec<L> apply(Vec<L> a, Vec<L> b, Vec<L> sum) { return mul_add(a, b, sum); }
+  static constexpr int kValues = 1;
+  static MYOPS_INLINE Vec<L> apply(Vec<L> a, Vec<L> b, Vec<L> sum) { return accumulate(a, b, sum); }
 };
 
 template <class L>
 struct AddSquaredDifference {
   using Operand = L;
   using Sum = L;
+  static constexpr int kValues = 1;
   static MYOPS_INLINE Vec<L> apply(Vec<L> a, Vec<L> b, Vec<L> sum) {
     return mul_add(a - b, a - b, sum);
   }
 };
 
 template <class T>
-void pack_a(void* block, int at, const Matrices& a, int64_t rows, int count) {
+void pack_a(void* block, int64_t row_bytes, const Matrices& a, int64_t rows, int count) {
   using L = WideLane<T>;
-  widen_block<T>(static_cast<L*>(block) + at * kParts<T>, kBlockStride<L>, a, rows, count);
+  widen_block<T>(static_cast<L*>(block), row_bytes / sizeof(L), a, rows, count);
 }
 
 template <class T>
-void pack_b(void* panel, int at, const Matrices& b, int cols, int count) {
+void pack_b(void* panel, const Matrices& b, int cols, int count) {
   using L = WideLane<T>;
   constexpr int kStride = kParts<T> * kPanelStride<L>;
-  L* first = static_cast<L*>(panel) + at * kStride;
+  L* first = static_cast<L*>(panel);
   widen_block<T>(first, kStride, b, count, cols);
   if constexpr (kIsComplex<T>) {
     for (L* row = first; row < first + count * kStride; row += kStride) {
@@ -46,22 +48,24 @@ void pack_b(void* panel, int at, const Matrices& b, int cols, int count) {
 }
 
 template <class T, template <class> class Step>
-constexpr BlockedKernels kKernels = {
-    kTileRows,
-    kPanelStride<WideLane<T>> / kParts<T>,
-    kLanes<WideLane<T>> / kParts<T>,
-    kSteps / kParts<T>,
-    1,
-    kBlockStride<WideLane<T>> * sizeof(WideLane<T>),
-    kSteps * kTileVectors * kVectorBytes,
-    std::is_same_v<T, WideLane<T>>,
-    pack_a<T>,
-    pack_b<T>,
-    tile<Step<WideLane<T>>, kParts<T>>,
-    nullptr,
-    nullptr,
-    nullptr,
-};
+constexpr BlockedKernels kKernels = [] {
+  using L = WideLane<T>;
+  BlockedKernels kernels{};
+  kernels.tile_rows = kTileRows;
+  kernels.tile_cols = kPanelStride<L> / kParts<T>;
+  kernels.vector_cols = kLanes<L> / kParts<T>;
+  kernels.least_slice_depth = kRunLength / kParts<T>;
+  kernels.depth_multiple = 1;
+  kernels.a_bytes = kParts<T> * sizeof(L);
+  kernels.b_bytes = kParts<T> * kTileVectors * kVectorBytes;
+  kernels.packing_only_copies = std::is_same_v<T, L>;
+  kernels.pack_a = pack_a<T>;
+  kernels.pack_b = pack_b<T>;
+  kernels.tile = tile<Step<L>, kParts<T>>;
+  if constexpr (kIsHalfWidth<T> && std::is_same_v<Step<L>, MultiplyAdd<L>>)
+    kernels.widening_tile = widening_tile<Step<L>, T>;
+  return kernels;
+}();
 
 #if defined(__AVX2__)
 
@@ -135,8 +139,8 @@ constexpr BlockedKernels kInt64Kernels = [] {
   BlockedKernels kernels = kKernels<uint64_t, MultiplyAdd>;
   kernels.tile = tile<MultiplyAddNarrow>;
   kernels.general_tile = wide_int64_tile;
-  kernels.packing_only_copies = false;  // `measure` reads the packed blocks
-  kernels.measure = fits_int32;
+  kernels.packing_only_copies = false;  // `summarize` reads the packed blocks
+  kernels.summarize = fits_int32;
   kernels.suits_tile = [](int a_fits, int b_fits) { return a_fits && b_fits; };
   return kernels;
 }();

@@ -1,61 +1,14 @@
 // The blocked product. A task owns a block of the result and its wide sums, so threads share
-// nothing and never wait. Within it, a packed block of A stays in L2 while each panel of B is
-// packed just before its use, from lines that the previous panel's tiles prefetched.
+// nothing and never wait. Within it, a slice of B stays in L2 while the rows of a block of A pass
+// by. The tiles prefetch the next slice, which is packed just before its use unless it is a
+// weight's.
 #include <algorithm>
 
-#include "cpu/gemm/drivers.h"
+#include "cpu/gemm/blocking.h"
 #include "cpu/scratch.h"
 
 namespace myops::cpu {
 namespace {
-
-constexpr int64_t kPackedABytes = 420 << 10;
-constexpr int64_t kSumBytes = 4 << 20;
-constexpr int64_t kInPlaceABytes = 256 << 10;  // rows that span no more stay in L2 unpacked
-
-struct Blocking {
-  int64_t rows, cols;    // of a task
-  int64_t term_depth;    // k, padded
-  int64_t depth;         // of all terms together
-  int64_t depth_blocks;  // packed blocks of A held at once
-  bool a_in_place, b_in_place, b_is_compact;
-
-  Blocking(const PlannedProduct& p, const BlockedKernels& kernels, int threads)
-      : term_depth(round_up(p.k, kernels.depth_multiple)), depth(term_depth * p.terms) {
-    const int64_t most_rows = kPackedABytes / kernels.a_row_bytes;
-    // A shallow product mostly writes, which is quicker along a few rows.
-    int64_t row_parts = ceil_div(p.m, std::clamp<int64_t>(4 * depth, 48, most_rows)), col_parts = 1;
-    const auto cut = [&] {
-      rows = round_up(ceil_div(p.m, row_parts), kernels.tile_rows);
-      cols = round_up(ceil_div(p.n, col_parts), kernels.tile_cols);
-      depth_blocks = std::clamp<int64_t>(most_rows / rows, 1, ceil_div(depth, kernels.depth));
-    };
-    cut();
-    if (!holds_all_depth(kernels)) {
-      col_parts = ceil_div(p.n * rows * p.sum_bytes, kSumBytes);
-      cut();
-    }
-    // Cut the longer side, which repacks the least, until the threads get even shares.
-    for (int64_t tasks;
-         (tasks = p.batches * row_parts * col_parts) % threads && tasks < 8 * threads;) {
-      ++(rows > cols ? row_parts : col_parts);
-      cut();
-    }
-    const bool can_skip_packing = kernels.packing_only_copies && p.terms == 1;
-    const int64_t size = p.sum_bytes;
-    a_in_place = can_skip_packing && p.a.col_stride == 1 &&
-                 (rows * p.a.row_stride * size <= kInPlaceABytes || cols <= 2 * kernels.tile_cols);
-    b_is_compact = p.b.col_stride == 1 &&
-                   std::min<int64_t>(p.k, kernels.depth) * p.b.row_stride * size <= kInPlaceBBytes;
-    // L2 can feed a few tiles, if each step takes several lines from one place.
-    const bool is_seldom_read = rows <= 8 * kernels.tile_rows && kernels.tile_cols * size >= 256;
-    b_in_place = can_skip_packing && p.b.col_stride == 1 && (b_is_compact || is_seldom_read);
-  }
-
-  bool holds_all_depth(const BlockedKernels& kernels) const {
-    return depth_blocks * kernels.depth >= depth;
-  }
-};
 
 class BlockTask {
  public:
@@ -69,158 +22,230 @@ class BlockTask {
         col_(col),
         rows_(std::min(blocking.rows, p.m - row)),
         cols_(std::min(blocking.cols, p.n - col)),
+        tiles_(ceil_div(rows_, kernels.tile_rows) * blocking.slice_panels),
         sum_row_bytes_(kernels.tile_cols * p.sum_bytes),
-        panel_sum_bytes_(blocking.holds_all_depth(kernels) ? 0 : rows_ * sum_row_bytes_) {
+        needs_no_finish_(p.needs_no_finish() && !blocking.carries) {
     b_ = scratch;
-    a_ = b_ + kernels.b_panel_bytes;
-    sums_ = a_ + blocking.depth_blocks * rows_ * kernels.a_row_bytes;
+    a_ = b_ + slice_bytes(kernels, blocking);
+    sums_ = a_ + (blocking.a_in_place ? 0 : rows_ * blocking.a_row_bytes);
   }
 
-  // For the largest task: a panel of B, the blocks of A, and the sums of the unfinished panels.
+  // For the largest task: a slice of B, a block of A, and the sums of the unfinished columns.
   static int64_t scratch_bytes(const PlannedProduct& p, const BlockedKernels& kernels,
                                const Blocking& blocking) {
-    const int64_t sum_cols = blocking.holds_all_depth(kernels) ? kernels.tile_cols : blocking.cols;
-    return kernels.b_panel_bytes +
-           blocking.rows * (blocking.depth_blocks * kernels.a_row_bytes + sum_cols * p.sum_bytes);
+    const int64_t sum_cols = blocking.holds_all_depth() ? blocking.slice_cols : blocking.cols;
+    return slice_bytes(kernels, blocking) +
+           blocking.rows * ((blocking.a_in_place ? 0 : blocking.a_row_bytes) +
+                            sum_cols * p.sum_bytes * copies(blocking));
   }
 
   void run() {
-    const int64_t held = blocking_.depth_blocks * kernels_.depth;
-    for (int64_t first = 0; first < blocking_.depth; first += held) {
-      const int64_t last = std::min(first + held, blocking_.depth);
-      if (!blocking_.a_in_place) pack_a(first, last);
-      for (int64_t col = 0; col < cols_; col += kernels_.tile_cols) {
-        for (int64_t at = first; at < last; at += kernels_.depth) {
-          Prefetch next = lines_after(first, last, at, col);
-          multiply_panel(packed_a(at - first), at, col, next);
-        }
+    const int64_t sum_bytes =
+        blocking_.holds_all_depth() ? 0 : blocking_.slice_panels * panel_sum_bytes();
+    for (first_ = 0; first_ < blocking_.depth; first_ = last_) {
+      last_ = std::min(first_ + blocking_.block_depth, blocking_.depth);
+      if (!blocking_.a_in_place) pack_a();
+      char* sums = sums_;
+      for (int64_t col = 0; col < cols_; col += blocking_.slice_cols, sums += sum_bytes) {
+        for (int64_t at = first_; at < last_; at += blocking_.slice_depth)
+          multiply_slice(at, col, sums);
       }
     }
   }
 
  private:
-  int count_at(int64_t at) const { return std::min<int64_t>(kernels_.depth, blocking_.depth - at); }
+  // One panel of a slice, ready for the tiles.
+  struct Panel {
+    TileKernel tile;
+    const char* b;
+    int64_t b_stride;
+    int64_t col;  // of the result
+    int cols;
+  };
 
-  char* packed_a(int64_t offset) const {
-    return a_ + offset / kernels_.depth * rows_ * kernels_.a_row_bytes;
+  static int64_t slice_bytes(const BlockedKernels& kernels, const Blocking& blocking) {
+    return blocking.slice_panels * blocking.slice_depth * kernels.b_bytes;
   }
 
-  // Calls pack(position in the block, batch, k, count) for each term's share of the block at `at`.
+  // A panel's sums are followed by its carried totals.
+  static int copies(const Blocking& blocking) { return blocking.carries ? 3 : 1; }
+  int64_t panel_sum_bytes() const { return rows_ * sum_row_bytes_ * copies(blocking_); }
+
+  int count_at(int64_t at) const { return std::min(blocking_.slice_depth, blocking_.depth - at); }
+
+  // Calls pack(values done, batch, k, count) for each term's share of `count` values from `at`.
   template <class Pack>
-  void each_term(int64_t at, Pack pack) const {
-    const int count = count_at(at);
-    int64_t term = at / blocking_.term_depth, k = at % blocking_.term_depth;
-    for (int done = 0; done < count; ++term, k = 0) {
-      const int share = std::min<int64_t>(count - done, p_.k - k);
-      pack(done, batch_ + term, k, share);
-      done += round_up(share, kernels_.depth_multiple);
+  void each_term(int64_t at, int count, Pack pack) const {
+    int64_t term = p_.terms == 1 ? 0 : at / blocking_.term_depth;
+    int64_t k = at - term * blocking_.term_depth;
+    for (int64_t done = 0; done < count; ++term, k = 0) {
+      pack(done, batch_ + term, k, std::min(count - done, p_.k - k));
+      done += blocking_.term_depth - k;
     }
   }
 
-  void pack_a(int64_t first, int64_t last) {
-    a_measure_ = INT32_MAX;
-    for (int64_t at = first; at < last; at += kernels_.depth) {
-      char* block = packed_a(at - first);
-      each_term(at, [&](int position, int64_t batch, int64_t k, int count) {
-        kernels_.pack_a(block, position, p_.a.from(batch, row_, k), rows_, count);
-      });
-      if (kernels_.measure) {
-        a_measure_ = std::min(a_measure_,
-                              kernels_.measure(block, rows_, kernels_.a_row_bytes, count_at(at)));
-      }
-    }
+  void pack_a() {
+    const int depth = last_ - first_;
+    each_term(first_, depth, [&](int64_t done, int64_t batch, int64_t k, int count) {
+      kernels_.pack_a(a_ + done * kernels_.a_bytes, blocking_.a_row_bytes,
+                      p_.a.from(batch, row_, k), rows_, count);
+    });
+    if (kernels_.summarize)
+      a_summary_ = kernels_.summarize(a_, rows_, blocking_.a_row_bytes, depth);
   }
 
-  // What to fetch while the panel at (at, col) is multiplied: the next panel, or the next block of
-  // A if that is much the larger.
-  Prefetch lines_after(int64_t first, int64_t last, int64_t at, int64_t col) const {
-    const bool is_last_panel = col + kernels_.tile_cols >= cols_;
-    if (is_last_panel && rows_ > 2 * kernels_.tile_cols) {
-      return lines_of(p_.a.transposed(), at + last - first, row_, rows_);
+  // What to fetch while the slice at (at, col) is multiplied.
+  Prefetch lines_after(int64_t at, int64_t col) const {
+    if (p_.weight && blocking_.b_in_place && rows_ <= kernels_.tile_rows) {
+      if (tuning::stream_lead_bytes() == 0) return {};
+      Prefetch own = lines_of_weight(at, col_ + col);
+      own.line += tuning::stream_lead_bytes();
+      return own;
     }
-    const auto panel = [&](int64_t k, int64_t from) {
+    const auto slice = [&](int64_t k, int64_t from) {
+      if (k >= blocking_.depth) return Prefetch{};
+      if (p_.weight) return lines_of_weight(k, col_ + from);
       const bool is_streamed = blocking_.b_in_place && blocking_.b_is_compact;
-      return is_streamed ? Prefetch{} : lines_of(p_.b, k, col_ + from, kernels_.tile_cols);
+      return is_streamed ? Prefetch{} : lines_of_b(k, col_ + from);
     };
-    if (at + kernels_.depth < last) return panel(at + kernels_.depth, col);
-    return is_last_panel ? panel(last, 0) : panel(first, col + kernels_.tile_cols);
+    if (at + blocking_.slice_depth < last_) return slice(at + blocking_.slice_depth, col);
+    const int64_t next = col + blocking_.slice_cols;
+    return next < cols_ ? slice(first_, next) : slice(last_, 0);
   }
 
-  // One depth block of `cols` columns of a factor whose rows are k.
-  Prefetch lines_of(const Matrices& factor, int64_t at, int64_t col, int64_t cols) const {
+  Prefetch lines_of_b(int64_t at, int64_t col) const {
+    const Matrices& factor = p_.b;
     const bool along_cols = factor.col_stride == 1;
-    if (at >= blocking_.depth || !(along_cols || factor.row_stride == 1)) return {};
-    const int64_t k = at % blocking_.term_depth, size = element_size(factor.dtype);
-    const int64_t count = std::min<int64_t>(kernels_.depth, p_.k - k);
+    if (!along_cols && factor.row_stride != 1) return {};
+    const int64_t cols = std::min(blocking_.slice_cols, p_.n - col);
+    const int64_t term = p_.terms == 1 ? 0 : at / blocking_.term_depth;
+    const int64_t k = at - term * blocking_.term_depth, size = element_size(factor.dtype);
+    const int64_t count = std::min(blocking_.slice_depth, p_.k - k);
     const int64_t runs = along_cols ? count : cols;
     const int64_t stride = size * (along_cols ? factor.row_stride : factor.col_stride);
-    const char* start = factor.from(batch_ + at / blocking_.term_depth, k, col).data;
-    const int64_t misalignment = stride % 64 ? 63 : reinterpret_cast<uintptr_t>(start) % 64;
-    const int lines = ceil_div(size * (along_cols ? cols : count) + misalignment, 64);
+    const char* start = factor.from(batch_ + term, k, col).data;
+    const int64_t misalignment =
+        stride % kLineBytes ? kLineBytes - 1 : reinterpret_cast<uintptr_t>(start) % kLineBytes;
+    const int lines = ceil_div(size * (along_cols ? cols : count) + misalignment, kLineBytes);
     const int64_t walked = round_up(lines, 2);
-    const int quota = ceil_div(runs * walked, ceil_div(rows_, kernels_.tile_rows));
-    return {start, stride - 64 * walked, lines, lines, quota};
+    return {start, stride - kLineBytes * walked, lines, lines, share_of(runs * walked)};
   }
 
-  BlockedKernels::Tile tile_for_panel(int cols, int count) const {
-    if (!kernels_.measure) return kernels_.tile;
-    const int pack = kernels_.depth_multiple;
-    const int b_measure = kernels_.measure(b_, count / pack, sum_row_bytes_, cols * pack);
-    return kernels_.suits_tile(a_measure_, b_measure) ? kernels_.tile : kernels_.general_tile;
+  Prefetch lines_of_weight(int64_t at, int64_t col) const {
+    const Matrices slice = slice_of_weight(at, col);
+    const int64_t value_bytes = slice.row_stride * element_size(slice.dtype);
+    const int lines = round_up(ceil_div(count_at(at) * value_bytes, kLineBytes), 2);
+    return {slice.data, blocking_.depth * value_bytes - lines * kLineBytes, lines, lines,
+            share_of(lines * blocking_.slice_panels)};
   }
 
-  void prefetch_out(int64_t row, int64_t col, int rows, int cols) const {
-    if (p_.out.col_stride != 1) return;
-    const int64_t size = element_size(p_.out.dtype);
-    const char* first = p_.out.from(batch_, row, col).data;
-    for (int r = 0; r < rows; ++r) {
-      for (int64_t byte = 0; byte < cols * size; byte += 64) {
-        __builtin_prefetch(first + r * p_.out.row_stride * size + byte, 1);
+  int share_of(uint32_t lines) const { return (lines + tiles_ - 1) / tiles_; }
+
+  // As a matrix of the weight's dtype, which it is unless the format is Pairs.
+  Matrices slice_of_weight(int64_t at, int64_t col) const {
+    const PackedWeight& weight = *p_.weight;
+    const Matrices panel{
+        weight.data + weight.offset_of(col), weight.dtype, false, 0, weight.width_at(col), 1};
+    return panel.from(0, at, 0);
+  }
+
+  // Packs the panel to `room`, unless it can be read where it lies, and picks its kernel.
+  Panel prepare(int64_t at, int64_t col, char* room) const {
+    const int count = count_at(at), cols = std::min<int64_t>(kernels_.tile_cols, p_.n - col);
+    Panel panel{kernels_.tile, room, sum_row_bytes_, col, cols};
+    if (p_.weight) {
+      const Matrices own = slice_of_weight(at, col);
+      if (!blocking_.b_in_place) {
+        kernels_.pack_b(room, own, cols, count);
+        return panel;
       }
+      return {kernels_.widening_tile ? kernels_.widening_tile : tile_for(p_.weight->summary),
+              own.data, own.row_stride * p_.weight->step_bytes(), col, cols};
+    }
+    if (blocking_.b_in_place && is_whole_vectors(cols))
+      return {kernels_.tile, p_.b.from(batch_, at, col).data, p_.b.row_stride * p_.sum_bytes, col,
+              cols};
+    each_term(at, count, [&](int64_t done, int64_t batch, int64_t k, int share) {
+      kernels_.pack_b(room + done * kernels_.b_bytes, p_.b.from(batch, k, col), cols, share);
+    });
+    if (kernels_.summarize) {
+      const int per_step = kernels_.depth_multiple;
+      panel.tile =
+          tile_for(kernels_.summarize(room, count / per_step, sum_row_bytes_, cols * per_step));
+    }
+    return panel;
+  }
+
+  TileKernel tile_for(int b_summary) const {
+    const bool is_suited = !kernels_.summarize || kernels_.suits_tile(a_summary_, b_summary);
+    return is_suited ? kernels_.tile : kernels_.general_tile;
+  }
+
+  bool is_whole_vectors(int cols) const { return (cols & (kernels_.vector_cols - 1)) == 0; }
+
+  void prefetch_rows(const Matrices& matrices, int64_t row, int64_t col, int rows, int cols) const {
+    if (matrices.col_stride != 1) return;
+    const int64_t size = element_size(matrices.dtype);
+    const char* first = matrices.from(batch_, row, col).data;
+    for (int r = 0; r < rows; ++r) {
+      for (int64_t byte = 0; byte < cols * size; byte += kLineBytes)
+        __builtin_prefetch(first + r * matrices.row_stride * size + byte, 1);
     }
   }
 
-  // Packs the panel, unless it can be read where it lies.
-  TileFactors prepare_factors(const char* a, int64_t at, int64_t col, int cols) {
-    TileFactors factors{a, b_, kernels_.a_row_bytes, sum_row_bytes_};
-    if (blocking_.a_in_place) {
-      factors.a = p_.a.from(batch_, row_, at).data;
-      factors.a_stride = p_.a.row_stride * p_.sum_bytes;
-    }
-    if (blocking_.b_in_place && cols % kernels_.vector_cols == 0) {
-      factors.b = p_.b.from(batch_, at, col_ + col).data;
-      factors.b_stride = p_.b.row_stride * p_.sum_bytes;
-    } else {
-      each_term(at, [&](int position, int64_t batch, int64_t k, int share) {
-        kernels_.pack_b(b_, position, p_.b.from(batch, k, col_ + col), cols, share);
-      });
-    }
-    return factors;
+  // The last two tiles share their rows evenly: a low one has too few sums to keep the FMAs busy.
+  int height_at(int64_t row) const {
+    const int64_t left = rows_ - row, most = kernels_.tile_rows;
+    return left <= most ? left : left < 2 * most ? (left + 1) / 2 : most;
   }
 
-  void multiply_panel(const char* a, int64_t at, int64_t col, Prefetch& next) {
-    const int cols = std::min<int64_t>(kernels_.tile_cols, cols_ - col), count = count_at(at);
-    TileFactors factors = prepare_factors(a, at, col, cols);
-    const BlockedKernels::Tile tile = tile_for_panel(cols, count);
-    const bool is_first = at == 0, is_last = at + count == blocking_.depth;
-    char* panel_sums = sums_ + col / kernels_.tile_cols * panel_sum_bytes_;
-    const bool is_direct = is_last && cols % kernels_.vector_cols == 0 && p_.needs_no_finish();
-    const bool has_bias = is_direct && !p_.beta.is_zero();
-    const int64_t size = p_.sum_bytes, dense = is_first && is_last ? 0 : sum_row_bytes_;
-    char* const out = p_.out.from(batch_, row_, col_ + col).data;
-    const char* const bias = p_.self.from(batch_, row_, col_ + col).data;
+  void multiply_slice(int64_t at, int64_t col, char* slice_sums) {
+    Panel panels[Blocking::kMostSlicePanels];
+    int panel_count = 0;
+    const int64_t end = std::min(col + blocking_.slice_cols, cols_);
+    for (int64_t own = col; own < end; own += kernels_.tile_cols, ++panel_count) {
+      char* room = b_ + panel_count * blocking_.slice_depth * kernels_.b_bytes;
+      panels[panel_count] = prepare(at, col_ + own, room);
+    }
+    Prefetch next = lines_after(at, col);
+    const int count = count_at(at);
+    const int64_t in_segment = blocking_.carries ? at & (p_.segment() - 1) : at;
+    const bool is_last = at + count == blocking_.depth, has_bias = !p_.beta.is_zero();
+    const bool carries = blocking_.carries && (is_last || in_segment + count == p_.segment());
+    // Sums that are finished at once all take the first tile's place.
+    const int64_t size = p_.sum_bytes, dense = at == 0 && is_last ? 0 : sum_row_bytes_;
     const int64_t out_stride = p_.out.row_stride * size, bias_stride = p_.self.row_stride * size;
-    for (int64_t row = 0; row < rows_; row += kernels_.tile_rows) {
-      const int rows = std::min<int64_t>(kernels_.tile_rows, rows_ - row);
-      char* own = panel_sums + row * dense;
-      const TileSums sums{is_first ? nullptr : own, is_direct ? out + row * out_stride : own,
-                          is_direct ? out_stride : sum_row_bytes_,
-                          has_bias ? bias + row * bias_stride : nullptr, bias_stride};
-      const bool finishes = is_last && !is_direct;
-      if (finishes) prefetch_out(row_ + row, col_ + col, rows, cols);
-      tile(rows, cols, count, factors, sums, next);
-      factors.a += rows * factors.a_stride;
-      if (finishes) p_.finish(batch_, row_ + row, col_ + col, own, kernels_.tile_cols, rows, cols);
+    const int64_t a_stride = blocking_.a_in_place ? p_.a.row_stride * size : blocking_.a_row_bytes;
+    const char* a = blocking_.a_in_place ? p_.a.from(batch_, row_, at).data
+                                         : a_ + (at - first_) * kernels_.a_bytes;
+    char* const out = p_.out.from(batch_, row_, 0).data;
+    const char* const bias = p_.self.from(batch_, row_, 0).data;
+    for (int64_t row = 0, rows; row < rows_; row += rows, a += rows * a_stride) {
+      rows = height_at(row);
+      char* panel_sums = slice_sums;
+      for (int i = 0; i < panel_count; ++i, panel_sums += dense ? panel_sum_bytes() : 0) {
+        const Panel& panel = panels[i];
+        char* const own = panel_sums + row * dense;
+        TileSums sums{in_segment == 0 ? nullptr : own, own, sum_row_bytes_, nullptr, bias_stride};
+        const bool is_direct = is_last && needs_no_finish_ && is_whole_vectors(panel.cols);
+        if (is_direct) {
+          sums.to = out + row * out_stride + panel.col * size;
+          sums.to_stride = out_stride;
+          if (has_bias) sums.bias = bias + row * bias_stride + panel.col * size;
+        } else if (is_last) {
+          prefetch_rows(p_.out, row_ + row, panel.col, rows, panel.cols);
+          if (p_.fusion && p_.fusion->residual.data)
+            prefetch_rows(p_.fusion->residual, row_ + row, panel.col, rows, panel.cols);
+        }
+        panel.tile(rows, panel.cols, count, {a, panel.b, a_stride, panel.b_stride}, sums, next);
+        if (carries) {
+          MYOPS_FOR_THIS_CPU(sum_kernels)(p_.a.dtype)
+              ->carry(panel_sums + (rows_ + 2 * row) * dense, own, rows * kernels_.tile_cols,
+                      at == in_segment, is_last);
+        }
+        if (is_last && !is_direct)
+          p_.finish(batch_, row_ + row, panel.col, own, kernels_.tile_cols, rows, panel.cols);
+      }
     }
   }
 
@@ -228,10 +253,12 @@ class BlockTask {
   const BlockedKernels& kernels_;
   const Blocking& blocking_;
   const int64_t batch_, row_, col_, rows_, cols_;
+  const uint32_t tiles_;  // of a slice
   const int64_t sum_row_bytes_;
-  const int64_t panel_sum_bytes_;  // 0 when a panel is finished before the next begins
+  const bool needs_no_finish_;
   char *a_, *b_, *sums_;
-  int a_measure_ = 0;
+  int64_t first_ = 0, last_ = 0;  // the depths of the block of A
+  int a_summary_ = 0;
 };
 
 }  // namespace

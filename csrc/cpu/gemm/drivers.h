@@ -3,24 +3,49 @@
 
 #include "core/arithmetic.h"
 #include "cpu/gemm/kernels.h"
+#include "cpu/gemm/tuning.h"
 #include "cpu/parallel.h"
 
 namespace myops::cpu {
 
-constexpr int64_t kInPlaceBBytes = 32 << 10;  // rows that span no more stay in L1 unpacked
+// The dtype of the sums, up to the sign of integers.
+inline DType wide_dtype(DType dtype) {
+  return is_integral(dtype) && element_size(dtype) < 4 ? DType::Int32 : computed(dtype);
+}
+
+// What follows the bias while a tile is still in the cache.
+struct Fusion {
+  FinishKernel add_bias;      // to the wide sums; null without a bias
+  ActivationKernel activate;  // may be null
+  Matrices residual;          // may have no data
+};
 
 // A product whose B is not conjugated, with the kernels for its dtypes.
 struct PlannedProduct : Product {
-  Epilogue epilogue;
+  Scaling scaling;
   FinishKernel finish_kernel;
-  const DirectKernels* direct;
   int sum_bytes;
+  const PackedWeight* weight = nullptr;  // in place of B
+  const Fusion* fusion = nullptr;
 
-  // Writes rows x cols of the result from their sums.
-  void finish(int64_t batch, int64_t row, int64_t col, const void* sums, int64_t sums_stride,
+  PlannedProduct(const Product& product, bool conj_sums)
+      : Product(product),
+        scaling{alpha, beta, conj_sums},
+        finish_kernel(MYOPS_FOR_THIS_CPU(finish_kernel)(out.dtype, self.dtype)),
+        sum_bytes(element_size(wide_dtype(a.dtype))) {}
+
+  // Writes rows x cols of the result from their sums, which it may change.
+  void finish(int64_t batch, int64_t row, int64_t col, char* sums, int64_t sums_stride,
               int64_t rows, int64_t cols) const {
-    finish_kernel(epilogue, out.from(batch, row, col), self.from(batch, row, col), sums,
-                  sums_stride, rows, cols);
+    const Matrices to = out.from(batch, row, col), added = self.from(batch, row, col);
+    if (!fusion) return finish_kernel(scaling, to, added, sums, sums_stride, rows, cols);
+    const Matrices tile{sums, computed(out.dtype), false, 0, sums_stride, 1};
+    if (fusion->add_bias) fusion->add_bias(scaling, tile, added, sums, sums_stride, rows, cols);
+    if (fusion->activate) fusion->activate(sums, rows * sums_stride);
+    const bool has_residual = fusion->residual.data != nullptr;
+    finish_kernel({kOne, has_residual ? kOne : Number{}, false}, to,
+                  has_residual ? fusion->residual.from(batch, row, col) : to, sums, sums_stride,
+                  rows, cols);
   }
 
   // Whether the wide sums, plus rows of self if beta is 1, already are the result.
@@ -28,14 +53,16 @@ struct PlannedProduct : Product {
     const bool adds_rows =
         beta.is_one() && self.dtype == out.dtype && self.col_stride == 1 && !self.conj;
     return element_size(out.dtype) == sum_bytes && out.col_stride == 1 && alpha.is_one() &&
-           !epilogue.conj_sums && (beta.is_zero() || adds_rows);
+           !scaling.conj_sums && !fusion && (beta.is_zero() || adds_rows);
   }
 
-  // Reading a factor or writing a result costs about as much as several multiply-adds.
+  // In values of k.
+  int64_t segment() const { return is_complex(a.dtype) ? kSegmentLength / 2 : kSegmentLength; }
+
   int threads() const {
-    const double depth = static_cast<double>(k) * terms;
-    const double work = depth * m * n + 8 * (depth * (m + n) + static_cast<double>(m) * n);
-    return threads_for(work * batches * sum_bytes, 1 << 20);
+    const double depth = static_cast<double>(k) * terms, results = static_cast<double>(m) * n;
+    const double work = depth * results + tuning::kWorkPerElement * (depth * (m + n) + results);
+    return threads_for(work * batches * sum_bytes, tuning::kWorkPerThread);
   }
 };
 
@@ -43,6 +70,7 @@ void multiply_blocked(const PlannedProduct& p, const BlockedKernels& kernels);
 // Returns false, with nothing written, if the values are too large.
 bool multiply_short_integers(const PlannedProduct& p);
 void multiply_few_rows(const PlannedProduct& p);
-void multiply_tiny(const PlannedProduct& p);
+// For k of at most a run.
+void multiply_small(const PlannedProduct& p);
 
 }  // namespace myops::cpu

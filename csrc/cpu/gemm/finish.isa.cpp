@@ -6,7 +6,7 @@ namespace {
 
 // Any strides and coefficients.
 template <class Out, class Self, class Sum>
-void finish_elements(const Epilogue& e, const Matrices& out, const Matrices& self, const Sum* sums,
+void finish_elements(const Scaling& e, const Matrices& out, const Matrices& self, const Sum* sums,
                      int64_t sums_stride, int64_t rows, int64_t cols) {
   using W = Wide<Out>;
   const Blend blend(e.alpha, e.beta);
@@ -23,7 +23,7 @@ void finish_elements(const Epilogue& e, const Matrices& out, const Matrices& sel
 
 // Rows that are contiguous in out, and contiguous or constant in self; real coefficients.
 template <class Out, class Self, class Sum>
-void finish_rows(const Epilogue& e, const Matrices& out, const Matrices& self, const Sum* sums,
+void finish_rows(const Scaling& e, const Matrices& out, const Matrices& self, const Sum* sums,
                  int64_t sums_stride, int64_t rows, int64_t cols) {
   using L = WideLane<Out>;
   using V = Vec<L>;
@@ -59,7 +59,7 @@ void finish_rows(const Epilogue& e, const Matrices& out, const Matrices& self, c
 }
 
 template <class Out, class Self, class Sum = WideLane<Out>>
-void finish(const Epilogue& e, const Matrices& out, const Matrices& self, const void* wide_sums,
+void finish(const Scaling& e, const Matrices& out, const Matrices& self, const void* wide_sums,
             int64_t sums_stride, int64_t rows, int64_t cols) {
   using L = WideLane<Out>;
   const Sum* sums = static_cast<const Sum*>(wide_sums);

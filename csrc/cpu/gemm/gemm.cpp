@@ -4,50 +4,57 @@
 #include <algorithm>
 
 #include "cpu/gemm/drivers.h"
+#include "cpu/gemm/kernel_table.h"
 
 namespace myops::cpu {
 namespace {
 
-// Where the kernels that read B in place stop beating the blocked product.
-constexpr int64_t kLeastDotDepth = 32, kMostDotRows = 12, kMostTurnedDotRows = 16;
-constexpr int64_t kLeastStreamCols = 8, kMostStreamRows = 8, kLeastDeepStream = 256;
-constexpr int64_t kMostTinyFactor = 256;  // elements of B
+using namespace tuning;
 
-const BlockedKernels& blocked_kernels_for(const Product& p) {
-#if defined(__x86_64__)
-  if (p.a.dtype == DType::BFloat16 && p.summand == Summand::Product &&
-      capability() == Capability::Avx512Bf16) {
-    return *avx512_bf16::paired_bfloat16_kernels();
-  }
-#endif
-  return *MYOPS_FOR_THIS_CPU(blocked_kernels)(p.a.dtype, p.summand);
+bool is_real_wide(DType dtype) {
+  return dtype == DType::Float || dtype == DType::Double;
+}
+
+// Whether only the blocked product, as it is given, adds in the one order. The others do not take
+// terms as one long k, and a transposed complex product would swap the halves of each term.
+bool needs_blocks(const Product& p) {
+  return p.summand != Summand::Product ||
+         (p.is_batch_invariant && (p.terms > 1 || is_complex(p.a.dtype)));
 }
 
 // The blocked product reads a small B in place, and keeps its sums in registers throughout.
 bool is_quick_unpacked(const Product& p) {
-  constexpr int64_t kLeastRows = 3, kLeastDepth = 16;
-  return (p.b.dtype == DType::Float || p.b.dtype == DType::Double) && p.out.col_stride == 1 &&
-         p.m >= kLeastRows && p.m < p.n && p.k >= kLeastDepth &&
-         p.k * p.b.row_stride * element_size(p.b.dtype) <= kInPlaceBBytes;
+  return is_real_wide(p.b.dtype) && p.out.col_stride == 1 && p.m >= kLeastUnpackedRows &&
+         p.m < p.n && p.k >= kLeastUnpackedDepth &&
+         p.k * p.b.row_stride * element_size(p.b.dtype) <= in_place_b_bytes();
 }
 
 bool has_few_rows(const Product& p) {
-  const bool is_wide = capability() >= Capability::Avx512;
-  // Turned back, so few rows would fill only one of a tile's four vectors.
-  const bool is_turned = is_wide && p.out.col_stride != 1;
-  if (p.b.row_stride == 1 && p.k >= kLeastDotDepth) {
-    return p.m <= (is_turned ? kMostTurnedDotRows : kMostDotRows);
+  const bool has_wide_tiles = capability() >= Capability::Avx512;
+  if (p.b.row_stride == 1 && (p.b.col_stride != 1 || p.n == 1)) {
+    if (p.is_batch_invariant) return p.m <= kMostOrderedDotRows;
+    const bool are_columns = has_wide_tiles && p.out.col_stride != 1;
+    return p.k >= kLeastDotDepth ? p.m <= (are_columns ? kMostDotRowsOfColumns : kMostDotRows)
+                                 : p.m == 1;
   }
-  if (is_wide && is_quick_unpacked(p)) return false;
-  const bool is_slow_to_pack = !is_wide && p.k >= kLeastDeepStream;
+  if (has_wide_tiles && is_quick_unpacked(p)) return false;
+  const bool is_slow_to_pack = !has_wide_tiles && p.k >= kLeastDeepStream;
   return p.b.col_stride == 1 && p.n >= kLeastStreamCols &&
          p.m <= (is_slow_to_pack ? 2 : 1) * kMostStreamRows;
 }
 
 bool is_tiny(const Product& p) {
-  const int64_t work_per_row = p.n * p.k;
-  if (is_complex(p.a.dtype)) return work_per_row <= 16 || p.m * work_per_row <= 128;
-  return work_per_row <= 64 || (work_per_row <= kMostTinyFactor && p.m <= 16);
+  if (p.k > kRunLength) return false;
+  const int64_t factor = p.n * p.k;
+  if (is_complex(p.a.dtype))
+    return factor <= kTinyComplexFactor || p.m * factor <= kTinyComplexWork;
+  return factor <= kTinyFactor || (factor <= kFewRowsFactor && p.m <= kFewRows);
+}
+
+bool is_small(const Product& p) {
+  const bool would_transpose_for_few = p.b.col_stride != 1 && p.m <= 2 && has_few_rows(p);
+  if (would_transpose_for_few && p.n * p.k > kTinyFactor) return false;
+  return is_tiny(p) || (!is_complex(p.a.dtype) && std::max({p.m, p.n, p.k}) <= kSmallSide);
 }
 
 // The stride along a dimension of one element is arbitrary; 1 qualifies for the most kernels.
@@ -58,13 +65,18 @@ void normalize_strides(Matrices& matrices, int64_t rows, int64_t cols) {
 
 // (AB)' = B'A': lays the vectors along the result's contiguous or longer side.
 bool is_better_transposed(const Product& p) {
-  if (p.n < p.m && has_few_rows(p.transposed())) return true;
+  if (p.is_batch_invariant && is_complex(p.a.dtype)) return false;
+  // A small result with contiguous rows is written as it is summed.
+  if (p.n > 1 && p.out.col_stride == 1 && std::max({p.m, p.n, p.k}) <= kSmallSide) return false;
+  if (p.n < p.m && has_few_rows(p.transposed()) && !is_tiny(p)) return true;
   if (p.m < p.n && has_few_rows(p)) return false;
-  if (p.n < 8 && p.m >= 32 && !is_tiny(p)) return true;
-  return p.out.col_stride != 1 && p.out.row_stride == 1 && p.m > 1;
+  if (p.n < kLeastUsefulCols && p.m >= kLeastRowsToTranspose && !is_tiny(p)) return true;
+  return p.m > 1 &&
+         (p.n == 1 ? p.batches == 1 && p.k > 1 : p.out.col_stride != 1 && p.out.row_stride == 1);
 }
 
 PlannedProduct plan(Product p) {
+  p.is_batch_invariant &= !is_integral(p.a.dtype);  // which are exact in any order
   normalize_strides(p.a, p.m, p.k);
   normalize_strides(p.b, p.k, p.n);
   normalize_strides(p.out, p.m, p.n);
@@ -74,28 +86,31 @@ PlannedProduct plan(Product p) {
   const bool conj_sums = p.b.conj;
   p.a.conj ^= conj_sums;
   p.b.conj = false;
-  const DirectKernels* direct = MYOPS_FOR_THIS_CPU(direct_kernels)(p.a.dtype);
-  return {p,
-          {p.alpha, p.beta, conj_sums},
-          MYOPS_FOR_THIS_CPU(finish_kernel)(p.out.dtype, p.self.dtype),
-          direct,
-          direct->wide_bytes};
+  return {p, conj_sums};
+}
+
+const BlockedKernels& blocked_kernels_for(const Product& p) {
+  // Padding each term to whole pairs would move the ends of the runs.
+  if (p.is_batch_invariant && p.terms > 1 && p.k % 2)
+    return *kernels_reading(Format::Steps, p.a.dtype);
+  return *fastest_kernels(p.a.dtype, p.summand).kernels;
 }
 
 }  // namespace
 
 void multiply(const Product& product) {
   const PlannedProduct p = plan(product);
-  const bool is_product = p.summand == Summand::Product;
-  if (is_product && p.k > 0 && p.m * p.n * p.batches * p.terms == 1) {
+  if (p.k == 0) return multiply_small(p);
+  if (needs_blocks(p)) return multiply_blocked(p, blocked_kernels_for(p));
+  if (p.m * p.n * p.batches * p.terms == 1 && !p.is_batch_invariant) {
     alignas(16) char sum[16];
     MYOPS_FOR_THIS_CPU(inner_product)(p, sum);
     p.finish(0, 0, 0, sum, 0, 1, 1);
-  } else if (p.k == 0 || (is_product && is_tiny(p))) {
-    multiply_tiny(p);
-  } else if (is_product && has_few_rows(p)) {
+  } else if (is_small(p)) {
+    multiply_small(p);
+  } else if (has_few_rows(p)) {
     multiply_few_rows(p);
-  } else if (!(is_product && is_integral(p.a.dtype) && multiply_short_integers(p))) {
+  } else if (!(is_integral(p.a.dtype) && multiply_short_integers(p))) {
     multiply_blocked(p, blocked_kernels_for(p));
   }
 }

@@ -1,14 +1,17 @@
 // The contract between the portable drivers and the kernels of one instruction set and dtype.
 //
 // Sums are "wide": float32 for 16-bit floats, 32 bits for small integers, else the dtype itself.
-// Every kernel adds its terms in an order fixed by k alone, so that the way a driver cuts the
-// result into tasks never changes a bit.
+// Every kernel adds its terms in an order fixed by k alone (order.h), so that the way a driver cuts
+// the result into tasks never changes a bit.
 #pragma once
 
-#include "core/product.h"
+#include "core/packed.h"
 #include "cpu/capability.h"
+#include "cpu/gemm/order.h"
 
 namespace myops {
+
+constexpr int kLineBytes = 64;  // of the caches, and no vector is longer
 
 // A walk over the cache lines of `runs` runs of memory, which a tile kernel prefetches as it works.
 struct Prefetch {
@@ -16,17 +19,21 @@ struct Prefetch {
   int64_t gap = 0;  // bytes from the end of a run's last line to the next run
   int lines_per_run = 1;
   int left_in_run = 1;
-  int quota = 0;  // lines per kernel call
+  int quota = 0;           // lines per kernel call
+  int pairs_per_turn = 0;  // the kernel's own note
 };
 
 // out = beta * self + alpha * sums, where sums may need conjugating first.
-struct Epilogue {
+struct Scaling {
   Number alpha, beta;
   bool conj_sums;
 };
 
-using FinishKernel = void (*)(const Epilogue&, const Matrices& out, const Matrices& self,
+using FinishKernel = void (*)(const Scaling&, const Matrices& out, const Matrices& self,
                               const void* sums, int64_t sums_stride, int64_t rows, int64_t cols);
+
+// In place, on whole rows of a tile.
+using ActivationKernel = void (*)(void* sums, int64_t count);
 
 // A tile's rows of A and of B, in the packed element format. Strides are in bytes.
 struct TileFactors {
@@ -34,7 +41,7 @@ struct TileFactors {
   int64_t a_stride, b_stride;
 };
 
-// Where a tile's sums go: to = product + earlier + bias. Those two may be null. Strides are in
+// Where a tile's sums go: to = earlier + each run + bias. Those two may be null. Strides are in
 // bytes.
 struct TileSums {
   const char* earlier;  // dense
@@ -44,29 +51,31 @@ struct TileSums {
   int64_t bias_stride;
 };
 
+// Rows of A times a slice of a panel of B, over `count` values of k that start a run and lie in one
+// segment. Reads and writes whole vectors.
+using TileKernel = void (*)(int rows, int cols, int count, const TileFactors&, const TileSums&,
+                            Prefetch&);
+
 // Packing and the microkernel.
 struct BlockedKernels {
   int tile_rows, tile_cols, vector_cols;
-  int depth;                 // values of k in one packed block
+  int least_slice_depth;     // whole runs, in values of k
   int depth_multiple;        // a term's k is padded to this
-  int a_row_bytes;           // of a packed block of A
-  int b_panel_bytes;         // of a packed panel of B: depth x tile_cols
+  int a_bytes, b_bytes;      // per value of k, in a packed row of A and a packed panel of B
   bool packing_only_copies;  // so that rows can be read where they lie
 
-  // Both write `count` values of k, starting at position `at` of the block. B is never conjugated.
-  void (*pack_a)(void* block, int at, const Matrices& a, int64_t rows, int count);
-  void (*pack_b)(void* panel, int at, const Matrices& b, int cols, int count);
+  // Both write `count` values of k, and pad rows to whole vectors. B is never conjugated.
+  void (*pack_a)(void* block, int64_t row_bytes, const Matrices& a, int64_t rows, int count);
+  void (*pack_b)(void* panel, const Matrices& b, int cols, int count);
 
-  // Rows of A times a panel of B, over `count` of k. Reads and writes whole vectors.
-  using Tile = void (*)(int rows, int cols, int count, const TileFactors&, const TileSums&,
-                        Prefetch&);
-  Tile tile;
+  TileKernel tile;
+  TileKernel widening_tile;  // for 16-bit floats: reads B in that dtype
 
-  // Set where `tile` is right only for some values. `measure` then sums up `count` values of k in
+  // Set where `tile` is right only for some values. `summarize` then sums up `count` values of k in
   // packed rows, smaller being worse, and `general_tile` takes over unless `suits_tile`.
-  Tile general_tile;
-  int (*measure)(const void* packed, int64_t rows, int64_t row_bytes, int count);
-  bool (*suits_tile)(int measure_of_a, int measure_of_b);
+  TileKernel general_tile;
+  int (*summarize)(const void* packed, int64_t rows, int64_t row_bytes, int count);
+  bool (*suits_tile)(int summary_of_a, int summary_of_b);
 };
 
 // For integers, with the low 16 bits of each factor and 32-bit sums.
@@ -77,31 +86,54 @@ struct ShortIntegerKernels {
 };
 
 // Kernels that read B where it lies. Strides count elements.
-struct DirectKernels {
-  int wide_bytes;
-
+struct FewRowKernels {
   // Copies rows x count of A to wide rows.
   void (*widen)(void* to, int64_t to_stride, const Matrices& a, int64_t rows, int64_t count);
 
-  // sums = (or +=) wide rows of A times B. `dot` needs B contiguous along k, `stream` along n.
-  using FewRows = void (*)(int rows, int64_t cols, int64_t count, const void* a, int64_t a_stride,
-                           const Matrices& b, void* sums, int64_t sums_stride, bool accumulate);
-  FewRows dot, stream;
+  // sums = wide rows of A times B, over at most a segment. `sums` has room for twice the rows.
+  using Kernel = void (*)(int rows, int64_t cols, int64_t count, const void* a, int64_t a_stride,
+                          const Matrices& b, void* sums, int64_t sums_stride);
+  Kernel dot;     // for B contiguous along k
+  Kernel stream;  // for B contiguous along n
+};
 
-  // sums[batch][row][col], dense, for any strides: `p` with its factors moved to the first batch.
-  void (*tiny)(const Product& p, void* sums);
+// For products of one run.
+struct SmallKernels {
+  // Copies a stack of real matrices to dense wide ones, with up to a vector after them.
+  void (*stage)(void* to, const Matrices& from, int64_t count, int64_t rows, int64_t cols);
+
+  // sums[batch][row][col], dense, for wide factors of any strides, except that a real B has
+  // contiguous rows. Past each row of B and of the sums it touches `overrun(n)` more elements.
+  // If a real `p.self` has data, it is laid out like the sums, and is added to them.
+  void (*multiply)(const Product& p, void* sums);
+  int (*overrun)(int64_t n);
+};
+
+// Adding up wide sums. Both round `count` elements up to whole vectors.
+struct SumKernels {
+  // to = the sum of up to a segment's worth of slabs, which lie `count` apart.
+  void (*add_slabs)(void* to, const void* slabs, int64_t slab_count, int64_t count);
+
+  // Adds a segment's sums to `totals`, which takes twice their room. The last leaves the grand
+  // total in `sums`.
+  void (*carry)(void* totals, void* sums, int64_t count, bool is_first, bool is_last);
 };
 
 MYOPS_DECLARE_PER_ISA(const BlockedKernels* blocked_kernels(DType, Summand))
 MYOPS_DECLARE_PER_ISA(const ShortIntegerKernels* short_integer_kernels(DType))
-MYOPS_DECLARE_PER_ISA(const DirectKernels* direct_kernels(DType))
+MYOPS_DECLARE_PER_ISA(const FewRowKernels* few_row_kernels(DType))
+// In place of `dot` for real floats, in the order of the other kernels.
+MYOPS_DECLARE_PER_ISA(FewRowKernels::Kernel ordered_dot_kernel(DType))
+MYOPS_DECLARE_PER_ISA(const SmallKernels* small_kernels(DType))
+MYOPS_DECLARE_PER_ISA(const SumKernels* sum_kernels(DType))
 // The wide sum of a product with one element.
 MYOPS_DECLARE_PER_ISA(void inner_product(const Product&, void* sum))
 MYOPS_DECLARE_PER_ISA(FinishKernel finish_kernel(DType out, DType self))
 MYOPS_DECLARE_PER_ISA(FinishKernel finish_int64_from_int32())
+MYOPS_DECLARE_PER_ISA(ActivationKernel activation_kernel(Activation, DType sums))
 
 namespace avx512_bf16 {
-const BlockedKernels* paired_bfloat16_kernels();
+const BlockedKernels* paired_bfloat16_kernels(DType, Summand);
 }
 
 }  // namespace myops

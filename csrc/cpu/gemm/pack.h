@@ -14,12 +14,13 @@ MYOPS_INLINE void widen_run(L* to, const T* from, int64_t count) {
 }
 
 // to[row][col] = from[col * col_bytes][row]. The source need not be aligned to its element.
-template <class L, class T>
+template <class L, class T, bool RowsInOrder = false>
 void widen_transposed(L* to, int64_t to_stride, const char* from, int64_t col_bytes, int64_t rows,
                       int64_t cols) {
   using V = Vec<L>;
   constexpr int N = kCount<V>;
-  for (int64_t col = 0; col < cols; col += N) {
+  for (int64_t done = 0; done < cols; done += N) {
+    const int64_t col = RowsInOrder ? (cols - 1) / N * N - done : done;
     for (int64_t row = 0; row < rows; row += N) {
       const char* source = from + col * col_bytes + row * sizeof(T);
       const auto column = [&](int i) { return reinterpret_cast<const T*>(source + i * col_bytes); };
@@ -41,8 +42,9 @@ void widen_transposed(L* to, int64_t to_stride, const char* from, int64_t col_by
   }
 }
 
-// Each row is padded with zeros to a whole vector. `to_stride` counts lanes.
-template <class T>
+// Each row is padded with zeros to a whole vector. `to_stride` counts lanes. With RowsInOrder
+// the padding may fall on the next row, which is then written over it.
+template <class T, bool RowsInOrder = false>
 void widen_block(WideLane<T>* to, int64_t to_stride, const Matrices& source, int64_t rows,
                  int64_t cols) {
   using L = WideLane<T>;
@@ -62,7 +64,8 @@ void widen_block(WideLane<T>* to, int64_t to_stride, const Matrices& source, int
     }
   } else if (row_stride == 1 && rows > 1 && sizeof(T) <= 8) {
     if constexpr (!kIsComplex<T>) {
-      widen_transposed<L, T>(to, to_stride, source.data, col_stride * sizeof(T), rows, cols);
+      widen_transposed<L, T, RowsInOrder>(to, to_stride, source.data, col_stride * sizeof(T), rows,
+                                          cols);
     } else {
       widen_transposed<uint64_t, uint64_t>(reinterpret_cast<uint64_t*>(to), to_stride / 2,
                                            source.data, col_stride * sizeof(T), rows, cols);

@@ -9,6 +9,7 @@ using Floats = Vec<float>;
 struct DotPairs {
   using Operand = uint32_t;
   using Sum = float;
+  static constexpr int kValues = 2;
   static MYOPS_INLINE Floats apply(Pairs a, Pairs b, Floats sum) {
     return _mm512_dpbf16_ps(sum, __m512bh(a), __m512bh(b));
   }
@@ -57,15 +58,15 @@ bool stays_normal(int a_exponent, int b_exponent) {
 
 constexpr BlockedKernels kKernels = [] {
   BlockedKernels kernels = kPairedKernels<uint16_t, DotPairs>;
-  kernels.general_tile = tile<DotPairsExactly, 1, 2>;
-  kernels.measure = least_exponent;
+  kernels.general_tile = tile<DotPairsExactly>;
+  kernels.summarize = least_exponent;
   kernels.suits_tile = stays_normal;
   return kernels;
 }();
 
 }  // namespace
 
-const BlockedKernels* paired_bfloat16_kernels() {
+const BlockedKernels* paired_bfloat16_kernels(DType, Summand) {
   return &kKernels;
 }
 

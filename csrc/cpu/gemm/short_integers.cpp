@@ -8,8 +8,6 @@ namespace myops::cpu {
 namespace {
 
 constexpr uint64_t kMostShort = INT16_MAX;
-constexpr int64_t kLeastSide = 32;  // repays the extra pass over the other factor
-constexpr int64_t kElementsPerThread = 32 << 10;
 
 // A bound on the sizes in `factor`, or 0 if they do not all fit 16 bits.
 double bound_of(const ShortIntegerKernels& kernels, Matrices factor, int64_t matrices, int64_t rows,
@@ -18,7 +16,8 @@ double bound_of(const ShortIntegerKernels& kernels, Matrices factor, int64_t mat
     return bound_of(kernels, factor.transposed(), matrices, cols, rows);
   }
   std::atomic<uint64_t> seen{0};
-  const int threads = threads_for(static_cast<double>(matrices) * rows * cols, kElementsPerThread);
+  const int threads =
+      threads_for(static_cast<double>(matrices) * rows * cols, tuning::kBoundedElementsPerThread);
   parallel_ranges(matrices * rows, threads, 1, [&](int64_t begin, int64_t end, int) {
     uint64_t own = 0;
     for (int64_t i = begin; i < end && own <= kMostShort; ++i) {
@@ -32,7 +31,7 @@ double bound_of(const ShortIntegerKernels& kernels, Matrices factor, int64_t mat
 bool is_exact(const ShortIntegerKernels& kernels, const Product& p) {
   // Narrow results keep only low bits, which wrapping leaves right.
   if (!kernels.magnitudes) return true;
-  if (p.m < kLeastSide || p.n < kLeastSide) return false;
+  if (p.m < tuning::kLeastShortIntegerSide || p.n < tuning::kLeastShortIntegerSide) return false;
   const int64_t matrices = p.batches * p.terms;
   const double a = bound_of(kernels, p.a, matrices, p.m, p.k);
   const double b = a == 0 ? 0 : bound_of(kernels, p.b, matrices, p.k, p.n);

@@ -10,6 +10,7 @@ namespace {
 struct DotPairs {
   using Operand = uint32_t;
   using Sum = uint32_t;
+  static constexpr int kValues = 2;
   static MYOPS_INLINE Pairs apply(Pairs a, Pairs b, Pairs sum) {
 #if defined(__AVX512F__)
     return sum + Pairs(_mm512_madd_epi16(__m512i(a), __m512i(b)));

@@ -6,16 +6,10 @@
 
 namespace myops::MYOPS_ISA {
 
+// With a row of the panel and a broadcast value, the sums fill the registers.
 constexpr int kTileRows = 6;
 constexpr int kTileVectors = kVectorRegisters / 8;
 
-// Rows of a packed panel of B, which must stay in L1.
-constexpr int kSteps = kVectorBytes == 64 ? 128 : 256;
-
-// The spare vector takes the zero padding of a row's tail, and keeps rows apart in the cache's
-// sets.
-template <class L>
-constexpr int kBlockStride = kSteps + 64 / sizeof(L);
 template <class L>
 constexpr int kPanelStride = kTileVectors * kLanes<L>;
 
@@ -28,21 +22,47 @@ MYOPS_INLINE S kept_in_order(S value) {
   return value;
 }
 
-// Step::apply(a, b, sum) gives the next sum, from lanes of Step::Operand and Step::Sum.
-template <class Step, int Rows, int Vectors>
+// Prefetches one turn's share of `pairs` of lines, and returns how many are left. The walk stays in
+// memory, since the tile needs the registers.
+MYOPS_INLINE int fetch_turn(Prefetch& walk, int pairs) {
+  asm volatile("" : "+m"(walk));
+  const char* line = walk.line;
+  int left_in_run = walk.left_in_run;
+  const int rest = pairs > walk.pairs_per_turn ? pairs - walk.pairs_per_turn : 0;
+  do {
+    __builtin_prefetch(line, 0, 2);
+    __builtin_prefetch(line + kLineBytes, 0, 2);
+    line += 2 * kLineBytes;
+    if ((left_in_run -= 2) <= 0) {
+      left_in_run = walk.lines_per_run;
+      line += walk.gap;
+    }
+  } while (--pairs > rest);
+  walk.line = line;
+  walk.left_in_run = left_in_run;
+  return rest;
+}
+
+// Step::apply(a, b, sum) gives the next sum, from lanes of Step::Operand and Step::Sum. A step
+// covers Step::kValues of k, and the panel holds elements of Panel.
+template <class Step, class Panel, int Rows, int Vectors>
 __attribute__((noinline)) void multiply_tile(int steps, const TileFactors& factors,
                                              const TileSums& sums, Prefetch& prefetch) {
   using L = typename Step::Operand;
   using V = Vec<L>;
   using S = Vec<typename Step::Sum>;
-  S tile[Rows][Vectors] = {};
+  constexpr int kPanelVectorBytes = kCount<V> * sizeof(Panel);
+  // Integers wrap, so their order does not matter.
+  constexpr int kRunSteps = kIsInteger<S> ? INT32_MAX : kRunLength / Step::kValues;
+  S tile[Rows][Vectors];
   const int64_t a_stride = factors.a_stride, b_stride = factors.b_stride;
   // Two pointers reach six rows with x86's addressing modes.
   const char *a[] = {factors.a, factors.a + (Rows > 3 ? 3 * a_stride : 0)}, *b = factors.b;
   const auto step = [&](int k) MYOPS_LAMBDA {
     V row[Vectors];
-    unroll<Vectors>([&](auto v)
-                        MYOPS_LAMBDA { row[v] = kept_in_order(load<V>(b + v * kVectorBytes)); });
+    unroll<Vectors>([&](auto v) MYOPS_LAMBDA {
+      row[v] = kept_in_order(load_as<V>(reinterpret_cast<const Panel*>(b + v * kPanelVectorBytes)));
+    });
     unroll<Rows>([&](auto r) MYOPS_LAMBDA {
       const V value = splat<V>(load<L>(a[r / 3] + r % 3 * a_stride + k * sizeof(L)));
       unroll<Vectors>([&](auto v) MYOPS_LAMBDA {
@@ -64,52 +84,67 @@ __attribute__((noinline)) void multiply_tile(int steps, const TileFactors& facto
     });
   };
   const auto fetch = [](auto, auto v, const char* at) MYOPS_LAMBDA {
-    if (v * kVectorBytes % 64 == 0) __builtin_prefetch(at);
+    if (v * kVectorBytes % kLineBytes == 0) __builtin_prefetch(at);
   };
+  const auto add = [&](auto r, auto v, const char* at) MYOPS_LAMBDA { tile[r][v] += load<S>(at); };
+  const auto write = [&](auto r, auto v, char* at) MYOPS_LAMBDA { store(at, tile[r][v]); };
   each_vector(sums.to, sums.to_stride, fetch);
   if (sums.earlier && sums.earlier != sums.to) each_vector(sums.earlier, kDense, fetch);
 
-  // Prefetches that come in a burst are dropped, so they are spread over the steps.
-  constexpr int kUnrolled = 4;
-  const char* line = prefetch.line;
-  int left_in_run = prefetch.left_in_run, pairs = (prefetch.quota + 1) / 2;
-  const int pairs_per_turn = 1 + pairs * kUnrolled / (steps + 1);
-  for (; steps >= kUnrolled; steps -= kUnrolled) {
-    for (int i = 0; i < pairs_per_turn && pairs > 0; ++i, --pairs) {
-      __builtin_prefetch(line, 0, 2);
-      __builtin_prefetch(line + 64, 0, 2);
-      line += 128;
-      if ((left_in_run -= 2) <= 0) {
-        left_in_run = prefetch.lines_per_run;
-        line += prefetch.gap;
+  // Prefetches that come in a burst are dropped, so they are spread over the turns of the loop. A
+  // turn of the whole tile has 96 multiply-adds, beside which its other instructions count little.
+  constexpr bool kIsWhole = Rows == kTileRows && Vectors == kTileVectors;
+  constexpr int kTurnSteps = kIsWhole && !kIsInteger<S> ? 16 / kTileVectors : 4;
+  int pairs = (prefetch.quota + 1) / 2;
+  prefetch.pairs_per_turn = 1 + pairs * kTurnSteps / (steps + 1);
+  [[maybe_unused]] int64_t below = (Rows - 1) * a_stride;
+  alignas(kLineBytes) char between_runs[Rows * kDense];
+  for (const char* earlier = sums.earlier;; earlier = between_runs) {
+    unroll<Rows * Vectors>([&](auto i) MYOPS_LAMBDA { tile[i / Vectors][i % Vectors] = S{}; });
+    const int run = smaller(steps, kRunSteps);
+    steps -= run;
+    for (const char* end = a[0] + (run & -kTurnSteps) * sizeof(L); a[0] != end;) {
+      if (pairs > 0) pairs = fetch_turn(prefetch, pairs);
+      if constexpr (kIsWhole && kVectorBytes == kLineBytes) {
+        // The next tile's rows of A, which may lie in L3: two of them in each turn.
+        below = (below == (2 * Rows - 4) * a_stride ? (Rows - 1) * a_stride : below) + a_stride;
+        __builtin_prefetch(a[0] + below, 0, 2);
+        __builtin_prefetch(a[1] + below, 0, 2);
       }
+      unroll<kTurnSteps>(step);
+      advance_a(kTurnSteps);
     }
-    unroll<kUnrolled>(step);
-    advance_a(kUnrolled);
+    for (int left = run & (kTurnSteps - 1); left > 0; --left) {
+      step(0);
+      advance_a(1);
+    }
+    if (earlier) each_vector(earlier, kDense, add);
+    if (steps == 0) break;
+    each_vector(+between_runs, kDense, write);
   }
-  for (; steps > 0; --steps) {
-    step(0);
-    advance_a(1);
-  }
-  prefetch.line = line;
-  prefetch.left_in_run = left_in_run;
 
-  const auto add = [&](auto r, auto v, const char* at) MYOPS_LAMBDA { tile[r][v] += load<S>(at); };
-  if (sums.earlier) each_vector(sums.earlier, kDense, add);
   if (sums.bias) each_vector(sums.bias, sums.bias_stride, add);
-  each_vector(sums.to, sums.to_stride,
-              [&](auto r, auto v, char* at) MYOPS_LAMBDA { store(at, tile[r][v]); });
+  each_vector(sums.to, sums.to_stride, write);
 }
 
-// Picks the kernel for an edge tile. An element takes Parts lanes; a step covers Pack values of k.
-template <class Step, int Parts = 1, int Pack = 1>
+// Picks the kernel for an edge tile. An element takes Parts lanes.
+template <class Step, int Parts = 1>
 void tile(int rows, int cols, int count, const TileFactors& factors, const TileSums& sums,
           Prefetch& prefetch) {
   using L = typename Step::Operand;
   with_constant<kTileRows>(rows, [&](auto r) {
     with_constant<kTileVectors>(ceil_div(cols * Parts, kLanes<L>), [&](auto v) {
-      multiply_tile<Step, r, v>(count * Parts / Pack, factors, sums, prefetch);
+      multiply_tile<Step, L, r, v>(count * Parts / Step::kValues, factors, sums, prefetch);
     });
+  });
+}
+
+// Always of the full width: a packed weight may be read past its edge.
+template <class Step, class Panel>
+void widening_tile(int rows, int, int count, const TileFactors& factors, const TileSums& sums,
+                   Prefetch& prefetch) {
+  with_constant<kTileRows>(rows, [&](auto r) {
+    multiply_tile<Step, Panel, r, kTileVectors>(count, factors, sums, prefetch);
   });
 }
 

@@ -12,13 +12,28 @@ int64_t write_vectors(const SparseProduct& p, const Blend& blend, const SparseRu
   using V = Vec<Wide<T>>;
   constexpr int N = kCount<V>;
   for (; col + Vectors * N <= end; col += Vectors * N) {
-    V sums[Vectors] = {};
-    for (int64_t i = run[0].first_of_factor; i < run[1].first_of_factor; ++i) {
-      const SparseEntry& entry = p.factor_entries[i];
-      const V value = splat<V>(value_of<T>(p.factor_values, entry));
-      const T* row = &p.dense.at<T>(0, entry.col, col);
-      unroll<Vectors>(
-          [&](auto v) MYOPS_LAMBDA { sums[v] = mul_add(value, load_as<V>(row + v * N), sums[v]); });
+    V sums[Vectors];
+    const auto sum_chain = [&](int64_t first, int64_t last) MYOPS_LAMBDA {
+      unroll<Vectors>([&](auto v) MYOPS_LAMBDA { sums[v] = V{}; });
+      for (int64_t i = first; i < last; ++i) {
+        const SparseEntry& entry = p.factor_entries[i];
+        const V value = splat<V>(value_of<T>(p.factor_values, entry));
+        const T* row = &p.dense.at<T>(0, entry.col, col);
+        unroll<Vectors>([&](auto v) MYOPS_LAMBDA {
+          sums[v] = mul_add(value, load_as<V>(row + v * N), sums[v]);
+        });
+      }
+    };
+    const int64_t first = run[0].first_of_factor, last = run[1].first_of_factor;
+    if (last - first <= kSparseChain) {
+      sum_chain(first, last);
+    } else {
+      LongSum<V> totals[Vectors] = {};
+      for (int64_t i = first; i < last; i += kSparseChain) {
+        sum_chain(i, smaller(i + kSparseChain, last));
+        unroll<Vectors>([&](auto v) MYOPS_LAMBDA { totals[v].add(sums[v]); });
+      }
+      unroll<Vectors>([&](auto v) MYOPS_LAMBDA { sums[v] = totals[v].total(); });
     }
     // Most non-zeros have no part in self; the others are written again.
     const int64_t at = run->position + col, row = run->row;

@@ -14,6 +14,9 @@ constexpr int64_t kBlocksToFillGpu = 1024, kMostSplits = 256, kLeastStepsPerSpli
 // The root of kMostSplits, for the shortest chains of roundings.
 constexpr int kSplitsPerGroup = 16;
 
+// Steps in one chain of multiply-adds: with two roundings a term if complex, 64 epsilons of error.
+constexpr int kStepsPerChain = 4;
+
 // A step of one factor, as [k][line]. The padding spreads a line's k over the banks.
 template <class W>
 struct alignas(kWidestAccess) Panel {
@@ -52,6 +55,7 @@ MYOPS_KERNEL sum_tiles(const __grid_constant__ SplitProduct job) {
             col = threadIdx.x % kThreadsAcross * kThreadSide;
 
   W sums[kThreadSide][kThreadSide] = {};
+  LongSum<W> totals[kThreadSide * kThreadSide] = {};
   for (; share.steps > 0; share.advance(job)) {
     const int64_t first_k = share.step_in_term * kStepDepth;
     load_panel<T>(panels[0], p.a, batch + share.term, first_row, p.m, first_k, p.k);
@@ -67,12 +71,17 @@ MYOPS_KERNEL sum_tiles(const __grid_constant__ SplitProduct job) {
       }
     }
     __syncthreads();
+    if (share.steps % kStepsPerChain != 1) continue;  // the last step ends a chain
+#pragma unroll
+    for (int i = 0; i < kThreadSide * kThreadSide; ++i) {
+      totals[i].add(sums[i / kThreadSide][i % kThreadSide]);
+      sums[i / kThreadSide][i % kThreadSide] = W{};
+    }
   }
 #pragma unroll
   for (int i = 0; i < kThreadSide * kThreadSide; ++i) {
     const Place at{batch, first_row + row + i / kThreadSide, first_col + col + i % kThreadSide};
-    if (at.row < p.m && at.col < p.n)
-      deliver<T>(job, share.split, at, sums[i / kThreadSide][i % kThreadSide]);
+    if (at.row < p.m && at.col < p.n) deliver<T>(job, share.split, at, totals[i].total());
   }
 }
 
@@ -84,7 +93,7 @@ MYOPS_KERNEL sum_by_thread(const __grid_constant__ SplitProduct job) {
   const int64_t index = share.block * kBlockThreads + threadIdx.x;
   if (index >= job.results()) return;
   const Place at = place_of(p, index);
-  Wide<T> sum{};
+  LongSum<Wide<T>> sum{};
   for (; share.steps > 0; share.advance(job)) {
     const int64_t first_k = share.step_in_term * kStepDepth;
     const int depth = smaller(kStepDepth, p.k - first_k);
@@ -96,9 +105,9 @@ MYOPS_KERNEL sum_by_thread(const __grid_constant__ SplitProduct job) {
       step = plus_summand<S>(step, to_wide(a[k * p.a.col_stride], p.a.conj),
                              to_wide(b[k * p.b.row_stride], p.b.conj));
     }
-    sum = plus(sum, step);
+    sum.add(step);
   }
-  deliver<T>(job, share.split, at, sum);
+  deliver<T>(job, share.split, at, sum.total());
 }
 
 template <class W>
@@ -124,7 +133,7 @@ MYOPS_KERNEL sum_by_warp(const __grid_constant__ SplitProduct job) {
   if (index >= job.results()) return;
   const Place at = place_of(p, index);
   const int lane = threadIdx.x % kWarpThreads;
-  Wide<T> sum{};
+  LongSum<Wide<T>> sum{};
   for (; share.steps > 0; share.advance(job)) {
     Pack<T, N> a[kPacksPerStep] = {}, b[kPacksPerStep] = {};
 #pragma unroll
@@ -140,10 +149,10 @@ MYOPS_KERNEL sum_by_warp(const __grid_constant__ SplitProduct job) {
       step = plus_product(step, to_wide(a[i / N].values[i % N], p.a.conj),
                           to_wide(b[i / N].values[i % N], p.b.conj));
     }
-    sum = plus(sum, step);
+    sum.add(step);
   }
-  sum = sum_over_warp(sum);
-  if (lane == 0) deliver<T>(job, share.split, at, sum);
+  const Wide<T> total = sum_over_warp(sum.total());
+  if (lane == 0) deliver<T>(job, share.split, at, total);
 }
 
 template <class T>

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "cuda/launch.cuh"
-#include "math/wide.h"
+#include "math/long_sum.h"
 
 namespace myops::cuda {
 

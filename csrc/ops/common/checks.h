@@ -24,6 +24,7 @@ constexpr Reason kInvalid = "invalid arguments";
 constexpr Reason kUnsupportedDtype = "unsupported dtype";
 constexpr Reason kDoesNotFit = "a value does not fit the dtype";
 constexpr Reason kOverlap = "the output overlaps an input, or itself";
+constexpr Reason kNoRoom = "no room for our working memory";
 
 // Marks the errors that are about a call's arguments. No other error sends a call back to ATen.
 struct Refusal {

@@ -9,6 +9,8 @@
 namespace myops {
 namespace {
 
+std::atomic<bool> batch_invariant{false};
+
 void compute(const ProductCall& call, const at::Tensor& out) {
   if (out.numel() == 0) return;
   out.mutable_data_ptr();  // ends any copy-on-write
@@ -23,6 +25,7 @@ void compute(const ProductCall& call, const at::Tensor& out) {
   p.k = a.size(-1);
   p.n = b.dim() == 1 ? 1 : b.size(-1);
   p.summand = call.summand;
+  p.is_batch_invariant = is_batch_invariant();
   p.alpha = a.is_neg() ^ b.is_neg() ^ out.is_neg() ? call.alpha.negated() : call.alpha;
   p.beta = self.is_neg() ^ out.is_neg() ? call.beta.negated() : call.beta;
   if (p.out.conj) {
@@ -47,6 +50,14 @@ bool can_write_directly(const ProductCall& call, bool resizes) {
 }
 
 }  // namespace
+
+bool is_batch_invariant() {
+  return batch_invariant.load(std::memory_order_relaxed);
+}
+
+void set_batch_invariant(bool is_on) {
+  batch_invariant = is_on;
+}
 
 Matrices matrices_of(const at::Tensor& tensor, int64_t dims) {
   const auto stride = [&](int64_t dim) { return broadcast_stride(tensor, dim, dims); };

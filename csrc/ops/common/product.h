@@ -28,6 +28,10 @@ at::Tensor as_rows(const at::Tensor& tensor, int64_t row_dim = 0);
 // Checks devices, memory and `out`. The shapes must have been checked.
 void check_product(const ProductCall& call);
 
+// Whether, in the whole process, a row of a product has the same bits whatever rows come with it.
+bool is_batch_invariant();
+void set_batch_invariant(bool is_on);
+
 // Returns the result if it is a new tensor.
 at::Tensor run_product(const ProductCall& call);
 

@@ -11,6 +11,7 @@ const char* name_of(Family family) {
     case Family::Product: return "product";
     case Family::SparseProduct: return "sparse product";
     case Family::Distance: return "distance";
+    case Family::Packed: return "packed";
     case Family::Filling: return "filling";
     case Family::Random: return "random";
     case Family::Joining: return "joining";

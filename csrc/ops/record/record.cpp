@@ -101,7 +101,7 @@ Reason Definition::try_to_run(Arguments arguments, Attempt& attempt) const {
     if (attempt.is_accepted) throw;
     return refusal.reason;
   } catch (const std::bad_alloc&) {
-    return "no room for our working memory";
+    return kNoRoom;
   } catch (c10::Error& error) {
     name_operator_in(error, record.name);
     throw;

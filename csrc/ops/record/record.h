@@ -26,6 +26,7 @@ enum class Family {
   Product,
   SparseProduct,
   Distance,
+  Packed,
   Filling,
   Random,
   Joining,

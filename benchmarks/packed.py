@@ -1,0 +1,64 @@
+"""Packed linear layers, results allocated, with weights that are not cached."""
+
+import functools
+from collections.abc import Iterator
+
+import torch
+
+from benchmarks import limits
+from benchmarks.cases import Call, Case, random, short
+
+ops = torch.ops.myops
+
+WIDTHS = ((384, 384), (576, 1536), (1536, 384), (768, 3072), (4096, 1000))  # input, output
+
+
+@functools.lru_cache(4)
+def _weights(k: int, n: int, dtype: torch.dtype, is_packed: bool) -> Iterator[torch.Tensor]:
+    return limits.rotating(
+        random(n, k, dtype=dtype), ops.pack_weight if is_packed else lambda own: own
+    )
+
+
+def _layer(rows: int, k: int, n: int, dtype: torch.dtype, is_packed: bool) -> Call:
+    x, bias = random(rows, k, dtype=dtype), random(n, dtype=dtype)
+    if is_packed:
+        return lambda: ops.packed_linear.default(x, next(_weights(k, n, dtype, True)), bias, n)
+    return lambda: torch.nn.functional.linear(x, next(_weights(k, n, dtype, False)), bias)
+
+
+def _float32(k: int, n: int) -> Iterator[Case]:
+    for counts, target in (((8, 16, 32, 64), 2), ((128, 256, 2048), 1.15)):
+        for rows in counts:
+            ours, aten = (_layer(rows, k, n, torch.float32, own) for own in (True, False))
+            group = (f"float32, {counts[0]} to {counts[-1]} rows", target)
+            others = limits.nearest(rows, k, n, torch.float32)
+            yield Case(f"float32 {rows}x{k}x{n}", ours, aten, target, group, others)
+
+
+def _few_rows(k: int, n: int, dtype: torch.dtype) -> Iterator[Case]:
+    for rows in (1, 4):
+        yield Case(
+            f"{short(dtype)} {rows}x{k}x{n}, against read bandwidth",
+            _layer(rows, k, n, dtype, True),
+            limits.read_bandwidth(k * n * dtype.itemsize),
+            0.85,
+            (f"{short(dtype)}, 1 to 4 rows, against read bandwidth", 0.85),
+            {"ATen": _layer(rows, k, n, dtype, False)},
+        )
+
+
+def _narrow(k: int, n: int, dtype: torch.dtype) -> Iterator[Case]:
+    for rows in (8, 32, 128, 512):
+        ours, wide = (_layer(rows, k, n, own, True) for own in (dtype, torch.float32))
+        name = f"{short(dtype)} {rows}x{k}x{n}, against packed float32"
+        yield Case(name, ours, wide, 0.95, (f"{short(dtype)}, against packed float32", 0.95))
+
+
+def cases() -> Iterator[Case]:
+    for k, n in WIDTHS:
+        yield from _few_rows(k, n, torch.float32)
+        yield from _float32(k, n)
+        for dtype in (torch.bfloat16, torch.float16):
+            yield from _few_rows(k, n, dtype)
+            yield from _narrow(k, n, dtype)

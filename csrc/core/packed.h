@@ -1,0 +1,56 @@
+// A linear layer's weight, laid out once as the product engine reads it.
+#pragma once
+
+#include "core/arithmetic.h"
+#include "core/product.h"
+
+namespace myops {
+
+// How a panel holds its columns. Headers store these numbers.
+enum class Format : uint8_t {
+  Steps = 0,  // [k][column]
+  Pairs = 1,  // [k / 2][column] of 32 bits: k in the high half, and k + 1 or zero in the low
+};
+
+// The start of a packed weight. Its panels follow, each with `panel_cols` output features, but the
+// last with those that remain.
+struct alignas(64) PackedHeader {
+  static constexpr uint32_t kMagic = 0x3177796d;  // "myw1": the digit counts changes of layout
+  // Kernels read whole vectors, also in the last row of a narrow panel.
+  static constexpr int64_t kSlackBytes = 256;
+
+  uint32_t magic = kMagic;
+  Format format = Format::Steps;
+  DType dtype = DType::Float;
+  uint16_t panel_cols = 0;
+  int64_t n = 0, k = 0;  // output and input features
+  int32_t summary = 0;   // of the values, where a kernel is right only for some
+
+  MYOPS_INLINE int values_per_step() const { return format == Format::Pairs ? 2 : 1; }
+  MYOPS_INLINE int step_bytes() const { return values_per_step() * element_size(dtype); }
+  MYOPS_INLINE int64_t steps() const { return format == Format::Pairs ? (k + 1) / 2 : k; }
+  MYOPS_INLINE int64_t bytes() const { return offset_of(n) + kSlackBytes; }
+
+  // For the panel whose first column is `col`.
+  MYOPS_INLINE int64_t offset_of(int64_t col) const {
+    return sizeof(PackedHeader) + col * steps() * step_bytes();
+  }
+  MYOPS_INLINE int width_at(int64_t col) const { return smaller(panel_cols, n - col); }
+};
+
+struct PackedWeight : PackedHeader {
+  char* data = nullptr;  // where the header is stored
+};
+
+enum class Activation : uint8_t { None, Relu, Gelu, GeluTanh, Silu, Sigmoid, Tanh };
+
+// out = activation(input @ weight' + bias) + residual, rounded once. An absent operand has no data.
+// The rows of `out` are contiguous, and it overlaps nothing.
+struct PackedLinear {
+  Matrices out, input, bias, residual;
+  PackedWeight weight;
+  int64_t rows = 0;
+  Activation activation = Activation::None;
+};
+
+}  // namespace myops

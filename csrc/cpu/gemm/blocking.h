@@ -1,0 +1,32 @@
+// How the blocked product cuts its work, and which factors it reads where they lie.
+#pragma once
+
+#include "cpu/gemm/drivers.h"
+
+namespace myops::cpu {
+
+// Depths count values of k.
+struct Blocking {
+  static constexpr int kMostSlicePanels = 8;
+
+  int64_t rows, cols;   // of a task
+  int64_t term_depth;   // k, padded
+  int64_t depth;        // of all terms together
+  int64_t slice_depth;  // of B, for one call of a tile: whole runs, which divide a segment if it
+                        // carries
+  int64_t slice_panels, slice_cols;
+  int64_t block_depth;  // of A, held at once: whole slices
+  int64_t a_row_bytes;  // of a packed block
+  bool carries;         // from one segment to the next
+  bool a_in_place, b_in_place, b_is_compact;
+
+  Blocking(const PlannedProduct& p, const BlockedKernels& kernels, int threads);
+
+  bool holds_all_depth() const { return block_depth >= depth; }
+
+ private:
+  void cut_into_tasks(const PlannedProduct& p, const BlockedKernels& kernels, int threads);
+  void choose_what_to_pack(const PlannedProduct& p, const BlockedKernels& kernels);
+};
+
+}  // namespace myops::cpu

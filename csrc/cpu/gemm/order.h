@@ -1,0 +1,17 @@
+// The order in which the terms of a floating-point sum are added.
+//
+// A run is a chain of multiply-adds along k, from zero. The runs of a segment are added one after
+// the other, and segments with their rounding errors kept. Every kernel follows this order but
+// `dot` and `inner_product`, which lay their runs across the lanes of a vector.
+//
+// A sum of any length thus takes at most 128 + 31 + 1 roundings of half an epsilon. These two
+// numbers decide bits, so they never follow the processor.
+#pragma once
+
+namespace myops {
+
+constexpr int kRunLength = 128;  // real multiply-adds, of which a complex term has two per part
+constexpr int kRunsPerSegment = 32;
+constexpr int kSegmentLength = kRunLength * kRunsPerSegment;
+
+}  // namespace myops

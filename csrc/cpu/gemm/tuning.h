@@ -1,0 +1,102 @@
+// The block sizes and thresholds of the product engine. None of them changes a bit of a result,
+// except through the choice of `dot`, which batch invariance rules out.
+#pragma once
+
+#include <cstdint>
+
+#include "core/dtype.h"
+#include "cpu/capability.h"
+
+namespace myops::cpu::tuning {
+
+// The blocked product
+
+// A task's block of A, which streams from L3 once for each slice of B: this is a core's share on
+// most processors. Its rows share the cost of fetching and packing each slice.
+constexpr int64_t kBlockBytes = 3 << 19;
+
+// A slice's width. Narrower ones would write the result, and read A, in too many small pieces.
+constexpr int64_t kSliceRowBytes = 256;
+
+// A slice of B stays in L2 beside the next. The deeper it is, the fewer trips the sums make to
+// memory. With under 16 tiles of rows the wait for the first slice counts for more than those.
+MYOPS_INLINE int64_t slice_bytes(int64_t rows) {
+  return cache_bytes(2) / (rows < 96 ? 16 : 4);
+}
+
+// A shallow product mostly writes, which is quickest along a few rows at a time.
+constexpr int64_t kShallowRowsPerDepth = 4, kLeastShallowRows = 48;
+
+// The sums of a task's unfinished panels: a share of L3 that most processors can give a core.
+constexpr int64_t kMostSumBytes = 4 << 20;
+
+// Beyond this many tasks for each thread, an uneven share no longer matters.
+constexpr int kTasksPerThread = 8;
+
+// Fetching a slice of B once more costs a task about as much as this many more rows.
+constexpr int64_t kRowsPerFetch = 6;
+
+// Packing A is repaid from the third slice on.
+constexpr int kMostSlicesForAInPlace = 2;
+
+// Rows of B that span no more than this are read unpacked: few of their lines share a set.
+MYOPS_INLINE int64_t in_place_b_bytes() {
+  return 2 * cache_bytes(1);
+}
+
+// L2 can feed this many tiles from an unpacked B, if each step takes several lines from one place.
+constexpr int kMostTilesForBInPlace = 8, kLeastStepBytesInPlace = 256;
+
+// Up to this many tiles widen a 16-bit panel as they read it; more share one widened copy.
+constexpr int kMostWideningTiles = 6;
+
+// A single tile reads a packed weight once, from end to end. Where the hardware's prefetcher
+// follows that across pages, prefetches of our own slow it by a third; elsewhere they go a page
+// ahead.
+MYOPS_INLINE int64_t stream_lead_bytes() {
+  return prefetches_across_pages() ? 0 : 4096;
+}
+
+// Threads
+
+// Reading a factor's element or writing a result's costs about as much as this many multiply-adds.
+constexpr double kWorkPerElement = 8;
+// Multiply-adds times their bytes that repay waking a thread: about 5 microseconds.
+constexpr double kWorkPerThread = 1 << 20;
+
+// Few rows: where kernels that read B in place stop beating the blocked product
+
+constexpr int64_t kLeastDotDepth = 32;  // repays adding up the lanes
+constexpr int64_t kMostDotRows = 12;
+constexpr int64_t kMostDotRowsOfColumns = 16;  // blocked, these would fill a quarter of a tile
+constexpr int64_t kMostOrderedDotRows = 4;     // whose sums fit the registers beside a square of B
+constexpr int64_t kLeastStreamCols = 8;        // half a vector
+constexpr int64_t kMostStreamRows = 8;
+// With narrow vectors and this depth, packing is slow enough for twice as many rows to stream.
+constexpr int64_t kLeastDeepStream = 256;
+// From here on, tiles that read a compact B in place win by keeping their sums in registers.
+constexpr int64_t kLeastUnpackedRows = 3, kLeastUnpackedDepth = 16;
+
+// The sums of a few-row task, which it sweeps again and again.
+MYOPS_INLINE int64_t few_rows_sum_bytes() {
+  return cache_bytes(1) / 2;
+}
+
+// A result narrower than this, with at least this many rows, fills vectors better transposed.
+constexpr int64_t kLeastUsefulCols = 8, kLeastRowsToTranspose = 32;
+
+// Small products, for which setting up blocks would take longer than the arithmetic
+
+constexpr int64_t kTinyFactor = 64;                                 // elements of B, for any rows
+constexpr int64_t kFewRowsFactor = 256, kFewRows = 16;              // the same, for few rows
+constexpr int64_t kTinyComplexFactor = 16, kTinyComplexWork = 128;  // these have no vector kernel
+constexpr int64_t kSmallSide = 48;  // three vectors: from four on, the blocked tile is whole
+// Each of a chunk's buffers: two factors and the sums fit L1 together.
+constexpr int64_t kChunkBytes = 8 << 10;
+
+// Integers on 16-bit multiplications
+
+constexpr int64_t kLeastShortIntegerSide = 32;  // repays the pass that bounds the other factor
+constexpr int64_t kBoundedElementsPerThread = 32 << 10;  // repays waking a thread
+
+}  // namespace myops::cpu::tuning

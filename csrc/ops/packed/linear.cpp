@@ -1,0 +1,196 @@
+// packed_linear: activation(input @ weight.T + bias) + residual.
+#include <ATen/ops/gelu_backward.h>
+#include <ATen/ops/sigmoid_backward.h>
+#include <ATen/ops/tanh_backward.h>
+
+#include "cpu/gemm/packed.h"
+#include "ops/common/allocation.h"
+#include "ops/common/memory.h"
+#include "ops/common/product.h"
+#include "ops/packed/weight.h"
+#include "ops/products/derivative.h"
+#include "ops/transforms/batching.h"
+
+namespace myops {
+namespace {
+
+using namespace autograd;
+
+constexpr const char* kName = "packed_linear";
+
+enum Argument { kInput, kWeight, kBias, kOutFeatures, kActivation, kResidual };
+
+Activation activation_named(std::string_view name) {
+  constexpr std::pair<std::string_view, Activation> kNames[] = {
+      {"none", Activation::None}, {"relu", Activation::Relu},
+      {"gelu", Activation::Gelu}, {"gelu_tanh", Activation::GeluTanh},
+      {"silu", Activation::Silu}, {"sigmoid", Activation::Sigmoid},
+      {"tanh", Activation::Tanh}};
+  const auto found = std::find_if(std::begin(kNames), std::end(kNames),
+                                  [&](const auto& own) { return own.first == name; });
+  MYOPS_CHECK_AS(ValueError, kName, found != std::end(kNames),
+                 "activation must be none, relu, gelu, gelu_tanh, silu, sigmoid or tanh, but got '",
+                 name, "'");
+  return found->second;
+}
+
+const Tensor* checked_addend(const char* what, const c10::IValue& given, const Tensor& input,
+                             c10::SymIntArrayRef sizes) {
+  if (given.isNone()) return nullptr;
+  const Tensor& addend = given.toTensor();
+  MYOPS_CHECK(kName, addend.scalar_type() == input.scalar_type(), "input and ", what,
+              " must have the same dtype, but got ", input.scalar_type(), " and ",
+              addend.scalar_type());
+  check_same_device(kName, input.device(), addend);
+  check_expands(kName, addend, sizes, /*in_place=*/false);
+  check_allocated(kName, addend);
+  return &addend;
+}
+
+// A tensor's leading dimensions as the rows of one matrix. Copies only if strides cannot say that.
+class Rows {
+ public:
+  // The tensor is broadcast to the leading dimensions of `sizes`.
+  Rows(const Tensor& tensor, at::IntArrayRef sizes) {
+    const int64_t dims = sizes.size();
+    int64_t rows = 1, row_stride = 0;
+    bool is_regular = !tensor.is_neg();
+    for (int64_t dim = dims - 2; dim >= 0; rows *= sizes[dim--]) {
+      if (sizes[dim] == 1) continue;
+      const int64_t stride = broadcast_stride(tensor, dim, dims);
+      if (rows == 1) row_stride = stride;
+      is_regular &= stride == rows * row_stride;
+    }
+    const int64_t cols = tensor.dim() == 0 ? 1 : tensor.size(-1);
+    matrix_ = {input_data(tensor), *dtype_of(tensor.scalar_type()),         false, 0,
+               row_stride,         broadcast_stride(tensor, dims - 1, dims)};
+    if (is_regular) return;
+    c10::DimVector own(sizes);
+    own.back() = cols;
+    copy_ = tensor.expand(own).resolve_neg().contiguous();
+    matrix_ = matrices_of(copy_.view({rows, cols}), 2);
+  }
+
+  operator Matrices() const { return matrix_; }
+
+ private:
+  Tensor copy_;
+  Matrices matrix_;
+};
+
+void compute(const Tensor& result, const Tensor& input, PackedWeight weight, const Tensor* bias,
+             Activation activation, const Tensor* residual) {
+  const at::IntArrayRef sizes = result.sizes();
+  PackedLinear job;
+  const Rows out(result, sizes), rows(input, sizes);
+  job.out = out;
+  job.out.col_stride = 1;
+  job.input = rows;
+  std::optional<Rows> bias_rows, residual_rows;
+  if (bias) job.bias = bias_rows.emplace(*bias, sizes);
+  if (residual) job.residual = residual_rows.emplace(*residual, sizes);
+  // Only a program that was exported with its weights' bytes brings another processor's layout.
+  const Tensor local = cpu::can_multiply(weight) ? Tensor() : repacked(weight);
+  job.weight = local.defined() ? weight_in(local) : weight;
+  job.rows = result.numel() / weight.n;
+  job.activation = activation;
+  cpu::multiply(job);
+}
+
+auto accept(Arguments arguments) {
+  const Tensor &input = arguments[kInput].toTensor(), &bytes = arguments[kWeight].toTensor();
+  MYOPS_CHECK(kName, input.dim() > 0, "input must have at least one dimension");
+  check_same_device(kName, input.device(), bytes);
+  check_allocated(kName, input);
+  c10::SymDimVector sizes(input.sym_sizes());
+  sizes.back() = arguments[kOutFeatures].toSymInt();
+  const PackedWeight weight =
+      read_header(kName, bytes, {sizes.back(), input.sym_size(-1), input.scalar_type()});
+  const Tensor* bias = checked_addend("bias", arguments[kBias], input, sizes);
+  const Tensor* residual = checked_addend("residual", arguments[kResidual], input, sizes);
+  const Activation activation = activation_named(arguments[kActivation].toStringView());
+  return [=, &input] {
+    Tensor result = allocate(c10::SymIntArrayRef(sizes), {}, input.scalar_type(), input.device());
+    if (!result.is_meta() && result.numel() > 0)
+      compute(result, input, weight, bias, activation, residual);
+    return result;
+  };
+}
+
+Tensor linear(const SavedCall& p, const Tensor& input, const Value& bias) {
+  return call("myops::packed_linear", "",
+              {input, p.arguments[kWeight], bias, p.arguments[kOutFeatures]});
+}
+
+// g times the activation's slope, from its argument computed again.
+Tensor through_activation(const SavedCall& p, const Tensor& g) {
+  const Activation activation = activation_named(p.arguments[kActivation].toStringView());
+  if (activation == Activation::None) return g;
+  const Tensor x = linear(p, p.tensor(kInput), p.arguments[kBias]);
+  // clang-format off
+  switch (activation) {
+    case Activation::Gelu: return at::gelu_backward(g, x);
+    case Activation::GeluTanh: return at::gelu_backward(g, x, "tanh");
+    case Activation::Silu: {
+      const Tensor gate = apply("sigmoid", x);
+      return times(times(g, gate), plus(times(x, one_minus(gate)), 1));
+    }
+    case Activation::Sigmoid: return at::sigmoid_backward(g, apply("sigmoid", x));
+    case Activation::Tanh: return at::tanh_backward(g, apply("tanh", x));
+    default: return unless(x.le(0), g);
+  }
+  // clang-format on
+}
+
+Gradients backward(const SavedCall& p, const Tensor& gradient, const std::vector<bool>& wanted) {
+  Gradients gradients(wanted.size());
+  if (wanted[kResidual]) gradients[kResidual] = gradient;
+  if (!wanted[kInput] && !wanted[kBias]) return gradients;
+  const Tensor g = through_activation(p, gradient);
+  if (wanted[kBias]) gradients[kBias] = g;
+  if (wanted[kInput]) {
+    const Tensor weight =
+        call("myops::unpack_weight", "",
+             {p.arguments[kWeight], p.arguments[kOutFeatures], p.sizes[kInput].back(), p.type});
+    const Tensor rows = g.dim() == 1 ? g.unsqueeze(0) : g.flatten(0, -2);
+    gradients[kInput] = product(rows, weight).reshape_symint(p.sizes[kInput]);
+  }
+  return gradients;
+}
+
+Tensor forward(const SavedCall& p, const std::vector<Tensor>& tangents) {
+  const auto sum = [](const Tensor& a, const Tensor& b) {
+    return a.defined() && b.defined() ? plus(a, b) : a.defined() ? a : b;
+  };
+  const Tensor& input = tangents[kInput];
+  const Tensor inner = sum(input.defined() ? linear(p, input, {}) : input, tangents[kBias]);
+  return sum(inner.defined() ? through_activation(p, inner.expand_as(p.result)) : inner,
+             tangents[kResidual]);
+}
+
+// The batch is one more leading dimension.
+Tensor batch_linear(const Batch& batch) {
+  MYOPS_CHECK(kName, !batch.has(batch.arguments[kWeight].toTensor()),
+              "vmap cannot batch packed weights");
+  const int64_t dims = batch.arguments[kInput].toTensor().dim();
+  Stack physical = batch.arguments.vec();
+  physical[kInput] = batch[kInput];
+  for (Argument addend : {kBias, kResidual}) {
+    if (!physical[addend].isNone())
+      physical[addend] = batch.front(physical[addend].toTensor(), dims);
+  }
+  return call(batch.op, std::move(physical));
+}
+
+}  // namespace
+
+TORCH_LIBRARY_FRAGMENT(myops, library) {
+  define(library,
+         packed_record(kName, "mk,p,?n->mn",
+                       {"packed_linear(Tensor input, Tensor weight, Tensor? bias, SymInt "
+                        "out_features, str activation='none', Tensor? residual=None) -> Tensor",
+                        in_two_steps(accept)},
+                       Derivative{{kAll, 0, kAll}, backward, forward}, batch_linear));
+}
+
+}  // namespace myops

@@ -1,0 +1,6 @@
+"""Weights that are laid out once for the product kernels."""
+
+from myops.packing.layers import pack
+from myops.packing.weight import PackedWeight
+
+__all__ = ["PackedWeight", "pack"]

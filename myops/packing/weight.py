@@ -1,0 +1,357 @@
+"""A tensor whose only copy of its values is a packed one."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
+
+import torch
+from torch import Tensor, nn
+from torch.utils._python_dispatch import return_and_correct_aliasing
+from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
+
+from myops._library import ops
+
+if TYPE_CHECKING:
+    from torch._ops import OpOverload
+
+aten = torch.ops.aten
+_linear = ops.packed_linear.default
+
+DTYPES = (torch.float32, torch.float64, torch.bfloat16, torch.float16)
+
+
+class Matrix(NamedTuple):
+    """The contiguous tensor that a packed weight stands for."""
+
+    out_features: int
+    in_features: int
+    dtype: torch.dtype
+    is_transposed: bool  # input by output features, as in transformers' Conv1D
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        sizes = self.out_features, self.in_features
+        return sizes[::-1] if self.is_transposed else sizes
+
+    @property
+    def strides(self) -> tuple[int, int]:
+        return self.shape[1], 1
+
+
+class View(NamedTuple):
+    """Which elements of the matrix a tensor shows, as `as_strided` takes them."""
+
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    offset: int
+
+
+class PackedWeight(Tensor):
+    """A weight that `myops.pack` has packed, or a view of one.
+
+    Products and embeddings read the packed bytes. Any other operator gets an unpacked copy, and if
+    it writes to that, the bytes are packed again.
+    """
+
+    panels: Tensor
+    matrix: Matrix
+    place: View
+    is_whole: bool
+    is_linear: bool  # whole, and output by input features
+    is_factor: bool  # whole, and input by output features
+
+    @staticmethod
+    def __new__(cls, panels: Tensor, matrix: Matrix, place: View) -> PackedWeight:
+        return Tensor._make_wrapper_subclass(cls, *place, dtype=matrix.dtype, device=panels.device)
+
+    def __init__(self, panels: Tensor, matrix: Matrix, place: View) -> None:
+        self.panels, self.matrix, self.place = panels, matrix, place
+        self.is_whole = place == (matrix.shape, matrix.strides, 0)
+        is_flipped = place == (matrix.shape[::-1], matrix.strides[::-1], 0)
+        self.is_linear = is_flipped if matrix.is_transposed else self.is_whole
+        self.is_factor = self.is_whole if matrix.is_transposed else is_flipped
+
+    @staticmethod
+    def of(values: Tensor, is_transposed: bool) -> PackedWeight:
+        by_output = values.detach().T if is_transposed else values.detach()
+        matrix = Matrix(by_output.shape[0], by_output.shape[1], values.dtype, is_transposed)
+        return PackedWeight(
+            ops.pack_weight(by_output), matrix, View(matrix.shape, matrix.strides, 0)
+        )
+
+    def unpack(self) -> Tensor:
+        """A plain copy of the values."""
+        whole = self._unpack_matrix()
+        return whole if self.is_whole else whole.as_strided(*self.place)
+
+    def _unpack_matrix(self) -> Tensor:
+        by_output = ops.unpack_weight(self.panels, *self.matrix[:3])
+        return by_output.T.contiguous() if self.matrix.is_transposed else by_output
+
+    def _repack(self, whole: Tensor) -> None:
+        self.panels.copy_(ops.pack_weight(whole.T if self.matrix.is_transposed else whole))
+
+    def __repr__(self, *, tensor_contents: object = None) -> str:
+        return f"PackedWeight(size={self.place.shape}, dtype={self.matrix.dtype})"
+
+    # Tracing
+
+    def __tensor_flatten__(self) -> tuple[list[str], tuple[Matrix, View]]:
+        return ["panels"], (self.matrix, self.place)
+
+    @staticmethod
+    def __tensor_unflatten__(
+        inner: Mapping[str, Tensor], description: tuple[Matrix, View], *_: object
+    ) -> PackedWeight:
+        return PackedWeight(inner["panels"], *description)
+
+    def _stable_hash_for_caching(self) -> str:
+        return repr((self.matrix, self.place, self.panels.shape, self.requires_grad))
+
+    # Copies hold the values, and are packed for the processor that loads them.
+
+    def __reduce_ex__(self, protocol: Any) -> Any:
+        if not isinstance(self, nn.Parameter) or not self.is_whole:
+            return self.unpack().__reduce_ex__(protocol)
+        return packed_parameter, (self.unpack(), self.matrix.is_transposed, self.requires_grad)
+
+    def __deepcopy__(self, memo: dict[int, Any]) -> Tensor:
+        own = PackedWeight(copy.deepcopy(self.panels, memo), self.matrix, self.place)
+        return nn.Parameter(own, self.requires_grad) if isinstance(self, nn.Parameter) else own
+
+    def requires_grad_(self, requires_grad: bool = True) -> Tensor:
+        # nn.Parameter calls this, whatever the flag. A traced stand-in must have no hook.
+        if not self._backward_hooks and type(self.panels) is Tensor and not self.is_inference():
+            super().requires_grad_(True).register_hook(_refuse_gradient)
+        return super().requires_grad_(requires_grad)
+
+    @classmethod
+    def __torch_function__(
+        cls,
+        function: Callable[..., Any],
+        types: Any,
+        args: Sequence[Any] = (),
+        kwargs: Mapping[str, Any] | None = None,
+    ) -> Any:
+        with torch._C.DisableTorchFunctionSubclass():
+            return _FUNCTIONS.get(function, function)(*args, **(kwargs or {}))
+
+    @classmethod
+    def __torch_dispatch__(  # type: ignore[override]
+        cls,
+        op: OpOverload,
+        types: Any,
+        args: Sequence[Any] = (),
+        kwargs: Mapping[str, Any] | None = None,
+    ) -> Any:
+        kwargs = kwargs or {}
+        result = _OPERATORS[op](*args, **kwargs) if op in _OPERATORS else None
+        if result is not None:
+            return result
+        if torch.Tag.inplace_view in op.tags:
+            _refuse(f"be the argument of {op}")
+        if op.is_view:
+            return _view(op, args, kwargs)
+        return _on_unpacked_copies(op, args, kwargs)
+
+
+def packed_parameter(values: Tensor, is_transposed: bool, requires_grad: bool) -> nn.Parameter:
+    with torch.inference_mode(False):
+        return nn.Parameter(PackedWeight.of(values, is_transposed), requires_grad)
+
+
+def _refuse(what: str) -> NoReturn:
+    raise RuntimeError(
+        f"myops.pack: a packed weight cannot {what}. `weight.unpack()` gives a plain copy, which "
+        "can also replace the layer's parameter."
+    )
+
+
+def _refuse_gradient(_: Tensor) -> NoReturn:
+    raise RuntimeError(
+        "myops.pack: a packed weight has no gradient, since it is laid out for inference. Freeze "
+        "it with requires_grad_(False), or keep its layer trainable with pack(exclude=...)."
+    )
+
+
+# Operators, below autograd. None means that the general way has to serve the call.
+
+
+def _view(op: OpOverload, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    weight, *rest = args
+    if not isinstance(weight, PackedWeight):  # which only lends its size
+        return _on_unpacked_copies(op, args, kwargs)
+    whole = torch.empty(weight.matrix.shape, dtype=weight.matrix.dtype, device="meta")
+
+    def wrap(own: Tensor) -> Tensor:
+        if own.dtype != whole.dtype or own.is_neg():
+            _refuse(f"be viewed by {op}")
+        place = View(tuple(own.shape), own.stride(), own.storage_offset())  # type: ignore[arg-type]
+        with torch.inference_mode(weight.is_inference()):  # as its version counter is shared
+            return PackedWeight(weight.panels, weight.matrix, place)
+
+    views = tree_map(wrap, op(whole.as_strided(*weight.place), *rest, **kwargs))
+    return return_and_correct_aliasing(op, tuple(args), dict(kwargs), views)
+
+
+def _written(op: OpOverload, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Iterator[Any]:
+    for index, argument in enumerate(op._schema.arguments):
+        if argument.alias_info and argument.alias_info.is_write:
+            yield from tree_leaves(args[index] if index < len(args) else kwargs.get(argument.name))
+
+
+def _on_unpacked_copies(op: OpOverload, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+    wholes: dict[int, Tensor] = {}
+    copies: dict[int, Tensor] = {}
+
+    def unpacked(weight: PackedWeight) -> Tensor:
+        if id(weight.panels) not in wholes:
+            wholes[id(weight.panels)] = weight._unpack_matrix()
+        return copies.setdefault(id(weight), wholes[id(weight.panels)].as_strided(*weight.place))
+
+    plain_args, plain_kwargs = tree_map_only(PackedWeight, unpacked, (args, kwargs))
+    result = op(*plain_args, **plain_kwargs)
+    written = [own for own in _written(op, args, kwargs) if isinstance(own, PackedWeight)]
+    if any(copies[id(weight)].shape != weight.place.shape for weight in written):
+        _refuse(f"be resized by {op}")
+    for weight in written:
+        weight._repack(wholes[id(weight.panels)])
+    originals = {id(copies[id(weight)]): weight for weight in written}
+    return tree_map(lambda own: originals.get(id(own), own), result)
+
+
+def _fits(input: Any, weight: PackedWeight, bias: Any) -> bool:
+    """Whether the packed kernel takes these. If not, torch's own call has the error or the answer."""
+    return (
+        isinstance(input, Tensor)
+        and not isinstance(input, PackedWeight)
+        and not isinstance(bias, PackedWeight)
+        and input.layout is torch.strided
+        and not input.is_nested
+    )
+
+
+def _product(bias: Any, input: Any, factor: Any, *, beta: Any = 1, alpha: Any = 1) -> Any:
+    is_packed = isinstance(factor, PackedWeight) and factor.is_factor
+    if not (is_packed and _fits(input, factor, bias) and input.dim() == 2 and beta == alpha == 1):
+        return None
+    return _linear(input, factor.panels, bias, factor.matrix.out_features)
+
+
+def _batched_product(input: Any, factors: Any) -> Any:
+    """matmul expands a weight along the batches of an input that is not contiguous."""
+    if not (isinstance(factors, PackedWeight) and _fits(input, factors, None)):
+        return None
+    shape, strides, offset = factors.place
+    if (
+        len(shape) != 3
+        or input.dim() != 3
+        or shape[0] != len(input)
+        or (shape[0] > 1 and strides[0])
+    ):
+        return None
+    factor = PackedWeight(factors.panels, factors.matrix, View(shape[1:], strides[1:], offset))
+    return _linear(input, factor.panels, None, shape[2]) if factor.is_factor else None
+
+
+def _matrix_vector(weight: Any, vector: Any) -> Any:
+    is_packed = isinstance(weight, PackedWeight) and weight.is_linear
+    if not (is_packed and _fits(vector, weight, None) and vector.dim() == 1):
+        return None
+    return _linear(vector, weight.panels, None, weight.matrix.out_features)
+
+
+def _embedding(weight: Any, indices: Tensor, *_: Any, **__: Any) -> Any:
+    if not (isinstance(weight, PackedWeight) and weight.is_linear):
+        return None
+    return ops.unpack_weight(weight.panels, *weight.matrix[:3], indices)
+
+
+def _converted(weight: PackedWeight, **options: Any) -> Tensor:
+    """What `.to()` gives stays packed where it can, so that a converted model does."""
+    values = aten._to_copy.default(weight.unpack(), **options)
+    if weight.is_whole and values.is_cpu and values.dtype in DTYPES:
+        return PackedWeight.of(values, weight.matrix.is_transposed)
+    return values
+
+
+def _overwrite(weight: Any, values: Any, non_blocking: bool = False) -> Any:
+    if not (isinstance(weight, PackedWeight) and weight.is_whole and type(values) is Tensor):
+        return None
+    whole = values.to(weight.panels.device, weight.matrix.dtype).expand(weight.matrix.shape)
+    weight._repack(whole)
+    return weight
+
+
+_OPERATORS: dict[OpOverload, Callable[..., Any]] = {
+    aten.addmm.default: _product,
+    aten.mm.default: lambda input, factor: _product(None, input, factor),
+    aten.bmm.default: _batched_product,
+    aten.mv.default: _matrix_vector,
+    aten.embedding.default: _embedding,
+    aten._to_copy.default: _converted,
+    aten.copy_.default: _overwrite,
+}
+
+
+# Functions, above autograd: the quick ways for layers, and what would miss the values.
+
+
+def _apply_layer(input: Tensor, weight: PackedWeight, bias: Tensor | None) -> Tensor:
+    matrix = weight.matrix
+    if torch.is_autocast_enabled("cpu") and torch.float64 not in (input.dtype, matrix.dtype):
+        # Converting the weight would take longer than the narrower product saves.
+        with torch.autocast("cpu", enabled=False):
+            own_bias = None if bias is None else bias.to(matrix.dtype)
+            result = _apply_layer(input.to(matrix.dtype), weight, own_bias)
+        return result.to(torch.get_autocast_dtype("cpu"))
+    if not (torch.is_grad_enabled() and weight.requires_grad):
+        return _linear(input, weight.panels, bias, matrix.out_features)
+    # Autograd has to see the weight, in order to refuse its gradient.
+    rows = input.flatten(0, -2) if input.dim() > 1 else input[None]
+    factor = weight if weight.is_factor else weight.T
+    result = torch.mm(rows, factor) if bias is None else torch.addmm(bias, rows, factor)
+    return result.view(*input.shape[:-1], matrix.out_features)
+
+
+def _linear_function(input: Any, weight: Any, bias: Any = None) -> Tensor:
+    if isinstance(weight, PackedWeight) and weight.is_linear and _fits(input, weight, bias):
+        return _apply_layer(input, weight, bias)
+    return nn.functional.linear(input, weight, bias)
+
+
+def _addmm_function(*args: Any, **kwargs: Any) -> Tensor:
+    if len(args) == 3 and not kwargs:
+        bias, input, factor = args
+        is_packed = isinstance(factor, PackedWeight) and factor.is_factor
+        if is_packed and _fits(input, factor, bias) and input.dim() == 2:
+            return _apply_layer(input, factor, bias)
+    return torch.addmm(*args, **kwargs)
+
+
+def _set_data(target: Tensor, values: Tensor) -> None:
+    """torch would give the tensor new memory, which the kernels do not read."""
+    if not isinstance(target, PackedWeight):
+        target.data = values.unpack() if isinstance(values, PackedWeight) else values
+    elif (values.shape, values.dtype, values.device) != (target.shape, target.dtype, target.device):
+        _refuse("be given data of another size, dtype or device")
+    else:
+        target.data.copy_(values)
+
+
+def _without_memory(name: str) -> Callable[..., Any]:
+    return lambda *_, **__: _refuse(f"show its memory through {name}()")
+
+
+_FUNCTIONS: dict[Callable[..., Any], Callable[..., Any]] = {
+    nn.functional.linear: _linear_function,
+    torch.addmm: _addmm_function,
+    Tensor.data.__set__: _set_data,  # type: ignore[attr-defined]
+    Tensor.tolist: lambda weight: weight.unpack().tolist(),
+    Tensor.numpy: _without_memory("numpy"),
+    Tensor.__array__: _without_memory("__array__"),
+    Tensor.__dlpack__: _without_memory("__dlpack__"),
+    Tensor.share_memory_: lambda weight: (weight.panels.share_memory_(), weight)[1],
+}
