@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from myops import catalogue
 from myops._library import control
+from myops._memory import keep_freed_blocks
 
 Names = Iterable[str] | str | None
 
@@ -47,6 +48,8 @@ def _switching() -> Iterator[None]:
     with _lock:
         yield
         last = _selections[-1]
+        if last.operators:
+            keep_freed_blocks()
         control.route(last.operators, last.cuda, last.batch_invariant)
 
 

@@ -30,7 +30,7 @@ def test_the_kernel_tests(monkeypatch, name):
         "-qx",
         "--capture=sys",
         "-m",
-        "kernels and not huge",
+        "(kernels or cpu_kernels) and not huge",
         "--thin",
         "5",
         "-p",

@@ -160,3 +160,24 @@ def test_a_subnormal_bfloat16_changes_no_other_row():
     before = myops.mm(a, b, torch.float32)
     a[0, ::100] = 2.0**-130
     assert torch.equal(myops.mm(a, b, torch.float32)[1:], before[1:])
+
+
+@pytest.mark.cpu_kernels
+@pytest.mark.parametrize("dtype", support.NUMBERS, ids=str)
+def test_many_small_matrices_write_nothing_but_their_results(dtype):
+    rng = random.Random(str(dtype))
+    for _ in range(0, 40, support.target.thin):
+        m, k, n = (rng.randint(1, rng.choice((4, 9, 50))) for _ in range(3))
+        count = rng.choice((1, 3, 30_000 // (m * k + k * n + m * n)))
+        a, b = torch.randint(2, (count, m, k)), torch.randint(2, (count, k, n))
+        added = torch.randint(2, rng.choice([(count, m, n), (m, n), (n,), (count, 1, n)]))
+        expected = torch.baddbmm(added, a, b).to(dtype)
+        a, b, added = a.to(dtype), b.to(dtype), added.to(dtype)
+        b = rng.choice([b, b.mT.contiguous().mT])
+        room = torch.full((count * m * n + 20,), 7, dtype=dtype)
+        out = room[:-20].view(count, m, n)
+        with support.threads(rng.choice((1, 3))):
+            assert torch.equal(myops.baddbmm(added, a, b, out=out), expected)
+            assert torch.equal(myops.baddbmm_(out.copy_(added), a, b), expected)
+            assert torch.equal(myops.bmm(a, b, out=out), expected - added)
+        assert (room[-20:] == 7).all()

@@ -14,7 +14,7 @@ enum class Format : uint8_t {
 
 // The start of a packed weight. Its panels follow, each with `panel_cols` output features, but the
 // last with those that remain.
-struct alignas(64) PackedHeader {
+struct PackedHeader {
   static constexpr uint32_t kMagic = 0x3177796d;  // "myw1": the digit counts changes of layout
   // Kernels read whole vectors, also in the last row of a narrow panel.
   static constexpr int64_t kSlackBytes = 256;
@@ -25,6 +25,7 @@ struct alignas(64) PackedHeader {
   uint16_t panel_cols = 0;
   int64_t n = 0, k = 0;  // output and input features
   int32_t summary = 0;   // of the values, where a kernel is right only for some
+  int32_t unused[9] = {};
 
   MYOPS_INLINE int values_per_step() const { return format == Format::Pairs ? 2 : 1; }
   MYOPS_INLINE int step_bytes() const { return values_per_step() * element_size(dtype); }
@@ -37,6 +38,9 @@ struct alignas(64) PackedHeader {
   }
   MYOPS_INLINE int width_at(int64_t col) const { return smaller(panel_cols, n - col); }
 };
+
+static_assert(sizeof(PackedHeader) == 64, "panels start on a cache line");
+static_assert(std::has_unique_object_representations_v<PackedHeader>, "it is stored as it is");
 
 struct PackedWeight : PackedHeader {
   char* data = nullptr;  // where the header is stored

@@ -12,6 +12,7 @@ from torch import Tensor, nn
 
 from myops import policy
 from myops._library import ops
+from myops._memory import keep_freed_blocks
 from myops.packing.weight import DTYPES, PackedWeight, packed_parameter
 
 Model = TypeVar("Model", bound=nn.Module)
@@ -153,6 +154,7 @@ def pack(model: Model, weights: str | None = None, exclude: Iterable[str] | str 
             _replace(holders[id(weight)], layer)
         else:
             skipped[reason].append(path or type(layer).__name__)
+    keep_freed_blocks()  # only now, so that the plain weights have gone back to the system
     for reason, paths in skipped.items():
         warnings.warn(f"myops.pack: skipped {', '.join(paths)}: {reason}", stacklevel=2)
     return model

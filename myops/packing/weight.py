@@ -51,8 +51,8 @@ class View(NamedTuple):
 class PackedWeight(Tensor):
     """A weight that `myops.pack` has packed, or a view of one.
 
-    Products and embeddings read the packed bytes. Any other operator gets an unpacked copy, and if
-    it writes to that, the bytes are packed again.
+    Products and embeddings read the panels. Any other operator gets an unpacked copy, and if it
+    writes to that, the panels are packed again.
     """
 
     panels: Tensor
@@ -62,7 +62,6 @@ class PackedWeight(Tensor):
     is_linear: bool  # whole, and output by input features
     is_factor: bool  # whole, and input by output features
 
-    @staticmethod
     def __new__(cls, panels: Tensor, matrix: Matrix, place: View) -> PackedWeight:
         return Tensor._make_wrapper_subclass(cls, *place, dtype=matrix.dtype, device=panels.device)
 
@@ -87,7 +86,7 @@ class PackedWeight(Tensor):
         return whole if self.is_whole else whole.as_strided(*self.place)
 
     def _unpack_matrix(self) -> Tensor:
-        by_output = ops.unpack_weight(self.panels, *self.matrix[:3])
+        by_output = ops.unpack_weight(self.panels, *self.matrix[:2])
         return by_output.T.contiguous() if self.matrix.is_transposed else by_output
 
     def _repack(self, whole: Tensor) -> None:
@@ -222,8 +221,8 @@ def _on_unpacked_copies(op: OpOverload, args: Sequence[Any], kwargs: Mapping[str
     return tree_map(lambda own: originals.get(id(own), own), result)
 
 
-def _fits(input: Any, weight: PackedWeight, bias: Any) -> bool:
-    """Whether the packed kernel takes these. If not, torch's own call has the error or the answer."""
+def _fits(input: Any, bias: Any) -> bool:
+    """Whether the packed kernel takes these. If not, torch's own call gives the answer."""
     return (
         isinstance(input, Tensor)
         and not isinstance(input, PackedWeight)
@@ -235,14 +234,14 @@ def _fits(input: Any, weight: PackedWeight, bias: Any) -> bool:
 
 def _product(bias: Any, input: Any, factor: Any, *, beta: Any = 1, alpha: Any = 1) -> Any:
     is_packed = isinstance(factor, PackedWeight) and factor.is_factor
-    if not (is_packed and _fits(input, factor, bias) and input.dim() == 2 and beta == alpha == 1):
+    if not (is_packed and _fits(input, bias) and input.dim() == 2 and beta == alpha == 1):
         return None
     return _linear(input, factor.panels, bias, factor.matrix.out_features)
 
 
 def _batched_product(input: Any, factors: Any) -> Any:
     """matmul expands a weight along the batches of an input that is not contiguous."""
-    if not (isinstance(factors, PackedWeight) and _fits(input, factors, None)):
+    if not (isinstance(factors, PackedWeight) and _fits(input, None)):
         return None
     shape, strides, offset = factors.place
     if (
@@ -258,7 +257,7 @@ def _batched_product(input: Any, factors: Any) -> Any:
 
 def _matrix_vector(weight: Any, vector: Any) -> Any:
     is_packed = isinstance(weight, PackedWeight) and weight.is_linear
-    if not (is_packed and _fits(vector, weight, None) and vector.dim() == 1):
+    if not (is_packed and _fits(vector, None) and vector.dim() == 1):
         return None
     return _linear(vector, weight.panels, None, weight.matrix.out_features)
 
@@ -266,7 +265,7 @@ def _matrix_vector(weight: Any, vector: Any) -> Any:
 def _embedding(weight: Any, indices: Tensor, *_: Any, **__: Any) -> Any:
     if not (isinstance(weight, PackedWeight) and weight.is_linear):
         return None
-    return ops.unpack_weight(weight.panels, *weight.matrix[:3], indices)
+    return ops.unpack_weight(weight.panels, *weight.matrix[:2], indices)
 
 
 def _converted(weight: PackedWeight, **options: Any) -> Tensor:
@@ -317,7 +316,7 @@ def _apply_layer(input: Tensor, weight: PackedWeight, bias: Tensor | None) -> Te
 
 
 def _linear_function(input: Any, weight: Any, bias: Any = None) -> Tensor:
-    if isinstance(weight, PackedWeight) and weight.is_linear and _fits(input, weight, bias):
+    if isinstance(weight, PackedWeight) and weight.is_linear and _fits(input, bias):
         return _apply_layer(input, weight, bias)
     return nn.functional.linear(input, weight, bias)
 
@@ -326,7 +325,7 @@ def _addmm_function(*args: Any, **kwargs: Any) -> Tensor:
     if len(args) == 3 and not kwargs:
         bias, input, factor = args
         is_packed = isinstance(factor, PackedWeight) and factor.is_factor
-        if is_packed and _fits(input, factor, bias) and input.dim() == 2:
+        if is_packed and _fits(input, bias) and input.dim() == 2:
             return _apply_layer(input, factor, bias)
     return torch.addmm(*args, **kwargs)
 

@@ -73,7 +73,7 @@ bool can_multiply(const PackedHeader& weight) {
 
 void pack(PackedWeight& to, const Matrices& from) {
   const BlockedKernels& kernels = *kernels_reading(to);
-  std::atomic<int> summary{INT32_MAX};
+  std::atomic<int> summary{kernels.summarize ? UINT16_MAX : 0};
   each_panel(to, [&](int64_t col) {
     const int cols = to.width_at(col), row_bytes = cols * to.step_bytes();
     char* const panel = to.data + to.offset_of(col);

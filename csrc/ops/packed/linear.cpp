@@ -17,6 +17,8 @@ namespace {
 using namespace autograd;
 
 constexpr const char* kName = "packed_linear";
+constexpr const char* kNoGradient =
+    "a packed weight has no gradient, since it is laid out for inference";
 
 enum Argument { kInput, kWeight, kBias, kOutFeatures, kActivation, kResidual };
 
@@ -78,9 +80,10 @@ class Rows {
   Matrices matrix_;
 };
 
-void compute(const Tensor& result, const Tensor& input, PackedWeight weight, const Tensor* bias,
+void compute(const Tensor& result, const Tensor& input, const Tensor& panels, const Tensor* bias,
              Activation activation, const Tensor* residual) {
   const at::IntArrayRef sizes = result.sizes();
+  const PackedWeight weight = weight_in(panels);
   PackedLinear job;
   const Rows out(result, sizes), rows(input, sizes);
   job.out = out;
@@ -89,8 +92,8 @@ void compute(const Tensor& result, const Tensor& input, PackedWeight weight, con
   std::optional<Rows> bias_rows, residual_rows;
   if (bias) job.bias = bias_rows.emplace(*bias, sizes);
   if (residual) job.residual = residual_rows.emplace(*residual, sizes);
-  // Only a program that was exported with its weights' bytes brings another processor's layout.
-  const Tensor local = cpu::can_multiply(weight) ? Tensor() : repacked(weight);
+  // Only a program that was exported with its weights' panels brings another processor's layout.
+  const Tensor local = cpu::can_multiply(weight) ? Tensor() : repacked(panels);
   job.weight = local.defined() ? weight_in(local) : weight;
   job.rows = result.numel() / weight.n;
   job.activation = activation;
@@ -98,21 +101,23 @@ void compute(const Tensor& result, const Tensor& input, PackedWeight weight, con
 }
 
 auto accept(Arguments arguments) {
-  const Tensor &input = arguments[kInput].toTensor(), &bytes = arguments[kWeight].toTensor();
+  const Tensor &input = arguments[kInput].toTensor(), &panels = arguments[kWeight].toTensor();
   MYOPS_CHECK(kName, input.dim() > 0, "input must have at least one dimension");
-  check_same_device(kName, input.device(), bytes);
+  check_same_device(kName, input.device(), panels);
   check_allocated(kName, input);
   c10::SymDimVector sizes(input.sym_sizes());
   sizes.back() = arguments[kOutFeatures].toSymInt();
-  const PackedWeight weight =
-      read_header(kName, bytes, {sizes.back(), input.sym_size(-1), input.scalar_type()});
+  read_header(kName, panels, {sizes.back(), input.sym_size(-1)});
+  MYOPS_CHECK(kName, panels.scalar_type() == input.scalar_type(),
+              "input and weight must have the same dtype, but got ", input.scalar_type(), " and ",
+              panels.scalar_type());
   const Tensor* bias = checked_addend("bias", arguments[kBias], input, sizes);
   const Tensor* residual = checked_addend("residual", arguments[kResidual], input, sizes);
   const Activation activation = activation_named(arguments[kActivation].toStringView());
-  return [=, &input] {
+  return [=, &input, &panels] {
     Tensor result = allocate(c10::SymIntArrayRef(sizes), {}, input.scalar_type(), input.device());
     if (!result.is_meta() && result.numel() > 0)
-      compute(result, input, weight, bias, activation, residual);
+      compute(result, input, panels, bias, activation, residual);
     return result;
   };
 }
@@ -143,6 +148,7 @@ Tensor through_activation(const SavedCall& p, const Tensor& g) {
 }
 
 Gradients backward(const SavedCall& p, const Tensor& gradient, const std::vector<bool>& wanted) {
+  MYOPS_CHECK(kName, !wanted[kWeight], kNoGradient);
   Gradients gradients(wanted.size());
   if (wanted[kResidual]) gradients[kResidual] = gradient;
   if (!wanted[kInput] && !wanted[kBias]) return gradients;
@@ -151,14 +157,16 @@ Gradients backward(const SavedCall& p, const Tensor& gradient, const std::vector
   if (wanted[kInput]) {
     const Tensor weight =
         call("myops::unpack_weight", "",
-             {p.arguments[kWeight], p.arguments[kOutFeatures], p.sizes[kInput].back(), p.type});
-    const Tensor rows = g.dim() == 1 ? g.unsqueeze(0) : g.flatten(0, -2);
+             {p.arguments[kWeight], p.arguments[kOutFeatures], p.sizes[kInput].back()});
+    const c10::SymIntArrayRef leading = g.sym_sizes().slice(0, g.dim() - 1);
+    const Tensor rows = g.reshape_symint({c10::multiply_integers(leading), g.sym_size(-1)});
     gradients[kInput] = product(rows, weight).reshape_symint(p.sizes[kInput]);
   }
   return gradients;
 }
 
 Tensor forward(const SavedCall& p, const std::vector<Tensor>& tangents) {
+  MYOPS_CHECK(kName, !tangents[kWeight].defined(), kNoGradient);
   const auto sum = [](const Tensor& a, const Tensor& b) {
     return a.defined() && b.defined() ? plus(a, b) : a.defined() ? a : b;
   };

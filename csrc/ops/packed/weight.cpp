@@ -20,19 +20,14 @@ bool is_countable(int64_t n, int64_t k) {
   return n >= 0 && k >= 0 && (n == 0 || k <= kMostElements / n);
 }
 
-at::ScalarType scalar_type_of(DType dtype) {
-  return dtype == DType::Half       ? at::kHalf
-         : dtype == DType::BFloat16 ? at::kBFloat16
-         : dtype == DType::Float    ? at::kFloat
-                                    : at::kDouble;
-}
-
-Tensor packed(const PackedHeader& layout, const Matrices& values, at::Device device) {
-  Tensor bytes = allocate(at::IntArrayRef{layout.bytes()}, {}, at::kByte, device);
-  if (device.is_meta()) return bytes;
-  PackedWeight weight{layout, static_cast<char*>(bytes.mutable_data_ptr())};
-  cpu::pack(weight, values);
-  return bytes;
+Tensor packed(const Tensor& values, int64_t n, int64_t k) {
+  const PackedHeader layout = cpu::layout_for(*dtype_of(values.scalar_type()), n, k);
+  Tensor panels = allocate(at::IntArrayRef{layout.bytes() / element_size(layout.dtype)}, {},
+                           values.scalar_type(), values.device());
+  if (values.is_meta()) return panels;
+  PackedWeight weight{layout, static_cast<char*>(panels.mutable_data_ptr())};
+  cpu::pack(weight, matrices_of(values.resolve_neg(), 2));
+  return panels;
 }
 
 auto accept_packing(Arguments arguments) {
@@ -45,11 +40,7 @@ auto accept_packing(Arguments arguments) {
   const int64_t n = weight.sym_size(0).guard_int(__FILE__, __LINE__),
                 k = weight.sym_size(1).guard_int(__FILE__, __LINE__);
   MYOPS_CHECK(kName, is_countable(n, k), "a weight of ", n, " x ", k, " is too large");
-  return [&weight, n, k] {
-    const PackedHeader layout = cpu::layout_for(*dtype_of(weight.scalar_type()), n, k);
-    if (weight.is_meta()) return packed(layout, {}, weight.device());
-    return packed(layout, matrices_of(weight.resolve_neg(), 2), weight.device());
-  };
+  return [&weight, n, k] { return packed(weight, n, k); };
 }
 
 Tensor checked_rows(const char* name, const Tensor& rows, const Tensor& weight, int64_t n) {
@@ -68,18 +59,17 @@ Tensor checked_rows(const char* name, const Tensor& rows, const Tensor& weight, 
 
 auto accept_unpacking(Arguments arguments) {
   constexpr const char* kName = "unpack_weight";
-  const Tensor& bytes = arguments[0].toTensor();
-  const WeightShape shape{arguments[1].toSymInt(), arguments[2].toSymInt(),
-                          arguments[3].toScalarType()};
-  const PackedWeight weight = read_header(kName, bytes, shape);
-  const Tensor rows = arguments[4].isNone()
+  const Tensor& panels = arguments[0].toTensor();
+  const WeightShape shape{arguments[1].toSymInt(), arguments[2].toSymInt()};
+  const PackedWeight weight = read_header(kName, panels, shape);
+  const Tensor rows = arguments[3].isNone()
                           ? Tensor()
-                          : checked_rows(kName, arguments[4].toTensor(), bytes, weight.n);
-  return [&bytes, shape, weight, rows] {
+                          : checked_rows(kName, arguments[3].toTensor(), panels, weight.n);
+  return [&panels, shape, weight, rows] {
     c10::SymDimVector sizes{shape.out_features};
     if (rows.defined()) sizes.assign(rows.sym_sizes().begin(), rows.sym_sizes().end());
     sizes.push_back(shape.in_features);
-    Tensor result = allocate(c10::SymIntArrayRef(sizes), {}, shape.type, bytes.device());
+    Tensor result = allocate(c10::SymIntArrayRef(sizes), {}, panels.scalar_type(), panels.device());
     if (result.is_meta() || result.numel() == 0) return result;
     const Matrices to{
         static_cast<char*>(result.mutable_data_ptr()), weight.dtype, false, 0, weight.k, 1};
@@ -96,51 +86,51 @@ Tensor batch_unpacking(const Batch& batch) {
   MYOPS_CHECK(batch.name, !batch.has(batch.arguments[0].toTensor()),
               "vmap cannot batch packed weights");
   Stack physical = batch.arguments.vec();
-  physical[4] = batch[4];
+  physical[3] = batch[3];
   return call(batch.op, std::move(physical));
 }
 
 }  // namespace
 
-PackedWeight weight_in(const Tensor& bytes) {
+PackedWeight weight_in(const Tensor& panels) {
   PackedWeight weight;
-  weight.data = input_data(bytes);
+  weight.data = input_data(panels);
   std::memcpy(static_cast<PackedHeader*>(&weight), weight.data, sizeof(PackedHeader));
   return weight;
 }
 
-PackedWeight read_header(const char* name, const Tensor& bytes, const WeightShape& shape) {
+PackedWeight read_header(const char* name, const Tensor& panels, const WeightShape& shape) {
   constexpr const char* kForeign = "weight is not a result of myops.pack_weight";
-  check_dtype(name, shape.type, set_of(shape.type) & kFloats);
-  MYOPS_CHECK(name, bytes.scalar_type() == at::kByte && bytes.dim() == 1, kForeign,
-              ", but has dtype ", bytes.scalar_type(), " and size ", bytes.sym_sizes());
+  MYOPS_CHECK(name, set_of(panels.scalar_type()) == kFloats && panels.dim() == 1, kForeign,
+              ", but has dtype ", panels.scalar_type(), " and size ", panels.sym_sizes());
   MYOPS_CHECK(name, !known_less(shape.out_features, 0) && !known_less(shape.in_features, 0),
               "a weight cannot be ", shape.out_features, " x ", shape.in_features);
-  if (bytes.is_meta()) return {};
-  check_allocated(name, bytes);
-  MYOPS_CHECK(name, bytes.is_contiguous() && bytes.nbytes() >= sizeof(PackedHeader), kForeign);
-  const PackedWeight weight = weight_in(bytes);
+  if (panels.is_meta()) return {};
+  check_allocated(name, panels);
+  MYOPS_CHECK(name,
+              panels.is_contiguous() && !panels.is_neg() && panels.nbytes() >= sizeof(PackedHeader),
+              kForeign);
+  const PackedWeight weight = weight_in(panels);
   MYOPS_CHECK(name, weight.magic == PackedHeader::kMagic, kForeign, " of this version");
   const bool is_known = weight.format == Format::Steps ||
                         (weight.format == Format::Pairs && weight.dtype == DType::BFloat16);
   MYOPS_CHECK(name,
               is_known && weight.panel_cols > 0 && is_countable(weight.n, weight.k) &&
-                  weight.dtype >= DType::Half && weight.dtype <= DType::Double &&
-                  weight.bytes() == bytes.numel(),
+                  weight.dtype == dtype_of(panels.scalar_type()) &&
+                  weight.bytes() == static_cast<int64_t>(panels.nbytes()),
               "the packed weight is damaged or cut short");
-  MYOPS_CHECK(name, weight.dtype == dtype_of(shape.type), "expected a weight of dtype ", shape.type,
-              ", but it was packed from ", scalar_type_of(weight.dtype));
   MYOPS_CHECK(name, shape.out_features == weight.n && shape.in_features == weight.k,
               "expected a weight of ", shape.out_features, " x ", shape.in_features,
               " (output x input features), but it was packed from ", weight.n, " x ", weight.k);
   return weight;
 }
 
-Tensor repacked(const PackedWeight& weight) {
+Tensor repacked(const Tensor& panels) {
+  const PackedWeight weight = weight_in(panels);
   const Tensor plain =
-      allocate(at::IntArrayRef{weight.n, weight.k}, {}, scalar_type_of(weight.dtype), at::kCPU);
+      allocate(at::IntArrayRef{weight.n, weight.k}, {}, panels.scalar_type(), at::kCPU);
   cpu::unpack(matrices_of(plain, 2), weight);
-  return packed(cpu::layout_for(weight.dtype, weight.n, weight.k), matrices_of(plain, 2), at::kCPU);
+  return packed(plain, weight.n, weight.k);
 }
 
 Record packed_record(const char* name, const char* dims, Overload overload,
@@ -166,7 +156,7 @@ TORCH_LIBRARY_FRAGMENT(myops, library) {
                        {"pack_weight(Tensor weight) -> Tensor", in_two_steps(accept_packing)}));
   define(library, packed_record("unpack_weight", "p->nk",
                                 {"unpack_weight(Tensor weight, SymInt out_features, SymInt "
-                                 "in_features, ScalarType dtype, Tensor? rows=None) -> Tensor",
+                                 "in_features, Tensor? rows=None) -> Tensor",
                                  in_two_steps(accept_unpacking)},
                                 std::nullopt, batch_unpacking));
 }

@@ -1,4 +1,4 @@
-// A packed weight as a tensor: a vector of bytes that starts with its description.
+// A packed weight as a tensor: a vector of the weight's dtype, whose first bytes describe the rest.
 #pragma once
 
 #include "core/packed.h"
@@ -9,16 +9,16 @@ namespace myops {
 // What the caller says that the weight holds, which is all that Meta can know.
 struct WeightShape {
   c10::SymInt out_features, in_features;
-  at::ScalarType type;
 };
 
 // Checks the tensor and its header against `shape`. On Meta the result has no data.
 PackedWeight read_header(const char* name, const at::Tensor& weight, const WeightShape& shape);
 
 // The same values in this processor's layout.
-at::Tensor repacked(const PackedWeight& weight);
+at::Tensor repacked(const at::Tensor& weight);
 
-PackedWeight weight_in(const at::Tensor& bytes);
+// Of a tensor that has been checked.
+PackedWeight weight_in(const at::Tensor& panels);
 
 // The record of an operator on packed weights.
 Record packed_record(const char* name, const char* dims, Overload overload,
