@@ -132,3 +132,21 @@ def test_a_long_sum_keeps_infinities(m, value):
     b = torch.ones(9000, 20)
     b[[5, 5000]] = value
     support.assert_same(myops.mm(torch.ones(m, 9000), b), torch.full((m, 20), value) * 2)
+
+
+@pytest.mark.cpu_kernels
+@pytest.mark.parametrize("dtype", inputs.COMPLEX, ids=str)
+def test_the_layout_of_a_complex_bias_changes_no_bit(dtype):
+    added, a, b = (torch.randn(shape, dtype=dtype) for shape in ((20, 30), (20, 9), (9, 30)))
+    with myops.use(batch_invariant=True):
+        results = [torch.addmm(own, a, b, beta=0.3) for own in (added, added.T.contiguous().T)]
+    assert torch.equal(*results)
+
+
+@pytest.mark.cpu_kernels
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32], ids=str)
+@pytest.mark.parametrize("k", [64, 65])
+def test_a_sum_that_underflows_has_one_sign_in_any_batch(dtype, k):
+    a, b = torch.full((70, k), 1e-30, dtype=dtype), torch.full((k, 70), -1e-30, dtype=dtype)
+    with myops.use(batch_invariant=True):
+        assert all((a[:rows] @ b).signbit().all() for rows in (1, 5, 70))

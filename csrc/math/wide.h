@@ -75,7 +75,12 @@ MYOPS_INLINE W blend_in(const Number& alpha, W sum, const Number& beta, W self) 
   if constexpr (kIsComplex<W>) {
     using Z = Complex<C>;
     const Z scaled = scale(alpha.as<Z>(), cast<Z>(sum));
-    return cast<W>(beta.is_zero() ? scaled : plus(scaled, scale(beta.as<Z>(), cast<Z>(self))));
+    if (beta.is_zero()) return cast<W>(scaled);
+    const Z by = beta.as<Z>(), added = cast<Z>(self);
+    // A real beta is fused, as it is in vectors, so that the layout changes no bit.
+    return cast<W>(by.im == 0 ? Z{mul_add<C>(by.re, added.re, scaled.re),
+                                  mul_add<C>(by.re, added.im, scaled.im)}
+                              : plus(scaled, scale(by, added)));
   } else {
     const C scaled = alpha.as<C>() * sum;
     return static_cast<W>(beta.is_zero() ? scaled : mul_add<C>(beta.as<C>(), self, scaled));

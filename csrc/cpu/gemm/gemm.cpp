@@ -29,6 +29,11 @@ bool is_quick_unpacked(const Product& p) {
          p.k * p.b.row_stride * element_size(p.b.dtype) <= in_place_b_bytes();
 }
 
+// Outside the blocked product, each term's sums make a trip to memory.
+bool has_shallow_terms(const Product& p) {
+  return p.terms > 1 && p.k < kLeastTermDepth && p.m * p.n > kMostShallowTermSums;
+}
+
 bool has_few_rows(const Product& p) {
   const bool has_wide_tiles = capability() >= Capability::Avx512;
   if (p.b.row_stride == 1 && (p.b.col_stride != 1 || p.n == 1)) {
@@ -51,10 +56,14 @@ bool is_tiny(const Product& p) {
   return factor <= kTinyFactor || (factor <= kFewRowsFactor && p.m <= kFewRows);
 }
 
+bool has_small_sides(const Product& p) {
+  return !is_complex(p.a.dtype) && std::max({p.m, p.n, p.k}) <= kSmallSide;
+}
+
 bool is_small(const Product& p) {
   const bool would_transpose_for_few = p.b.col_stride != 1 && p.m <= 2 && has_few_rows(p);
   if (would_transpose_for_few && p.n * p.k > kTinyFactor) return false;
-  return is_tiny(p) || (!is_complex(p.a.dtype) && std::max({p.m, p.n, p.k}) <= kSmallSide);
+  return is_tiny(p) || has_small_sides(p);
 }
 
 // The stride along a dimension of one element is arbitrary; 1 qualifies for the most kernels.
@@ -67,7 +76,10 @@ void normalize_strides(Matrices& matrices, int64_t rows, int64_t cols) {
 bool is_better_transposed(const Product& p) {
   if (p.is_batch_invariant && is_complex(p.a.dtype)) return false;
   // A small result with contiguous rows is written as it is summed.
-  if (p.n > 1 && p.out.col_stride == 1 && std::max({p.m, p.n, p.k}) <= kSmallSide) return false;
+  if (p.n > 1 && p.out.col_stride == 1 && has_small_sides(p)) return false;
+  if (p.n == 1 && p.m >= kLeastRowsToTranspose && (p.k >= kLeastDotDepth || p.a.row_stride == 1) &&
+      p.k > 1)
+    return true;
   if (p.n < p.m && has_few_rows(p.transposed()) && !is_tiny(p)) return true;
   if (p.m < p.n && has_few_rows(p)) return false;
   if (p.n < kLeastUsefulCols && p.m >= kLeastRowsToTranspose && !is_tiny(p)) return true;
@@ -90,8 +102,8 @@ PlannedProduct plan(Product p) {
 }
 
 const BlockedKernels& blocked_kernels_for(const Product& p) {
-  // Padding each term to whole pairs would move the ends of the runs.
-  if (p.is_batch_invariant && p.terms > 1 && p.k % 2)
+  // Padding to whole pairs would move the ends of addbmm's runs, and turn a sum of -0 into 0.
+  if (p.is_batch_invariant && p.k % 2 && p.summand == Summand::Product)
     return *kernels_reading(Format::Steps, p.a.dtype);
   return *fastest_kernels(p.a.dtype, p.summand).kernels;
 }
@@ -101,7 +113,7 @@ const BlockedKernels& blocked_kernels_for(const Product& p) {
 void multiply(const Product& product) {
   const PlannedProduct p = plan(product);
   if (p.k == 0) return multiply_small(p);
-  if (needs_blocks(p)) return multiply_blocked(p, blocked_kernels_for(p));
+  if (needs_blocks(p) || has_shallow_terms(p)) return multiply_blocked(p, blocked_kernels_for(p));
   if (p.m * p.n * p.batches * p.terms == 1 && !p.is_batch_invariant) {
     alignas(16) char sum[16];
     MYOPS_FOR_THIS_CPU(inner_product)(p, sum);

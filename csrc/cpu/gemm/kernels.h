@@ -1,7 +1,7 @@
 // The contract between the portable drivers and the kernels of one instruction set and dtype.
 //
 // Sums are "wide": float32 for 16-bit floats, 32 bits for small integers, else the dtype itself.
-// Every kernel adds its terms in an order fixed by k alone (order.h), so that the way a driver cuts
+// A kernel's order of summation follows from k alone (order.h), so that the way a driver cuts
 // the result into tasks never changes a bit.
 #pragma once
 

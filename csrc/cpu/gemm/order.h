@@ -1,8 +1,9 @@
 // The order in which the terms of a floating-point sum are added.
 //
 // A run is a chain of multiply-adds along k, from zero. The runs of a segment are added one after
-// the other, and segments with their rounding errors kept. Every kernel follows this order but
-// `dot` and `inner_product`, which lay their runs across the lanes of a vector.
+// the other, and segments with their rounding errors kept. Packed weights and batch invariance
+// use no other order. Otherwise `dot` and `inner_product` lay their runs across the lanes of a
+// vector, a tiny complex product rounds each term, and addbmm may start a run with each matrix.
 //
 // A sum of any length thus takes at most 128 + 31 + 1 roundings of half an epsilon. These two
 // numbers decide bits, so they never follow the processor.

@@ -151,7 +151,7 @@ class SmallProduct {
       const Matrices self{buffer(scratch, Self), p_.self.dtype, false, 0, 0, 1};
       return p_.finish_kernel(p_.scaling, p_.out.from(at.batch, 0, 0), self, sums, 0, 1, at.size());
     }
-    if (is_out_dense_ && is_dense(p_.self, p_))
+    if (is_out_dense_ && is_dense(p_.self, p_) && !p_.fusion)
       return p_.finish(at.batch, at.row, at.col, sums, 0, 1, at.size());
     for (int64_t i = 0; i < at.batches; ++i, sums += at.rows * at.cols * p_.sum_bytes)
       p_.finish(at.batch + i, at.row, at.col, sums, at.cols, at.rows, at.cols);

@@ -1,5 +1,5 @@
 // The block sizes and thresholds of the product engine. None of them changes a bit of a result,
-// except through the choice of `dot`, which batch invariance rules out.
+// except by choosing a kernel with another order (order.h), which batch invariance rules out.
 #pragma once
 
 #include <cstdint>
@@ -91,6 +91,8 @@ constexpr int64_t kTinyFactor = 64;                                 // elements 
 constexpr int64_t kFewRowsFactor = 256, kFewRows = 16;              // the same, for few rows
 constexpr int64_t kTinyComplexFactor = 16, kTinyComplexWork = 128;  // these have no vector kernel
 constexpr int64_t kSmallSide = 48;  // three vectors: from four on, the blocked tile is whole
+// addbmm's terms below this depth are quicker as one long k, unless their sums are this few.
+constexpr int64_t kLeastTermDepth = 16, kMostShallowTermSums = 256;
 // Each of a chunk's buffers: two factors and the sums fit L1 together.
 constexpr int64_t kChunkBytes = 8 << 10;
 
