@@ -1,7 +1,6 @@
 // The blocked product. A task owns a block of the result and its wide sums, so threads share
 // nothing and never wait. Within it, a slice of B stays in L2 while the rows of a block of A pass
-// by. The tiles prefetch the next slice, which is packed just before its use unless it is a
-// weight's.
+// by. The tiles prefetch the next slice, which is then packed unless it is a weight's.
 #include <algorithm>
 
 #include "cpu/gemm/blocking.h"
@@ -9,6 +8,8 @@
 
 namespace myops::cpu {
 namespace {
+
+constexpr int kPairBytes = 2 * kLineBytes;
 
 class BlockTask {
  public:
@@ -26,7 +27,8 @@ class BlockTask {
         sum_row_bytes_(kernels.tile_cols * p.sum_bytes),
         needs_no_finish_(p.needs_no_finish() && !blocking.carries) {
     b_ = scratch;
-    a_ = b_ + slice_bytes(kernels, blocking);
+    next_b_ = b_ + (blocking.packs_ahead ? slice_bytes(kernels, blocking) : 0);
+    a_ = next_b_ + slice_bytes(kernels, blocking);
     sums_ = a_ + (blocking.a_in_place ? 0 : rows_ * blocking.a_row_bytes);
   }
 
@@ -34,7 +36,7 @@ class BlockTask {
   static int64_t scratch_bytes(const PlannedProduct& p, const BlockedKernels& kernels,
                                const Blocking& blocking) {
     const int64_t sum_cols = blocking.holds_all_depth() ? blocking.slice_cols : blocking.cols;
-    return slice_bytes(kernels, blocking) +
+    return slice_bytes(kernels, blocking) * (1 + blocking.packs_ahead) +
            blocking.rows * ((blocking.a_in_place ? 0 : blocking.a_row_bytes) +
                             sum_cols * p.sum_bytes * copies(blocking));
   }
@@ -54,6 +56,11 @@ class BlockTask {
   }
 
  private:
+  // Where a slice starts: its depth, and its column in the task.
+  struct Slice {
+    int64_t at, col;
+  };
+
   // One panel of a slice, ready for the tiles.
   struct Panel {
     TileKernel tile;
@@ -94,23 +101,33 @@ class BlockTask {
       a_summary_ = kernels_.summarize(a_, rows_, blocking_.a_row_bytes, depth);
   }
 
+  Slice slice_after(int64_t at, int64_t col) const {
+    if (at + blocking_.slice_depth < last_) return {at + blocking_.slice_depth, col};
+    const int64_t next = col + blocking_.slice_cols;
+    return next < cols_ ? Slice{first_, next} : Slice{last_, 0};
+  }
+
+  // Packs the share of the next slice that the tiles above `row` have fetched.
+  void pack_ahead(const Slice& next, int64_t row) {
+    if (next.at >= blocking_.depth) return;
+    const int depth = count_at(next.at) * row / rows_ & -kernels_.depth_multiple;
+    if (depth == packed_depth_) return;
+    char* room = next_b_ + packed_depth_ * kernels_.b_bytes;
+    const int64_t end = col_ + std::min(next.col + blocking_.slice_cols, cols_);
+    for (int64_t col = col_ + next.col; col < end; col += kernels_.tile_cols) {
+      kernels_.pack_b(room, p_.b.from(batch_, next.at + packed_depth_, col),
+                      std::min<int64_t>(kernels_.tile_cols, end - col), depth - packed_depth_);
+      room += blocking_.slice_depth * kernels_.b_bytes;
+    }
+    packed_depth_ = depth;
+  }
+
   // What to fetch while the slice at (at, col) is multiplied.
   Prefetch lines_after(int64_t at, int64_t col) const {
-    if (p_.weight && blocking_.b_in_place && rows_ <= kernels_.tile_rows) {
-      if (tuning::stream_lead_bytes() == 0) return {};
-      Prefetch own = lines_of_weight(at, col_ + col);
-      own.line += tuning::stream_lead_bytes();
-      return own;
-    }
-    const auto slice = [&](int64_t k, int64_t from) {
-      if (k >= blocking_.depth) return Prefetch{};
-      if (p_.weight) return lines_of_weight(k, col_ + from);
-      const bool is_streamed = blocking_.b_in_place && blocking_.b_is_compact;
-      return is_streamed ? Prefetch{} : lines_of_b(k, col_ + from);
-    };
-    if (at + blocking_.slice_depth < last_) return slice(at + blocking_.slice_depth, col);
-    const int64_t next = col + blocking_.slice_cols;
-    return next < cols_ ? slice(first_, next) : slice(last_, 0);
+    const Slice next = slice_after(at, col);
+    if (next.at >= blocking_.depth || !blocking_.prefetches_b) return {};
+    const int64_t from = col_ + next.col;
+    return p_.weight ? lines_of_weight(next.at, from) : lines_of_b(next.at, from);
   }
 
   Prefetch lines_of_b(int64_t at, int64_t col) const {
@@ -126,20 +143,27 @@ class BlockTask {
     const char* start = factor.from(batch_ + term, k, col).data;
     const int64_t misalignment =
         stride % kLineBytes ? kLineBytes - 1 : reinterpret_cast<uintptr_t>(start) % kLineBytes;
-    const int lines = ceil_div(size * (along_cols ? cols : count) + misalignment, kLineBytes);
-    const int64_t walked = round_up(lines, 2);
-    return {start, stride - kLineBytes * walked, lines, lines, share_of(runs * walked)};
+    const int pairs = ceil_div(size * (along_cols ? cols : count) + misalignment, kPairBytes);
+    return walk(start, pairs, kPairBytes, runs, stride);
   }
 
   Prefetch lines_of_weight(int64_t at, int64_t col) const {
     const Matrices slice = slice_of_weight(at, col);
     const int64_t value_bytes = slice.row_stride * element_size(slice.dtype);
-    const int lines = round_up(ceil_div(count_at(at) * value_bytes, kLineBytes), 2);
-    return {slice.data, blocking_.depth * value_bytes - lines * kLineBytes, lines, lines,
-            share_of(lines * blocking_.slice_panels)};
+    const int64_t panels = blocking_.slice_panels, panel_bytes = blocking_.depth * value_bytes;
+    const int pairs = ceil_div(count_at(at) * value_bytes, kPairBytes);
+    const int streams = tuning::weight_streams();
+    if (streams == 1) return walk(slice.data, pairs, kPairBytes, panels, panel_bytes);
+    if (panels > 1) return walk(slice.data, panels, panel_bytes, pairs, kPairBytes);
+    const int part = ceil_div(pairs, streams);
+    return walk(slice.data, streams, part * kPairBytes, part, kPairBytes);
   }
 
-  int share_of(uint32_t lines) const { return (lines + tiles_ - 1) / tiles_; }
+  // `runs` runs of `pairs` pairs of lines, shared among the tiles of a slice.
+  Prefetch walk(const char* first, int pairs, int64_t step, uint32_t runs, int64_t run_step) const {
+    const int quota = (runs * pairs + tiles_ - 1) / tiles_;
+    return {first, step, run_step - pairs * step, pairs, pairs, quota};
+  }
 
   // As a matrix of the weight's dtype, which it is unless the format is Pairs.
   Matrices slice_of_weight(int64_t at, int64_t col) const {
@@ -165,9 +189,12 @@ class BlockTask {
     if (blocking_.b_in_place && is_whole_vectors(cols))
       return {kernels_.tile, p_.b.from(batch_, at, col).data, p_.b.row_stride * p_.sum_bytes, col,
               cols};
-    each_term(at, count, [&](int64_t done, int64_t batch, int64_t k, int share) {
-      kernels_.pack_b(room + done * kernels_.b_bytes, p_.b.from(batch, k, col), cols, share);
-    });
+    char* const rest = room + packed_depth_ * kernels_.b_bytes;
+    each_term(at + packed_depth_, count - packed_depth_,
+              [&](int64_t done, int64_t batch, int64_t k, int share) {
+                kernels_.pack_b(rest + done * kernels_.b_bytes, p_.b.from(batch, k, col), cols,
+                                share);
+              });
     if (kernels_.summarize) {
       const int per_step = kernels_.depth_multiple;
       panel.tile =
@@ -207,6 +234,7 @@ class BlockTask {
       char* room = b_ + panel_count * blocking_.slice_depth * kernels_.b_bytes;
       panels[panel_count] = prepare(at, col_ + own, room);
     }
+    packed_depth_ = 0;
     Prefetch next = lines_after(at, col);
     const int count = count_at(at);
     const int64_t in_segment = blocking_.carries ? at & (p_.segment() - 1) : at;
@@ -246,7 +274,9 @@ class BlockTask {
         if (is_last && !is_direct)
           p_.finish(batch_, row_ + row, panel.col, own, kernels_.tile_cols, rows, panel.cols);
       }
+      if (blocking_.packs_ahead) pack_ahead(slice_after(at, col), row);
     }
+    std::swap(b_, next_b_);
   }
 
   const PlannedProduct& p_;
@@ -256,7 +286,8 @@ class BlockTask {
   const uint32_t tiles_;  // of a slice
   const int64_t sum_row_bytes_;
   const bool needs_no_finish_;
-  char *a_, *b_, *sums_;
+  char *a_, *b_, *next_b_, *sums_;
+  int packed_depth_ = 0;          // of the next slice
   int64_t first_ = 0, last_ = 0;  // the depths of the block of A
   int a_summary_ = 0;
 };

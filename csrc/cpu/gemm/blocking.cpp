@@ -16,10 +16,12 @@ Blocking::Blocking(const PlannedProduct& p, const BlockedKernels& kernels, int t
       p.weight && kernels.widening_tile && p.m > tuning::kMostWideningTiles * kernels.tile_rows;
   const bool is_prepacked = p.weight && !is_widened;
   // One tile reads a weight from end to end, however deep.
+  const bool is_one_stream = is_prepacked && p.m <= kernels.tile_rows && prefetches_across_pages();
   const int64_t most_slice_depth =
-      is_prepacked && p.m <= kernels.tile_rows
-          ? p.segment()
-          : std::min(tuning::slice_bytes(p.m) / (slice_panels * kernels.b_bytes), p.segment());
+      is_one_stream ? p.segment()
+                    : std::min({tuning::slice_bytes(p.m) / (slice_panels * kernels.b_bytes),
+                                tuning::kBlockBytes / tuning::kLeastBlockRows / kernels.a_bytes,
+                                p.segment()});
   if (carries) {
     while (2 * slice_depth <= most_slice_depth) slice_depth *= 2;
   } else if (most_slice_depth > slice_depth) {
@@ -31,6 +33,8 @@ Blocking::Blocking(const PlannedProduct& p, const BlockedKernels& kernels, int t
   a_row_bytes = (lines | 1) * kLineBytes;
   choose_what_to_pack(p, kernels);
   if (p.weight) b_in_place = is_prepacked;
+  packs_ahead = !p.weight && !b_in_place && p.b.col_stride == 1 && p.terms == 1;
+  prefetches_b = p.weight ? !is_one_stream : !(b_in_place && b_is_compact);
 }
 
 void Blocking::cut_into_tasks(const PlannedProduct& p, const BlockedKernels& kernels, int threads) {
@@ -75,7 +79,10 @@ void Blocking::choose_what_to_pack(const PlannedProduct& p, const BlockedKernels
                  std::min(p.k, slice_depth) * p.b.row_stride * size <= tuning::in_place_b_bytes();
   const bool is_seldom_read = rows <= tuning::kMostTilesForBInPlace * kernels.tile_rows &&
                               kernels.tile_cols * size >= tuning::kLeastStepBytesInPlace;
-  b_in_place = can_skip_packing && p.b.col_stride == 1 && (b_is_compact || is_seldom_read);
+  const bool b_crowds_l1 =
+      tuning::keeps_slice_in_l1(p.m) && p.b.row_stride * size % (2 * tuning::kSliceRowBytes) == 0;
+  b_in_place =
+      can_skip_packing && p.b.col_stride == 1 && (b_is_compact || (is_seldom_read && !b_crowds_l1));
 }
 
 }  // namespace myops::cpu

@@ -19,6 +19,10 @@ struct Blocking {
   int64_t a_row_bytes;  // of a packed block
   bool carries;         // from one segment to the next
   bool a_in_place, b_in_place, b_is_compact;
+  // Whether the next slice is packed bit by bit, as its rows arrive. Rows that lie far apart would
+  // evict each other before a whole slice had been fetched.
+  bool packs_ahead;
+  bool prefetches_b;
 
   Blocking(const PlannedProduct& p, const BlockedKernels& kernels, int threads);
 

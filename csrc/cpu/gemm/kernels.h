@@ -13,13 +13,14 @@ namespace myops {
 
 constexpr int kLineBytes = 64;  // of the caches, and no vector is longer
 
-// A walk over the cache lines of `runs` runs of memory, which a tile kernel prefetches as it works.
+// A walk over runs of pairs of cache lines, which a tile kernel prefetches as it works.
 struct Prefetch {
   const char* line = nullptr;
-  int64_t gap = 0;  // bytes from the end of a run's last line to the next run
-  int lines_per_run = 1;
+  int64_t step = 0;  // bytes from a pair to the next
+  int64_t gap = 0;   // further bytes after the last of a run
+  int pairs_per_run = 1;
   int left_in_run = 1;
-  int quota = 0;           // lines per kernel call
+  int quota = 0;           // pairs per kernel call
   int pairs_per_turn = 0;  // the kernel's own note
 };
 

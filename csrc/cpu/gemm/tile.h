@@ -32,9 +32,9 @@ MYOPS_INLINE int fetch_turn(Prefetch& walk, int pairs) {
   do {
     __builtin_prefetch(line, 0, 2);
     __builtin_prefetch(line + kLineBytes, 0, 2);
-    line += 2 * kLineBytes;
-    if ((left_in_run -= 2) <= 0) {
-      left_in_run = walk.lines_per_run;
+    line += walk.step;
+    if (--left_in_run == 0) {
+      left_in_run = walk.pairs_per_run;
       line += walk.gap;
     }
   } while (--pairs > rest);
@@ -95,7 +95,7 @@ __attribute__((noinline)) void multiply_tile(int steps, const TileFactors& facto
   // turn of the whole tile has 96 multiply-adds, beside which its other instructions count little.
   constexpr bool kIsWhole = Rows == kTileRows && Vectors == kTileVectors;
   constexpr int kTurnSteps = kIsWhole && !kIsInteger<S> ? 16 / kTileVectors : 4;
-  int pairs = (prefetch.quota + 1) / 2;
+  int pairs = prefetch.quota;
   prefetch.pairs_per_turn = 1 + pairs * kTurnSteps / (steps + 1);
   [[maybe_unused]] int64_t below = (Rows - 1) * a_stride;
   alignas(kLineBytes) char between_runs[Rows * kDense];

@@ -2,10 +2,12 @@
 // except by choosing a kernel with another order (order.h), which batch invariance rules out.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 #include "core/dtype.h"
 #include "cpu/capability.h"
+#include "cpu/gemm/order.h"
 
 namespace myops::cpu::tuning {
 
@@ -18,11 +20,24 @@ constexpr int64_t kBlockBytes = 3 << 19;
 // A slice's width. Narrower ones would write the result, and read A, in too many small pieces.
 constexpr int64_t kSliceRowBytes = 256;
 
-// A slice of B stays in L2 beside the next. The deeper it is, the fewer trips the sums make to
-// memory. With under 16 tiles of rows the wait for the first slice counts for more than those.
-MYOPS_INLINE int64_t slice_bytes(int64_t rows) {
-  return cache_bytes(2) / (rows < 96 ? 16 : 4);
+// With under 16 tiles of rows, the wait for B counts for more than the trips that sums make to
+// memory between slices. Where L1 has room for the shallowest slice, that is the quickest.
+constexpr int64_t kLeastRowsForDeepSlices = 96;
+constexpr int64_t kLeastSliceBytes = kRunLength * kSliceRowBytes;
+MYOPS_INLINE bool keeps_slice_in_l1(int64_t rows) {
+  return rows < kLeastRowsForDeepSlices && cache_bytes(1) > kLeastSliceBytes;
 }
+
+// Otherwise a slice stays in L2 beside the next. At 1,024 steps those trips no longer count.
+MYOPS_INLINE int64_t slice_bytes(int64_t rows) {
+  if (keeps_slice_in_l1(rows)) return kLeastSliceBytes;
+  return std::min(cache_bytes(2) / (rows < kLeastRowsForDeepSlices ? 16 : 4),
+                  1024 * kSliceRowBytes);
+}
+
+// Slices are kept shallow enough for a block of A to have this many rows, beside which packing B
+// costs under 5%.
+constexpr int64_t kLeastBlockRows = 384;
 
 // A shallow product mostly writes, which is quickest along a few rows at a time.
 constexpr int64_t kShallowRowsPerDepth = 4, kLeastShallowRows = 48;
@@ -50,11 +65,11 @@ constexpr int kMostTilesForBInPlace = 8, kLeastStepBytesInPlace = 256;
 // Up to this many tiles widen a 16-bit panel as they read it; more share one widened copy.
 constexpr int kMostWideningTiles = 6;
 
-// A single tile reads a packed weight once, from end to end. Where the hardware's prefetcher
-// follows that across pages, prefetches of our own slow it by a third; elsewhere they go a page
-// ahead.
-MYOPS_INLINE int64_t stream_lead_bytes() {
-  return prefetches_across_pages() ? 0 : 4096;
+// A prefetcher that stops at the end of a page keeps more lines on their way if a packed weight is
+// fetched in several places at once. One that follows a single stream across pages needs no help
+// with a single tile: prefetches of our own slow it by a third.
+MYOPS_INLINE int weight_streams() {
+  return prefetches_across_pages() ? 1 : 4;
 }
 
 // Threads
