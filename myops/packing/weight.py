@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from torch._ops import OpOverload
 
 aten = torch.ops.aten
-_linear = ops.packed_linear.default
+_linear, _plain_linear = ops.packed_linear.default, nn.functional.linear
 
 DTYPES = (torch.float32, torch.float64, torch.bfloat16, torch.float16)
 
@@ -134,6 +134,18 @@ class PackedWeight(Tensor):
         args: Sequence[Any] = (),
         kwargs: Mapping[str, Any] | None = None,
     ) -> Any:
+        # nn.Linear in inference, where each step of Python counts: the weights empty the caches.
+        if function is _plain_linear and len(args) == 3 and not torch.is_grad_enabled():
+            input, weight, bias = args
+            if (
+                type(input) is Tensor
+                and type(weight) is cls
+                and type(bias) is not cls
+                and weight.is_linear
+                and input.layout is torch.strided
+                and not (input.is_nested or torch._C._is_any_autocast_enabled())
+            ):
+                return _linear(input, weight.panels, bias, weight.matrix.out_features)
         with torch._C.DisableTorchFunctionSubclass():
             return _FUNCTIONS.get(function, function)(*args, **(kwargs or {}))
 
