@@ -4,6 +4,7 @@ import pytest
 import torch
 from torch import bfloat16, float16, float32, float64, int32
 
+import myops
 from myops.policy import reason_to_leave
 
 ops = torch.ops.myops
@@ -56,6 +57,34 @@ def test_the_users_settings_count():
         matmul.fp32_precision = before
     with torch.backends.mkldnn.flags(enabled=False):
         assert product(SAPPHIRE_RAPIDS, bfloat16) is None
+
+
+@pytest.mark.parametrize(
+    "features, dtype, m, k, n, is_left",
+    [
+        (SKYLAKE, float32, 512, 1024, 512, True),
+        (SKYLAKE, float32, 4096, 1023, 4096, False),
+        (SKYLAKE, float32, 511, 4096, 4096, False),
+        (SKYLAKE, float32, 4096, 4096, 511, False),
+        (HASWELL, float64, 512, 512, 512, True),
+        (HASWELL, torch.complex64, 128, 128, 128, True),
+        (HASWELL, bfloat16, 4096, 4096, 4096, False),
+        (ZEN3, float64, 4096, 4096, 4096, False),
+        (GRAVITON2, float32, 4096, 4096, 4096, False),
+        ([*SSE2, "mkl"], float32, 32, 32, 32, True),
+        ([*SSE2, "mkl"], torch.int32, 32, 32, 32, False),
+    ],
+)
+def test_large_products_go_to_mkl_unless_rows_must_keep_their_bits(
+    features, dtype, m, k, n, is_left
+):
+    def reason():
+        given = [empty(m, k, dtype=dtype), empty(k, n, dtype=dtype)]
+        return reason_to_leave(ops.mm.default, given, features=features, device="cpu")
+
+    assert (reason() is not None) == is_left
+    with myops.use(batch_invariant=True):
+        assert reason() is None
 
 
 @pytest.mark.parametrize(

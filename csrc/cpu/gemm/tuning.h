@@ -21,11 +21,13 @@ constexpr int64_t kBlockBytes = 3 << 19;
 constexpr int64_t kSliceRowBytes = 256;
 
 // With under 16 tiles of rows, the wait for B counts for more than the trips that sums make to
-// memory between slices. Where L1 has room for the shallowest slice, that is the quickest.
-constexpr int64_t kLeastRowsForDeepSlices = 96;
+// memory between slices. If L1 has room for the shallowest slice, and several tiles read it, that
+// is the quickest.
+constexpr int64_t kMostRowsOfOneTile = 6, kLeastRowsForDeepSlices = 96;
 constexpr int64_t kLeastSliceBytes = kRunLength * kSliceRowBytes;
 MYOPS_INLINE bool keeps_slice_in_l1(int64_t rows) {
-  return rows < kLeastRowsForDeepSlices && cache_bytes(1) > kLeastSliceBytes;
+  return rows > kMostRowsOfOneTile && rows < kLeastRowsForDeepSlices &&
+         cache_bytes(1) > kLeastSliceBytes;
 }
 
 // Otherwise a slice stays in L2 beside the next. At 1,024 steps those trips no longer count.

@@ -1,8 +1,7 @@
 // addmm, addmv, addbmm and baddbmm, and mm, mv, bmm and dot.
-#include <ATen/Context.h>
-
 #include "ops/common/product.h"
 #include "ops/products/derivative.h"
+#include "ops/products/speed.h"
 #include "ops/transforms/batching.h"
 
 namespace myops {
@@ -101,35 +100,6 @@ std::vector<Overload> overloads(const Shape& f, bool has_out_dtype) {
   });
 }
 
-// Whether ATen's products of `type` use matrix instructions that ours do not.
-bool has_unused_hardware(const Processor& processor, at::ScalarType type) {
-  at::Context& context = at::globalContext();
-  switch (type) {
-    case at::kBFloat16:
-      return processor.has_amx ||
-             (processor.has_bfloat16 && processor.kernels != cpu::Capability::Avx512Bf16);
-    case at::kHalf:
-      return processor.has_float16;
-    case at::kFloat:  // the user may have traded precision for that hardware
-      return (processor.has_amx || processor.has_bfloat16) &&
-             context.float32Precision(at::Float32Backend::MKLDNN, at::Float32Op::MATMUL) ==
-                 at::Float32Precision::BF16;
-    default:
-      return false;
-  }
-}
-
-// With one row or column a product is bound by memory, and matrix instructions do not help.
-template <int FirstFactor>
-Reason for_matrix_instructions(const CpuCall& call) {
-  const Tensor &a = call.arguments[FirstFactor].toTensor(),
-               &b = call.arguments[FirstFactor + 1].toTensor();
-  const bool is_left = has_unused_hardware(call.processor, a.scalar_type()) && at::hasMKLDNN() &&
-                       at::globalContext().userEnabledMkldnn() && a.dim() >= 2 && b.dim() >= 2 &&
-                       !known_equal(a.sym_size(-2), 1) && !known_equal(b.sym_size(-1), 1);
-  return is_left ? "ATen has matrix instructions for this dtype" : nullptr;
-}
-
 // Every product becomes baddbmm or bmm. The dimensions are those of the factors and the result.
 template <bool AddsSelf, int First, int Second, int Result>
 Tensor batch_product(const Batch& batch) {
@@ -184,7 +154,7 @@ Record record(const char* name, const char* dims, const char* first, const char*
           .routing = {.taken = Taken::ByDefault,
                       .dtypes = kNumbers,
                       .dtypes_on_cuda = kIntegers,  // which ATen lacks
-                      .leaves = kOfMatrices ? for_matrix_instructions<AddsSelf> : never_left,
+                      .leaves = kOfMatrices ? for_faster_product<AddsSelf> : never_left,
                       // Inductor fuses an inner product with what computes its vectors.
                       .compiled = Result == 0 ? Compiled::ByInductor : Compiled::AsOurs},
           .transforms = Transforms{.derivative = autograd::product_derivative(AddsSelf, kFactors),

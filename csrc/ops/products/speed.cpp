@@ -1,0 +1,57 @@
+#include "ops/products/speed.h"
+
+#include <ATen/Context.h>
+
+namespace myops {
+namespace {
+
+// Whether ATen's products of `type` use matrix instructions that ours do not.
+bool has_unused_hardware(const Processor& processor, at::ScalarType type) {
+  at::Context& context = at::globalContext();
+  switch (type) {
+    case at::kBFloat16:
+      return processor.has_amx ||
+             (processor.has_bfloat16 && processor.kernels != cpu::Capability::Avx512Bf16);
+    case at::kHalf:
+      return processor.has_float16;
+    case at::kFloat:  // the user may have traded precision for that hardware
+      return (processor.has_amx || processor.has_bfloat16) &&
+             context.float32Precision(at::Float32Backend::MKLDNN, at::Float32Op::MATMUL) ==
+                 at::Float32Precision::BF16;
+    default:
+      return false;
+  }
+}
+
+struct Size {
+  int64_t side, depth;  // the result's shorter side, and k
+};
+
+// The size from which MKL is ahead. Its tuned kernels run a few percent nearer to the peak, which
+// outweighs our quicker start once the factors outgrow L2. Ours are not tuned for SSE2.
+std::optional<Size> least_size_for_mkl(const Processor& processor, at::ScalarType type) {
+  const bool is_complex = type == at::kComplexFloat || type == at::kComplexDouble;
+  if (!processor.has_mkl || !(is_complex || type == at::kFloat || type == at::kDouble)) return {};
+  if (processor.kernels == cpu::Capability::Baseline) return Size{32, 32};
+  if (!processor.mkl_is_tuned) return {};
+  return is_complex ? Size{128, 128} : Size{512, type == at::kFloat ? 1024 : 512};
+}
+
+}  // namespace
+
+Reason reason_to_leave_product(const at::Tensor& a, const at::Tensor& b,
+                               const Processor& processor) {
+  if (a.dim() < 2 || b.dim() < 2) return nullptr;
+  const c10::SymInt m = a.sym_size(-2), k = a.sym_size(-1), n = b.sym_size(-1);
+  // With one row or column a product is bound by memory, and matrix instructions do not help.
+  if (has_unused_hardware(processor, a.scalar_type()) && at::hasMKLDNN() &&
+      at::globalContext().userEnabledMkldnn() && !known_equal(m, 1) && !known_equal(n, 1)) {
+    return "ATen has matrix instructions for this dtype";
+  }
+  const std::optional<Size> least = least_size_for_mkl(processor, a.scalar_type());
+  const bool is_large = least && known_less(least->side - 1, m) && known_less(least->side - 1, n) &&
+                        known_less(least->depth - 1, k);
+  return is_large ? "ATen is faster at this size on this processor" : nullptr;
+}
+
+}  // namespace myops

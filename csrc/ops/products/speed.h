@@ -1,0 +1,16 @@
+// Where ATen's products are faster than ours. `python -m benchmarks products` checks it.
+#pragma once
+
+#include "ops/record/routing.h"
+
+namespace myops {
+
+Reason reason_to_leave_product(const at::Tensor& a, const at::Tensor& b, const Processor&);
+
+template <int FirstFactor>
+Reason for_faster_product(const CpuCall& call) {
+  return reason_to_leave_product(call.arguments[FirstFactor].toTensor(),
+                                 call.arguments[FirstFactor + 1].toTensor(), call.processor);
+}
+
+}  // namespace myops
