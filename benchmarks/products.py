@@ -42,7 +42,8 @@ def _addmm(
 
 
 def _floats(dtype: torch.dtype, m: int, k: int, n: int, target: float) -> Iterator[Case]:
-    return _addmm(target, *(random(*shape, dtype=dtype) for shape in ((n,), (m, k), (k, n))))
+    bias, a, b = (random(*shape, dtype=dtype) for shape in ((n,), (m, k), (k, n)))
+    return _addmm(target, bias, a, b)
 
 
 def _integers(size: int) -> Iterator[Case]:

@@ -92,7 +92,7 @@ class PackedWeight(Tensor):
     def _repack(self, whole: Tensor) -> None:
         self.panels.copy_(ops.pack_weight(whole.T if self.matrix.is_transposed else whole))
 
-    def __repr__(self, *, tensor_contents: object = None) -> str:
+    def __repr__(self, *, tensor_contents: Any = None) -> str:  # type: ignore[override]
         return f"PackedWeight(size={self.place.shape}, dtype={self.matrix.dtype})"
 
     # Tracing
