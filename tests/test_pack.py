@@ -133,15 +133,32 @@ def test_hooks_and_parents_that_read_the_weight():
         lambda w, x: w.view(-1)[5::7] * 2,
         lambda w, x: w[torch.tensor([4, 1])],
         lambda w, x: w.T.contiguous(),
+        lambda w, x: w.T.reshape(-1),
+        lambda w, x: w[:, 2:5].flatten(),
+        lambda w, x: w.to(w.dtype, copy=True).mul_(2),
+        lambda w, x: w.to("cpu", torch.float64),
         lambda w, x: w.double().norm(),
         lambda w, x: torch.tensor(w.tolist()),
         lambda w, x: torch.zeros_like(w).copy_(w),
         lambda w, x: torch.vmap(lambda row: nn.functional.linear(row, w))(x),
     ],
 )
-def test_any_reading_of_a_weight(use):
+@pytest.mark.parametrize("mode", [torch.enable_grad, torch.inference_mode])
+def test_any_reading_of_a_weight(use, mode):
     plain, x = nn.Linear(20, 12).requires_grad_(False), torch.randn(2, 3, 20)
-    assert_close(use(packed_copy(plain).weight, x), use(plain.weight, x))
+    weight = packed_copy(plain).weight
+    with mode():
+        assert_close(use(weight, x), use(plain.weight, x))
+    assert torch.equal(weight, plain.weight)
+
+
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
+def test_a_parents_product_reads_the_panels(mode):
+    weight, x = packed_copy(nn.Linear(20, 12)).weight, torch.randn(2, 3, 20)
+    with mode(), torch.profiler.profile() as profile:
+        x @ weight.T
+    names = {event.name for event in profile.events()}
+    assert "myops::packed_linear" in names and "myops::unpack_weight" not in names
 
 
 def _set_row(weight):
@@ -150,6 +167,12 @@ def _set_row(weight):
 
 def _add_to_data(weight):
     weight.data += 1
+
+
+def _restore_data(weight):
+    old = weight.data
+    _set_data(weight)
+    weight.data = old
 
 
 def _set_data(weight):
@@ -162,6 +185,7 @@ def _set_data(weight):
         _set_row,
         _add_to_data,
         _set_data,
+        _restore_data,
         lambda w: w.mul_(2),
         lambda w: w.data.T[1:4, ::2].zero_(),
         lambda w: w.detach().copy_(torch.arange(w.shape[1])),
@@ -189,7 +213,9 @@ def test_no_write_leaves_a_stale_copy(make, write, enabled):
         lambda w: w.detach().t_(),
         lambda w: w.detach().numpy(),
         lambda w: w.detach().view(torch.int32),
-        lambda w: setattr(w, "data", torch.ones(2, 2)),
+        lambda w: setattr(w.detach(), "data", torch.ones(2, 2)),
+        lambda w: (setattr(plain := torch.ones(1), "data", w.data), plain + 1),
+        lambda w: w.data_ptr(),
         lambda w: torch.ones(5, out=w.detach()),
     ],
 )
@@ -215,8 +241,44 @@ def test_the_state_dict_is_the_originals(models, tmp_path):
 def test_loading_repacks(models, assign):
     other = Tied()
     models[1].load_state_dict(other.state_dict(), assign=assign)
-    assert packed_names(models[1]) >= {"head", "block.0", "block.2"}
+    assert packed_names(models[1]) == {"embed", "head", "block.0", "block.2"}
+    assert models[1].head.weight is models[1].embed.weight
     assert_close(models[1](TOKENS), other(TOKENS))
+
+
+def test_assigning_takes_the_dtype_and_leaves_a_plain_weight_plain(models):
+    packed, other = models[1], Tied().double()
+    packed.block[0].weight = nn.Parameter(packed.block[0].weight.unpack())
+    packed.load_state_dict(saved := other.state_dict(), assign=True)
+    assert packed_names(packed) == {"embed", "head", "block.2"}
+    assert_close(packed(TOKENS), other(TOKENS))
+    assert all(type(own) is torch.Tensor for own in saved.values())
+
+
+def test_a_tie_outside_the_packed_part_holds():
+    model = Tied()
+    model.head.weight.note = "kept"
+    myops.pack(model.head)
+    assert model.embed.weight is model.head.weight and model.head.weight.note == "kept"
+    assert packed_names(model) == {"embed", "head"}
+
+
+def test_data_of_another_size_is_packed(models):
+    values = torch.randn(95, 33)
+    for model in models:
+        model.embed.weight.data = values
+    assert "head" in packed_names(models[1])
+    assert_close(models[1](TOKENS), models[0](TOKENS))
+    with pytest.raises(RuntimeError, match="no gradient"):
+        models[1].head(torch.ones(33)).sum().backward()
+
+
+@pytest.mark.filterwarnings("ignore:Complex modules")
+def test_a_conversion_that_cannot_be_packed_gives_ordinary_tied_weights(models):
+    head = models[1].to(torch.complex64).head  # as .cuda() does, it sets `.data`
+    assert type(head.weight) is nn.Parameter and head.weight is models[1].embed.weight
+    head(torch.ones(33, dtype=torch.complex64)).real.sum().backward()
+    assert torch.equal(head.weight.grad, torch.ones_like(head.weight))
 
 
 def through_a_file(model):
@@ -242,14 +304,17 @@ def test_a_pickle_holds_no_panels(models):
 
 
 @pytest.mark.parametrize("target", [torch.float64, torch.bfloat16, "cpu"], ids=str)
-def test_a_converted_model_stays_packed(models, target):
-    plain, packed = (model.to(target) for model in models)
+@pytest.mark.parametrize("mode", [torch.enable_grad, torch.inference_mode])
+def test_a_converted_model_stays_packed(models, target, mode):
+    with mode(), myops.use(include=(), batch_invariant=True):
+        plain, packed = (model.to(target) for model in models)
     assert packed_names(packed) == {"embed", "head", "block.0", "block.2"}
     assert packed.head.weight is packed.embed.weight
-    with myops.use(batch_invariant=True):
+    with mode(), myops.use(batch_invariant=True):
         assert torch.equal(packed(TOKENS), plain(TOKENS))
-    with pytest.raises(RuntimeError, match="a packed weight has no gradient"):
-        packed(TOKENS).sum().backward()
+    if mode is torch.enable_grad:
+        with pytest.raises(RuntimeError, match="a packed weight has no gradient"):
+            packed(TOKENS).sum().backward()
 
 
 def test_another_device_gets_plain_weights(models):
@@ -323,6 +388,7 @@ def test_a_layer_that_matrix_hardware_runs_faster_is_skipped(monkeypatch):
     with pytest.warns(UserWarning, match="skipped 1: ATen has matrix instructions"):
         model = myops.pack(nn.Sequential(nn.Linear(4, 4), nn.Linear(4, 4).bfloat16()))
     assert packed_names(model) == {"0"}
+    assert not packed_names(model.bfloat16())
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """Finds the layers of a model whose weights can be packed, and packs them."""
 
 import collections
+import contextlib
 import fnmatch
 import warnings
 import weakref
@@ -10,10 +11,8 @@ from typing import Any, NamedTuple, TypeVar
 import torch
 from torch import Tensor, nn
 
-from myops import policy
-from myops._library import ops
 from myops._memory import keep_freed_blocks
-from myops.packing.weight import DTYPES, PackedWeight, packed_parameter
+from myops.packing.weight import PackedWeight, become, packed_parameter, reason_not_to_pack
 
 Model = TypeVar("Model", bound=nn.Module)
 
@@ -78,12 +77,7 @@ def _reason_to_skip(layer: nn.Module) -> str | None:
         return "the weight is parametrized"
     if type(weight) is not nn.Parameter:
         return f"the weight is a {type(weight).__name__}"
-    if not weight.is_cpu:
-        return f"the weight is on the {weight.device.type} device"
-    if weight.dtype not in DTYPES or weight.layout is not torch.strided or weight.dim() != 2:
-        return "the weight is not a dense floating-point matrix"
-    square = torch.empty(2, 2, dtype=weight.dtype, device="meta")
-    return policy.reason_to_leave(ops.mm.default, (square, square), device="cpu")
+    return reason_not_to_pack(weight)
 
 
 def _save_plain(module: nn.Module, saved: dict[str, Any], prefix: str, _: Any) -> None:
@@ -99,21 +93,32 @@ def _save_plain(module: nn.Module, saved: dict[str, Any], prefix: str, _: Any) -
             saved[key] = values
 
 
-def _pack_assigned(layer: nn.Module, _: Any) -> None:
-    """load_state_dict(assign=True) replaces parameters instead of writing to them."""
-    if not isinstance(layer.weight, PackedWeight) and _reason_to_skip(layer) is None:
-        _replace([_Holder("", layer, "weight")], layer)
+def _pack_assigned(
+    module: nn.Module, saved: dict[str, Any], prefix: str, options: dict[str, Any], *_: Any
+) -> None:
+    """load_state_dict(assign=True) would replace parameters instead of writing to them."""
+    if not options.get("assign_to_params_buffers"):
+        return
+    for attribute, weight in module._parameters.items():
+        values = saved.get(prefix + attribute)
+        if isinstance(weight, PackedWeight) and getattr(values, "shape", None) == weight.shape:
+            weight.data = saved[prefix + attribute]
+            saved[prefix + attribute] = weight
 
 
 def _replace(holders: list[_Holder], layer: nn.Module) -> None:
     weight: Any = layer.weight
     packed = packed_parameter(weight, _is_conv1d(layer), weight.requires_grad)
+    vars(packed).update(vars(weight) | vars(packed))
+    # Holders outside the model follow, unless a view, a graph or a compiler still has the weight.
+    with contextlib.suppress(RuntimeError):
+        become(weight, packed)
+        packed = weight
     for _, module, attribute in holders:
         module._parameters[attribute] = packed
         if _save_plain not in module._state_dict_hooks.values():
             module.register_state_dict_post_hook(_save_plain)
-        if _is_layer(module) and _pack_assigned not in module._load_state_dict_post_hooks.values():
-            module.register_load_state_dict_post_hook(_pack_assigned)
+            module.register_load_state_dict_pre_hook(_pack_assigned)
 
 
 def _holders(modules: dict[str, nn.Module]) -> Iterator[tuple[int, _Holder]]:

@@ -11,7 +11,8 @@ from torch import Tensor, nn
 from torch.utils._python_dispatch import return_and_correct_aliasing
 from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
-from myops._library import ops
+from myops import policy
+from myops._library import control, ops
 
 if TYPE_CHECKING:
     from torch._ops import OpOverload
@@ -63,7 +64,10 @@ class PackedWeight(Tensor):
     is_factor: bool  # whole, and input by output features
 
     def __new__(cls, panels: Tensor, matrix: Matrix, place: View) -> PackedWeight:
-        return Tensor._make_wrapper_subclass(cls, *place, dtype=matrix.dtype, device=panels.device)
+        own = Tensor._make_wrapper_subclass(cls, *place, dtype=matrix.dtype, device=panels.device)
+        if type(panels) is Tensor:  # `plain.data = own` takes this storage, which has no memory
+            control.forbid_data(own.untyped_storage(), _refusal("lend its memory"))
+        return own
 
     def __init__(self, panels: Tensor, matrix: Matrix, place: View) -> None:
         self.panels, self.matrix, self.place = panels, matrix, place
@@ -161,6 +165,8 @@ class PackedWeight(Tensor):
         result = _OPERATORS[op](*args, **kwargs) if op in _OPERATORS else None
         if result is not None:
             return result
+        if op._can_decompose():  # inference mode has left that to us
+            return op.decompose(*args, **kwargs)
         if torch.Tag.inplace_view in op.tags:
             _refuse(f"be the argument of {op}")
         if op.is_view:
@@ -168,16 +174,37 @@ class PackedWeight(Tensor):
         return _on_unpacked_copies(op, args, kwargs)
 
 
+def reason_not_to_pack(values: Tensor) -> str | None:
+    if not values.is_cpu:
+        return f"the weight is on the {values.device.type} device"
+    if values.dtype not in DTYPES or values.layout is not torch.strided or values.dim() != 2:
+        return "the weight is not a dense floating-point matrix"
+    # Of a size at which packing cannot make up for kernels that are behind ATen's.
+    square = torch.empty(64, 64, dtype=values.dtype, device="meta")
+    return policy.reason_to_leave(ops.mm.default, (square, square), device="cpu")
+
+
 def packed_parameter(values: Tensor, is_transposed: bool, requires_grad: bool) -> nn.Parameter:
     with torch.inference_mode(False):
         return nn.Parameter(PackedWeight.of(values, is_transposed), requires_grad)
 
 
-def _refuse(what: str) -> NoReturn:
-    raise RuntimeError(
+def become(parameter: Tensor, other: nn.Parameter) -> None:
+    """Keeps the identity of `parameter`, and so its ties. Raises if it is in use."""
+    torch.utils.swap_tensors(parameter, other)
+    parameter._backward_hooks = None  # these stay with the object
+    parameter.requires_grad_(parameter.requires_grad)
+
+
+def _refusal(what: str) -> str:
+    return (
         f"myops.pack: a packed weight cannot {what}. `weight.unpack()` gives a plain copy, which "
         "can also replace the layer's parameter."
     )
+
+
+def _refuse(what: str) -> NoReturn:
+    raise RuntimeError(_refusal(what))
 
 
 def _refuse_gradient(_: Tensor) -> NoReturn:
@@ -204,6 +231,8 @@ def _view(op: OpOverload, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any
             return PackedWeight(weight.panels, weight.matrix, place)
 
     views = tree_map(wrap, op(whole.as_strided(*weight.place), *rest, **kwargs))
+    if type(weight.panels) is Tensor:  # only tracers need to see a shared storage
+        return views
     return return_and_correct_aliasing(op, tuple(args), dict(kwargs), views)
 
 
@@ -283,7 +312,7 @@ def _embedding(weight: Any, indices: Tensor, *_: Any, **__: Any) -> Any:
 def _converted(weight: PackedWeight, **options: Any) -> Tensor:
     """What `.to()` gives stays packed where it can, so that a converted model does."""
     values = aten._to_copy.default(weight.unpack(), **options)
-    if weight.is_whole and values.is_cpu and values.dtype in DTYPES:
+    if weight.is_whole and reason_not_to_pack(values) is None:
         return PackedWeight.of(values, weight.matrix.is_transposed)
     return values
 
@@ -342,14 +371,25 @@ def _addmm_function(*args: Any, **kwargs: Any) -> Tensor:
     return torch.addmm(*args, **kwargs)
 
 
-def _set_data(target: Tensor, values: Tensor) -> None:
+def _set_data(target: PackedWeight, values: Tensor) -> None:
     """torch would give the tensor new memory, which the kernels do not read."""
-    if not isinstance(target, PackedWeight):
-        target.data = values.unpack() if isinstance(values, PackedWeight) else values
-    elif (values.shape, values.dtype, values.device) != (target.shape, target.dtype, target.device):
-        _refuse("be given data of another size, dtype or device")
+    if not target.is_whole:
+        _refuse("be given new data through a view")
+    matrix = target.matrix
+    if isinstance(values, PackedWeight):
+        if values.is_whole and values.matrix == matrix:
+            target.panels = values.panels
+            return
+        values = values.unpack()
+    if (values.shape, values.dtype, values.device) == (matrix.shape, matrix.dtype, target.device):
+        with torch.inference_mode(False):  # earlier results of `.data` keep the old panels
+            target.panels = PackedWeight.of(values, matrix.is_transposed).panels
+    elif not isinstance(target, nn.Parameter):
+        _refuse("be given data of another size, dtype or device through an alias")
+    elif reason_not_to_pack(values):
+        become(target, nn.Parameter(values.detach(), target.requires_grad))
     else:
-        target.data.copy_(values)
+        become(target, packed_parameter(values, matrix.is_transposed, target.requires_grad))
 
 
 def _without_memory(name: str) -> Callable[..., Any]:
