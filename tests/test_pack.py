@@ -96,6 +96,7 @@ def test_it_works_in_place_and_twice():
     assert all(a is b for a, b in zip(myops.pack(model).parameters(), weights, strict=True))
     assert packed_names(model) == {"embed", "head", "block.0", "block.2"}
     assert model.head.weight is model.embed.weight
+    assert len({own.data.data_ptr() for own in weights}) == len(weights)
     assert_close(model(TOKENS), expected)
     assert_close(live_graph, expected)
 
@@ -215,7 +216,6 @@ def test_no_write_leaves_a_stale_copy(make, write, enabled):
         lambda w: w.detach().view(torch.int32),
         lambda w: setattr(w.detach(), "data", torch.ones(2, 2)),
         lambda w: (setattr(plain := torch.ones(1), "data", w.data), plain + 1),
-        lambda w: w.data_ptr(),
         lambda w: torch.ones(5, out=w.detach()),
     ],
 )

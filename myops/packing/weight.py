@@ -400,6 +400,7 @@ _FUNCTIONS: dict[Callable[..., Any], Callable[..., Any]] = {
     nn.functional.linear: _linear_function,
     torch.addmm: _addmm_function,
     Tensor.data.__set__: _set_data,  # type: ignore[attr-defined]
+    Tensor.data_ptr: lambda weight: weight.panels.data_ptr(),  # by which libraries find ties
     Tensor.tolist: lambda weight: weight.unpack().tolist(),
     Tensor.numpy: _without_memory("numpy"),
     Tensor.__array__: _without_memory("__array__"),

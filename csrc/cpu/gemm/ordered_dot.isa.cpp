@@ -42,16 +42,20 @@ MYOPS_OUTLINE void multiply_columns(int64_t cols, int64_t count, const WideLane<
                                     WideLane<T>* sums, int64_t sums_stride) {
   using V = Vec<WideLane<T>>;
   constexpr int N = kCount<V>, kDepth = N * kValuesPerLane<T>;
-  // The next columns, taken as one stretch of memory, which they are in a contiguous B.
+  // The next columns, taken as a few stretches of memory, which they are in a contiguous B.
+  constexpr int kColumnBytes = kDepth * sizeof(T);
+  constexpr int kStreams = smaller(8, (N * kColumnBytes + kLineBytes - 1) / kLineBytes);
+  const int64_t stream_bytes = Groups * N / kStreams * b_stride * sizeof(T);
   const char* ahead = reinterpret_cast<const char*>(b + Groups * N * b_stride);
   for (int64_t first = 0; first < count; first += kRunLength) {
     V run[Groups][Rows] = {};
     const auto step = [&](int64_t k, auto... partial) MYOPS_LAMBDA {
       unroll<Groups>([&](auto group) MYOPS_LAMBDA {
         const auto column = [&](int i) MYOPS_LAMBDA {
-          if (i * kDepth * sizeof(T) % kLineBytes == 0) {
-            __builtin_prefetch(ahead, 0, 2);
-            ahead += kLineBytes;
+          if (i * kColumnBytes % kLineBytes == 0) {
+            const int stream = i * kColumnBytes / kLineBytes % kStreams;
+            __builtin_prefetch(ahead + stream * stream_bytes, 0, 2);
+            if (stream == kStreams - 1) ahead += kLineBytes;
           }
           return b + (Groups == 1 ? smaller(i, cols - 1) : group * N + i) * b_stride + k;
         };
@@ -80,8 +84,10 @@ void ordered_dot(int rows, int64_t cols, int64_t count, const void* a, int64_t a
            static_cast<L*>(sums) + col, sums_stride);
     col += width;
   };
-  // One row alone would wait for each FMA.
-  while (rows == 1 && col + 2 * N <= cols) run(multiply_columns<T, 1, 2>, 2 * N);
+  // One row alone waits for each FMA, which is slower than memory unless that takes a whole line.
+  if constexpr (N * sizeof(T) < kLineBytes) {
+    while (rows == 1 && col + 2 * N <= cols) run(multiply_columns<T, 1, 2>, 2 * N);
+  }
   with_constant<cpu::tuning::kMostOrderedDotRows>(rows, [&](auto height) {
     while (col < cols) run(multiply_columns<T, height, 1>, N);
   });
