@@ -7,6 +7,7 @@
 
 #include "cpu/capability.h"
 #include "cpu/gemm/gemm.h"
+#include "cpu/gemm/packed.h"
 #include "cpu/join.h"
 #include "cpu/normal/normal.h"
 #include "cpu/parallel.h"
@@ -120,6 +121,39 @@ void check_products(DType dtype) {
   }
 }
 
+// A packed weight and any few rows under batch invariance give the bits of the whole product.
+void check_one_order() {
+  std::normal_distribution<float> normal;
+  const auto rows_of = [](std::vector<float>& values, int64_t cols) {
+    return Matrices{reinterpret_cast<char*>(values.data()), DType::Float, false, 0, cols, 1};
+  };
+  for (int trial = 0; trial < 12; ++trial) {
+    const int64_t m = 20, n = 1 + random_bits() % 90,
+                  k = 1 + random_bits() % (trial % 4 ? 300 : 9000);
+    std::vector<float> x(m * k), weight(n * k), whole(m * n);
+    for (auto* values : {&x, &weight}) {
+      for (float& value : *values) value = normal(random_bits);
+    }
+    PackedLinear job;
+    job.weight = {cpu::layout_for(DType::Float, n, k), nullptr};
+    std::vector<char> panels(job.weight.bytes());
+    job.weight.data = panels.data();
+    cpu::pack(job.weight, rows_of(weight, k));
+    job.out = rows_of(whole, n), job.input = rows_of(x, k), job.rows = m;
+    cpu::multiply(job);
+    for (int64_t rows : {1, 3, 7, 20}) {
+      std::vector<float> part(rows * n);
+      Product p;
+      p.a = job.input, p.b = rows_of(weight, k).transposed();
+      p.out = p.self = rows_of(part, n);
+      p.m = rows, p.n = n, p.k = k;
+      p.is_batch_invariant = true;
+      cpu::multiply(p);
+      expect(std::equal(part.begin(), part.end(), whole.begin()), "one order", trial);
+    }
+  }
+}
+
 void check_normal() {
   std::vector<float> values(100000);
   NormalFill job{{}, 0, 1};
@@ -165,6 +199,7 @@ int main() {
   check_products<uint8_t>(DType::UInt8);
   check_products<int64_t>(DType::Int64);
   check_products<std::complex<float>>(DType::ComplexFloat);
+  check_one_order();
   check_normal();
   check_transposed_join();
   std::printf("%s: %d checks passed\n", cpu::name_of(cpu::capability()).c_str(), checks);
