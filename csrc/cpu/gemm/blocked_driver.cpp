@@ -124,10 +124,17 @@ class BlockTask {
 
   // What to fetch while the slice at (at, col) is multiplied.
   Prefetch lines_after(int64_t at, int64_t col) const {
+    if (!blocking_.prefetches_b) return {};
+    if (blocking_.is_one_stream) {
+      Prefetch own = lines_of_weight(at, col_ + col, 1);
+      own.line += tuning::stream_lead_bytes();
+      return own;
+    }
     const Slice next = slice_after(at, col);
-    if (next.at >= blocking_.depth || !blocking_.prefetches_b) return {};
+    if (next.at >= blocking_.depth) return {};
     const int64_t from = col_ + next.col;
-    return p_.weight ? lines_of_weight(next.at, from) : lines_of_b(next.at, from);
+    return p_.weight ? lines_of_weight(next.at, from, tuning::weight_streams())
+                     : lines_of_b(next.at, from);
   }
 
   Prefetch lines_of_b(int64_t at, int64_t col) const {
@@ -147,12 +154,11 @@ class BlockTask {
     return walk(start, pairs, kPairBytes, runs, stride);
   }
 
-  Prefetch lines_of_weight(int64_t at, int64_t col) const {
+  Prefetch lines_of_weight(int64_t at, int64_t col, int streams) const {
     const Matrices slice = slice_of_weight(at, col);
     const int64_t value_bytes = slice.row_stride * element_size(slice.dtype);
     const int64_t panels = blocking_.slice_panels, panel_bytes = blocking_.depth * value_bytes;
     const int pairs = ceil_div(count_at(at) * value_bytes, kPairBytes);
-    const int streams = tuning::weight_streams();
     if (streams == 1) return walk(slice.data, pairs, kPairBytes, panels, panel_bytes);
     if (panels > 1) return walk(slice.data, panels, panel_bytes, pairs, kPairBytes);
     const int part = ceil_div(pairs, streams);

@@ -12,11 +12,10 @@ Blocking::Blocking(const PlannedProduct& p, const BlockedKernels& kernels, int t
   slice_panels = std::min<int64_t>(
       ceil_div(tuning::kSliceRowBytes, kernels.tile_cols * p.sum_bytes), kMostSlicePanels);
   slice_cols = slice_panels * kernels.tile_cols;
-  const bool is_widened =
-      p.weight && kernels.widening_tile && p.m > tuning::kMostWideningTiles * kernels.tile_rows;
+  const bool is_widened = p.weight && kernels.widening_tile &&
+                          p.m > tuning::most_widening_tiles(p.m) * kernels.tile_rows;
   const bool is_prepacked = p.weight && !is_widened;
-  // One tile reads a weight from end to end, however deep.
-  const bool is_one_stream = is_prepacked && p.m <= kernels.tile_rows && prefetches_across_pages();
+  is_one_stream = is_prepacked && p.m <= kernels.tile_rows;
   const int64_t most_slice_depth =
       is_one_stream ? p.segment()
                     : std::min({tuning::slice_bytes(p.m) / (slice_panels * kernels.b_bytes),
@@ -34,7 +33,8 @@ Blocking::Blocking(const PlannedProduct& p, const BlockedKernels& kernels, int t
   choose_what_to_pack(p, kernels);
   if (p.weight) b_in_place = is_prepacked;
   packs_ahead = !p.weight && !b_in_place && p.b.col_stride == 1 && p.terms == 1;
-  prefetches_b = p.weight ? !is_one_stream : !(b_in_place && b_is_compact);
+  prefetches_b =
+      p.weight ? !is_one_stream || tuning::stream_lead_bytes() > 0 : !(b_in_place && b_is_compact);
 }
 
 void Blocking::cut_into_tasks(const PlannedProduct& p, const BlockedKernels& kernels, int threads) {

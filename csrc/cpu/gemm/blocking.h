@@ -22,6 +22,7 @@ struct Blocking {
   // Whether the next slice is packed bit by bit, as its rows arrive. Rows that lie far apart would
   // evict each other before a whole slice had been fetched.
   bool packs_ahead;
+  bool is_one_stream;  // a single tile reads a weight from end to end, however deep
   bool prefetches_b;
 
   Blocking(const PlannedProduct& p, const BlockedKernels& kernels, int threads);

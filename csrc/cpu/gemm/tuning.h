@@ -21,13 +21,11 @@ constexpr int64_t kBlockBytes = 3 << 19;
 constexpr int64_t kSliceRowBytes = 256;
 
 // With under 16 tiles of rows, the wait for B counts for more than the trips that sums make to
-// memory between slices. If L1 has room for the shallowest slice, and several tiles read it, that
-// is the quickest.
-constexpr int64_t kMostRowsOfOneTile = 6, kLeastRowsForDeepSlices = 96;
+// memory between slices. If L1 has room for the shallowest slice, that is the quickest.
+constexpr int64_t kLeastRowsForDeepSlices = 96;
 constexpr int64_t kLeastSliceBytes = kRunLength * kSliceRowBytes;
 MYOPS_INLINE bool keeps_slice_in_l1(int64_t rows) {
-  return rows > kMostRowsOfOneTile && rows < kLeastRowsForDeepSlices &&
-         cache_bytes(1) > kLeastSliceBytes;
+  return rows < kLeastRowsForDeepSlices && cache_bytes(1) > kLeastSliceBytes;
 }
 
 // Otherwise a slice stays in L2 beside the next. At 1,024 steps those trips no longer count.
@@ -65,11 +63,19 @@ MYOPS_INLINE int64_t in_place_b_bytes() {
 constexpr int kMostTilesForBInPlace = 8, kLeastStepBytesInPlace = 256;
 
 // Up to this many tiles widen a 16-bit panel as they read it; more share one widened copy.
-constexpr int kMostWideningTiles = 6;
+MYOPS_INLINE int most_widening_tiles(int64_t rows) {
+  return keeps_slice_in_l1(rows) ? 4 : 6;
+}
 
-// A prefetcher that stops at the end of a page keeps more lines on their way if a packed weight is
-// fetched in several places at once. One that follows a single stream across pages needs no help
-// with a single tile: prefetches of our own slow it by a third.
+// A single tile reads a packed weight once, from end to end. Where the hardware's prefetcher
+// follows that across pages, prefetches of our own slow it by a third; elsewhere they go two pages
+// ahead.
+MYOPS_INLINE int64_t stream_lead_bytes() {
+  return prefetches_across_pages() ? 0 : 8192;
+}
+
+// Several tiles fetch the next slice. A prefetcher that stops at the end of a page keeps more lines
+// on their way if they do so in several places at once.
 MYOPS_INLINE int weight_streams() {
   return prefetches_across_pages() ? 1 : 4;
 }
