@@ -136,14 +136,17 @@ def test_no_room_for_scratch_memory():
     support.python("""
         import resource, pytest, torch, myops
         torch.set_num_threads(1)
-        a, c, expected = torch.ones(1500, 1500), torch.ones(1500, 1500), torch.ones(1500, 1500)
-        expected.addmm_(a, a)
+        b, (a, c, expected) = torch.ones(1500, 1500).T, torch.ones(3, 500, 1500)
+        a = a.T.contiguous().T  # has to be packed, and has too few rows for MKL to get the call
+        expected.addmm_(a, b)
         myops.enable()
         used = int(open("/proc/self/statm").read().split()[0]) * resource.getpagesize()
         resource.setrlimit(resource.RLIMIT_AS, (used + (1 << 18), resource.RLIM_INFINITY))
         with pytest.raises(torch.OutOfMemoryError, match="myops.addmm: cannot allocate"):
-            myops.addmm_(c, a, a)
-        c.addmm_(a, a)
+            myops.addmm_(c, a, b)
+        with myops.use(batch_invariant=True):
+            pytest.raises(torch.OutOfMemoryError, c.addmm_, a, b).match("rules out ATen")
+        c.addmm_(a, b)
         resource.setrlimit(resource.RLIMIT_AS, (resource.RLIM_INFINITY,) * 2)
         assert torch.equal(c, expected)
         assert myops.explain() == {("addmm", "float32", "no room for our working memory"): 1}

@@ -149,4 +149,5 @@ def test_the_layout_of_a_complex_bias_changes_no_bit(dtype):
 def test_a_sum_that_underflows_has_one_sign_in_any_batch(dtype, k):
     a, b = torch.full((70, k), 1e-30, dtype=dtype), torch.full((k, 70), -1e-30, dtype=dtype)
     with myops.use(batch_invariant=True):
-        assert all((a[:rows] @ b).signbit().all() for rows in (1, 5, 70))
+        signs = torch.cat([(a[:rows] @ b).signbit() for rows in (1, 5, 70)])
+    assert len(signs.unique()) == 1  # which is minus only with fused multiply-adds
