@@ -85,9 +85,11 @@ MYOPS_KERNEL sum_tiles(const __grid_constant__ SplitProduct job) {
   }
 }
 
-// A thread per result: for tiny matrices, and for a column-major matrix times a vector.
+// A thread per result: for tiny matrices, and for a column-major matrix times a vector. For 16-bit
+// floats ptxas would spill to fit a fifth block.
 template <class T, Summand S>
-MYOPS_KERNEL sum_by_thread(const __grid_constant__ SplitProduct job) {
+__global__ void __launch_bounds__(kBlockThreads, kIsHalfWidth<T> ? 4 : 0)
+    sum_by_thread(const __grid_constant__ SplitProduct job) {
   const Product& p = job.p;
   Share share(job);
   const int64_t index = share.block * kBlockThreads + threadIdx.x;
