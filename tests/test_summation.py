@@ -95,10 +95,10 @@ def test_long_sums_do_not_drift(device, m, n, invariant, dtype):
     a, b = torch.ones(m, k, dtype=dtype, device=device), term.to(device).expand(k, n)
     with myops.use(include=(), batch_invariant=invariant):
         for second in (b, b.contiguous(), b.T.contiguous().T):
-            if support.target.has_cuda_kernels and second is not b:
-                continue  # cuBLAS has its own order
             assert_no_drift(myops.mm(a, second), term, k)
             assert_no_drift(myops.mm(a.T.contiguous().T, second), term, k)
+        if not dtype.is_complex:  # on CUDA, the one way to the tiles that cuBLAS does not take
+            assert_no_drift(myops.match(a * 0, b.T), term * term, k)
 
 
 @pytest.mark.cpu_kernels
@@ -110,7 +110,6 @@ def test_the_sums_of_the_other_products_do_not_drift(m, depth, n, dtype):
     assert_no_drift(myops.addbmm(term, a, b.contiguous(), beta=0), term, k)
     a, b = torch.ones(m, k, dtype=dtype), term.expand(n, k)
     assert_no_drift(ops.packed_linear(a, ops.pack_weight(b), None, n), term, k)
-    assert_no_drift(myops.match(a * 0, b), term * term, k)
     added = torch.zeros(m, n, dtype=dtype).to_sparse()
     assert_no_drift(myops.sspaddmm(added, a.to_sparse(), b.T.contiguous()).to_dense(), term, k)
 

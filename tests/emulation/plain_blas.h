@@ -4,7 +4,7 @@
 #include <stdexcept>
 
 #include "cuda/gemm/blas_call.h"
-#include "math/wide.h"
+#include "math/long_sum.h"
 
 namespace myops::cuda {
 
@@ -21,14 +21,14 @@ void plain_gemm_of(const BlasCall& call) {
   for (int64_t batch = 0; batch < call.batches; ++batch) {
     for (int64_t col = 0; col < call.n; ++col) {
       for (int64_t row = 0; row < call.m; ++row) {
-        W sum{};
+        LongSum<W> sum{};  // so that any drift is that of our own code
         for (int64_t k = 0; k < call.k; ++k) {
-          sum = plus_product(sum, blas_element<T>(call.a, batch, row, k),
-                             blas_element<T>(call.b, batch, k, col));
+          sum.add(plus_product(W{}, blas_element<T>(call.a, batch, row, k),
+                               blas_element<T>(call.b, batch, k, col)));
         }
         Out& c = reinterpret_cast<Out*>(
             call.c.data)[batch * call.c.batch_stride + row + col * call.c.leading];
-        c = from_wide<Out>(blend_in<Real<W>>(call.alpha, sum, call.beta, to_wide(c)));
+        c = from_wide<Out>(blend_in<Real<W>>(call.alpha, sum.total(), call.beta, to_wide(c)));
       }
     }
   }
