@@ -65,6 +65,21 @@ def test_a_packed_weight_gives_the_same_bits_for_any_rows(dtype):
             assert torch.equal(result, whole[-rows:])
 
 
+@pytest.mark.cpu_kernels
+@pytest.mark.parametrize("dtype", inputs.FLOATS, ids=str)
+@pytest.mark.parametrize("k", [1, 128, 300, 8300])  # within a run, then over runs and segments
+def test_panels_read_side_by_side_give_the_bits_of_a_large_batch(dtype, k):
+    n = 150  # whole slices, then a whole panel and a narrow one
+    shapes = ((20, k), (n, k), (n,))
+    x, weight, bias = (torch.randn(shape, dtype=dtype) for shape in shapes)
+    packed = ops.pack_weight(weight)
+    whole = ops.packed_linear(x, packed, bias, n)
+    for rows in (1, 2, 3):
+        for threads in (1, 2):
+            with support.threads(threads):
+                assert torch.equal(ops.packed_linear(x[:rows], packed, bias, n), whole[:rows])
+
+
 def test_batch_invariance_leaves_no_product_to_aten_and_ends_with_its_block():
     square = torch.ones(4, 4, dtype=torch.bfloat16)
 

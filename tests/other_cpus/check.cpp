@@ -128,7 +128,7 @@ void check_one_order() {
     return Matrices{reinterpret_cast<char*>(values.data()), DType::Float, false, 0, cols, 1};
   };
   for (int trial = 0; trial < 12; ++trial) {
-    const int64_t m = 20, n = 1 + random_bits() % 90,
+    const int64_t m = 20, n = 1 + random_bits() % 200,
                   k = 1 + random_bits() % (trial % 4 ? 300 : 9000);
     std::vector<float> x(m * k), weight(n * k), whole(m * n);
     for (auto* values : {&x, &weight}) {
@@ -141,7 +141,7 @@ void check_one_order() {
     cpu::pack(job.weight, rows_of(weight, k));
     job.out = rows_of(whole, n), job.input = rows_of(x, k), job.rows = m;
     cpu::multiply(job);
-    for (int64_t rows : {1, 3, 7, 20}) {
+    for (int64_t rows : {1, 2, 3, 7, 20}) {
       std::vector<float> part(rows * n);
       Product p;
       p.a = job.input, p.b = rows_of(weight, k).transposed();
@@ -150,6 +150,10 @@ void check_one_order() {
       p.is_batch_invariant = true;
       cpu::multiply(p);
       expect(std::equal(part.begin(), part.end(), whole.begin()), "one order", trial);
+      std::fill(part.begin(), part.end(), NAN);
+      job.out = p.out, job.rows = rows;
+      cpu::multiply(job);
+      expect(std::equal(part.begin(), part.end(), whole.begin()), "few packed rows", trial);
     }
   }
 }

@@ -2,6 +2,7 @@
 //
 // A complex product runs on the real kernel: a row of A stays (re, im, ...), and each row of B is
 // followed by i times itself.
+#include "cpu/gemm/abreast.h"
 #include "cpu/gemm/pack.h"
 #include "cpu/gemm/tile.h"
 
@@ -64,6 +65,10 @@ constexpr BlockedKernels kKernels = [] {
   kernels.tile = tile<Step<L>, kParts<T>>;
   if constexpr (kIsHalfWidth<T> && std::is_same_v<Step<L>, MultiplyAdd<L>>)
     kernels.widening_tile = widening_tile<Step<L>, T>;
+  if constexpr (kTileVectors * kVectorBytes <= kLineBytes && std::is_floating_point_v<L> &&
+                !kIsComplex<T> && std::is_same_v<Step<L>, MultiplyAdd<L>>) {
+    kernels.abreast = abreast<Step<L>, T>;
+  }
   return kernels;
 }();
 

@@ -246,14 +246,21 @@ class BlockTask {
     const int64_t in_segment = blocking_.carries ? at & (p_.segment() - 1) : at;
     const bool is_last = at + count == blocking_.depth, has_bias = !p_.beta.is_zero();
     const bool carries = blocking_.carries && (is_last || in_segment + count == p_.segment());
+    const bool is_abreast = blocking_.reads_abreast && end - col == blocking_.slice_cols;
     // Sums that are finished at once all take the first tile's place.
-    const int64_t size = p_.sum_bytes, dense = at == 0 && is_last ? 0 : sum_row_bytes_;
+    const int64_t size = p_.sum_bytes,
+                  dense = at == 0 && is_last && !is_abreast ? 0 : sum_row_bytes_;
     const int64_t out_stride = p_.out.row_stride * size, bias_stride = p_.self.row_stride * size;
     const int64_t a_stride = blocking_.a_in_place ? p_.a.row_stride * size : blocking_.a_row_bytes;
     const char* a = blocking_.a_in_place ? p_.a.from(batch_, row_, at).data
                                          : a_ + (at - first_) * kernels_.a_bytes;
     char* const out = p_.out.from(batch_, row_, 0).data;
     const char* const bias = p_.self.from(batch_, row_, 0).data;
+    for (int i = 0; is_abreast && i < panel_count; i += kAbreastPanels) {
+      kernels_.abreast(rows_, count, {a, panels[i].b, a_stride, panels[i].b_stride},
+                       panels[1].b - panels[0].b, slice_sums + i * panel_sum_bytes(),
+                       panel_sum_bytes(), in_segment != 0);
+    }
     for (int64_t row = 0, rows; row < rows_; row += rows, a += rows * a_stride) {
       rows = height_at(row);
       char* panel_sums = slice_sums;
@@ -261,7 +268,8 @@ class BlockTask {
         const Panel& panel = panels[i];
         char* const own = panel_sums + row * dense;
         TileSums sums{in_segment == 0 ? nullptr : own, own, sum_row_bytes_, nullptr, bias_stride};
-        const bool is_direct = is_last && needs_no_finish_ && is_whole_vectors(panel.cols);
+        const bool is_direct =
+            is_last && !is_abreast && needs_no_finish_ && is_whole_vectors(panel.cols);
         if (is_direct) {
           sums.to = out + row * out_stride + panel.col * size;
           sums.to_stride = out_stride;
@@ -271,7 +279,8 @@ class BlockTask {
           if (p_.fusion && p_.fusion->residual.data)
             prefetch_rows(p_.fusion->residual, row_ + row, panel.col, rows, panel.cols);
         }
-        panel.tile(rows, panel.cols, count, {a, panel.b, a_stride, panel.b_stride}, sums, next);
+        if (!is_abreast)
+          panel.tile(rows, panel.cols, count, {a, panel.b, a_stride, panel.b_stride}, sums, next);
         if (carries) {
           MYOPS_FOR_THIS_CPU(sum_kernels)(p_.a.dtype)
               ->carry(panel_sums + (rows_ + 2 * row) * dense, own, rows * kernels_.tile_cols,

@@ -23,6 +23,7 @@ struct Blocking {
   // evict each other before a whole slice had been fetched.
   bool packs_ahead;
   bool is_one_stream;  // a single tile reads a weight from end to end, however deep
+  bool reads_abreast;  // the panels of each whole slice, in place of the tiles
   bool prefetches_b;
 
   Blocking(const PlannedProduct& p, const BlockedKernels& kernels, int threads);

@@ -57,6 +57,12 @@ struct TileSums {
 using TileKernel = void (*)(int rows, int cols, int count, const TileFactors&, const TileSums&,
                             Prefetch&);
 
+// A few rows times kAbreastPanels whole panels of a packed weight, which lie `panel_bytes` apart.
+// Each panel's dense sums lie `sum_bytes` after the last one's, and are added to if it `continues`.
+constexpr int kAbreastPanels = 4, kMostAbreastRows = 3;
+using AbreastKernel = void (*)(int rows, int count, const TileFactors&, int64_t panel_bytes,
+                               char* sums, int64_t sum_bytes, bool continues);
+
 // Packing and the microkernel.
 struct BlockedKernels {
   int tile_rows, tile_cols, vector_cols;
@@ -71,6 +77,7 @@ struct BlockedKernels {
 
   TileKernel tile;
   TileKernel widening_tile;  // for 16-bit floats: reads B in that dtype
+  AbreastKernel abreast;     // for real floats in narrow panels
 
   // Set where `tile` is right only for some values. `summarize` then sums up `count` values of k in
   // packed rows, smaller being worse, and `general_tile` takes over unless `suits_tile`.
