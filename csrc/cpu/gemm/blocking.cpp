@@ -17,7 +17,7 @@ Blocking::Blocking(const PlannedProduct& p, const BlockedKernels& kernels, int t
   const bool is_prepacked = p.weight && !is_widened;
   is_one_stream = is_prepacked && p.m <= kernels.tile_rows;
   reads_abreast = is_prepacked && kernels.abreast && p.m <= kMostAbreastRows &&
-                  slice_panels % kAbreastPanels == 0;
+                  depth >= tuning::kLeastAbreastDepth && slice_panels % kAbreastPanels == 0;
   const int64_t most_slice_depth =
       is_one_stream ? p.segment()
                     : std::min({tuning::slice_bytes(p.m) / (slice_panels * kernels.b_bytes),

@@ -74,6 +74,9 @@ MYOPS_INLINE int64_t stream_lead_bytes() {
   return prefetches_across_pages() ? 0 : 8192;
 }
 
+// Panels read side by side always pass through the epilogue, which this depth repays.
+constexpr int64_t kLeastAbreastDepth = 128;
+
 // Several tiles fetch the next slice. A prefetcher that stops at the end of a page keeps more lines
 // on their way if they do so in several places at once.
 MYOPS_INLINE int weight_streams() {
