@@ -26,7 +26,7 @@ $(CUDA_VENV)/ready:
 	touch $@
 
 demo: build
-	$(VENV)/bin/python -m myops compare --quick
+	$(VENV)/bin/python -m myops demo
 
 test: build
 	$(VENV)/bin/pytest $(PYTEST_FLAGS)

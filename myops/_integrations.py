@@ -4,13 +4,9 @@ Some of these hooks are private. If one has moved, only its feature is lost.
 """
 
 import importlib
-import importlib.abc
-import importlib.util
-import sys
 import warnings
-from importlib.machinery import ModuleSpec
-from types import ModuleType
-from typing import Any
+
+from myops._after_import import after_import
 
 # Their module: ours, which registers on import, and what is lost without it.
 _FOLLOWERS = {
@@ -28,32 +24,5 @@ def _follow(theirs: str) -> None:
         warnings.warn(f"myops: with this torch, {loss} ({error})", stacklevel=2)
 
 
-class _Watcher(importlib.abc.MetaPathFinder):
-    def __init__(self) -> None:
-        self.searching: set[str] = set()
-
-    def find_spec(self, name: str, path: Any, target: Any = None) -> ModuleSpec | None:
-        if name not in _FOLLOWERS or name in self.searching:
-            return None
-        self.searching.add(name)
-        try:
-            spec = importlib.util.find_spec(name)
-        finally:
-            self.searching.remove(name)
-        if spec is None or spec.loader is None:
-            return spec
-        execute = spec.loader.exec_module
-
-        def execute_then_follow(module: ModuleType) -> None:
-            execute(module)
-            _follow(name)
-
-        spec.loader.exec_module = execute_then_follow  # type: ignore[method-assign]
-        return spec
-
-
 def install() -> None:
-    for theirs in _FOLLOWERS:
-        if theirs in sys.modules:
-            _follow(theirs)
-    sys.meta_path.insert(0, _Watcher())
+    after_import(_FOLLOWERS, _follow)

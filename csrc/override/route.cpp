@@ -3,6 +3,7 @@
 #include "ops/backends/backend.h"
 #include "ops/common/memory.h"
 #include "override/processor.h"
+#include "override/survey/survey.h"
 
 namespace myops {
 struct DispatchTable;
@@ -74,12 +75,17 @@ void Route::prepare(bool takes_all_cuda) {
 
 bool Route::take(c10::DispatchKeySet keys, Arguments arguments, Attempt& attempt) const {
   const bool is_on_cuda = keys.highestPriorityTypeId() == cuda_.key;
+  const bool is_surveyed = survey::is_on() && !is_on_cuda;
+  if (is_surveyed && survey::stage() == survey::Stage::Aside) return false;
   auto [type, reason] = decide(ours.record, arguments, {processor_, is_on_cuda, takes_all_cuda_});
   if (is_overridden(is_on_cuda ? &Route::cuda_ : &Route::cpu_)) {
     tally_.count_left(type, "another library overrides it");
     return false;
   }
-  if (!reason) reason = ours.try_to_run(arguments, attempt);
+  if (!reason) {
+    reason = is_surveyed ? survey::try_to_run({*this, keys, arguments, attempt})
+                         : ours.try_to_run(arguments, attempt);
+  }
   if (!reason) {
     tally_.count_taken();
     return true;

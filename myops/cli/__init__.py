@@ -6,6 +6,8 @@ from pathlib import Path
 
 from myops.cli.errors import UsageError
 
+_JSON_HELP = "write JSON; default: stdout"
+
 
 def _positive(text: str) -> int:
     if not text.isdigit() or int(text) < 1:
@@ -25,9 +27,7 @@ def _parser() -> argparse.ArgumentParser:
     compare.add_argument("--device", default="cpu")
     compare.add_argument("--threads", type=_positive)
     compare.add_argument("--quick", action="store_true", help="fewer dtypes, cases and timings")
-    compare.add_argument(
-        "--json", nargs="?", const="-", metavar="FILE", help="write JSON; default: stdout"
-    )
+    compare.add_argument("--json", nargs="?", const="-", metavar="FILE", help=_JSON_HELP)
     compare.add_argument(
         "--plot",
         nargs="?",
@@ -37,19 +37,47 @@ def _parser() -> argparse.ArgumentParser:
         help="write speed.png and error.png",
     )
 
-    run = commands.add_parser("run", help="run a program under enable(), then print its stats")
-    run.add_argument("-m", dest="is_module", action="store_true", help="the program is a module")
-    run.add_argument(
-        "program", nargs=argparse.REMAINDER, help="the script or module, and its arguments"
+    run = commands.add_parser(
+        "run", help="run a program under enable(), then print its stats", allow_abbrev=False
     )
+    for name, meaning in (("include", "take only these"), ("exclude", "leave these to ATen")):
+        run.add_argument(
+            f"--{name}", action="append", metavar="OP", help=f"{meaning}; repeat it or use commas"
+        )
+    run.add_argument("--cuda", action="store_true", help="take calls on a GPU too")
+    run.add_argument(
+        "--batch-invariant", action="store_true", help="no row of a product depends on its batch"
+    )
+    run.add_argument(
+        "--compare", action="store_true", help="run ATen beside some calls, and estimate the gain"
+    )
+    run.add_argument("--json", nargs="?", const="-", metavar="FILE", help=_JSON_HELP)
+    run.add_argument("-m", dest="is_module", action="store_true", help="the program is a module")
+    run.add_argument("program", nargs="*", help="the script or module, and its arguments")
 
+    commands.add_parser("demo", help="one screen: correctness, and whole models beside ATen")
     commands.add_parser("info", help="versions, instruction set, CUDA and threads")
     return parser
 
 
+def _split(arguments: list[str]) -> tuple[list[str], list[str]]:
+    """Our own, and those of the program to run, which argparse must not see."""
+    for i, argument in enumerate(arguments[1:] if arguments[:1] == ["run"] else (), 1):
+        before = arguments[i - 1]
+        # In `run --json script.py`, the script is not the file to write.
+        is_json = before == "--json" and not argument.endswith(".py")
+        if argument == "--":
+            return arguments[:i], arguments[i + 1 :]
+        if not (argument.startswith("-") or is_json or before in ("--include", "--exclude")):
+            return arguments[:i], arguments[i:]
+    return arguments, []
+
+
 def main(arguments: list[str]) -> int:
     parser = _parser()
-    options = parser.parse_args(arguments)
+    own, program = _split(arguments)
+    options = parser.parse_args(own)
+    options.program = program
     try:
         return importlib.import_module(f"myops.cli.{options.command}").main(options)
     except UsageError as error:

@@ -4,37 +4,23 @@ import argparse
 import dataclasses
 import difflib
 import importlib.util
-import json
 import math
 import warnings
 from collections.abc import Iterable
-from pathlib import Path
 
 import torch
 from rich.console import Console
-from rich.progress import track
-from rich.table import Column, Table
+from rich.table import Table
 
 from myops._library import control
-from myops.cli import info
+from myops.cli import info, output, verdicts
 from myops.cli.errors import UsageError
-from myops.testing.inputs import DTYPES
-from myops.testing.subjects import Subject, subjects
+from myops.cli.options import STDOUT, json_target, names_in
+from myops.cli.verdicts import DTYPES, MISMATCH, QUICK_DTYPES, Row
+from myops.testing.speed import speedup
+from myops.testing.subjects import subjects
 
-_DTYPES = {str(dtype).removeprefix("torch."): dtype for dtype in DTYPES}
-_QUICK_DTYPES = ("float32", "bfloat16", "int32")
 _TIMED_ELEMENTS = 1 << 16
-
-
-@dataclasses.dataclass
-class Row:
-    operator: str
-    dtype: str
-    verdict: str
-    myops_ulps: float | None
-    aten_ulps: float | None
-    speedup: float | None
-    findings: list[str]
 
 
 def _chosen(names: Iterable[str], known: Iterable[str], what: str) -> list[str]:
@@ -53,111 +39,58 @@ def _check_options(options: argparse.Namespace) -> None:
         raise UsageError(f"cannot use {options.device}: CUDA is {info.facts()['CUDA']}")
     if options.plot and not importlib.util.find_spec("matplotlib"):
         raise UsageError("--plot needs matplotlib; run `pip install matplotlib`")
-    if options.json not in (None, "-") and not Path(options.json).parent.is_dir():
-        raise UsageError(f"there is no directory for {options.json}")
-
-
-def _measure(subject: Subject, dtype_name: str, options: argparse.Namespace) -> Row:
-    dtype = _DTYPES[dtype_name]
-    report = subject.check(dtype, options.device, trials=8 if options.quick else 60, check=False)
-    verdict = (
-        "MISMATCH"
-        if report.failures
-        else "ATen is off"
-        if report.reference_faults
-        else "agree"
-        if report.cases
-        else "not in ATen"
-    )
-    return Row(
-        subject.name,
-        dtype_name,
-        verdict,
-        report.candidate_errors.get(dtype),
-        report.reference_errors.get(dtype),
-        subject.speedup(dtype, _TIMED_ELEMENTS, options.device, 0.04 if options.quick else 0.2),
-        [str(finding) for finding in (*report.failures, *report.reference_faults)],
-    )
 
 
 def _table(rows: list[Row], facts: dict[str, str]) -> Table:
-    def ulps(error: float | None) -> str:
-        return "-" if error is None else "wrong" if math.isinf(error) else f"{error:.3g}"
+    def error(row: Row, value: float | None) -> str:
+        if value and row.is_counted:
+            return f"{value:.0f} differ"
+        return "-" if value is None else "wrong" if math.isinf(value) else f"{value:.3g}"
 
-    numbers = [Column(title, justify="right") for title in ("myops ULP", "ATen ULP", "speed")]
-    caption = "{processor}, {instruction set}, {threads} threads, torch {torch}".format(**facts)
-    table = Table("operator", "dtype", "results", *numbers, caption=caption)
+    table = output.table("operator", "dtype", "results", ">myops ULP", ">ATen ULP", ">speed")
+    table.caption = info.caption(facts)
     for row in rows:
-        speed = "-" if row.speedup is None else f"{row.speedup:.2f}x"
-        cells = (
+        table.add_row(
             row.operator,
             row.dtype,
             row.verdict,
-            ulps(row.myops_ulps),
-            ulps(row.aten_ulps),
-            speed,
+            error(row, row.myops_ulps),
+            error(row, row.aten_ulps),
+            "-" if row.speedup is None else f"{row.speedup:.2f}x",
+            style="bold red" if row.verdict == MISMATCH else None,
         )
-        table.add_row(*cells, style="bold red" if row.verdict == "MISMATCH" else None)
     return table
-
-
-def _json(rows: list[Row], facts: dict[str, str]) -> str:
-    # JSON has no infinity.
-    results = [
-        {key: "inf" if value == math.inf else value for key, value in vars(row).items()}
-        for row in rows
-    ]
-    return json.dumps({"machine": facts, "results": results}, indent=2, allow_nan=False)
 
 
 def main(options: argparse.Namespace) -> int:
     names = _chosen(
         [name.removesuffix("_") for name in options.operators] or subjects(), subjects(), "operator"
     )
-    asked = [
-        name.removeprefix("torch.") for given in options.dtype or () for name in given.split(",")
-    ]
-    dtypes = _chosen(asked or (_QUICK_DTYPES if options.quick else _DTYPES), _DTYPES, "dtype")
+    asked = [name.removeprefix("torch.") for name in names_in(options.dtype)]
+    dtypes = _chosen(asked or (QUICK_DTYPES if options.quick else DTYPES), DTYPES, "dtype")
     _check_options(options)
+    json = json_target(options.json)
     if options.threads:
         torch.set_num_threads(options.threads)
     warnings.simplefilter("ignore")
-    work = [
-        (subjects()[name], dtype)
-        for name in names
-        for dtype in dtypes
-        if subjects()[name].takes(_DTYPES[dtype])
-    ]
+    work = verdicts.work(names, dtypes)
     if not work:
         raise UsageError("none of these operators takes any of these dtypes")
 
-    errors = Console(stderr=True)
-    # A refresh thread would disturb the timings.
-    steps = track(
-        work,
-        "comparing",
-        console=errors,
-        transient=True,
-        auto_refresh=False,
-        disable=not errors.is_terminal,
-    )
-    rows = [_measure(subject, dtype, options) for subject, dtype in steps]
+    rows = []
+    for subject, dtype in output.progress(work, "comparing"):
+        row = verdicts.judged(subject, dtype, options.device, options.quick)
+        budget = 0.04 if options.quick else 0.2
+        row.speedup = speedup(subject, dtype, _TIMED_ELEMENTS, options.device, budget)
+        rows.append(row)
     facts = info.facts() | {"device": options.device}
-    if options.json == "-":
-        print(_json(rows, facts))
-    else:
-        Console().print(_table(rows, facts))
-        if options.json:
-            Path(options.json).write_text(_json(rows, facts) + "\n")
+    if json != STDOUT:
+        Console().print(_table(rows, facts), verdicts.tally(rows), highlight=False)
+    if json:
+        output.write_json({"machine": facts, "results": list(map(dataclasses.asdict, rows))}, json)
     if options.plot:
         from myops.cli import plots  # which needs matplotlib
 
-        pairs = [(subject, _DTYPES[dtype]) for subject, dtype in work]
-        for path in plots.write(pairs, options.device, options.plot, options.quick, errors):
-            errors.print(f"wrote {path}")
-    mismatches = [row for row in rows if row.verdict == "MISMATCH"]
-    for row in mismatches:
-        errors.print(
-            f"{row.operator}, {row.dtype}: {row.findings[0]}", markup=False, soft_wrap=True
-        )
-    return 1 if mismatches else 0
+        for path in plots.write(work, options.device, options.plot, options.quick):
+            Console(stderr=True).print(f"wrote {path}")
+    return verdicts.report_mismatches(rows)

@@ -28,6 +28,10 @@ def facts() -> dict[str, str]:
     }
 
 
+def caption(known: dict[str, str]) -> str:
+    return "{processor}, {instruction set}, {threads} threads, torch {torch}".format(**known)
+
+
 def main(options: argparse.Namespace) -> int:
     for name, value in facts().items():
         print(f"{name:24}{value}")

@@ -5,15 +5,17 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-import torch
+import numpy as np
 from matplotlib.figure import Figure
-from rich.console import Console
-from rich.progress import track
+from matplotlib.ticker import FixedLocator, NullLocator
 
+from myops.cli.output import progress
+from myops.cli.verdicts import Work
 from myops.testing.accuracy import ulp_errors
-from myops.testing.subjects import Subject
+from myops.testing.inputs import name_of
+from myops.testing.speed import speedup
 
-Work = list[tuple[Subject, torch.dtype]]
+_MOST_TICKS = 9
 
 
 def _panels(titles: list[str], x_label: str, y_label: str) -> tuple[Figure, dict[str, Any]]:
@@ -28,51 +30,81 @@ def _panels(titles: list[str], x_label: str, y_label: str) -> tuple[Figure, dict
     }
 
 
-def _speed(work: Work, device: str, is_quick: bool, console: Console) -> Figure:
+def _ratio_axis(panel: Any) -> None:
+    """Always around 1, in plain numbers."""
+    ratios = [y for line in panel.lines for y in line.get_ydata() if math.isfinite(y)]
+    low, high = min([*ratios, 0.8]) / 1.15, max([*ratios, 1.25]) * 1.15
+    steps = ((1, 1.25, 1.5, 2, 3, 4, 5, 6.5, 8), (1, 2, 5), (1,))
+    choices = (
+        [tick for power in range(-4, 6) for m in own if low <= (tick := m * 10.0**power) <= high]
+        for own in steps
+    )
+    panel.set(yscale="log", ylim=(low, high))
+    panel.yaxis.set_major_locator(FixedLocator(next(c for c in choices if len(c) <= _MOST_TICKS)))
+    panel.yaxis.set_minor_locator(NullLocator())
+    panel.yaxis.set_major_formatter("{x:g}x")
+    panel.grid(axis="y", alpha=0.3)
+    panel.axhline(1, color="black", linewidth=1.2)
+
+
+def speed_figure(work: Work, device: str, is_quick: bool) -> Figure:
     figure, panels = _panels(
         [subject.name for subject, _ in work], "elements per operand", "ATen's time / ours"
     )
     sizes = [16**power for power in range(5 if is_quick else 6)]
-    for subject, dtype in track(
-        work,
-        "timing sizes",
-        console=console,
-        transient=True,
-        auto_refresh=False,
-        disable=not console.is_terminal,
-    ):
-        ratios = [subject.speedup(dtype, size, device, 0.02) or math.nan for size in sizes]
-        panels[subject.name].loglog(sizes, ratios, marker="o", label=str(dtype))
+    for subject, dtype in progress(work, "timing sizes"):
+        ratios = [speedup(subject, dtype, size, device, 0.02) or math.nan for size in sizes]
+        panels[subject.name].semilogx(sizes, ratios, marker="o", label=name_of(dtype))
     for panel in panels.values():
-        panel.axhline(1, color="gray", linewidth=1)
+        _ratio_axis(panel)
         panel.legend(fontsize="small")
     return figure
 
 
-def _error(work: Work, device: str) -> Figure:
-    figure, panels = _panels(
-        [f"{subject.name}, {dtype}" for subject, dtype in work], "first input", "error (ULP)"
-    )
-    for subject, dtype in work:
-        given = subject.operands(dtype, 4096, device)
-        exact, panel = subject.exact(*given), panels[f"{subject.name}, {dtype}"]
-        for label, function in (("ATen", subject.aten), ("myops", subject.ours)):
-            panel.plot(
-                given[0].double().cpu(),
-                ulp_errors(function(*given), exact),
-                ".",
-                markersize=2,
-                label=label,
+def _error_axis(panel: Any, worst: float) -> None:
+    """Linear to 1 ULP and logarithmic beyond, so that a gross error flattens nothing."""
+    decades = max(0, math.ceil(math.log10(max(worst, 1))))
+    upward = [0.5, 1, *(10.0**power for power in range(decades, 0, -math.ceil(decades / 3) or -1))]
+    if worst > 1:
+        panel.set_yscale("symlog", linthresh=1, linscale=max(1, decades))
+    panel.set_ylim(-1.15 * max(upward), 1.15 * max(upward))
+    panel.yaxis.set_major_locator(FixedLocator([0, *upward, *(-tick for tick in upward)]))
+    panel.yaxis.set_minor_locator(NullLocator())
+    panel.yaxis.set_major_formatter(lambda value, _: f"{abs(value):g}")
+    panel.axhline(0, color="black", linewidth=0.8)
+
+
+def error_figure(work: Work, device: str) -> Figure:
+    titles = [f"{subject.name}, {name_of(dtype)}" for subject, dtype in work]
+    figure, panels = _panels(titles, "first input", "error (ULP): myops upward, ATen downward")
+    for title, (subject, dtype) in zip(titles, work, strict=True):
+        given, panel = subject.operands(dtype, 4096, device), panels[title]
+        exact, x = subject.exact(*given), given[0].double().cpu().numpy()
+        errors = [ulp_errors(side(*given), exact) for side in (subject.ours, subject.aten)]
+        _error_axis(panel, max(np.max(own[np.isfinite(own)], initial=0) for own in errors))
+        edge = panel.get_ylim()[1] / 1.08
+        for label, sign, own, color in (
+            ("myops", 1, errors[0], "C0"),
+            ("ATen", -1, errors[1], "C1"),
+        ):
+            is_finite = np.isfinite(own)
+            panel.plot(x[is_finite], sign * own[is_finite], ".", markersize=2, color=color)
+            panel.plot(x[~is_finite], np.full((~is_finite).sum(), sign * edge), "x", color=color)
+            wrong = f", {(~is_finite).sum()} wrong (x)" * (not is_finite.all())
+            panel.text(
+                0.02,
+                0.5 + sign * 0.42,
+                f"{label}: worst {np.max(own[is_finite], initial=0):.3g}{wrong}",
+                color=color,
+                transform=panel.transAxes,
+                verticalalignment="center",
             )
-        panel.legend(fontsize="small", markerscale=4)
     return figure
 
 
-def write(
-    work: Work, device: str, directory: Path, is_quick: bool, console: Console
-) -> Iterator[Path]:
+def write(work: Work, device: str, directory: Path, is_quick: bool) -> Iterator[Path]:
     directory.mkdir(parents=True, exist_ok=True)
-    _speed(work, device, is_quick, console).savefig(directory / "speed.png", dpi=80)
+    speed_figure(work, device, is_quick).savefig(directory / "speed.png", dpi=80)
     yield directory / "speed.png"
     curves = [
         (subject, dtype)
@@ -82,5 +114,5 @@ def write(
         and "exact" not in subject.options
     ]
     if curves:
-        _error(curves, device).savefig(directory / "error.png", dpi=80)
+        error_figure(curves, device).savefig(directory / "error.png", dpi=80)
         yield directory / "error.png"

@@ -12,11 +12,22 @@ Array = Any  # of long double, its complex type, or an integer type
 def widened(value: Tensor | Array) -> Array:
     if isinstance(value, Tensor):
         value = value.detach().cpu().resolve_conj().resolve_neg()
-        value = (value.float() if value.dtype == torch.bfloat16 else value).numpy()
+        if value.is_complex() and value.itemsize < 8:
+            value = value.to(torch.complex64)
+        value = (
+            value.float() if value.is_floating_point() and value.itemsize < 4 else value
+        ).numpy()
     array = np.asarray(value)
     wide = {"f": np.longdouble, "c": np.clongdouble}.get(array.dtype.kind)
     with np.errstate(all="ignore"):
         return array.astype(wide) if wide else array
+
+
+def spacing(size: Array, dtype: torch.dtype) -> Array:
+    """One ULP of numbers of this size."""
+    info = torch.finfo(dtype)
+    octave = np.frexp(np.clip(size, info.tiny, info.max))[1] - 1
+    return np.ldexp(np.longdouble(info.eps), octave)
 
 
 def ulp_errors(result: Tensor, exact: Array, scale: Array = 0) -> Array:
@@ -32,15 +43,14 @@ def ulp_errors(result: Tensor, exact: Array, scale: Array = 0) -> Array:
     info = torch.finfo(result.dtype)
     with np.errstate(all="ignore"):
         size = np.fmax(np.abs(exact), scale)
-        octave = np.frexp(np.clip(size, info.tiny, info.max))[1] - 1
-        spacing = np.ldexp(np.longdouble(info.eps), octave)
+        ulp = spacing(size, result.dtype)
         # An overflow is as near as the first power of two beyond the range.
         beyond = np.ldexp(np.longdouble(1), int(np.frexp(info.max)[1]))
         if got.dtype.kind == "c":
             is_special = ~(np.maximum(np.abs(exact.real), np.abs(exact.imag)) <= info.max)
-            errors = np.where(is_special & ~np.isfinite(got), 0, np.abs(got - exact) / spacing)
+            errors = np.where(is_special & ~np.isfinite(got), 0, np.abs(got - exact) / ulp)
             return np.where(np.isnan(errors), np.inf, errors).astype(np.float64)
-        errors = np.abs(np.clip(got, -beyond, beyond) - np.clip(exact, -beyond, beyond)) / spacing
+        errors = np.abs(np.clip(got, -beyond, beyond) - np.clip(exact, -beyond, beyond)) / ulp
         errors = np.where(
             np.isnan(errors), np.where(np.isnan(got) & np.isnan(exact), 0, np.inf), errors
         )

@@ -1,232 +1,180 @@
-"""Runs a candidate and a reference on generated inputs, and says which of them is wrong."""
+"""Runs a candidate and a reference on many inputs, and says which of them is wrong."""
 
+import difflib
 import random
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-import numpy as np
 import torch
-from torch import Tensor
 
-from myops.testing import inputs as generate
-from myops.testing.accuracy import Array, ulp_errors, widened
-from myops.testing.inputs import Case, Domain
-from myops.testing.report import Failure, Report, code_of, smallest
+from myops.testing import signatures
+from myops.testing.checks import batches
+from myops.testing.checks.judge import judge
+from myops.testing.checks.trial import Operator, Rules, described
+from myops.testing.examples import Examples
+from myops.testing.findings import Findings
+from myops.testing.generation import Generator, SpecialValues
+from myops.testing.inputs import DTYPES, FLOATS, Domain, name_of
+from myops.testing.report import Report
 
-Operator = Callable[..., Tensor]
+Dtypes = torch.dtype | str | Iterable[torch.dtype | str]
 
-_WIDEST = (torch.float64, torch.complex128)
-
-
-def _attempt(operator: Operator, tensors: Sequence[Tensor]) -> Tensor | Exception:
-    try:
-        return operator(*tensors)
-    except Exception as error:
-        return error
+_USUAL_DOMAIN = (-9, 9)
 
 
-def _layout(tensor: Tensor) -> list[int]:
-    """The strides that place an element."""
-    if tensor.numel() == 0:
-        return []
-    return [stride for size, stride in zip(tensor.shape, tensor.stride(), strict=True) if size > 1]
+def _refuse(message: str, kind: type[Exception] = ValueError) -> Exception:
+    return kind(f"myops.testing.compare: {message}")
 
 
-def _description_fault(got: Tensor, expected: Tensor, strides: bool) -> tuple[str, str] | None:
-    aspects = {"shape": (got.shape, expected.shape), "dtype": (got.dtype, expected.dtype)}
-    if strides and _layout(got) != _layout(expected):
-        aspects["strides"] = (got.stride(), expected.stride())  # type: ignore[assignment]
-    differing = ((kind, f"{a} instead of {b}") for kind, (a, b) in aspects.items() if a != b)
-    return next(differing, None)
-
-
-def _wide(tensor: Tensor) -> Tensor:
-    if tensor.is_complex():
-        return tensor.to(torch.complex128)
-    return tensor.double() if tensor.is_floating_point() else tensor
-
-
-@dataclass
-class _Judge:
-    candidate: Operator
-    reference: Operator
-    exact: Callable[..., Any] | None
-    ulps: Callable[[torch.dtype], float]
-    sums: bool | Callable[..., Any]
-    mutates: Sequence[int]
-    strides: bool
-    meta: bool
-    gradients: bool
-    errors: tuple[float, float] | None = None  # of the last case
-
-    def fault(self, case: Case) -> Failure | None:
-        self.errors = None
-        given = [generate.replica(tensor) for tensor in case.tensors]
-        got = _attempt(self.candidate, given)
-        expected = _attempt(self.reference, [generate.replica(t) for t in case.tensors])
-        if fault := self._write_fault(case, given, refused=isinstance(got, Exception)):
-            return fault
-        if isinstance(expected, Exception):
-            if isinstance(got, Exception) or isinstance(expected, NotImplementedError):
-                return None
-            return Failure("error", "candidate", f"returns, but the reference raises {expected!r}")
-        if isinstance(got, Exception):
-            return Failure("error", "candidate", f"raises {got!r}")
-        if described := _description_fault(got, expected, self.strides):
-            is_right = (
-                described[0] == "shape"
-                and self.exact
-                and self._exact(case.tensors).shape == got.shape
-            )
-            return Failure(described[0], "reference" if is_right else "candidate", described[1])
-        value_fault = self._value_fault(case, got, expected)
-        if value_fault and value_fault.culprit != "reference":
-            return value_fault
-        return self._meta_fault(case, got) or self._gradient_fault(case, expected) or value_fault
-
-    def _write_fault(self, case: Case, given: list[Tensor], refused: bool) -> Failure | None:
-        for i, (before, after) in enumerate(zip(case.tensors, given, strict=True)):
-            allowed = generate.replica(before)
-            if i in self.mutates and not refused:
-                allowed.copy_(after)
-            if not torch.equal(generate.storage_bytes(allowed), generate.storage_bytes(after)):
-                return Failure("write", "candidate", f"changes the memory of input {i}")
-        return None
-
-    def _exact(self, tensors: Sequence[Tensor]) -> Array:
-        if self.exact:
-            return widened(self.exact(*(generate.replica(tensor) for tensor in tensors)))
-        return widened(self.reference(*(_wide(tensor.clone()) for tensor in tensors)))
-
-    def _value_fault(self, case: Case, got: Tensor, expected: Tensor) -> Failure | None:
-        exact, scale = self._exact(case.tensors), 0
-        is_inexact = got.is_floating_point() or got.is_complex()
-        if callable(self.sums) and is_inexact:
-            scale = widened(self.sums(*case.tensors))
-        elif self.sums and is_inexact:
-            sizes = [t.abs().to(t.dtype) if t.dtype.is_signed else t for t in case.tensors]
-            scale = np.abs(self._exact(sizes))
-        own, theirs = (ulp_errors(result, exact, scale) for result in (got, expected))
-        self.errors = (float(np.max(own, initial=0)), float(np.max(theirs, initial=0)))
-        is_decidable = self.exact is not None or (is_inexact and got.dtype not in _WIDEST)
-        limit = self.ulps(got.dtype) * (1 if is_decidable else 2)
-        if max(self.errors) <= limit:
-            return None
-        is_ours = self.errors[0] > limit
-        worst = np.unravel_index(np.argmax(own if is_ours else theirs), own.shape)
-        at = tuple(int(index) for index in worst)
-        detail = (
-            f"at {list(at)} the candidate gives {got[at].item()} ({own[at]:.3g} ULP), "
-            f"the reference {expected[at].item()} ({theirs[at]:.3g} ULP), "
-            f"and the precise result is {np.broadcast_to(exact, own.shape)[at]!s}"
+def _dtype(given: torch.dtype | str) -> torch.dtype:
+    name = str(given).strip().removeprefix("torch.")
+    found = vars(torch).get(name)
+    if not isinstance(found, torch.dtype):
+        nearest = difflib.get_close_matches(name, map(name_of, DTYPES), n=1)
+        raise _refuse(
+            f"{given!r} is not a dtype" + "".join(f"; did you mean {n!r}?" for n in nearest)
         )
-        culprit = "unknown" if not is_decidable else "candidate" if is_ours else "reference"
-        return Failure("value", culprit, detail)
-
-    def _meta_fault(self, case: Case, real: Tensor) -> Failure | None:
-        if not self.meta:
-            return None
-        got = _attempt(self.candidate, [generate.replica(t, "meta") for t in case.tensors])
-        if isinstance(got, Exception):
-            return Failure("meta", "candidate", f"on the meta device it raises {got!r}")
-        described = _description_fault(got, real, strides=True)
-        return described and Failure("meta", "candidate", "on the meta device: " + described[1])
-
-    def _gradient_fault(self, case: Case, result: Tensor) -> Failure | None:
-        dtype = case.tensors[0].dtype
-        if (
-            not self.gradients
-            or case.is_special
-            or not (dtype.is_floating_point or dtype.is_complex)
-        ):
-            return None
-        weights = generate.tensor(
-            random.Random(0), result.shape, result.dtype, device=result.device
-        )
-
-        def gradients(operator: Operator) -> Any:
-            leaves = [tensor.clone().requires_grad_() for tensor in case.tensors]
-            value = operator(*(leaf.clone() for leaf in leaves))
-            return torch.autograd.grad(value, leaves, weights, materialize_grads=True)
-
-        expected, got = (_attempt(gradients, [op]) for op in (self.reference, self.candidate))  # type: ignore[list-item]
-        if isinstance(expected, Exception):
-            return None
-        if isinstance(got, Exception):
-            return Failure("gradient", "candidate", f"backward raises {got!r}")
-        if dtype not in _WIDEST:
-            return None  # rounding would hide a wrong formula, or fake one
-        for i, (own, theirs) in enumerate(zip(got, expected, strict=True)):
-            if not torch.allclose(own, theirs, rtol=1e-7, atol=1e-9, equal_nan=True):
-                return Failure("gradient", "candidate", f"input {i} gets {own}, not {theirs}")
-        return None
+    return found
 
 
-def _minimal(judge: _Judge, case: Case, found: Failure) -> Failure:
-    def fails_alike(simpler: Case) -> bool:
-        fault = judge.fault(simpler)
-        return fault is not None and (fault.kind, fault.culprit) == (found.kind, found.culprit)
+def _dtypes(given: Dtypes) -> list[torch.dtype]:
+    if isinstance(given, str):
+        given = given.split(",")
+    found = list(dict.fromkeys(map(_dtype, given if isinstance(given, Iterable) else [given])))
+    if not found:
+        raise _refuse("dtypes is empty")
+    return found
 
-    case = smallest(case, fails_alike)
-    return replace(judge.fault(case) or found, code=code_of(case))
+
+def _check_rules(rules: Rules, tensors: int) -> None:
+    for name in ("candidate", "reference", "exact"):
+        given = getattr(rules, name)
+        if not callable(given) and (name != "exact" or given is not None):
+            raise _refuse(f"{name} is a {type(given).__name__}, not a function", TypeError)
+    if not set(rules.mutates) <= set(range(tensors)):
+        raise _refuse(f"mutates={rules.mutates}, but the tensors are numbered 0 to {tensors - 1}")
+
+
+def _special_values(asked: SpecialValues | None, objection: str) -> tuple[SpecialValues, str]:
+    """Which to use, and the reason if that is not all."""
+    if asked is None:
+        return not objection, f"{objection}; special_values=True adds them"
+    if isinstance(asked, str) and asked != "finite":
+        raise _refuse(f'special_values is True, False or "finite", not {asked!r}')
+    return asked, f"special_values={asked!r}"
+
+
+def _omissions(
+    rules: Rules, source: Generator | Examples, why_ordinary: str, findings: Findings
+) -> dict[str, str]:
+    switches = {"strides": "strides", "meta": "the meta device", "gradients": "gradients"}
+    found = {what: f"{name}=False" for name, what in switches.items() if not getattr(rules, name)}
+    if source.special_values == "finite":
+        found["infinities and NaNs"] = why_ordinary
+    elif not source.special_values:
+        found["large and special values"] = why_ordinary
+    if isinstance(source, Generator):
+        for letter, size in source.limited.items():
+            name = "..." if letter in signatures.LEADING else letter
+            why = "the work grows too fast along it" + "; sizes= asks for more" * (name != "...")
+            found[f"sizes of {name!r} above {size:,}"] = why
+    return found
 
 
 def compare(
     candidate: Operator,
     reference: Operator,
-    inputs: int | str = 1,
+    inputs: int | str | None = None,
     *,
-    dtypes: Sequence[torch.dtype] = generate.FLOATS,
-    device: torch.device | str = "cpu",
-    ulps: float | Callable[[torch.dtype], float] = 4,
-    exact: Callable[..., Any] | None = None,
-    sums: bool | Callable[..., Any] | None = None,
-    domain: Domain = (-9, 9),
-    special_values: bool | None = None,
+    examples: Iterable[Any] | None = None,
+    sizes: Mapping[str, int | Sequence[int]] | None = None,
+    dtypes: Dtypes | None = None,
+    device: torch.device | str | None = None,
+    ulps: float | Callable[[torch.dtype], float] | None = None,
+    exact: Operator | None = None,
+    sums: bool | Operator | None = None,
+    domain: Domain | None = None,
+    special_values: SpecialValues | None = None,
     mutates: Sequence[int] = (),
     strides: bool = True,
     meta: bool = True,
     gradients: bool = True,
+    batch_invariant: bool | str | Sequence[int] = False,
     trials: int = 40,
     seed: int = 0,
     check: bool = True,
 ) -> Report:
     """Checks `candidate` against `reference`, and raises AssertionError unless `check` is False.
 
-    Both take tensors and return one. `inputs` is a count of tensors that broadcast together, or
-    their dimensions as letters: "?mn,mk,kn" for addmm, where "?" lets a tensor broadcast.
+    Both return any nest of tensors. `inputs` is a count of tensors that broadcast together, or
+    their dimensions as letters: "?mn,mk,kn" for addmm, where "?" lets a tensor broadcast, or
+    "...n,n" for a norm, where "..." stands for leading dimensions. `sizes` adds cases with given
+    sizes for some letters. Or pass your own arguments as `examples=[(args, kwargs), ...]`, whose
+    dtypes and layouts are varied.
 
-    Both results are measured against `exact`, by default the reference run in float64. A reference
-    that is further than `ulps` from it is reported, and does not fail the candidate. With `sums`,
-    the default for lettered inputs, a ULP is that of the result for the inputs' absolute values,
-    or of what `sums` returns for the inputs, and special values are left out unless asked for.
-    `mutates` lists the inputs that may change.
+    Both results are measured against `exact`, by default the reference run in float64. The
+    candidate must be within `ulps` of it, or without `ulps` no worse than the reference. A wrong
+    reference is reported, and does not fail the candidate. With `sums`, the default for lettered
+    inputs, a ULP is that of the result for the inputs' absolute values, or of what `sums` returns.
+
+    `mutates` lists the tensors that may change. `batch_invariant` also checks that a row has the
+    same bits alone as in its batch. The report says what was not checked, and why.
     """
     __tracebackhide__ = True
-    sums = isinstance(inputs, str) if sums is None else sums
-    special_values = not sums if special_values is None else special_values
-    limit = ulps if callable(ulps) else lambda _: ulps
-    judge = _Judge(candidate, reference, exact, limit, sums, mutates, strides, meta, gradients)
-    report = Report()
-    for dtype in dtypes:
-        rng, seen = random.Random(f"{seed} {dtype}"), set()
-        for trial in range(trials):
-            case = generate.case(
-                rng, inputs, dtype, domain, special_values and trial % 2 == 1, device
-            )
-            fault = judge.fault(case)
-            if judge.errors:
-                report.cases += 1
-                tables = (report.candidate_errors, report.reference_errors)
-                for worst, error in zip(tables, judge.errors, strict=True):
-                    worst[dtype] = max(worst.get(dtype, 0), error)
-            if fault and (fault.kind, fault.culprit) not in seen:
-                seen.add((fault.kind, fault.culprit))
-                found = report.reference_faults if fault.culprit == "reference" else report.failures
-                found.append(_minimal(judge, case, fault))
-    if check and report.failures:
-        raise AssertionError("\n\n".join(map(str, report.failures[:3])))
-    if check and report.cases == 0:
-        raise AssertionError("nothing was compared: the reference refused every input")
+    source: Generator | Examples
+    if examples is not None:
+        if not (inputs is None and sizes is None and domain is None):
+            raise _refuse("examples take the place of inputs, sizes and domain")
+        if isinstance(batch_invariant, str):
+            raise _refuse("with examples, batch_invariant is True or a list of tensors' numbers")
+        special, why_ordinary = _special_values(special_values, "examples keep their values")
+        given = Examples.read(examples, device, batch_invariant)
+        source = Examples(given, dtypes is not None, special, exact is not None, trials)
+        tensors, usual_dtypes = min(len(case.tensors) for case in given), source.dtypes()
+    else:
+        signature = signatures.parse(1 if inputs is None else inputs)
+        if not isinstance(batch_invariant, bool) and batch_invariant not in list(signature.letters):
+            raise _refuse(f"batch_invariant is True or a letter of inputs, not {batch_invariant!r}")
+        is_lettered = bool(signature.letters)
+        sums = is_lettered if sums is None else sums
+        objection = (
+            "a domain was given" * bool(domain) if is_lettered else "sums was given" * bool(sums)
+        )
+        special, why_ordinary = _special_values(special_values, objection)
+        source = Generator(
+            signature,
+            reference,
+            domain or _USUAL_DOMAIN,
+            special,
+            exact is not None,
+            signatures.checked_sizes(signature, sizes or {}),
+            batch_invariant,  # type: ignore[arg-type]
+            device or "cpu",
+            trials,
+        )
+        tensors, usual_dtypes = len(signature.terms), list(FLOATS)
+    limit = ulps if ulps is None or callable(ulps) else lambda _: ulps
+    rules = Rules(
+        candidate, reference, exact, limit, sums or False, mutates, strides, meta, gradients
+    )
+    _check_rules(rules, tensors)
+
+    findings = Findings(rules, usual_dtypes if dtypes is None else _dtypes(dtypes))
+    for dtype in findings.dtypes:
+        for case in source.cases(random.Random(f"{seed} {dtype}"), dtype):
+            findings.add(dtype, judge(rules, case))
+    omissions = _omissions(rules, source, why_ordinary, findings)
+    if not findings.was_made(batches.CHECK):
+        why = "no case had two rows" if batch_invariant else "batch_invariant=True asks for it"
+        omissions[batches.CHECK] = why
+    report = findings.report(omissions)
+
+    if check and findings.refusal and findings.is_all_refused:
+        raise AssertionError(
+            "nothing was compared: the reference refused every input, the first with "
+            + described(findings.refusal)
+        ) from findings.refusal
+    if check and not report.passed:
+        problems = list(map(str, report.failures)) or ["nothing was compared"]
+        raise AssertionError("\n\n".join([*problems, *report.omissions()]))
     return report

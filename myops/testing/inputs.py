@@ -3,8 +3,7 @@
 import functools
 import math
 import random
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
@@ -18,13 +17,23 @@ DTYPES = (*FLOATS, *COMPLEX, *INTEGERS, torch.bool)
 LAYOUTS = ("contiguous", "permuted", "channels_last", "stepped", "offset", "expanded", "view_bits")
 
 Domain = tuple[float, float]
+# Changes the floats that were drawn, in the order of their storage.
+Distortion = Callable[[np.ndarray, np.random.Generator], np.ndarray]
+
+
+def is_inexact(dtype: torch.dtype) -> bool:
+    return dtype.is_floating_point or dtype.is_complex
+
+
+def name_of(dtype: torch.dtype) -> str:
+    return str(dtype).removeprefix("torch.")
 
 
 @functools.cache
 def special_values(dtype: torch.dtype) -> tuple[float, ...]:
     if dtype == torch.bool:
         return (0, 1)
-    if dtype.is_floating_point or dtype.is_complex:
+    if is_inexact(dtype):
         info = torch.finfo(dtype)
         sizes = (0.0, 0.5, 1.0, 2.0, 3.0, 89.0, info.tiny, info.tiny * info.eps, info.max, math.inf)
         return (*sizes, *(-size for size in sizes), math.nan)
@@ -34,14 +43,19 @@ def special_values(dtype: torch.dtype) -> tuple[float, ...]:
 
 
 def values(
-    rng: random.Random, count: int, dtype: torch.dtype, domain: Domain, special: bool
+    rng: random.Random,
+    count: int,
+    dtype: torch.dtype,
+    domain: Domain,
+    special: bool,
+    distortion: Distortion | None = None,
 ) -> Tensor:
     numbers = np.random.Generator(np.random.SFC64(rng.getrandbits(32)))
-    is_inexact = dtype.is_floating_point or dtype.is_complex
     parts = count * (2 if dtype.is_complex else 1)
     drawn: np.ndarray
-    if is_inexact:
+    if is_inexact(dtype):
         drawn = numbers.uniform(*domain, parts)
+        drawn = distortion(drawn, numbers) if distortion else drawn
     else:
         low = math.ceil(domain[0]) if dtype.is_signed else max(0, math.ceil(domain[0]))
         drawn = numbers.integers(
@@ -60,13 +74,18 @@ def _strides(rng: random.Random, shape: Sequence[int], layout: str) -> list[int]
         order = [1, *(dim for dim in order if dim != 1)]
     elif layout in ("permuted", "channels_last") or (layout == "stepped" and rng.random() < 0.3):
         rng.shuffle(order)
-    strides, reach = [0] * len(shape), 1
+    strides, span = [0] * len(shape), 1
     for dim in order:
         if layout == "expanded" and rng.random() < 0.5:
             continue
-        strides[dim] = reach * rng.choice((1, 2)) if layout == "stepped" else reach
-        reach = strides[dim] * max(shape[dim], 1) + (layout == "offset")
+        strides[dim] = span * rng.choice((1, 2)) if layout == "stepped" else span
+        span = strides[dim] * max(shape[dim], 1) + (layout == "offset")
     return strides
+
+
+def reach(shape: Sequence[int], strides: Sequence[int]) -> int:
+    """How many elements of its storage a view spans."""
+    return 1 + sum(max(size - 1, 0) * stride for size, stride in zip(shape, strides, strict=True))
 
 
 def tensor(
@@ -77,17 +96,19 @@ def tensor(
     *,
     domain: Domain = (-9, 9),
     special: bool = False,
+    distortion: Distortion | None = None,
     device: torch.device | str = "cpu",
 ) -> Tensor:
     """A view of a storage whose gaps hold values too."""
     strides = _strides(rng, shape, layout)
     offset = rng.randint(1, 3) if layout == "offset" else 0
-    reach = 1 + sum(max(size - 1, 0) * stride for size, stride in zip(shape, strides, strict=True))
-    storage = values(rng, offset + reach, dtype, domain, special).to(device)
+    count = offset + reach(shape, strides)
+    storage = values(rng, count, dtype, domain, special, distortion).to(device)
     view = storage.as_strided(tuple(shape), strides, offset)
     if layout == "view_bits" and dtype.is_complex:
         return view.conj()
-    is_negated = layout == "view_bits" and dtype.is_floating_point and domain[0] == -domain[1]
+    is_symmetric = domain[0] == -domain[1] and not distortion
+    is_negated = layout == "view_bits" and dtype.is_floating_point and is_symmetric
     return view._neg_view() if is_negated else view
 
 
@@ -108,43 +129,24 @@ def replica(source: Tensor, device: torch.device | str | None = None) -> Tensor:
     return like_on(source, storage_bytes(source).to(device or source.device, copy=True))
 
 
-@dataclass(frozen=True)
-class Case:
-    """Tensors, with a letter per dimension. Dimensions with one letter have one size, or size 1."""
-
-    tensors: tuple[Tensor, ...]
-    letters: tuple[str, ...]
-    is_special: bool
+def replicas(sources: Sequence[Tensor], device: str | None = None) -> list[Tensor]:
+    return [replica(source, device) for source in sources]
 
 
-def case(
-    rng: random.Random,
-    signature: int | str,
-    dtype: torch.dtype,
-    domain: Domain,
-    special: bool,
-    device: torch.device | str,
-) -> Case:
-    if isinstance(signature, int):
-        dims = "abcd"[: rng.choice((0, 1, 1, 2, 2, 3, 4))]
-        terms = [dims] + ["?" + dims] * (signature - 1)
-        rng.shuffle(terms)
-    else:
-        terms = signature.replace(" ", "").split(",")
-    letters = sorted(set("".join(terms)) - {"?"})
-    choices = (1, 2, 3, 5, 17, 33, 70, 131)[
-        : 8 if len(letters) <= 2 else 7 if len(letters) == 3 else 5
-    ]
-    sizes = {letter: 0 if rng.random() < 0.03 else rng.choice(choices) for letter in letters}
-    tensors, named = [], []
-    for term in terms:
-        own = term.lstrip("?")
-        broadcasts = term.startswith("?") and rng.random() < 0.5
-        own = own[rng.randint(0, len(own)) :] if broadcasts else own
-        shape = [1 if broadcasts and rng.random() < 0.3 else sizes[letter] for letter in own]
-        layout = rng.choice(("contiguous", *LAYOUTS))
-        tensors.append(
-            tensor(rng, shape, dtype, layout, domain=domain, special=special, device=device)
-        )
-        named.append(own)
-    return Case(tuple(tensors), tuple(named), special)
+def in_double(source: Tensor) -> Tensor:
+    """A copy, whose floats are widened."""
+    wide = torch.complex128 if source.is_complex() else torch.float64
+    return source.to(wide if is_inexact(source.dtype) else source.dtype, copy=True)
+
+
+def unexpanded(source: Tensor) -> Tensor:
+    """The view that names each element of an expanded tensor once, and so can be written."""
+    return source[tuple(slice(0, 1 if step == 0 else None) for step in source.stride())]
+
+
+def with_values(source: Tensor, new: Tensor) -> Tensor:
+    """A replica that holds `new`. Along an expanded dimension, the first index counts."""
+    changed = replica(source)
+    target = unexpanded(changed)
+    target.copy_(new[tuple(slice(0, size) for size in target.shape)])
+    return changed

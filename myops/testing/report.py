@@ -1,98 +1,78 @@
-"""What `compare` found, and the code that reproduces a failure."""
+"""What `compare` found."""
 
-import re
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass, field, replace
+import math
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 
 import torch
 from torch import Tensor
 
-from myops.testing.inputs import Case
+from myops.testing.inputs import name_of
+
+# A message is read in a terminal.
+_LONGEST_SHOWN_CODE = 4000
+
+
+def listed(dtypes: Iterable[torch.dtype]) -> str:
+    return ", ".join(map(name_of, dtypes))
 
 
 @dataclass(frozen=True)
 class Failure:
-    kind: str  # value, shape, dtype, strides, meta, write, gradient or error
+    """One kind of fault, at the smallest input that was found for it."""
+
+    kind: str  # value, structure, shape, dtype, strides, meta, write, gradient, batch or error
     culprit: str  # "candidate", "reference", or "unknown" where nothing more precise can decide
     detail: str
-    code: str = ""
+    code: str = ""  # that makes the inputs
+    advice: str = ""
+    dtypes: tuple[torch.dtype, ...] = ()  # all in which it showed
+    inputs: tuple[Tensor, ...] = field(default=(), compare=False, repr=False)
+    outline: str = ""  # of the inputs
 
     def __str__(self) -> str:
         who = "the two differ" if self.culprit == "unknown" else f"the {self.culprit} is wrong"
-        return f"{self.kind}: {who}: {self.detail}\n\n{self.code}"
+        seen = f"Seen in {listed(self.dtypes)}." if self.dtypes else ""
+        lines = [f"{self.kind}: {who}: {self.detail}", f"{seen} {self.advice}".strip()]
+        is_long = len(self.code) > _LONGEST_SHOWN_CODE and self.outline
+        return "\n".join(filter(None, lines)) + f"\n\n{self.outline if is_long else self.code}"
 
 
 @dataclass
 class Report:
-    """The worst errors are in ULPs, per dtype."""
+    """The worst errors are per dtype of the inputs, in ULPs. For a dtype in `counted`, whose
+    results are all integers, they are the most elements that were wrong in one case.
+    """
 
     cases: int = 0
     candidate_errors: dict[torch.dtype, float] = field(default_factory=dict)
     reference_errors: dict[torch.dtype, float] = field(default_factory=dict)
     failures: list[Failure] = field(default_factory=list)
     reference_faults: list[Failure] = field(default_factory=list)
+    unchecked: dict[str, str] = field(default_factory=dict)  # what, and why
+    counted: set[torch.dtype] = field(default_factory=set)
 
     @property
     def passed(self) -> bool:
-        return not self.failures
+        return self.cases > 0 and not self.failures
 
+    def _worst(self, dtype: torch.dtype) -> str:
+        def error(value: float) -> str:
+            if dtype in self.counted:
+                return f"{value:.0f} wrong"
+            return "a wrong special value" if math.isinf(value) else f"{value:.3g} ULP"
 
-def _narrowed(case: Case, letter: str, start: int, length: int) -> Case:
-    tensors = []
-    for tensor, letters in zip(case.tensors, case.letters, strict=True):
-        for dim, own in enumerate(letters):
-            if own == letter and tensor.size(dim) > 1:
-                tensor = tensor.narrow(dim, start, length)
-        tensors.append(tensor)
-    return replace(case, tensors=tuple(tensors))
+        own, theirs = error(self.candidate_errors[dtype]), error(self.reference_errors[dtype])
+        return f"- {name_of(dtype)}: the candidate {own}, the reference {theirs}"
 
+    def omissions(self) -> list[str]:
+        lines = [f"- {what}: {why}" for what, why in self.unchecked.items()]
+        return ["\n".join(["Not checked:", *lines])] if lines else []
 
-def _simpler(case: Case) -> Iterator[Case]:
-    sizes: dict[str, int] = {}
-    for tensor, letters in zip(case.tensors, case.letters, strict=True):
-        for letter, size in zip(letters, tensor.shape, strict=True):
-            sizes[letter] = max(sizes.get(letter, 0), size)
-    for letter, size in sizes.items():
-        for length in sorted({size // 2, size - 1} - {0, -1}):
-            yield _narrowed(case, letter, 0, length)
-            yield _narrowed(case, letter, size - length, length)
-    for i, tensor in enumerate(case.tensors):
-        plain = tensor.clone(memory_format=torch.contiguous_format)
-        if _source(plain) != _source(tensor):
-            yield replace(case, tensors=(*case.tensors[:i], plain, *case.tensors[i + 1 :]))
-
-
-def smallest(case: Case, fails: Callable[[Case], bool]) -> Case:
-    while simpler := next(filter(fails, _simpler(case)), None):
-        case = simpler
-    return case
-
-
-def _literal(value: object) -> str:
-    if isinstance(value, complex):
-        return f"complex({_literal(value.real)}, {_literal(value.imag)})"
-    return re.sub(r"^(-?inf|nan)$", r"float('\1')", repr(value))
-
-
-def _source(tensor: Tensor) -> str:
-    stored = (
-        tensor.conj() if tensor.is_conj() else tensor._neg_view() if tensor.is_neg() else tensor
-    )
-    view_bits = ".conj()" * tensor.is_conj() + "._neg_view()" * tensor.is_neg()
-    shape, strides, offset = tuple(tensor.shape), tensor.stride(), int(tensor.storage_offset())
-    options = f"dtype={tensor.dtype}" + f", device='{tensor.device}'" * (not tensor.is_cpu)
-    if offset == 0 and strides == torch.empty(shape, device="meta").stride():
-        flat, view = stored.flatten(), f".reshape({shape})"
-    else:
-        offset %= 16  # only its alignment can matter
-        reach = sum(max(size - 1, 0) * step for size, step in zip(shape, strides, strict=True))
-        flat = stored.new_zeros(offset + reach + 1)
-        places = torch.arange(len(flat), device=flat.device).as_strided(shape, strides, offset)
-        flat[places] = stored
-        view = f".as_strided({shape}, {strides}, {offset})"
-    return f"torch.tensor([{', '.join(map(_literal, flat.tolist()))}], {options}){view}{view_bits}"
-
-
-def code_of(case: Case) -> str:
-    lines = [f"    {_source(tensor)}," for tensor in case.tensors]
-    return "\n".join(["inputs = [", *lines, "]"])
+    def __str__(self) -> str:
+        verdict = f"{'Passed' if self.passed else 'Failed'}, with {self.cases} cases compared."
+        worst = "\n".join(["Worst errors:", *map(self._worst, self.candidate_errors)])
+        findings = map(str, (*self.failures, *self.reference_faults))
+        return "\n\n".join(
+            [verdict, *[worst] * bool(self.candidate_errors), *findings, *self.omissions()]
+        )

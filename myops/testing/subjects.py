@@ -1,4 +1,4 @@
-"""How to check and to time each of our operators beside ATen."""
+"""How to check each of our operators beside ATen."""
 
 import functools
 import random
@@ -17,7 +17,6 @@ from myops.testing import exact, inputs
 from myops.testing.accuracy import Array, widened
 from myops.testing.comparison import compare
 from myops.testing.report import Report
-from myops.testing.timing import median_seconds
 
 # The exact result is itself rounded, to long double.
 _ORACLE_ULPS = 0.001
@@ -73,18 +72,25 @@ class Subject:
             return False
         return True
 
+    def _scale(self, dtype: torch.dtype) -> bool | Callable[..., Array]:
+        """What the documented bound is relative to, if not to the result."""
+        if self.name == "sigmoid" and dtype == torch.complex128:  # near a pole, 1 + exp(-z) cancels
+            return lambda z: np.abs(self.exact(z)) ** 2
+        return self.record.is_sum and functools.partial(exact.size_of_terms, self.name, dtype)
+
     def check(
         self, dtype: torch.dtype, device: str = "cpu", has_cuda_math: bool = False, **options: Any
     ) -> Report:
         # How complex infinities combine is settled by examples in the tests, not by the oracle.
         is_plain = dtype.is_complex or self.divides(dtype)
+        is_product = self.record.family == "product"
         settings = {
             "ulps": lambda result: allowed_ulps(
                 self.name, dtype if dtype.is_complex else result, has_cuda_math or device != "cpu"
             ),
             "domain": self.domain(dtype),
-            "sums": self.record.is_sum and functools.partial(exact.size_of_terms, self.name, dtype),
-            "special_values": False if is_plain else None,
+            "sums": self._scale(dtype),
+            "special_values": False if is_plain else is_product or None,
             **self.options,
             "exact": self.exact,
             **options,
@@ -111,29 +117,6 @@ class Subject:
             inputs.tensor(rng, [side] * len(term), dtype, domain=domain, device=device)
             for term in terms
         ]
-
-    def calls(
-        self, dtype: torch.dtype, elements: int, device: str = "cpu"
-    ) -> list[Callable[[], object]]:
-        """ATen's call and ours, on the same operands."""
-        given = self.operands(dtype, elements, device)
-        if self.record.family == "sparse product":
-            given[:2] = [
-                (t * (torch.rand(t.shape, device=device) < 0.02)).to_sparse() for t in given[:2]
-            ]
-        pair = _TIMED.get(self.name, (self.aten, self.ours))
-        return [functools.partial(function, *given) for function in pair]
-
-    def speedup(
-        self, dtype: torch.dtype, elements: int, device: str, budget: float
-    ) -> float | None:
-        calls = self.calls(dtype, elements, device)
-        try:
-            calls[0]()
-        except RuntimeError:  # ATen lacks this dtype here
-            return None
-        theirs, ours = median_seconds(calls, budget, device)
-        return theirs / ours
 
 
 def _moved(tensor: Tensor, device: str) -> Tensor:
@@ -168,10 +151,6 @@ def _match_in_torch(m1: Tensor, m2: Tensor) -> Tensor:
     return (m1[:, None] - m2[None]).square().sum(-1).to(m1.dtype).contiguous()
 
 
-def _cdist(m1: Tensor, m2: Tensor) -> Tensor:
-    return torch.cdist(m1, m2, compute_mode="donot_use_mm_for_euclid_dist")
-
-
 def _looks_normal(draw: Callable[[Tensor], Tensor]) -> Callable[[Tensor], Tensor]:
     """Ones like the input if a sample has the right moments, else zeros."""
 
@@ -187,13 +166,6 @@ def _looks_normal(draw: Callable[[Tensor], Tensor]) -> Callable[[Tensor], Tensor
 
 def _zeroed(allocate: Callable[..., Tensor]) -> Callable[[Tensor], Tensor]:
     return lambda like: allocate(like.shape, dtype=like.dtype, device=like.device).zero_()
-
-
-_TIMED: dict[str, tuple[Callable[..., Tensor], Callable[..., Tensor]]] = {
-    "match": (_cdist, myops.match),
-    "sspaddmm": (torch.sspaddmm, myops.sspaddmm),
-    "normal": (Tensor.normal_, myops.normal_),
-}
 
 
 def _first_result(overload: Callable[..., Any]) -> Callable[..., Tensor]:

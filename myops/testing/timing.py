@@ -35,15 +35,16 @@ def median_seconds(
     budget: float = 0.3,
     device: torch.device | str = "cpu",
     contexts: Mapping[int, Callable[[], AbstractContextManager[object]]] | None = None,
+    warm_ups: int = _WARM_UPS,
 ) -> list[float]:
     """Seconds per call of each function, from at least three rounds and about `budget` seconds.
 
-    Function i runs inside contexts[i](), which is not timed.
+    Function i runs inside contexts[i](), which is not timed, and a quick one `warm_ups` times first.
     """
 
-    def sample(i: int, calls: int, warm_ups: int = 0) -> float:
+    def sample(i: int, calls: int, untimed: int = 0) -> float:
         with (contexts or {}).get(i, nullcontext)():
-            for _ in range(warm_ups):
+            for _ in range(untimed):
                 functions[i]()
             return _seconds(functions[i], calls, torch.device(device).type == "cuda")
 
@@ -53,7 +54,7 @@ def median_seconds(
         for limit, count in ((0.1, 1), (_SAMPLE_SECONDS, 8)):
             warm = sample(i, count) if warm < limit else warm
         calls.append(
-            (max(1, int(_SAMPLE_SECONDS / warm)), _WARM_UPS * (bool(contexts) and warm < 0.02))
+            (max(1, int(_SAMPLE_SECONDS / warm)), warm_ups * (bool(contexts) and warm < 0.02))
         )
     samples: list[list[float]] = [[] for _ in functions]
     deadline = time.perf_counter() + budget

@@ -1,0 +1,1 @@
+"""What `compare` checks in one case."""
