@@ -5,6 +5,7 @@ from functools import partial
 
 import torch
 
+import myops
 from benchmarks.cases import Case, random, short
 from benchmarks.elementwise import SIZES, pair
 
@@ -15,6 +16,18 @@ def match(rows: int, device: str = "cpu") -> Case:
     name = f"match {rows}x{rows}x128, against exact cdist"
     return Case(
         name, partial(torch.ops.myops.match.default, m1, m2), exact_cdist, 10, device=device
+    )
+
+
+def nearest(width: int) -> Case:
+    query, stored = random(1, width), random(10_000, width)
+    modes = {"cdist": "use_mm_for_euclid_dist", "exact cdist": "donot_use_mm_for_euclid_dist"}
+    return Case(
+        f"match, one query among 10,000 of {width}, against the faster cdist",
+        partial(myops.match, query, stored),
+        None,
+        2,
+        others={n: partial(torch.cdist, query, stored, compute_mode=m) for n, m in modes.items()},
     )
 
 
@@ -30,6 +43,7 @@ def cases() -> Iterator[Case]:
     for dtype in (torch.float32, torch.float64):
         yield pair("normal_", f"normal_ {short(dtype)}, 1M", 4, random(1 << 20, dtype=dtype))
     yield match(1024)
+    yield from map(nearest, (128, 384, 768))
 
     def sparse(rows: int, cols: int) -> torch.Tensor:
         return (random(rows, cols) * (torch.rand(rows, cols) < 0.01)).to_sparse()

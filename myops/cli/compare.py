@@ -16,7 +16,7 @@ from myops._library import control
 from myops.cli import info, output, verdicts
 from myops.cli.errors import UsageError
 from myops.cli.options import STDOUT, json_target, names_in
-from myops.cli.verdicts import DTYPES, MISMATCH, QUICK_DTYPES, Row
+from myops.cli.verdicts import ATEN_IS_OFF, DTYPES, MISMATCH, QUICK_DTYPES, Row
 from myops.testing.speed import speedup
 from myops.testing.subjects import subjects
 
@@ -50,12 +50,13 @@ def _table(rows: list[Row], facts: dict[str, str]) -> Table:
     table = output.table("operator", "dtype", "results", ">myops ULP", ">ATen ULP", ">speed")
     table.caption = info.caption(facts)
     for row in rows:
+        is_value = any(finding.startswith("value") for finding in row.findings)  # or else a shape
         table.add_row(
             row.operator,
             row.dtype,
             row.verdict,
             error(row, row.myops_ulps),
-            error(row, row.aten_ulps),
+            "wrong" if row.verdict == ATEN_IS_OFF and not is_value else error(row, row.aten_ulps),
             "-" if row.speedup is None else f"{row.speedup:.2f}x",
             style="bold red" if row.verdict == MISMATCH else None,
         )

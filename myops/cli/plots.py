@@ -80,7 +80,8 @@ def error_figure(work: Work, device: str) -> Figure:
     for title, (subject, dtype) in zip(titles, work, strict=True):
         given, panel = subject.operands(dtype, 4096, device), panels[title]
         exact, x = subject.exact(*given), given[0].double().cpu().numpy()
-        errors = [ulp_errors(side(*given), exact) for side in (subject.ours, subject.aten)]
+        scale = sizes(*given) if callable(sizes := subject.scale(dtype)) else 0
+        errors = [ulp_errors(side(*given), exact, scale) for side in (subject.ours, subject.aten)]
         _error_axis(panel, max(np.max(own[np.isfinite(own)], initial=0) for own in errors))
         edge = panel.get_ylim()[1] / 1.08
         for label, sign, own, color in (

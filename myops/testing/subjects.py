@@ -72,7 +72,7 @@ class Subject:
             return False
         return True
 
-    def _scale(self, dtype: torch.dtype) -> bool | Callable[..., Array]:
+    def scale(self, dtype: torch.dtype) -> bool | Callable[..., Array]:
         """What the documented bound is relative to, if not to the result."""
         if self.name == "sigmoid" and dtype == torch.complex128:  # near a pole, 1 + exp(-z) cancels
             return lambda z: np.abs(self.exact(z)) ** 2
@@ -89,7 +89,7 @@ class Subject:
                 self.name, dtype if dtype.is_complex else result, has_cuda_math or device != "cpu"
             ),
             "domain": self.domain(dtype),
-            "sums": self._scale(dtype),
+            "sums": self.scale(dtype),
             "special_values": False if is_plain else is_product or None,
             **self.options,
             "exact": self.exact,

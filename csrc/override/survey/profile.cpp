@@ -54,6 +54,7 @@ void on_exit(const at::RecordFunction& call, at::ObserverContext* context) {
     ++time.calls;
     time.seconds += own;
   }
+  accounted.calls_taken = frame.before.calls_taken;  // they are not its callers' too
   accounted.seconds += own + (seconds_now() - ended);
 }
 
@@ -73,8 +74,8 @@ Profile profile() {
   const std::lock_guard lock(sums().mutex);
   Profile copy;
   for (const auto& [name, times] : sums().by_name) {
-    for (const bool has_ours : {false, true}) {
-      if (times[has_ours].calls) copy[{name, has_ours}] = times[has_ours];
+    for (const bool was_taken : {false, true}) {
+      if (times[was_taken].calls) copy[{name, was_taken}] = times[was_taken];
     }
   }
   return copy;

@@ -13,7 +13,7 @@ struct OperatorTime {
   double seconds = 0;
 };
 
-// By name, and by whether one of our kernels ran beneath.
+// By name, and by whether we took the call, so that its time is only the dispatcher's.
 using Profile = std::map<std::pair<std::string, bool>, OperatorTime>;
 
 // For all threads, while the survey is on.

@@ -112,7 +112,7 @@ class Ledger {
     }
     for (const auto& [key, time] : profile()) {
       operators.push_back(fields({{"name", key.first},
-                                  {"has_ours_beneath", key.second},
+                                  {"was_taken", key.second},
                                   {"calls", time.calls},
                                   {"seconds", time.seconds}}));
     }

@@ -6,11 +6,14 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
 
+import torch
+
 from myops import catalogue
 
 Fields = dict[str, Any]
 
 _COSTLIEST = 8
+_BURST = 8  # of trials, in which each side runs first several times
 
 
 @dataclass(frozen=True)
@@ -52,6 +55,8 @@ class Estimate:
 
 def _speedup(trials: list[Fields]) -> float:
     """For calls of one kind."""
+    # The later trials stand for most of the calls, and a model's first pass for few.
+    trials = trials[-max(_BURST, len(trials) // 2) :]
 
     def relative(side: str, turn: str) -> list[float]:
         return [own[side] / own["ours_again"] for own in trials if own["turn"] == turn]
@@ -91,15 +96,31 @@ def _covered(name: str, kinds: list[Fields], whole: float) -> Covered:
     )
 
 
+def _is_plumbing(name: str) -> bool:
+    """Whether an operator only makes a view or calls others, so that no kernel could replace it."""
+    space, _, own = name.partition("::")
+    packet = getattr(getattr(torch.ops, space), own, None)
+    overloads = [getattr(packet, key) for key in packet.overloads()] if packet else []
+    return bool(overloads) and (overloads[0].is_view or _is_composite(overloads[0]))
+
+
+def _is_composite(overload: Any) -> bool:
+    return torch._C._dispatch_has_kernel(overload.name()) and overload.has_kernel_for_dispatch_key(
+        torch._C.DispatchKey.CompositeImplicitAutograd
+    )
+
+
 def _uncovered(profile: list[Fields], whole: float) -> list[Uncovered]:
     records = [own for own in catalogue.records().values() if own.can_be_taken]
     ours = {f"aten::{packet}": own.name for own in records for packet in own.packets}
     times: dict[tuple[str, str], list[Fields]] = defaultdict(list)
     for row in profile:
-        if row["name"] not in ours and not row["name"].startswith("myops::"):
-            times[row["name"].removeprefix("aten::"), "no kernel"].append(row)
-        elif row["name"] in ours and not row["has_ours_beneath"]:
-            times[ours[row["name"]], "left or excluded"].append(row)
+        name = row["name"]
+        if name in ours:
+            if not row["was_taken"]:
+                times[ours[name], "left or excluded"].append(row)
+        elif not name.startswith(("myops::", "_myops::")) and not _is_plumbing(name):
+            times[name.removeprefix("aten::"), "no kernel"].append(row)
     found = []
     for (name, why), rows in times.items():
         seconds = sum(row["seconds"] for row in rows)
