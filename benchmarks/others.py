@@ -26,7 +26,7 @@ def nearest(width: int) -> Case:
         f"match, one query among 10,000 of {width}, against the faster cdist",
         partial(myops.match, query, stored),
         None,
-        2,
+        1,
         others={n: partial(torch.cdist, query, stored, compute_mode=m) for n, m in modes.items()},
     )
 

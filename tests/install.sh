@@ -28,6 +28,8 @@ for source in dist/*.whl dist/*.tar.gz "git+file://$root"; do
 assert myops.__file__.startswith(sys.prefix), myops.__file__
 assert "torch=={}.{}.*".format(*torch.__version__.split(".")) in importlib.metadata.requires("myops")'
   "$python" -m myops compare --quick >/dev/null
+  echo 'import subprocess, sys; subprocess.run([sys.executable, "-c", "import torch; torch.ones(1)"])' >parent.py
+  "$python" -m myops run --json parent.py 2>/dev/null | grep -q '"workers": 1'
   "$python" -m pip uninstall --quiet --yes myops
   echo "$source works"
 done

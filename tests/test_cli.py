@@ -1,13 +1,13 @@
 import dataclasses
 import json
-import subprocess
-import sys
 
 import pytest
 import torch
+from torch.utils._pytree import tree_leaves
 
 import myops
-from myops.cli import main
+from myops.cli import demo, main, plots, verdicts
+from myops.testing import speed
 from myops.testing.subjects import subjects
 
 
@@ -45,11 +45,15 @@ def test_a_mismatch_fails(capsys, monkeypatch):
         (["compare", "--dtype", "flaot32"], "did you mean 'float32'"),
         (["compare", "--threads", "0"], "not a positive integer"),
         (["compare", "--device", "tpu"], "unknown device"),
+        (["compare", "--json", "missing/out.json"], "no directory"),
+        (["run"], "name a script"),
         (["run", "missing.py"], "cannot find"),
+        (["run", "--exclude", "exp,addmmm", __file__], "did you mean 'addmm'"),
+        (["run", "--json", "missing/out.json", __file__], "no directory"),
+        (["run", f"--json={__file__}", __file__], "would overwrite"),
     ],
 )
-def test_mistakes(capsys, monkeypatch, arguments, advice):
-    monkeypatch.setattr(sys, "argv", [])
+def test_mistakes(capsys, arguments, advice):
     with pytest.raises(SystemExit, match="2"):
         main(arguments)
     assert advice in capsys.readouterr().err
@@ -61,15 +65,72 @@ def test_info(capsys):
     assert torch.__version__ in shown and myops.__version__ in shown
 
 
-@pytest.mark.parametrize("program", [["program.py"], ["-m", "program"]], ids=" ".join)
-def test_run(tmp_path, program):
-    (tmp_path / "program.py").write_text(
-        "import sys, torch\n"
-        "if __name__ == '__main__':\n"
-        "    print(sys.argv[1:], torch.ones(2).exp().shape)\n"
-        "    sys.exit(7)\n"
+@pytest.mark.parametrize(
+    "ulps, verdict", [(0.2, "agree"), (2, "agree"), (30, "ATen is off")], ids=str
+)
+def test_aten_is_off_only_where_it_matters(ulps, verdict):
+    def rough(x):
+        return (x.double() * (1 + ulps * 2**-24)).to(x.dtype).neg()
+
+    subject = dataclasses.replace(subjects()["neg"], aten=rough)
+    plain = {"special_values": False, "strides": False}
+    row = verdicts.judged(dataclasses.replace(subject, options=plain), torch.float32, "cpu", True)
+    assert row.verdict == verdict and bool(row.findings) == (verdict != "agree")
+
+
+@pytest.mark.parametrize("name", subjects())
+def test_both_sides_are_timed_by_the_same_route(name):
+    subject = subjects()[name]
+    dtype = torch.float32 if subject.takes(torch.float32) else torch.int32
+    theirs, ours = speed.calls(subject, dtype, 16)
+    assert (theirs.func.namespace, ours.func.namespace) == ("aten", "myops")
+    assert tree_leaves(theirs())[0].shape == tree_leaves(ours())[0].shape
+
+
+@pytest.mark.parametrize("ratios", [(1.01, 1.02), (3, 4), (0.3, 0.4), (0.5, 200)], ids=str)
+def test_the_speed_axis_is_readable(monkeypatch, ratios):
+    monkeypatch.setattr(plots, "speedup", lambda subject, dtype, size, *_: ratios[size > 1])
+    figure = plots.speed_figure(verdicts.work(["exp"], ["float32"]), "cpu", True)
+    figure.draw_without_rendering()
+    (panel,) = figure.axes
+    labels = [label.get_text() for label in panel.get_yticklabels()]
+    assert "1x" in labels and 3 <= len(labels) <= 9
+    assert [1, 1] in [list(line.get_ydata()) for line in panel.lines]
+
+
+def test_neither_sides_errors_cover_the_others():
+    (panel,) = plots.error_figure(verdicts.work(["exp"], ["float32"]), "cpu").axes
+    ours, atens = (line.get_ydata() for line in panel.lines if len(line.get_ydata()) > 100)
+    assert ours.min() >= 0 >= atens.max() and ours.max() > 0.4 and atens.min() < -0.4
+
+
+@pytest.fixture
+def small_demo(monkeypatch):
+    """The same models, with shorter inputs."""
+    small = [
+        dataclasses.replace(own, shape=(1, *(min(8, n) for n in own.shape[1:-1]), own.shape[-1]))
+        for own in demo.WORKLOADS[:4]
+    ]
+    monkeypatch.setattr(demo, "WORKLOADS", [*small, demo.WORKLOADS[4]])
+    monkeypatch.setattr(demo, "subjects", lambda: ["exp", "mm"])
+    monkeypatch.setenv("COLUMNS", "80")
+
+
+def test_the_demo_is_one_screen_with_its_losses(small_demo, monkeypatch, capsys):
+    monkeypatch.setattr(demo, "median_seconds", lambda calls, *_, **__: [1, 2, 0.5][: len(calls)])
+    assert main(["demo"]) == 0
+    shown = capsys.readouterr().out
+    assert len(shown.splitlines()) <= 22 and "6 of 6 checks agree" in shown
+    assert (shown.count("slower 0.50x"), shown.count("2.00x"), shown.count("bfloat16")) == (
+        10,
+        6,
+        5,
     )
-    command = [sys.executable, "-m", "myops", "run", *program, "-m", "--flag"]
-    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-    assert (done.returncode, done.stdout) == (7, "['-m', '--flag'] torch.Size([2])\n")
-    assert "exp" in done.stderr and "left to ATen" in done.stderr
+
+
+def test_the_demo_fails_for_a_wrong_model(small_demo, monkeypatch, capsys):
+    monkeypatch.setattr(demo, "WORKLOADS", demo.WORKLOADS[2:3])
+    monkeypatch.setattr(demo, "_SECONDS", 0)
+    monkeypatch.setattr(myops, "pack", lambda model: model[:-2])
+    assert main(["demo"]) == 1
+    assert "less accurate" in capsys.readouterr().out

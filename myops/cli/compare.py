@@ -86,7 +86,7 @@ def main(options: argparse.Namespace) -> int:
         rows.append(row)
     facts = info.facts() | {"device": options.device}
     if json != STDOUT:
-        Console().print(_table(rows, facts), verdicts.tally(rows), highlight=False)
+        Console().print(_table(rows, facts), verdicts.tally(rows), sep="\n", highlight=False)
     if json:
         output.write_json({"machine": facts, "results": list(map(dataclasses.asdict, rows))}, json)
     if options.plot:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
+from rich import box
 from rich.console import Console
 from rich.progress import track
 from rich.table import Column, Table
@@ -16,14 +17,11 @@ Step = TypeVar("Step")
 
 def table(*titles: str) -> Table:
     """A title that starts with ">" is that of a column of numbers."""
-    return Table(
-        *(
-            Column(
-                own.removeprefix(">"), justify="right" if own[0] == ">" else "left", overflow="fold"
-            )
-            for own in titles
-        )
-    )
+    columns = [
+        Column(own.lstrip(">"), justify="right" if own[0] == ">" else "left", overflow="fold")
+        for own in titles
+    ]
+    return Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False)
 
 
 def progress(steps: Sequence[Step], doing: str) -> Iterable[Step]:

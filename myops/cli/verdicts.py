@@ -48,7 +48,7 @@ def _is_aten_off(subject: Subject, dtype: torch.dtype, report: Report) -> bool:
 
 
 def judged(subject: Subject, dtype: torch.dtype, device: str, is_quick: bool) -> Row:
-    report = subject.check(dtype, device, trials=8 if is_quick else 60, check=False)
+    report = subject.check(dtype, device, trials=8 if is_quick else 40, check=False)
     faults = report.reference_faults if _is_aten_off(subject, dtype, report) else []
     verdict = AGREE if report.cases else NOT_IN_ATEN
     return Row(

@@ -74,6 +74,8 @@ def _omissions(
     elif not source.special_values:
         found["large and special values"] = why_ordinary
     if isinstance(source, Generator):
+        if not source.may_be_empty:
+            found["empty tensors"] = "empty=False"
         for letter, size in source.limited.items():
             name = "..." if letter in signatures.LEADING else letter
             why = "the work grows too fast along it" + "; sizes= asks for more" * (name != "...")
@@ -96,6 +98,7 @@ def compare(
     domain: Domain | None = None,
     special_values: SpecialValues | None = None,
     mutates: Sequence[int] = (),
+    empty: bool = True,
     strides: bool = True,
     meta: bool = True,
     gradients: bool = True,
@@ -151,6 +154,7 @@ def compare(
             batch_invariant,  # type: ignore[arg-type]
             device or "cpu",
             trials,
+            empty,
         )
         tensors, usual_dtypes = len(signature.terms), list(FLOATS)
     limit = ulps if ulps is None or callable(ulps) else lambda _: ulps

@@ -54,6 +54,7 @@ class Generator:
     batch: bool | str
     device: torch.device | str
     trials: int
+    may_be_empty: bool
     # The letters that the reference's cost kept short, and at what size.
     limited: dict[str, int] = field(default_factory=dict)
 
@@ -64,9 +65,12 @@ class Generator:
                 yield self._long_case(rng, dtype, long_cases)
                 long_cases += 1
                 continue
-            sizes = self._fitted(self._short_sizes(rng), {})
             values = self._extreme(rng, dtype, trial // 2) if trial % 2 else _Values()
-            yield self._case(rng, dtype, sizes, values)
+            sizes = self._short_sizes(rng, self.may_be_empty)
+            # A sort of values comes up only a few times, so it needs room to show.
+            if has_room := values.is_special and self._has_extremes(dtype):
+                sizes = {letter: max(size, 3) for letter, size in sizes.items()}
+            yield self._case(rng, dtype, self._fitted(sizes, {}), values, has_room)
         for letter, own in self.sizes.items():
             for size in own:
                 yield from self._asked_cases(rng, dtype, letter, size)
@@ -77,7 +81,7 @@ class Generator:
         letters = dict.fromkeys(self.signature.lead.letters[::-1] + self.signature.letters)
         return "".join(letters) + LEADING[-1] * self.signature.has_ellipsis
 
-    def _short_sizes(self, rng: random.Random, may_be_empty: bool = True) -> dict[str, int]:
+    def _short_sizes(self, rng: random.Random, may_be_empty: bool) -> dict[str, int]:
         counts = (0, 1, 1, 2, 3) if self.signature.letters else (0, 1, 1, 2, 2, 3, 4)
         leading = rng.choice(counts) * self.signature.has_ellipsis
         letters = LEADING[len(LEADING) - leading :] + self.signature.letters
@@ -109,9 +113,8 @@ class Generator:
         """Climbs the long sizes for as long as the next one promises to be cheap."""
         if letter in self.limited:
             return min(wanted, self.limited[letter])
-        size, before = _SHORT[-1], 0
-        for larger in _LONG:
-            ones = dict.fromkeys(self.signature.letters, 1)
+        size, before, ones = 1, 0, dict.fromkeys(self.signature.letters, 1)
+        for larger in (*_SHORT, *_LONG):
             if size >= wanted:
                 break
             is_cheap = self.signature.elements(ones | {letter: larger}) <= _MOST_ELEMENTS

@@ -70,7 +70,7 @@ class Report:
         return ["\n".join(["Not checked:", *lines])] if lines else []
 
     def __str__(self) -> str:
-        verdict = f"{'Passed' if self.passed else 'Failed'}, with {self.cases} cases compared."
+        verdict = f"{'Passed' if self.passed else 'Failed'}, with {self.cases} case{'s' * (self.cases != 1)} compared."
         worst = "\n".join(["Worst errors:", *map(self._worst, self.candidate_errors)])
         findings = map(str, (*self.failures, *self.reference_faults))
         return "\n\n".join(

@@ -78,6 +78,15 @@ class Subject:
             return lambda z: np.abs(self.exact(z)) ** 2
         return self.record.is_sum and functools.partial(exact.size_of_terms, self.name, dtype)
 
+    def _from_aten(self, tensors: list[Tensor]) -> Tensor:
+        """In the layout of docs/differences.md: that of expanded operands, not of their copies."""
+        result = self.aten(*tensors)
+        is_converted = inputs.is_inexact(result.dtype) and not inputs.is_inexact(tensors[0].dtype)
+        if not (is_converted and any(0 in tensor.stride() for tensor in tensors)):
+            return result
+        alike = [result.new_empty_strided(tensor.shape, tensor.stride()) for tensor in tensors]
+        return self.aten(*alike).copy_(result)
+
     def check(
         self, dtype: torch.dtype, device: str = "cpu", has_cuda_math: bool = False, **options: Any
     ) -> Report:
@@ -98,7 +107,7 @@ class Subject:
 
         # ATen lacks some dtypes on CUDA, so its CPU kernels are the reference there too.
         def reference(*tensors: Tensor) -> Tensor:
-            return self.aten(*(_moved(tensor, "cpu") for tensor in tensors)).to(device)
+            return self._from_aten([_moved(tensor, "cpu") for tensor in tensors]).to(device)
 
         return compare(
             self.ours, reference, self.signature, dtypes=[dtype], device=device, **settings

@@ -39,7 +39,8 @@ def median_seconds(
 ) -> list[float]:
     """Seconds per call of each function, from at least three rounds and about `budget` seconds.
 
-    Function i runs inside contexts[i](), which is not timed, and a quick one `warm_ups` times first.
+    Function i runs inside contexts[i](), which is not timed. With contexts, a quick function is
+    called `warm_ups` times before each sample.
     """
 
     def sample(i: int, calls: int, untimed: int = 0) -> float:

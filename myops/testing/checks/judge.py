@@ -53,7 +53,9 @@ def _run_both(trial: Trial) -> bool:
         if not isinstance(got, Exception) and not isinstance(expected, NotImplementedError):
             trial.fail("error", f"returns, but the reference raises {described(expected)}")
     elif isinstance(got, Exception):
-        trial.fail("error", f"raises {described(got)}")
+        is_empty = not trial.case.form and any(tensor.numel() == 0 for tensor in tensors)
+        advice = "If it need not take empty tensors, pass empty=False." * is_empty
+        trial.fail("error", f"raises {described(got)}", advice)
     else:
         trial.got, trial.expected = got, expected
         return True
