@@ -263,6 +263,17 @@ def test_a_reference_that_refuses_everything_shows_why():
         assert all(failure.culprit != "candidate" for failure in report.failures)
 
 
+def test_exact_judges_alone_where_the_reference_lacks_a_dtype():
+    def lacking(x):
+        raise NotImplementedError("no floats")
+
+    options = {"exact": lambda x: x.double() * 2, "dtypes": "float32", "check": False}
+    report = compare(double, lacking, trials=8, **options)
+    assert report.passed and "no floats" in report.unchecked["agreement with the reference"]
+    assert "the candidate 0 ULP\n" in str(report)
+    assert kinds(compare(wrong_tail, lacking, trials=8, **options)) == ["value"]
+
+
 def test_the_report_says_what_was_not_checked():
     def picky(x):
         if x.dtype == torch.float16:

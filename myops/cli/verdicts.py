@@ -50,7 +50,7 @@ def _is_aten_off(subject: Subject, dtype: torch.dtype, report: Report) -> bool:
 def judged(subject: Subject, dtype: torch.dtype, device: str, is_quick: bool) -> Row:
     report = subject.check(dtype, device, trials=8 if is_quick else 40, check=False)
     faults = report.reference_faults if _is_aten_off(subject, dtype, report) else []
-    verdict = AGREE if report.cases else NOT_IN_ATEN
+    verdict = AGREE if dtype in report.reference_errors else NOT_IN_ATEN
     return Row(
         subject.name,
         inputs.name_of(dtype),

@@ -23,6 +23,12 @@ def widened(value: Tensor | Array) -> Array:
         return array.astype(wide) if wide else array
 
 
+def rounded(values: Array, dtype: torch.dtype) -> Tensor:
+    usual = {"f": np.float64, "c": np.complex128}.get(values.dtype.kind)
+    with np.errstate(all="ignore"):
+        return torch.from_numpy(np.array(values, usual)).to(dtype)
+
+
 def spacing(size: Array, dtype: torch.dtype) -> Array:
     """One ULP of numbers of this size."""
     info = torch.finfo(dtype)

@@ -12,7 +12,7 @@ from myops.testing.checks.trial import Rules, Trial, described
 from myops.testing.report import Failure, Report, listed
 from myops.testing.reproduction import code_of, outline_of, smallest
 
-_VALUES = "values"
+_VALUES, _AGREEMENT = "values", "agreement with the reference"
 
 
 @dataclass
@@ -57,12 +57,16 @@ class Findings:
     def add(self, dtype: torch.dtype, trial: Trial) -> None:
         self._trials += 1
         coverage = dict(trial.coverage)
-        if trial.refusal:
+        if trial.refusal and trial.errors:
+            coverage[_VALUES] = None
+            coverage[_AGREEMENT] = f"it raises {described(trial.refusal)}, so only exact= judges"
+            self._add_errors(dtype, trial.errors[:1], trial.is_counted)
+        elif trial.refusal:
             self.refusal = self.refusal or trial.refusal
             coverage[_VALUES] = f"the reference raises {described(trial.refusal)}"
             self._refusals[dtype].append(f"the reference raises {described(trial.refusal)}")
         elif trial.errors:
-            coverage[_VALUES] = None
+            coverage[_VALUES] = coverage[_AGREEMENT] = None
             self._add_errors(dtype, trial.errors, trial.is_counted)
         else:
             coverage[_VALUES] = "no case gave both sides tensors of the same shapes and dtypes"
@@ -76,13 +80,13 @@ class Findings:
             if _clarity(fault, trial.case) > _clarity(sighting.fault, sighting.case):
                 sighting.fault, sighting.case = fault, trial.case
 
-    def _add_errors(self, dtype: torch.dtype, errors: tuple[float, float], counted: bool) -> None:
+    def _add_errors(self, dtype: torch.dtype, errors: Sequence[float], counted: bool) -> None:
         report = self._report
         report.cases += 1
         if counted:
             report.counted.add(dtype)
         tables = (report.candidate_errors, report.reference_errors)
-        for worst, error in zip(tables, errors, strict=True):
+        for worst, error in zip(tables, errors, strict=False):
             worst[dtype] = max(worst.get(dtype, 0), error)
 
     @property

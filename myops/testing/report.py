@@ -62,15 +62,16 @@ class Report:
                 return f"{value:.0f} wrong"
             return "a wrong special value" if math.isinf(value) else f"{value:.3g} ULP"
 
-        own, theirs = error(self.candidate_errors[dtype]), error(self.reference_errors[dtype])
-        return f"- {name_of(dtype)}: the candidate {own}, the reference {theirs}"
+        sides = {"candidate": self.candidate_errors, "reference": self.reference_errors}
+        parts = [f"the {side} {error(own[dtype])}" for side, own in sides.items() if dtype in own]
+        return f"- {name_of(dtype)}: {', '.join(parts)}"
 
     def omissions(self) -> list[str]:
         lines = [f"- {what}: {why}" for what, why in self.unchecked.items()]
         return ["\n".join(["Not checked:", *lines])] if lines else []
 
     def __str__(self) -> str:
-        verdict = f"{'Passed' if self.passed else 'Failed'}, with {self.cases} case{'s' * (self.cases != 1)} compared."
+        verdict = f"{'Passed' if self.passed else 'Failed'}. Cases compared: {self.cases}."
         worst = "\n".join(["Worst errors:", *map(self._worst, self.candidate_errors)])
         findings = map(str, (*self.failures, *self.reference_faults))
         return "\n\n".join(

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from myops.testing import inputs
+from myops.testing.accuracy import rounded
 from myops.testing.cases import Case
 from myops.testing.checks.batches import check_batches
 from myops.testing.checks.descriptions import check_meta, difference
@@ -14,7 +15,7 @@ from myops.testing.checks.gradients import check_gradients
 from myops.testing.checks.precise import precise_results
 from myops.testing.checks.trial import Rules, Trial, described
 from myops.testing.checks.values import check_values
-from myops.testing.nests import tensors_of
+from myops.testing.nests import Results, tensors_of
 
 
 def _is_unchanged(before: Tensor, after: Tensor) -> bool:
@@ -36,6 +37,19 @@ def _check_writes(trial: Trial, given: Sequence[Tensor], has_raised: bool) -> bo
     return True
 
 
+def _check_against_exact_alone(trial: Trial, got: Results) -> None:
+    trial.got = trial.expected = got
+    if not _has_exact_shapes(trial):
+        trial.fail("shape", "it is not that of the exact result")
+        return
+    precise = precise_results(trial, trial.case.tensors)
+    assert not isinstance(precise, str)
+    trial.expected = {
+        path: rounded(precise[path].values, own.dtype) for path, own in tensors_of(got).items()
+    }
+    check_values(trial)
+
+
 def _run_both(trial: Trial) -> bool:
     """Whether there are results to compare."""
     rules, tensors = trial.rules, trial.case.tensors
@@ -50,8 +64,12 @@ def _run_both(trial: Trial) -> bool:
     if not _check_writes(trial, given, isinstance(got, Exception)):
         return False
     if isinstance(expected, Exception):
-        if not isinstance(got, Exception) and not isinstance(expected, NotImplementedError):
+        if isinstance(got, Exception):
+            return False
+        if not isinstance(expected, NotImplementedError):
             trial.fail("error", f"returns, but the reference raises {described(expected)}")
+        elif rules.exact:
+            _check_against_exact_alone(trial, got)
     elif isinstance(got, Exception):
         is_empty = not trial.case.form and any(tensor.numel() == 0 for tensor in tensors)
         advice = "If it need not take empty tensors, pass empty=False." * is_empty
