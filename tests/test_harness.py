@@ -1,7 +1,9 @@
 """myops.testing.compare, on operators that are broken on purpose."""
 
 import dataclasses
+import math
 
+import numpy as np
 import pytest
 import torch
 import torch.nn.functional as F
@@ -159,6 +161,77 @@ def test_right_gradients_pass_however_they_round_or_split_ties():
     compare(larger, torch.maximum, 2, dtypes=NARROW, special_values=False, strides=False)
 
 
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+@pytest.mark.parametrize(
+    "operator", [F.mse_loss, lambda a, b: (a - b) / 1000 + 1000], ids=["a mean", "an offset"]
+)
+def test_a_small_gradient_is_judged_by_its_own_size(operator, dtype):
+    def negated(*both):
+        result = operator(*both)
+        return result.detach() + (result.detach() - result)
+
+    examples = [(torch.randn(256, 1024), torch.randn(256, 1024))]
+    report = compare(negated, operator, examples=examples, dtypes=dtype, check=False)
+    assert kinds(report) == ["gradient"]
+
+
+@pytest.mark.parametrize(
+    "candidate, detail",
+    [
+        (with_backward(torch.sin, lambda x, g: g * x.data.cos_()), "changes an input"),
+        (with_backward(torch.sin, lambda x, g: g.mul_(x.cos())), "changes the gradient"),
+        (lambda x: x.sin() + x.requires_grad, "when its inputs require gradients"),
+    ],
+)
+def test_faults_that_only_training_meets(candidate, detail):
+    with pytest.raises(AssertionError, match=detail):
+        compare(candidate, torch.sin, examples=[torch.randn(5)], dtypes="float32")
+
+
+def test_a_formula_that_cancels_on_both_sides_passes_in_float64():
+    def gelu(x):
+        return 0.5 * x * (1 + torch.erf(x / math.sqrt(2)))
+
+    compare(gelu, F.gelu, dtypes="float64", special_values=False, strides=False)
+    with pytest.raises(AssertionError, match=r"the two differ.*\n.*exact="):
+        compare(lambda x: gelu(x.float()).double(), F.gelu, dtypes="float64", trials=4)
+
+
+def test_both_sides_draw_the_same_random_numbers():
+    def drawing(x):
+        return torch.bernoulli(x.sigmoid())
+
+    state = torch.get_rng_state()
+    compare(F.dropout, F.dropout, "mn", dtypes="float32", trials=12)
+    assert torch.equal(state, torch.get_rng_state())
+    report = compare(torch.ones_like, drawing, examples=[torch.randn(64)], check=False)
+    assert "value" in kinds(report)
+
+
+def test_the_references_limits_are_not_the_candidates_faults():
+    def widening(x):
+        return torch.fft.fft(x.double()).real.to(x.dtype)
+
+    def in_numpy(x):
+        return torch.from_numpy(np.asarray(np.sin(x.numpy())))
+
+    spectrum = lambda x: torch.fft.fft(x).real  # noqa: E731
+    report = compare(widening, spectrum, examples=[torch.randn(8)], strides=False)
+    assert "values in float16, bfloat16" in report.unchecked
+    assert compare(torch.sin, in_numpy, "mn", dtypes="float32", strides=False).cases == 40
+    lookup = [(torch.randint(10, (4, 30)), torch.randn(10, 8))]
+    compare(lambda index, table: table[index], F.embedding, examples=lookup, strides=False)
+
+
+def test_an_input_that_only_the_candidate_takes_is_a_fault():
+    def picky(x):
+        assert x.dim() < 3, "too many dimensions"
+        return x * 2
+
+    report = compare(double, picky, dtypes="float32", strides=False, check=False)
+    assert "returns, but the reference raises" in report.failures[0].detail
+
+
 def test_only_ulps_holds_a_candidate_to_more_than_the_reference():
     def cancelling(x):
         return x.exp() - 1
@@ -221,6 +294,23 @@ def test_a_changed_input_is_a_result():
     assert (
         "in input 0" in compare(scaling(3), scaling(2), check=False, **options).failures[0].detail
     )
+
+
+@pytest.mark.parametrize("returns", [lambda x: None, lambda x: x, torch.neg])
+def test_a_changed_input_is_judged_beside_exact(returns):
+    def scaling(factor):
+        return lambda x: (x.mul_(2), x.clone() if factor != 2 else x, x.mul_(factor / 2))[1]
+
+    def side(factor):
+        return lambda x: returns(scaling(factor)(x))
+
+    def exact(x):
+        return returns(x.double() * 2)
+
+    options = {"examples": [torch.randn(4)], "mutates": 0, "exact": exact, "dtypes": "float32"}
+    options["gradients"] = False
+    assert compare(side(2), side(2), **options).cases
+    assert "in input 0" in compare(side(3), side(2), check=False, **options).failures[0].detail
 
 
 def test_one_fault_is_reported_once():

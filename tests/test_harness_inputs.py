@@ -175,6 +175,8 @@ X = torch.ones(2, 3)
         ({"examples": [X.to_sparse()]}, "plain tensors"),
         ({"examples": [X], "batch_invariant": [1]}, "names a tensor"),
         ({"dtypes": "flaot32"}, "did you mean 'float32'"),
+        ({"inputs": "mn", "sizes": [768]}, "by letter"),
+        ({"ulps": {torch.float32: 8}}, "a number or a function"),
         ({"dtypes": []}, "empty"),
         ({"mutates": [1]}, "numbered 0 to 0"),
         ({"special_values": "all"}, "finite"),

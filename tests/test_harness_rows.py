@@ -132,6 +132,14 @@ def test_a_result_that_is_slightly_off_fails(name):
     assert not run(name, off, dtypes="float32", gradients=False, trials=12).passed
 
 
+@pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
+def test_a_sum_that_drops_terms_fails(dtype):
+    cut, whole = (lambda x, n=n: x[:, :n].sum(-1) for n in (4096, None))
+    assert not compare(
+        cut, whole, "mn", dtypes=dtype, gradients=False, trials=6, check=False
+    ).passed
+
+
 def test_a_variance_that_cancels_fails():
     cancelling = functools.partial(layer_norm, variance=lambda x: mean(x * x) - mean(x) ** 2)
     assert not run("layer_norm", cancelling, dtypes="float32", gradients=False).passed

@@ -167,6 +167,31 @@ def test_comparing_finds_differences_and_costs_within_bounds(run):
     assert sum(row["share"] for row in (*covered.values(), *uncovered.values())) <= 1
 
 
+def test_comparing_survives_what_a_program_does_to_its_process(run):
+    source = """
+        import io, os, signal, sys, numpy, torch
+        torch.set_num_threads(2)
+        torch.tensor([1.0] * 5000).exp()  # for which ATen starts threads, and we do not
+        shared = numpy.ones(4, "float32")
+        torch.from_numpy(shared).add_(torch.from_numpy(shared))
+        if os.fork() == 0:
+            signal.alarm(60)
+            torch.rand(2**20).neg()
+            sys.exit(0)
+        assert os.wait()[1] == 0
+        with torch._subclasses.FakeTensorMode():
+            torch.empty(2, 2) @ torch.empty(2, 2)
+        sys.stdout.close()
+        sys.stdout = sys.stderr = io.StringIO()
+    """
+    done = run(source, "--compare", "--json", "program.py")
+    assert done.returncode == 0 and "Estimated gain" in done.stderr, done.stderr
+    summary = json.loads(done.stdout)
+    assert summary["workers"] == 1 and by_operator(summary["calls"])["neg"]["taken"] == 1
+    assert by_operator(summary["comparison"]["covered"])["add"]["largest_difference"] == 0
+    assert "mm" not in by_operator(summary["comparison"]["uncovered"])
+
+
 def kind(operator, seconds, trials=()):
     fields = ("turn", "ours", "aten", "ours_again")
     differences = {"difference": 0.0, "relative_difference": 0.0}

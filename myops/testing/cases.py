@@ -1,9 +1,11 @@
 """One call that `compare` makes of both sides."""
 
+import zlib
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+import torch
 from torch import Tensor
 from torch.utils._pytree import tree_map_only
 
@@ -33,10 +35,17 @@ class Case:
 
     def call(self, operator: Callable[..., Any], tensors: Sequence[Tensor]) -> Any:
         """With `tensors` in place of the case's own."""
-        if self.form is None:
-            return operator(*tensors)
-        args, kwargs = tree_map_only(Slot, lambda slot: tensors[slot.index], self.form)
-        return operator(*args, **kwargs)
+        args, kwargs = tensors, dict[str, Any]()
+        if self.form:
+            args, kwargs = tree_map_only(Slot, lambda slot: tensors[slot.index], self.form)
+        # Every call of a case draws the same random numbers, and the user's stream is kept.
+        seed = zlib.crc32(repr([(own.shape, own.stride()) for own in self.tensors]).encode())
+        gpus = sorted({own.device.index for own in tensors if own.is_cuda})
+        with torch.random.fork_rng(gpus):
+            torch.default_generator.manual_seed(seed)
+            for index in gpus:
+                torch.cuda.default_generators[index].manual_seed(seed)
+            return operator(*args, **kwargs)
 
     @property
     def longest(self) -> int:

@@ -1,6 +1,7 @@
 """Runs a candidate and a reference on many inputs, and says which of them is wrong."""
 
 import difflib
+import numbers
 import random
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
@@ -97,7 +98,7 @@ def compare(
     sums: bool | Operator | None = None,
     domain: Domain | None = None,
     special_values: SpecialValues | None = None,
-    mutates: Sequence[int] = (),
+    mutates: int | Sequence[int] = (),
     empty: bool = True,
     strides: bool = True,
     meta: bool = True,
@@ -157,6 +158,9 @@ def compare(
             empty,
         )
         tensors, usual_dtypes = len(signature.terms), list(FLOATS)
+    if not (ulps is None or callable(ulps) or isinstance(ulps, numbers.Real)):
+        raise _refuse(f"ulps is a number or a function of the dtype, not {ulps!r}", TypeError)
+    mutates = [mutates] if isinstance(mutates, int) else mutates
     limit = ulps if ulps is None or callable(ulps) else lambda _: ulps
     rules = Rules(
         candidate, reference, exact, limit, sums or False, mutates, strides, meta, gradients

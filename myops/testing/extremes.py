@@ -55,9 +55,15 @@ def extremes(dtype: torch.dtype, finite_only: bool, has_wider_result: bool) -> l
     return found
 
 
-def rising(domain: Domain, factor: float = 1) -> Distortion:
-    """Values that spread out along a long row, so that no part of it can stand for the whole."""
+def rising(domain: Domain, factor: float, is_one_sided: bool) -> Distortion:
+    """Values that spread out along a long row, so that no part of it can stand for the whole.
+
+    Those on one side of the middle do not cancel, so a sum that drops some shows even in 16 bits.
+    """
     middle = sum(domain) / 2
-    return lambda drawn, _: (
-        factor * (middle + (drawn - middle) * np.geomspace(1 / 16, 1, len(drawn)))
-    )
+
+    def distort(drawn: np.ndarray, _: np.random.Generator) -> np.ndarray:
+        offsets = np.abs(drawn - middle) if is_one_sided else drawn - middle
+        return factor * (middle + offsets * np.geomspace(1 / 16, 1, len(drawn)))
+
+    return distort

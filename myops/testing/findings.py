@@ -52,6 +52,8 @@ class Findings:
         self._sightings: dict[tuple[str, bool], _Sighting] = {}
         # For each check and dtype, why it was not made; None once it has been.
         self._coverage: dict[str, dict[torch.dtype, str | None]] = defaultdict(dict)
+        # Inputs that only the candidate takes. They count unless the reference lacks the dtype.
+        self._overreaches: dict[torch.dtype, tuple[Failure, Case]] = {}
         self._refusals: dict[torch.dtype, list[str]] = defaultdict(list)
 
     def add(self, dtype: torch.dtype, trial: Trial) -> None:
@@ -74,11 +76,17 @@ class Findings:
             if self._coverage[check].setdefault(dtype, why) and not why:
                 self._coverage[check][dtype] = None
         for fault in trial.faults:
-            key = (fault.kind, fault.culprit == "reference")
-            sighting = self._sightings.setdefault(key, _Sighting(fault, trial.case))
-            sighting.dtypes[dtype] = None
-            if _clarity(fault, trial.case) > _clarity(sighting.fault, sighting.case):
-                sighting.fault, sighting.case = fault, trial.case
+            if trial.refusal and fault.kind == "error":
+                self._overreaches.setdefault(dtype, (fault, trial.case))
+            else:
+                self._sight(dtype, fault, trial.case)
+
+    def _sight(self, dtype: torch.dtype, fault: Failure, case: Case) -> None:
+        key = (fault.kind, fault.culprit == "reference")
+        sighting = self._sightings.setdefault(key, _Sighting(fault, case))
+        sighting.dtypes[dtype] = None
+        if _clarity(fault, case) > _clarity(sighting.fault, sighting.case):
+            sighting.fault, sighting.case = fault, case
 
     def _add_errors(self, dtype: torch.dtype, errors: Sequence[float], counted: bool) -> None:
         report = self._report
@@ -99,10 +107,11 @@ class Findings:
 
     def report(self, omissions: dict[str, str]) -> Report:
         report = self._report
+        for dtype, overreach in self._overreaches.items():
+            if dtype in report.candidate_errors:
+                self._sight(dtype, *overreach)
         for sighting in self._sightings.values():
             fault = _minimal(self.rules, sighting)
-            if self.is_all_refused and fault.kind == "error":
-                fault = replace(fault, culprit="unknown")
             found = report.reference_faults if fault.culprit == "reference" else report.failures
             found.append(fault)
         for check, reasons in self._coverage.items():

@@ -4,6 +4,7 @@ import math
 import random
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, Literal
 
 import torch
@@ -121,7 +122,7 @@ class Generator:
             if is_cheap and size in _LONG:
                 probe = self._case(random.Random(0), dtype, ones | {letter: size}, _Values(), True)
                 try:
-                    made = elements_made(lambda: self.reference(*probe.tensors))  # noqa: B023
+                    made = elements_made(partial(probe.call, self.reference, probe.tensors))
                 except Exception:  # the cases will show why
                     return min(wanted, larger)
                 growth = made / before if before else (larger / size) ** 2
@@ -145,7 +146,7 @@ class Generator:
         if is_large:
             size = self._affordable(dtype, letter, _USUAL_LONG)
         sizes = self._fitted(self._short_sizes(rng, False), {letter: size}, _MOST_LONG_ROWS)
-        return self._case(rng, dtype, sizes, self._rising(is_large), is_whole=True)
+        return self._case(rng, dtype, sizes, self._rising(is_large, is_repeat), is_whole=True)
 
     def _asked_cases(
         self, rng: random.Random, dtype: torch.dtype, letter: str, size: int
@@ -161,9 +162,10 @@ class Generator:
     def _has_extremes(self, dtype: torch.dtype) -> bool:
         return bool(self.special_values and self.signature.letters and inputs.is_inexact(dtype))
 
-    def _rising(self, is_large: bool) -> _Values:
+    def _rising(self, is_large: bool, is_repeat: bool = False) -> _Values:
+        is_one_sided = bool(self.signature.letters) and not is_large and not is_repeat
         factor = extremes.LARGE.factor if is_large else 1
-        return _Values(is_large, distortion=extremes.rising(self.domain, factor))
+        return _Values(is_large, distortion=extremes.rising(self.domain, factor, is_one_sided))
 
     def _extreme(self, rng: random.Random, dtype: torch.dtype, index: int) -> _Values:
         if not self.special_values:

@@ -116,6 +116,10 @@ def storage_bytes(source: Tensor) -> Tensor:
     return torch.empty(0, dtype=torch.uint8, device=source.device).set_(source.untyped_storage())
 
 
+def has_same_memory(a: Tensor, b: Tensor) -> bool:
+    return torch.equal(storage_bytes(a), storage_bytes(b))
+
+
 def like_on(source: Tensor, stored: Tensor) -> Tensor:
     """The same view of another storage."""
     view = torch.empty(0, dtype=source.dtype, device=stored.device)

@@ -73,6 +73,8 @@ MOST_ASKED_ELEMENTS = 1 << 24
 def checked_sizes(
     signature: Signature, sizes: Mapping[str, int | Sequence[int]]
 ) -> dict[str, list[int]]:
+    if not isinstance(sizes, Mapping):
+        raise TypeError(f"myops.testing.compare: sizes is by letter, as in {{'n': {sizes!r}}}")
     lists = {key: [own] if isinstance(own, int) else list(own) for key, own in sizes.items()}
     for letter, own in lists.items():
         if letter not in set(signature.letters):

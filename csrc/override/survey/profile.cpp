@@ -2,6 +2,7 @@
 
 #include <ATen/Parallel.h>
 #include <ATen/record_function.h>
+#include <c10/core/impl/TorchDispatchModeTLS.h>
 
 #include <mutex>
 
@@ -35,9 +36,15 @@ Sums& sums() {
   return *all;
 }
 
+// The compiler's calls on fake tensors compute nothing.
+bool is_tracing() {
+  return c10::impl::TorchDispatchModeTLS::get_mode(c10::impl::TorchDispatchModeKey::FAKE) ||
+         c10::impl::tls_is_dispatch_key_included(c10::DispatchKey::Meta);
+}
+
 std::unique_ptr<at::ObserverContext> on_entry(const at::RecordFunction& call) {
   // The operator that opened a parallel region is charged for it.
-  if (!is_on() || at::in_parallel_region() || call.isAsync()) return nullptr;
+  if (!is_on() || at::in_parallel_region() || call.isAsync() || is_tracing()) return nullptr;
   return std::make_unique<Frame>();
 }
 

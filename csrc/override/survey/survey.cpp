@@ -2,6 +2,8 @@
 
 #include <ATen/Parallel.h>
 #include <ATen/record_function.h>
+#include <dlfcn.h>
+#include <pthread.h>
 
 #include <bit>
 #include <mutex>
@@ -156,10 +158,27 @@ Ledger& ledger() {
   return *one;
 }
 
+// ATen may have started threads where our kernel needed none, and a forked child would wait for
+// them forever.
+void end_idle_threads() {
+  constexpr int kSoftPause = 1;
+  // Looked up, since torch brings its own runtime, which may be older than OpenMP 5.
+  static const auto pause =
+      reinterpret_cast<int (*)(int)>(dlsym(RTLD_DEFAULT, "omp_pause_resource_all"));
+  if (is_on() && pause) pause(kSoftPause);
+}
+
+void stop() {
+  is_switched_on = false;
+}
+
 // A process is surveyed once, from the first start on.
 void start() {
   static std::once_flag once;
-  std::call_once(once, start_profile);
+  std::call_once(once, [] {
+    start_profile();
+    pthread_atfork(end_idle_threads, nullptr, stop);
+  });
   ledger();
   is_switched_on = true;
 }
@@ -186,8 +205,7 @@ Reason try_to_run(const Call& call) {
 
 TORCH_LIBRARY_FRAGMENT(_myops, library) {
   library.def("start_survey() -> ()", start);
-  // Takes no lock, so a forked child may call it.
-  library.def("stop_survey() -> ()", [] { is_switched_on = false; });
+  library.def("stop_survey() -> ()", stop);
   library.def("survey_findings() -> Dict(str, Any)",
               torch::CppFunction::makeFromBoxedFunction<report>());
 }

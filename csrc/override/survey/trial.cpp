@@ -131,8 +131,9 @@ class Replay {
 
  private:
   bool changes(const at::Tensor& tensor) const {
-    return std::any_of(written_.begin(), written_.end(),
-                       [&](const at::Tensor& out) { return out.is_alias_of(tensor); });
+    return std::any_of(written_.begin(), written_.end(), [&](const at::Tensor& out) {
+      return out.is_alias_of(tensor) || may_overlap(out, tensor);
+    });
   }
 
   Stack fresh() const {

@@ -2,13 +2,15 @@
 
 import argparse
 import atexit
+import contextlib
 import dataclasses
 import importlib.util
 import os
 import runpy
 import sys
+import time
 from pathlib import Path
-from typing import Any
+from typing import Any, TextIO
 
 import myops
 from myops._library import control
@@ -17,11 +19,21 @@ from myops.cli.options import json_target, names_in
 from myops.cli.run.workers import Workers
 
 
-def _finish(process: int, workers: Workers, compares: bool, json: Path | str | None) -> None:
+def _reopened(stream: TextIO | None, descriptor: int) -> TextIO:
+    """The program may have closed or replaced a standard stream."""
+    if stream and not stream.closed:
+        stream.flush()
+    return open(descriptor, "w", closefd=False)
+
+
+def _finish(process: int, workers: Workers, startup: float | None, json: Path | str | None) -> None:
+    """`startup` is the time before the survey began, if there is one."""
     if os.getpid() != process:  # a forked worker
         return
     control.stop_survey()
-    findings = control.survey_findings() if compares else None
+    findings = None if startup is None else control.survey_findings()
+    if findings:
+        findings["seconds"] += startup
     # Only now, so that the program does not wait for these, nor find them imported.
     from rich.console import Console
 
@@ -31,11 +43,13 @@ def _finish(process: int, workers: Workers, compares: bool, json: Path | str | N
 
     counts, ended = workers.collect()
     summary = Summary(calls_by_operator(counts), ended, findings and estimate(findings))
-    if json:
-        output.write_json({"machine": info.facts(), **dataclasses.asdict(summary)}, json)
-    console = Console(file=sys.__stderr__, markup=False, highlight=False)
-    for part in summary.shown():
-        console.print(part)
+    with _reopened(sys.__stdout__, 1) as stdout, contextlib.redirect_stdout(stdout):
+        if json:
+            output.write_json({"machine": info.facts(), **dataclasses.asdict(summary)}, json)
+    with _reopened(sys.__stderr__, 2) as stderr:
+        console = Console(file=stderr, markup=False, highlight=False)
+        for part in summary.shown():
+            console.print(part)
 
 
 def _switch(options: argparse.Namespace) -> dict[str, Any]:
@@ -69,8 +83,10 @@ def main(options: argparse.Namespace) -> int:
         raise UsageError(str(error).removeprefix("myops.enable: ")) from None
 
     sys.argv = program
+    # This thread has only imported torch so far, which the program would have done itself.
+    startup = time.thread_time() if options.compare else None
     # At exit, so that the counts include the program's threads and follow its traceback.
-    atexit.register(_finish, os.getpid(), Workers(switch), options.compare, json)
+    atexit.register(_finish, os.getpid(), Workers(switch), startup, json)
     if options.compare:
         control.start_survey()
     if options.is_module:

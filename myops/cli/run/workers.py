@@ -1,5 +1,6 @@
 """The processes that a program starts: they follow its switch, and hand in their counts."""
 
+import atexit
 import json
 import multiprocessing.util
 import os
@@ -19,7 +20,8 @@ _VARIABLE = "MYOPS_RUN"  # startup/sitecustomize.py reads it
 
 
 def _counts() -> list[Count]:
-    return list(zip(*control.counts(False), strict=True))
+    """Since the last call."""
+    return list(zip(*control.counts(True), strict=True))
 
 
 def _hand_in(directory: str) -> None:
@@ -38,8 +40,8 @@ class _Handover:
         multiprocessing.util.register_after_fork(self, _Handover.arrange)
 
     def _start_afresh(self) -> None:
-        control.stop_survey()
         control.counts(True)
+        atexit.register(_hand_in, self.directory)  # for a plain os.fork
 
     def arrange(self) -> None:
         multiprocessing.util.Finalize(None, _hand_in, (self.directory,), exitpriority=0)

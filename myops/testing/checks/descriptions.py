@@ -49,7 +49,8 @@ def _meta_fault(trial: Trial, is_candidate: bool) -> str | Exception | None:
     results = trial.run(operator, inputs.replicas(trial.case.tensors, "meta"))
     if isinstance(results, Exception):
         return results
-    found = difference(results, trial.got if is_candidate else trial.expected, strides=True)
+    strides = trial.rules.strides or not trial.rules.forgives
+    found = difference(results, trial.got if is_candidate else trial.expected, strides)
     return found and f"{found[0]} on the meta device: {found[1]}"
 
 

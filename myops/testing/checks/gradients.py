@@ -1,39 +1,45 @@
 """Whether backward agrees with the reference's, in the dtype that the case has."""
 
-import math
 import random
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import torch
 from torch import Tensor
 
 from myops.testing import inputs
 from myops.testing.checks import noise
+from myops.testing.checks.descriptions import difference
+from myops.testing.checks.gradient_bounds import Bounds
 from myops.testing.checks.trial import Operator, Trial, described
-from myops.testing.checks.values import worst_place
-from myops.testing.nests import tensors_of
+from myops.testing.checks.values import check_values, worst_place
+from myops.testing.nests import Results, tensors_of
 
 _CHECK = "gradients"
 _ADVICE = "gradients=False leaves this check out."
+_LAYOUTS = ("contiguous", "permuted", "stepped")
 
-# The allowed error, as a share of a gradient's size, by the bits of precision. Equivalent formulas
-# round very differently, so this looks for wrong formulas and not for the last bits.
-_TOLERANCES = {8: 2**-5, 11: 2**-7, 24: 2**-13, 53: 1e-7}
-# A wrong formula is wrong nearby too. A tie that the two sides split differently is not.
-_NEIGHBOURS = 8
+# A wrong formula is wrong nearby too, and in the same direction. Ties that the two sides split
+# differently are not, and never move a gradient by as much as _GROSS times its bound.
+_NEIGHBOURS, _GROSS = 12, 1000
 
 
-def _typical(tensor: Tensor) -> Tensor:
-    sizes = inputs.in_double(tensor.detach()).abs().nan_to_num(0, 0, 0)
-    return sizes.square().mean().sqrt().nan_to_num(0)
+@dataclass
+class _Pass:
+    results: Results
+    gradients: list[Tensor]
+    overwritten: str  # what backward changed
 
 
 @dataclass
 class _Verdict:
     got: Tensor
     expected: Tensor
-    excess: Tensor  # above 1 where it is wrong
+    excess: Tensor
+
+    def confirms(self, first: "_Verdict") -> Tensor:
+        agreement = ((self.got - self.expected) * (first.got - first.expected).conj()).real
+        return (self.excess > _GROSS) | ((self.excess > 1) & (agreement > 0))
 
 
 class _Backward:
@@ -42,72 +48,74 @@ class _Backward:
         results = tensors_of(trial.expected).items()
         floats = {path: own for path, own in results if inputs.is_inexact(own.dtype)}
         self.weights = {
-            path: inputs.tensor(
-                rng,
-                own.shape,
-                own.dtype,
-                rng.choice(("contiguous", "permuted", "stepped")),
-                device=own.device,
-            )
+            path: inputs.tensor(rng, own.shape, own.dtype, rng.choice(_LAYOUTS), device=own.device)
             for path, own in floats.items()
         }
-        given = [trial.case.tensors[i] for i in wanted]
-        dtypes = [own.dtype for own in (*given, *floats.values())]
-        eps = max(torch.finfo(dtype).eps for dtype in dtypes)
-        self.tolerance = _TOLERANCES.get(1 - round(math.log2(eps)), 0.5)
-        # What a gradient that cancels, as in 1 - tanh², is a small part of.
-        weight = max((float(_typical(own)) for own in self.weights.values()), default=0)
-        result = max((float(_typical(own)) for own in floats.values()), default=0)
-        self.units = [weight * min(1, result / max(float(_typical(t)), 1e-300)) for t in given]
-        summing = trial.case.longest * noise.summing_eps(dtypes)
-        self.floors = [max(4 * eps, self.tolerance / 4, summing) * unit for unit in self.units]
+        filled = [inputs.in_double(own) for own in self.weights.values() if own.numel()]
+        weight = max((float(own.abs().max()) for own in filled), default=0)
+        self.bounds = [
+            Bounds(trial.case.tensors[i], list(floats.values()), weight, trial.case.longest)
+            for i in wanted
+        ]
 
     @torch.enable_grad()
-    def _gradients(self, operator: Operator, tensors: list[Tensor]) -> Sequence[Tensor] | None:
-        """None if no result has any."""
-        leaves = [tensors[i].requires_grad_() for i in self.wanted]
-        given = [t.clone() if i in self.trial.rules.mutates else t for i, t in enumerate(tensors)]
+    def _pass(self, operator: Operator, tensors: Sequence[Tensor]) -> _Pass | str:
+        own = inputs.replicas(tensors)
+        leaves = [own[i].requires_grad_() for i in self.wanted]
+        given = [t.clone() if i in self.trial.rules.mutates else t for i, t in enumerate(own)]
         results = self.trial.results(self.trial.case.call(operator, given), given)
-        paths = [path for path in self.weights if results[path].requires_grad]
-        if not paths:
-            return None
-        weights = [inputs.replica(self.weights[path]).to(results[path].dtype) for path in paths]
-        outputs = [results[path] for path in paths]
-        found = torch.autograd.grad(outputs, leaves, weights, materialize_grads=True)
-        return [inputs.in_double(own.to_dense()) for own in found]
+        outputs = {path: results[path] for path in self.weights if results[path].requires_grad}
+        if not outputs:
+            return "result has no gradient"
+        results |= {path: leaf.detach().clone() for path, leaf in tensors_of(results).items()}
+        originals = [self.weights[path].to(leaf.dtype) for path, leaf in outputs.items()]
+        weights = inputs.replicas(originals)
+        found = torch.autograd.grad(list(outputs.values()), leaves, weights, materialize_grads=True)
+        watched = {
+            "an input": (tensors, own),
+            "the gradient that it is given": (originals, weights),
+        }
+        changed = (w for w, pair in watched.items() if not all(map(inputs.has_same_memory, *pair)))
+        return _Pass(results, [inputs.in_double(t.to_dense()) for t in found], next(changed, ""))
 
-    def attempt(self, operator: Operator, tensors: list[Tensor]) -> Sequence[Tensor] | str:
+    def attempt(self, operator: Operator, tensors: Sequence[Tensor]) -> _Pass | str:
         try:
-            return self._gradients(operator, tensors) or "result has no gradient"
+            return self._pass(operator, tensors)
         except Exception as error:
             return f"backward raises {described(error)}"
 
-    def verdicts(self, tensors: Sequence[Tensor]) -> list[_Verdict] | tuple[bool, str]:
-        """Or whether it is the candidate that gives no gradients, and why."""
-        rules = self.trial.rules
-        usual = self.attempt(rules.reference, inputs.replicas(tensors))
-        if isinstance(usual, str):
-            return False, usual
-        got = self.attempt(rules.candidate, inputs.replicas(tensors))
-        if isinstance(got, str):
-            return True, got
-        wide = self.attempt(rules.reference, [inputs.in_double(t) for t in tensors])
-        found = []
-        for i, (own, theirs) in enumerate(zip(got, usual, strict=True)):
-            precise = theirs if isinstance(wide, str) else wide[i]
-            slack = (theirs - precise).abs().nan_to_num(0, 0, 0)
-            # A few huge elements, as near a pole, must not hide the others.
-            size = precise.abs() + _typical(precise).clamp(max=self.units[i] + _middle(precise))
-            allowed = self.tolerance * size + 4 * (slack + _middle(slack)) + self.floors[i]
-            distance = torch.fmin((own - precise).abs(), (own - theirs).abs())
-            excess = torch.where(distance == 0, 0, distance / allowed).nan_to_num(torch.inf)
-            is_known = precise.isfinite() & theirs.isfinite()
-            found.append(_Verdict(own, theirs, torch.where(is_known, excess, 0)))
-        return found
+    def verdicts(self, tensors: Sequence[Tensor], got: _Pass, usual: _Pass) -> list[_Verdict]:
+        wide = self.attempt(self.trial.rules.reference, list(map(inputs.in_double, tensors)))
+        precise = usual if isinstance(wide, str) else wide
+        sides = zip(self.bounds, got.gradients, usual.gradients, precise.gradients, strict=True)
+        return [_Verdict(a, b, bounds.excess(a, b, c)) for bounds, a, b, c in sides]
+
+    def confirmed(self, verdicts: list[_Verdict]) -> list[Tensor]:
+        """The elements that are wrong at every neighbouring input too."""
+        rules, wrong = self.trial.rules, [verdict.excess > 1 for verdict in verdicts]
+        for seed in range(_NEIGHBOURS):
+            if not any(own.any() for own in wrong):
+                break
+            near = noise.neighbour(self.trial.case.tensors, seed, ulps=4)
+            got, usual = (self.attempt(side, near) for side in (rules.candidate, rules.reference))
+            if isinstance(got, _Pass) and isinstance(usual, _Pass):
+                again = zip(wrong, self.verdicts(near, got, usual), verdicts, strict=True)
+                wrong = [own & verdict.confirms(first) for own, verdict, first in again]
+        return wrong
 
 
-def _middle(tensor: Tensor) -> Tensor:
-    return tensor.abs().nanmedian().nan_to_num(0, 0, 0)
+def _check_forward(trial: Trial, got: Results, expected: Results) -> None:
+    """An operator may take another path when its inputs require gradients."""
+    if difference(expected, trial.expected, strides=False):
+        expected = trial.expected
+    tracked = replace(trial, got=got, expected=expected, faults=[], coverage={})
+    if found := difference(got, expected, strides=False):
+        tracked.fail(*found)
+    elif not all(torch.equal(own, trial.got[path]) for path, own in tensors_of(got).items()):
+        check_values(tracked)
+    for fault in tracked.faults:
+        if fault.culprit != "reference":
+            trial.fail("gradient", f"when its inputs require gradients, {fault.detail}", _ADVICE)
 
 
 def check_gradients(trial: Trial) -> None:
@@ -121,22 +129,20 @@ def check_gradients(trial: Trial) -> None:
         trial.coverage[_CHECK] = "no input holds floats"
         return
     backward = _Backward(trial, wanted)
-    verdicts = backward.verdicts(case.tensors)
-    if isinstance(verdicts, tuple):
-        is_candidate, why = verdicts
-        trial.coverage[_CHECK] = None if is_candidate else f"the reference's {why}"
-        if is_candidate:
-            trial.fail("gradient", f"its {why}", _ADVICE)
+    usual = backward.attempt(trial.rules.reference, case.tensors)
+    if isinstance(usual, str):
+        trial.coverage[_CHECK] = f"the reference's {usual}"
         return
     trial.coverage[_CHECK] = None
-    wrong = [verdict.excess > 1 for verdict in verdicts]
-    for seed in range(_NEIGHBOURS):
-        if not any(own.any() for own in wrong):
-            return
-        near = backward.verdicts(noise.neighbour(case.tensors, seed, ulps=4))
-        if isinstance(near, list):
-            wrong = [own & (verdict.excess > 1) for own, verdict in zip(wrong, near, strict=True)]
-    for i, verdict, among in zip(wanted, verdicts, wrong, strict=True):
+    got = backward.attempt(trial.rules.candidate, case.tensors)
+    if isinstance(got, str):
+        trial.fail("gradient", f"its {got}", _ADVICE)
+        return
+    if got.overwritten and not usual.overwritten:
+        trial.fail("gradient", f"its backward changes {got.overwritten}")
+    _check_forward(trial, got.results, usual.results)
+    verdicts = backward.verdicts(case.tensors, got, usual)
+    for i, verdict, among in zip(wanted, verdicts, backward.confirmed(verdicts), strict=True):
         if among.any():
             at = worst_place(verdict.excess.cpu().numpy(), among.cpu().numpy())
             trial.fail(

@@ -1,9 +1,9 @@
 """Runs both sides on a case, and makes each check that their results allow."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
-import torch
 from torch import Tensor
 
 from myops.testing import inputs
@@ -18,10 +18,6 @@ from myops.testing.checks.values import check_values
 from myops.testing.nests import Results, tensors_of
 
 
-def _is_unchanged(before: Tensor, after: Tensor) -> bool:
-    return torch.equal(inputs.storage_bytes(before), inputs.storage_bytes(after))
-
-
 def _check_writes(trial: Trial, given: Sequence[Tensor], has_raised: bool) -> bool:
     for i, (before, after) in enumerate(zip(trial.case.tensors, given, strict=True)):
         may_change = i in trial.rules.mutates
@@ -29,7 +25,7 @@ def _check_writes(trial: Trial, given: Sequence[Tensor], has_raised: bool) -> bo
             if before.shape != after.shape:  # resized, as an out= may be
                 continue
             before = inputs.with_values(before, after.detach())
-        if not _is_unchanged(before, after):
+        if not inputs.has_same_memory(before, after):
             how = " and then raises" if has_raised else " outside its elements" * may_change
             advice = "" if how else f"If it is meant to, pass mutates=[{i}]."
             trial.fail("write", f"changes the memory of input {i}{how}", advice)
@@ -55,8 +51,10 @@ def _run_both(trial: Trial) -> bool:
     rules, tensors = trial.rules, trial.case.tensors
     theirs, given = inputs.replicas(tensors), inputs.replicas(tensors)
     expected = trial.run(rules.reference, theirs)
-    if not isinstance(expected, Exception) and not rules.exact:
-        trial.written = [i for i in rules.mutates if not _is_unchanged(tensors[i], theirs[i])]
+    if not isinstance(expected, Exception):
+        returned = {id(leaf): path for path, leaf in expected.items()}
+        changed = [i for i in rules.mutates if not inputs.has_same_memory(tensors[i], theirs[i])]
+        trial.written = {i: returned.get(id(theirs[i])) for i in changed}
         expected |= {f"input {i}": theirs[i] for i in trial.written}
     got = trial.run(rules.candidate, given)
     if isinstance(expected, Exception):
@@ -91,6 +89,10 @@ def judge(rules: Rules, case: Case, only: str | None = None) -> Trial:
     """With `only`, the checks that cannot find that kind of fault may be left out."""
     trial = Trial(rules, case)
     if not _run_both(trial):
+        if trial.refusal and any(own.is_neg() or own.is_conj() for own in case.tensors):
+            # NumPy reads no such view, which says nothing about the candidate.
+            plain = tuple(own.resolve_neg().resolve_conj() for own in case.tensors)
+            return judge(rules, replace(case, tensors=plain), only)
         return trial
     kind, detail = difference(trial.got, trial.expected, rules.strides) or ("", "")
     if kind == "strides":

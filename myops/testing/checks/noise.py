@@ -19,6 +19,8 @@ from myops.testing.checks.trial import Trial
 
 # The largest of this many is rarely under half of what it usually is.
 _SAMPLES = 32
+# Anything smaller is lost to float32 by underflow.
+_SMALLEST_CANCELLED = torch.finfo(torch.float32).tiny
 
 
 def summing_eps(dtypes: Sequence[torch.dtype]) -> float:
@@ -86,9 +88,12 @@ def second_differences(trial: Trial, path: str, where: Array) -> Iterator[Array]
 
     The line starts beside the input, so that a jump exactly there is not taken for noise.
     """
-    is_narrow = any(t.is_floating_point() and t.itemsize < 4 for t in trial.case.tensors)
-    for seed in range(_SAMPLES):
-        steps = _steps(trial.case.tensors, seed, 1 if is_narrow else 16)
+    floats = [own.dtype for own in trial.case.tensors if inputs.is_inexact(own.dtype)]
+    bits = min((torch.finfo(dtype).bits for dtype in floats), default=32)
+    # Long enough to stir the roundings of a result that cancels, and too short to curve.
+    radii = itertools.cycle({64: (16, 2**10, 2**20), 32: (16,)}.get(bits, (1,)))
+    for seed, ulps in zip(range(_SAMPLES), radii, strict=False):
+        steps = _steps(trial.case.tensors, seed, ulps)
         a, b, c = (
             _at(_reference(trial, _moved(trial.case.tensors, steps, times), path), where)
             for times in (1, 2, 3)
@@ -110,3 +115,19 @@ def sensitivities(trial: Trial, path: str, where: Array) -> Iterator[Array]:
         if trial.rules.sums:  # an element that happens to be stationary still shares its row's sums
             change = torch.maximum(change, change.median(-1, keepdim=True).values)
         yield _at(change, where)
+
+
+def cancellation(trial: Trial, path: str, where: Array) -> Array:
+    """For float64: where the reference loses half of its digits in float32, its formula cancels,
+    and what is left is as uncertain as the last bits of an ordinary number.
+    """
+    expected, tensors = trial.expected[path], trial.case.tensors
+    if expected.dtype != torch.float64:
+        return 0
+    narrow = [own.float() if own.dtype == torch.float64 else inputs.replica(own) for own in tensors]
+    wide = _at(expected.detach().cpu(), where)
+    lost = np.abs(_at(_reference(trial, narrow, path), where) - wide)
+    cancels = np.isfinite(lost) & (lost > np.fmax(np.abs(wide) * 2.0**-12, _SMALLEST_CANCELLED))
+    sizes = [own.detach().abs().nan_to_num(0, 0, 0) for own in (expected, *tensors[:1])]
+    ordinary = max(float(own.median()) for own in sizes if own.numel())
+    return cancels * 4 * torch.finfo(torch.float64).eps * ordinary

@@ -21,21 +21,36 @@ class Precise:
 
 
 def _by_path(trial: Trial, name: str, returned: Any) -> dict[str, Array]:
-    """What the user's function `name` returned, for each of the reference's tensors."""
-    paths = list(tensors_of(trial.expected))
+    """What the user's function `name` returned, for the reference's tensors.
+
+    It need not speak of the inputs that the reference changes.
+    """
+    written = {f"input {i}": place for i, place in trial.written.items()}
+    everything = list(tensors_of(trial.expected))
+    paths = [path for path in everything if path not in written]
     found = dict(leaves(returned)) if paths != [""] else {"": returned}
-    if name == "sums" and list(found) == [""]:
-        found = dict.fromkeys(paths, returned)
+    if found.get("") is not None and (name == "sums" or (not paths and len(written) == 1)):
+        found = dict.fromkeys(everything, returned)
     if missing := [path for path in paths if path not in found]:
         raise ValueError(f"myops.testing.compare: {name} returns nothing for result{missing[0]}")
-    return {path: widened(found[path]) for path in paths}
+    found |= {path: found[place] for path, place in written.items() if place is not None}
+    return {path: widened(found[path]) for path in everything if path in found}
 
 
 def precise_results(trial: Trial, tensors: Sequence[Tensor]) -> dict[str, Precise] | str:
     """By `exact`, or else by the reference in float64; or why there are none."""
-    if exact := trial.rules.exact:
-        returned = trial.case.call(exact, inputs.replicas(tensors))
-        return {path: Precise(own) for path, own in _by_path(trial, "exact", returned).items()}
+    if not trial.rules.exact:
+        return _in_double(trial, tensors)
+    returned = trial.case.call(trial.rules.exact, inputs.replicas(tensors))
+    found = {path: Precise(own) for path, own in _by_path(trial, "exact", returned).items()}
+    rest = {path: own for path, own in tensors_of(trial.expected).items() if path not in found}
+    wide = _in_double(trial, tensors) if rest else {}
+    if isinstance(wide, str):
+        wide = {path: Precise(widened(own), wide) for path, own in rest.items()}
+    return wide | found
+
+
+def _in_double(trial: Trial, tensors: Sequence[Tensor]) -> dict[str, Precise] | str:
     wide = trial.run(trial.rules.reference, [inputs.in_double(tensor) for tensor in tensors])
     if isinstance(wide, Exception):
         return f"in float64 the reference raises {described(wide)}"

@@ -63,7 +63,7 @@ def worse_than_reference(
     """Those of the elements `suspects` whose errors the reference's do not excuse."""
     expected, dtype = trial.expected[path], trial.expected[path].dtype
     has_no_digit = ulp_errors(expected, errors.exact) * torch.finfo(dtype).eps >= 0.25
-    has_no_digit &= errors.theirs > USUAL_ULPS
+    has_no_digit &= (errors.theirs > USUAL_ULPS) & trial.case.is_special
     wrong = np.asarray(suspects & (errors.own > errors.theirs) & ~has_no_digit)
 
     where = np.asarray(wrong & np.isfinite(errors.own))
@@ -72,6 +72,8 @@ def worse_than_reference(
     excess[where] = (errors.own[where] - errors.theirs[where]) * ulp
     excess[where] -= _of_any_order(trial, errors, where, dtype)
 
+    if precise.doubt and (where := np.asarray(excess > 0)).any():
+        excess[where] -= noise.cancellation(trial, path, where)
     error = np.asarray(widened(expected) - errors.exact)
     # A reference that computes in float32 inside gains nothing from wider inputs.
     is_precise = not precise.doubt and (trial.rules.exact or (np.abs(error) > 0).any())

@@ -43,8 +43,8 @@ def described(error: Exception) -> str:
 class Trial:
     rules: Rules
     case: Case
-    # The inputs that the reference changes, which count as results.
-    written: list[int] = field(default_factory=list)
+    # The inputs that the reference changes, which count as results, and where it returns them.
+    written: dict[int, str | None] = field(default_factory=dict)
     got: Results = field(default_factory=dict)
     expected: Results = field(default_factory=dict)
 

@@ -102,6 +102,8 @@ class _Result:
     def _advice(self, ulps: float) -> str:
         if self.trial.case.is_special and not self._has_finite_inputs():
             return 'If it need not take infinities and NaNs, pass special_values="finite".'
+        if self.precise.doubt:
+            return "Either may be the less accurate: pass exact=, or leave this dtype out."
         is_slight = ulps * torch.finfo(self.got.dtype).eps < 0.1
         if self.trial.rules.forgives and is_slight:
             return "That is worse than the reference's rounding; ulps=N sets a bound of your own."
