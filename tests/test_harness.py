@@ -18,14 +18,18 @@ def kinds(report):
     return [failure.kind for failure in report.failures]
 
 
-class WrongGradient(torch.autograd.Function):
-    @staticmethod
-    def forward(context, x):
-        return x * 2
+def with_backward(forward, backward):
+    class Operator(torch.autograd.Function):
+        @staticmethod
+        def forward(context, x):
+            context.save_for_backward(x)
+            return forward(x)
 
-    @staticmethod
-    def backward(context, gradient):
-        return gradient * 3
+        @staticmethod
+        def backward(context, gradient):
+            return backward(*context.saved_tensors, gradient)
+
+    return Operator.apply
 
 
 def wrong_tail(x):
@@ -65,7 +69,7 @@ BROKEN = {
     "wrong strides": ("strides", lambda x: (x * 2).contiguous()),
     "a wrong Meta kernel": ("meta", lambda x: x.half() if x.is_meta else x * 2),
     "a stray write": ("write", overwrites_its_input),
-    "a wrong gradient": ("gradient", WrongGradient.apply),
+    "a wrong gradient": ("gradient", with_backward(double, lambda x, g: g * 3)),
     "no gradient": ("gradient", lambda x: x.detach() * 2),
     "failing on empty tensors": ("error", lambda x: (x.max(), x * 2)[1]),
 }
@@ -109,20 +113,6 @@ def test_a_failure_prints_its_smallest_input_as_code():
     exec(str(failure.value).split("\n\n")[1], namespace)
     (x,) = namespace["inputs"]
     assert x.numel() == 17 and not torch.equal(wrong_tail(x), double(x))
-
-
-def with_backward(forward, backward):
-    class Operator(torch.autograd.Function):
-        @staticmethod
-        def forward(context, x):
-            context.save_for_backward(x)
-            return forward(x)
-
-        @staticmethod
-        def backward(context, gradient):
-            return backward(*context.saved_tensors, gradient)
-
-    return Operator.apply
 
 
 def as_if_contiguous(tensor):
