@@ -6,6 +6,7 @@ import warnings
 from pathlib import Path
 
 import torch
+from torch._inductor.utils import fresh_cache
 
 from benchmarks.cases import Selection, header, measure
 from myops.cli.info import facts
@@ -58,4 +59,5 @@ def main() -> None:
         )
 
 
-main()
+with fresh_cache():  # Inductor would reuse code made for another processor's vector width
+    main()

@@ -1,4 +1,5 @@
 import os
+import tempfile
 
 import pytest
 import support
@@ -23,6 +24,16 @@ def pytest_configure(config):
     # Idle threads that spin would starve the other workers.
     if "PYTEST_XDIST_WORKER" in os.environ:
         torch.set_num_threads(1)
+    else:
+        use_empty_compile_cache(config)
+
+
+def use_empty_compile_cache(config):
+    """Inductor's keys leave out the vector width, so a graph cached on another processor gives
+    wrong results. They leave out our Meta kernels too. Workers inherit the folder."""
+    cache = tempfile.TemporaryDirectory(prefix="myops-inductor-")
+    config.add_cleanup(cache.cleanup)
+    os.environ["TORCHINDUCTOR_CACHE_DIR"] = cache.name
 
 
 @pytest.hookimpl(tryfirst=True)
