@@ -1,9 +1,9 @@
 import os
-import tempfile
 
 import pytest
 import support
 import torch
+from torch._inductor.utils import fresh_cache
 
 
 def pytest_addoption(parser):
@@ -24,16 +24,6 @@ def pytest_configure(config):
     # Idle threads that spin would starve the other workers.
     if "PYTEST_XDIST_WORKER" in os.environ:
         torch.set_num_threads(1)
-    else:
-        use_empty_compile_cache(config)
-
-
-def use_empty_compile_cache(config):
-    """Inductor's keys leave out the vector width, so a graph cached on another processor gives
-    wrong results. They leave out our Meta kernels too. Workers inherit the folder."""
-    cache = tempfile.TemporaryDirectory(prefix="myops-inductor-")
-    config.add_cleanup(cache.cleanup)
-    os.environ["TORCHINDUCTOR_CACHE_DIR"] = cache.name
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -52,6 +42,14 @@ def pytest_ignore_collect(collection_path, config):
 @pytest.fixture
 def device():
     return support.target.device
+
+
+@pytest.fixture(scope="session", autouse=True)
+def empty_compile_cache():
+    """Inductor's keys leave out the vector width, so a graph cached on another processor gives
+    wrong results. They leave out our Meta kernels too."""
+    with fresh_cache():
+        yield
 
 
 @pytest.fixture(autouse=True)
