@@ -15,6 +15,8 @@ DEFAULT = ("products", "elementwise", "others")
 SUITES = (
     *DEFAULT,
     "packed",
+    "attention",
+    "rows",
     "switch",
     "models",
     "invariance",

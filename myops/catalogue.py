@@ -31,6 +31,7 @@ class Record:
     can_be_taken: bool
     is_taken_by_default: bool
     is_compiled_as_ours: bool
+    is_better_fused: bool
     is_differentiable: bool
     sharding: str
 

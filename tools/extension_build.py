@@ -58,6 +58,7 @@ KERNEL_FLAGS = [
 ]
 # On x86 GCC leaves independent chains of vector math one after the other.
 INTERLEAVING_FLAGS = ["-fschedule-insns", "-fsched-pressure", "-fno-sched-interblock"]
+INTERLEAVED = {"float.isa.cpp", "softmax.isa.cpp", "forward.isa.cpp", "backward.isa.cpp"}
 CUDA_DEFINES = ["-DMYOPS_ISA=cuda", "-DMYOPS_SCALAR"]
 
 
@@ -127,7 +128,7 @@ def kernel_units(sets: dict[str, list[str]]) -> Iterator[Unit]:
     # Lowest first: of an inline function's copies the linker keeps the first.
     for name, flags in sets.items():
         for source in sources(f".{name}.cpp" if name in EXTENSIONS else ".isa.cpp"):
-            interleaves = source.name == "float.isa.cpp" and flags and is_gcc()
+            interleaves = source.name in INTERLEAVED and flags and is_gcc()
             own = [*flags, *(INTERLEAVING_FLAGS if interleaves else [])]
             yield unit(source, name, compile_command(*KERNEL_FLAGS, *own, f"-DMYOPS_ISA={name}"))
 

@@ -87,7 +87,7 @@ class Problem:
         return words, max(map(abs, rest))
 
     def fewest_terms(self, number: Format, goal_bits: float, at_least: int = 2) -> int:
-        for terms in range(at_least, 24):
+        for terms in range(at_least, 28):
             if self.fit(number, terms)[1] < mpf(2) ** -goal_bits:
                 return terms
         raise ValueError(f"no {number.name} polynomial reaches {goal_bits} bits")
@@ -123,6 +123,8 @@ def log_near_one(base: mpf, two_word_terms: int = 0) -> Problem:
 EXP_RADIUS = mp.ln2 / 2 * 1.001
 LOG_RADIUS = (mp.sqrt(2) - 1) / (mp.sqrt(2) + 1) * 1.001
 TRIG_RADIUS = mp.pi / 4 * 1.02  # the quadrant of a large argument is rounded from a product
+
+NORMAL_POLE, NORMAL_CENTRE = 3, 0.5
 
 POLYNOMIALS = {
     "kExp": Problem(
@@ -257,6 +259,35 @@ def tan_rows(number: Format) -> list[list[mpf]]:
     return first_half + [[bottom, -top] for top, bottom in first_half]
 
 
+def normal_tail(limit: float) -> Problem:
+    """P in Phi(-a) = exp(-a^2 / 2) P(t - centre) / (a + pole), t = a / (a + pole), a <= limit."""
+
+    def target(u: mpf) -> mpf:
+        a = NORMAL_POLE / (1 - NORMAL_CENTRE - u) - NORMAL_POLE
+        return mp.ncdf(-a) * mp.exp(a * a / 2) * (a + NORMAL_POLE)
+
+    high = mpf(limit) / (limit + NORMAL_POLE) - NORMAL_CENTRE
+    return Problem(target, lambda u: 1 / target(u), -mpf(NORMAL_CENTRE), high, two_word_terms=1)
+
+
+def gelu_lines(number: Format) -> list[str]:
+    linear = 2 * mp.sqrt(2 / mp.pi)
+    with mp.workprec(number.bits - 6):  # so that it is exactly subtracted from a sum below 64
+        head = +linear
+    words = {
+        "kGeluLinear": [head, number.round(linear - head)],
+        "kGeluCubic": number.split(linear * mpf("0.044715"), 2),
+    }
+    start = f"  static constexpr {number.name}"
+    return [
+        *(f"{start} {name}[] = {number.array(own)};" for name, own in words.items()),
+        f"{start} kNormalPole = {NORMAL_POLE}, kNormalCentre = {NORMAL_CENTRE};",
+        polynomial(
+            "kNormalTail", number, normal_tail(14.6 if number is FLOAT else 38.7), number.bits + 0.5
+        ),
+    ]
+
+
 def rows(name: str, number: Format, values: Iterable[list[mpf]]) -> str:
     listed = list(values)
     body = "".join(f"      {number.array(row)},\n" for row in listed)
@@ -301,6 +332,7 @@ def specialisation(number: Format) -> str:
         table("kErf", number, odd_function_pieces(mp.erf, number, erf_first, 4), goal - 0.5),
         table("kTanh", number, odd_function_pieces(mp.tanh, number, 0.125, 2), goal - 0.5),
         table("kLogErfcx", number, log_erfcx_pieces(), goal + 0.5),
+        *gelu_lines(number),
     ]
     return f"template <>\nstruct Fit<{number.name}> {{\n" + "\n".join(lines) + "\n};\n"
 

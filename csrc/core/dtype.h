@@ -99,6 +99,14 @@ MYOPS_INLINE constexpr auto visit(DType dtype, Visitor visitor) {
   return visitor(Tag<Complex<double>>{});
 }
 
+// The same for a dtype that is known to be a real float.
+template <class Visitor>
+auto visit_float(DType dtype, Visitor visitor) {
+  if (dtype == DType::Half) return visitor(Tag<Half>{});
+  if (dtype == DType::BFloat16) return visitor(Tag<BFloat16>{});
+  return dtype == DType::Float ? visitor(Tag<float>{}) : visitor(Tag<double>{});
+}
+
 MYOPS_INLINE constexpr int element_size(DType dtype) {
   return visit(dtype, [](auto tag) { return int{sizeof(typename decltype(tag)::type)}; });
 }

@@ -76,16 +76,15 @@ void explain_call(const c10::OperatorHandle&, Stack* stack) {
 
 }  // namespace
 
-std::optional<c10::OperatorHandle> replaced_by(const Definition& own) {
-  const auto twin = own.record.routing.taken == Taken::Never ? std::nullopt : aten_twin(own.op);
-  // A decomposition reaches us through its parts, which keep their derivatives.
-  const bool decomposes =
-      twin && twin->hasKernelForDispatchKey(c10::DispatchKey::CompositeImplicitAutograd);
-  return decomposes ? std::nullopt : twin;
+bool decomposes(const c10::OperatorHandle& op) {
+  return op.hasKernelForDispatchKey(c10::DispatchKey::CompositeImplicitAutograd) &&
+         !op.hasKernelForDispatchKey(c10::DispatchKey::CPU);
 }
 
-bool is_promised(const Record& record) {
-  return record.family == Family::Product && is_batch_invariant();
+std::optional<c10::OperatorHandle> replaced_by(const Definition& own) {
+  const auto twin = own.record.routing.taken == Taken::Never ? std::nullopt : aten_twin(own.op);
+  // A public operator's decomposition reaches us through its parts, which is as good.
+  return twin && own.record.transforms && decomposes(*twin) ? std::nullopt : twin;
 }
 
 Decision decide(const Record& record, Arguments arguments, const Circumstances& circumstances) {
@@ -106,7 +105,7 @@ Decision decide(const Record& record, Arguments arguments, const Circumstances& 
   });
   if (decision.reason) return decision;
   if (!circumstances.is_on_cuda) {
-    const LeavingRule leaves = is_promised(record) ? never_left : routing.leaves;
+    const LeavingRule leaves = is_batch_invariant() ? never_left : routing.leaves;
     return {decision.type, leaves({arguments, decision.type, circumstances.processor})};
   }
   if (record.devices == Devices::Cpu) return {decision.type, kNoKernel};

@@ -19,8 +19,8 @@ struct Decision {
 // ATen's overload that `own` can stand in for.
 std::optional<c10::OperatorHandle> replaced_by(const Definition& own);
 
-// Whether a valid call on the CPU has to be ours, whoever is faster.
-bool is_promised(const Record& record);
+// Whether ATen runs it on the CPU as other operators, which also give it its derivative.
+bool decomposes(const c10::OperatorHandle& op);
 
 // Reads no element, and takes symbolic sizes.
 Decision decide(const Record& record, Arguments arguments, const Circumstances& circumstances);

@@ -2,6 +2,7 @@
 
 #include "ops/backends/backend.h"
 #include "ops/common/memory.h"
+#include "ops/common/product.h"
 #include "override/processor.h"
 #include "override/survey/survey.h"
 
@@ -28,7 +29,8 @@ using Key = c10::DispatchKey;
 void check_safe_for_aten(const Definition& own, Arguments arguments) {
   const size_t outs = own.form == Form::Out ? own.op.schema().returns().size() : 0;
   each_tensor(arguments.slice(0, arguments.size() - outs), [&](const at::Tensor& tensor) {
-    if (tensor.has_storage() && !tensor._is_zerotensor()) check_allocated(own.record.name, tensor);
+    if (tensor.has_storage() && !tensor._is_zerotensor() && !tensor.is_nested())
+      check_allocated(own.record.name, tensor);
   });
 }
 
@@ -70,6 +72,7 @@ void Route::prepare(bool takes_all_cuda) {
   const bool is_sparse = ours.record.family == Family::SparseProduct;
   look_at(cpu_, is_sparse ? Key::SparseCPU : Key::CPU);
   if (cuda_backend()) look_at(cuda_, is_sparse ? Key::SparseCUDA : Key::CUDA);
+  if (ours.record.family == Family::Attention) look_at(nested_, Key::NestedTensorCPU);
   takes_all_cuda_ = takes_all_cuda;
 }
 
@@ -78,7 +81,8 @@ bool Route::take(c10::DispatchKeySet keys, Arguments arguments, Attempt& attempt
   const bool is_surveyed = survey::is_on() && !is_on_cuda;
   if (is_surveyed && survey::stage() == survey::Stage::Aside) return false;
   auto [type, reason] = decide(ours.record, arguments, {processor_, is_on_cuda, takes_all_cuda_});
-  if (is_overridden(is_on_cuda ? &Route::cuda_ : &Route::cpu_)) {
+  const bool is_nested = keys.highestPriorityTypeId() == nested_.key;
+  if (is_overridden(is_on_cuda ? &Route::cuda_ : is_nested ? &Route::nested_ : &Route::cpu_)) {
     tally_.count_left(type, "another library overrides it");
     return false;
   }
@@ -91,7 +95,7 @@ bool Route::take(c10::DispatchKeySet keys, Arguments arguments, Attempt& attempt
     return true;
   }
   TORCH_CHECK_WITH(OutOfMemoryError,
-                   is_on_cuda || !is_promised(ours.record) || std::string_view(reason) != kNoRoom,
+                   is_on_cuda || !is_batch_invariant() || std::string_view(reason) != kNoRoom,
                    "myops.", ours.record.name,
                    ": cannot allocate its working memory, and batch_invariant=True rules out ATen");
   check_safe_for_aten(ours, arguments);

@@ -25,7 +25,7 @@ class Route {
   // Whether a call that goes on to `keys` is one for `take`.
   bool concerns(c10::DispatchKeySet keys) const {
     const c10::DispatchKey key = keys.highestPriorityTypeId();
-    return key == cpu_.key || key == cuda_.key;
+    return key == cpu_.key || key == cuda_.key || key == nested_.key;
   }
 
   // Runs the call, or returns false with nothing changed. Counts it either way.
@@ -49,12 +49,15 @@ class Route {
 
   Tally& tally_;
   const Processor& processor_;
-  Device cpu_, cuda_;
+  Device cpu_, cuda_, nested_;
   std::vector<const Route*> beneath_;
   bool takes_all_cuda_ = false;
 };
 
 // The kernel to register for a route, which must outlive it.
 torch::CppFunction kernel_of(const Route& route);
+
+// An overload that decomposes does so under the autograd key, and needs this kernel there as well.
+torch::CppFunction kernel_above_route();
 
 }  // namespace myops

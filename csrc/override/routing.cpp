@@ -33,10 +33,15 @@ class Switch {
 
   void turn_on() {
     if (library_) return;
-    library_.emplace(torch::Library::IMPL, "aten", kRouteKey, __FILE__, __LINE__);
+    library_.emplace(torch::Library::IMPL, "aten", std::nullopt, __FILE__, __LINE__);
     for (const Route& route : routes_) {
-      if (route.theirs.hasKernelForDispatchKey(kRouteKey)) continue;  // another library's
-      library_->impl(c10::toString(route.theirs.operator_name()).c_str(), kernel_of(route));
+      const auto add = [&](c10::DispatchKey key, torch::CppFunction kernel) {
+        if (route.theirs.hasKernelForDispatchKey(key)) return;  // another library's
+        library_->impl(c10::toString(route.theirs.operator_name()).c_str(),
+                       torch::dispatch(key, std::move(kernel)));
+      };
+      add(kRouteKey, kernel_of(route));
+      if (decomposes(route.theirs)) add(c10::DispatchKey::AutogradCPU, kernel_above_route());
     }
   }
 

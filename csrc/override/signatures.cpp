@@ -2,6 +2,8 @@
 //
 // A kernel with ATen's own C++ signature spares a small call the boxing, and hands a call that it
 // leaves the very same references: some of ATen's kernels compare their addresses.
+#include <ATen/TensorSubclassLikeUtils.h>
+
 #include "ops/transforms/transforms.h"
 #include "override/route.h"
 
@@ -89,6 +91,18 @@ struct Boxed final : c10::OperatorKernel {
   const Route& route_;
 };
 
+// Only a call that nothing records or traces can do without the parts.
+void decompose_if_watched(const c10::OperatorHandle& op, c10::DispatchKeySet keys, Stack* stack) {
+  using Key = c10::DispatchKey;
+  keys = (keys & c10::after_autograd_keyset).remove(Key::ADInplaceOrView);
+  bool is_plain = keys.highestPriorityTypeId() == Key::BackendSelect;
+  each_tensor(top_of(*stack, op), [&](const Tensor& tensor) {
+    is_plain &= !at::isTensorSubclassLike(tensor) && !needs_derivative(tensor);
+  });
+  if (!is_plain) return op.callBoxedForDispatchKey(Key::CompositeImplicitAutograd, *stack);
+  op.redispatchBoxed(keys, stack);
+}
+
 using KernelMaker = torch::CppFunction (*)(const Route&);
 
 // By the parameters of the functional form.
@@ -137,6 +151,10 @@ torch::CppFunction kernel_of(const Route& route) {
   const KernelMaker make = typed_kernel_for(route.ours);
   return make ? make(route)
               : torch::CppFunction::makeFromBoxedFunctor(std::make_unique<Boxed>(route));
+}
+
+torch::CppFunction kernel_above_route() {
+  return torch::CppFunction::makeFromBoxedFunction<decompose_if_watched>();
 }
 
 }  // namespace myops

@@ -9,9 +9,9 @@
 #include "cpu/gemm/gemm.h"
 #include "cpu/gemm/packed.h"
 #include "cpu/join.h"
-#include "cpu/normal/normal.h"
 #include "cpu/parallel.h"
 #include "cpu/pointwise/pointwise.h"
+#include "cpu/random/random.h"
 #include "float_checks.h"
 
 namespace myops::cpu {

@@ -1,27 +1,27 @@
 // Activations, applied in place to a tile of wide sums.
 #include "cpu/gemm/kernels.h"
-#include "cpu/pointwise/map.h"
-#include "math/functors/activations.h"
+#include "cpu/pointwise/kernels.h"
+#include "math/simd/vec.h"
 
 namespace myops::MYOPS_ISA {
 namespace {
 
-template <class F, class L>
+template <Function F, class L>
 void activate(void* sums, int64_t count) {
-  const void* const inputs[] = {sums};
-  map<F, L>(sums, inputs, 0, count);
+  static const auto run = float_kernel(F, kIsFloat<L> ? DType::Float : DType::Double).run;
+  run(sums, &sums, 0, count);
 }
 
 template <class L>
 ActivationKernel kernel_for(Activation activation) {
   // clang-format off
   switch (activation) {
-    case Activation::Relu: return activate<Relu, L>;
-    case Activation::Gelu: return activate<Gelu, L>;
-    case Activation::GeluTanh: return activate<GeluTanh, L>;
-    case Activation::Silu: return activate<Silu, L>;
-    case Activation::Sigmoid: return activate<Sigmoid, L>;
-    case Activation::Tanh: return activate<Tanh, L>;
+    case Activation::Relu: return activate<Function::Relu, L>;
+    case Activation::Gelu: return activate<Function::Gelu, L>;
+    case Activation::GeluTanh: return activate<Function::GeluTanh, L>;
+    case Activation::Silu: return activate<Function::Silu, L>;
+    case Activation::Sigmoid: return activate<Function::Sigmoid, L>;
+    case Activation::Tanh: return activate<Function::Tanh, L>;
     case Activation::None: break;
   }
   // clang-format on

@@ -10,14 +10,6 @@ namespace myops::MYOPS_ISA {
 namespace {
 
 template <class L>
-struct MultiplyAdd {
-  using Operand = L;
-  using Sum = L;
-  static constexpr int kValues = 1;
-  static MYOPS_INLINE Vec<L> apply(Vec<L> a, Vec<L> b, Vec<L> sum) { return accumulate(a, b, sum); }
-};
-
-template <class L>
 struct AddSquaredDifference {
   using Operand = L;
   using Sum = L;

@@ -44,14 +44,36 @@ MYOPS_INLINE int fetch_turn(Prefetch& walk, int pairs) {
 }
 
 // Step::apply(a, b, sum) gives the next sum, from lanes of Step::Operand and Step::Sum. A step
-// covers Step::kValues of k, and the panel holds elements of Panel.
+// covers Step::kValues of k.
+template <class L>
+struct MultiplyAdd {
+  using Operand = L;
+  using Sum = L;
+  static constexpr int kValues = 1;
+  static MYOPS_INLINE Vec<L> apply(Vec<L> a, Vec<L> b, Vec<L> sum) { return accumulate(a, b, sum); }
+};
+
+// One step of a tile: a row of the panel meets a_of(r) in each row r.
+template <class Step, int Rows, int Vectors, class S, class Panel, class A>
+MYOPS_INLINE void add_step(S (&tile)[Rows][Vectors], const Panel* b, A a_of) {
+  using V = Vec<typename Step::Operand>;
+  V row[Vectors];
+  unroll<Vectors>([&](auto v)
+                      MYOPS_LAMBDA { row[v] = kept_in_order(load_as<V>(b + v * kCount<V>)); });
+  unroll<Rows>([&](auto r) MYOPS_LAMBDA {
+    const V value = splat<V>(a_of(r));
+    unroll<Vectors>([&](auto v) MYOPS_LAMBDA {
+      tile[r][v] = kept_in_order(Step::apply(value, row[v], tile[r][v]));
+    });
+  });
+}
+
+// The panel holds elements of Panel.
 template <class Step, class Panel, int Rows, int Vectors>
 __attribute__((noinline)) void multiply_tile(int steps, const TileFactors& factors,
                                              const TileSums& sums, Prefetch& prefetch) {
   using L = typename Step::Operand;
-  using V = Vec<L>;
   using S = Vec<typename Step::Sum>;
-  constexpr int kPanelVectorBytes = kCount<V> * sizeof(Panel);
   // Integers wrap, so their order does not matter.
   constexpr int kRunSteps = kIsInteger<S> ? INT32_MAX : kRunLength / Step::kValues;
   S tile[Rows][Vectors];
@@ -59,15 +81,8 @@ __attribute__((noinline)) void multiply_tile(int steps, const TileFactors& facto
   // Two pointers reach six rows with x86's addressing modes.
   const char *a[] = {factors.a, factors.a + (Rows > 3 ? 3 * a_stride : 0)}, *b = factors.b;
   const auto step = [&](int k) MYOPS_LAMBDA {
-    V row[Vectors];
-    unroll<Vectors>([&](auto v) MYOPS_LAMBDA {
-      row[v] = kept_in_order(load_as<V>(reinterpret_cast<const Panel*>(b + v * kPanelVectorBytes)));
-    });
-    unroll<Rows>([&](auto r) MYOPS_LAMBDA {
-      const V value = splat<V>(load<L>(a[r / 3] + r % 3 * a_stride + k * sizeof(L)));
-      unroll<Vectors>([&](auto v) MYOPS_LAMBDA {
-        tile[r][v] = kept_in_order(Step::apply(value, row[v], tile[r][v]));
-      });
+    add_step<Step>(tile, reinterpret_cast<const Panel*>(b), [&](auto r) MYOPS_LAMBDA {
+      return load<L>(a[r / 3] + r % 3 * a_stride + k * sizeof(L));
     });
     b += b_stride;
   };

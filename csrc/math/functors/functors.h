@@ -8,6 +8,9 @@
 #include "math/functors/order.h"
 #include "math/functors/power.h"
 #include "math/functors/unary.h"
+#if !defined(MYOPS_SCALAR)
+#include "math/functors/activations.h"
+#endif
 
 namespace myops::MYOPS_ISA {
 
@@ -21,6 +24,12 @@ auto visit_functor(Function function, Visitor visitor) {
   switch (function) {
     MYOPS_ELEMENTARY_FUNCTIONS(MYOPS_ELEMENTARY_CASE)
     MYOPS_OTHER_FUNCTIONS(MYOPS_CASE)
+#if defined(MYOPS_SCALAR)
+    default:
+      break;
+#else
+    MYOPS_CPU_FUNCTIONS(MYOPS_CASE)
+#endif
   }
 #undef MYOPS_ELEMENTARY_CASE
 #undef MYOPS_CASE

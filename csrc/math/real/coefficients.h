@@ -189,6 +189,11 @@ struct Fit<float> {
       {0x1.8p+4f, -0x1.e02a1ap+1f, -0x1.ef500ep-24f, -0x1.54be48p-5f, -0x1.919452p-30f, 0x1.c4c1fcp-11f, -0x1.905e0ap-16f, 0x1.8d9bap-21f, -0x1.a8196ap-26f, 0x1.d416c4p-31f},
       {0x1.cp+4f, -0x1.f3ddccp+1f, 0x1.31e1ccp-27f, -0x1.24330ep-5f, -0x1.c15e46p-32f, 0x1.4d183ap-11f, -0x1.f9a388p-17f, 0x1.af369ap-22f, -0x1.8a3c46p-27f, 0x1.745346p-32f},
   };
+  static constexpr float kGeluLinear[] = {0x1.98848p+0f, -0x1.6615e4p-19f};
+  static constexpr float kGeluCubic[] = {0x1.2444f2p-4f, 0x1.49b16ap-29f};
+  static constexpr float kNormalPole = 3, kNormalCentre = 0.5;
+  // error 2^-25.5
+  static constexpr float kNormalTail[] = {0x1.754a76p-1f, -0x1.b4e9bcp-26f, -0x1.04c73p+0f, 0x1.d71388p-1f, -0x1.832324p-2f, -0x1.56d612p-3f, 0x1.c697b6p-3f, 0x1.0aa3eap-4f, -0x1.efac5cp-4f, -0x1.aaffb4p-5f, 0x1.afec04p-6f};
 };
 
 template <>
@@ -381,6 +386,11 @@ struct Fit<double> {
       {0x1.8p+4, -0x1.e02a1af7a6d45p+1, 0x1.45e57dfa6fe4bp-53, -0x1.54be48abc4d87p-5, -0x1.c06f4c9cacbdfp-59, 0x1.c4c1faeab6bdap-11, -0x1.905fd8cb3cfa8p-16, 0x1.8d9ffd8fca96ep-21, -0x1.a47fae2776be7p-26, 0x1.ce6c4fb934543p-31, -0x1.051464e26a882p-35, 0x1.2c6e4f4063864p-40, -0x1.5e986bad6837ep-45, 0x1.9d772c6fa0061p-50, -0x1.ebc0716c09d4ap-55, 0x1.2c7fe74f820e7p-59, -0x1.69f40a89fd261p-64},
       {0x1.cp+4, -0x1.f3ddcbece188dp+1, 0x1.0575699196f14p-54, -0x1.24330e2e34decp-5, -0x1.3a8f616f35ca2p-60, 0x1.4d183a05d8e07p-11, -0x1.f9a4c533a6023p-17, 0x1.af373868e020dp-22, -0x1.87c38518823f1p-27, 0x1.7248696229606p-32, -0x1.6786293303c94p-37, 0x1.63e63af16e8d1p-42, -0x1.6572fcb0f54a3p-47, 0x1.6afbb4d063301p-52, -0x1.73e8e4965188dp-57, 0x1.86dfa7640eac2p-62, -0x1.94c1860933c91p-67},
   };
+  static constexpr double kGeluLinear[] = {0x1.9884533d4364p+0, 0x1.08d0fcb3c500cp-48};
+  static constexpr double kGeluCubic[] = {0x1.2444f2a4d8b4bp-4, -0x1.6c843a29d1c7p-61};
+  static constexpr double kNormalPole = 3, kNormalCentre = 0.5;
+  // error 2^-55.4
+  static constexpr double kNormalTail[] = {0x1.754a751a56f4ap-1, -0x1.85d3d8c4adcd4p-55, -0x1.04c7295a48f37p+0, 0x1.d71387c654cc6p-1, -0x1.832dbf6990badp-2, -0x1.56d8e3d7fb071p-3, 0x1.c8f52c308d9f4p-3, 0x1.0d608c9256565p-4, -0x1.12285e96b5dcfp-3, -0x1.0d09eae2592f6p-4, 0x1.43c9cdde94844p-4, 0x1.4a90645899645p-4, -0x1.bc6e505c6466fp-6, -0x1.5b1a05baecba1p-4, -0x1.d89ca2c6b7898p-6, 0x1.e8790dca53addp-5, 0x1.30023f036e611p-4, 0x1.2d530a91c81c4p-11, -0x1.45ab2dc0b927cp-4, -0x1.25b81479c3962p-4, 0x1.e2aefce141828p-6, 0x1.97f294c4b0fe4p-4, 0x1.2168c47242f2cp-5, -0x1.c3fb8a38d2b87p-5, -0x1.4c54eb2dcb28cp-5};
 };
 
 }  // namespace myops

@@ -26,6 +26,9 @@ class Backend {
                            at::Device device) const = 0;
 };
 
+// The key of a new Philox stream.
+uint64_t draw_cpu_key(const std::optional<at::Generator>& generator);
+
 // Null in a build without CUDA.
 const Backend* cuda_backend();
 

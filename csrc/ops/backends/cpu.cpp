@@ -3,8 +3,8 @@
 
 #include "cpu/gemm/gemm.h"
 #include "cpu/join.h"
-#include "cpu/normal/normal.h"
 #include "cpu/pointwise/pointwise.h"
+#include "cpu/random/random.h"
 #include "cpu/sparse/sparse.h"
 #include "ops/backends/backend.h"
 
@@ -27,12 +27,7 @@ class CpuBackend final : public Backend {
 
   void fill_normal(const NormalFill& job, const std::optional<at::Generator>& generator,
                    at::Device) const override {
-    auto* source = at::get_generator_or_default<at::CPUGeneratorImpl>(
-        generator, at::detail::getDefaultCPUGenerator());
-    std::unique_lock lock(source->mutex_);
-    const uint64_t key = source->random64();
-    lock.unlock();
-    cpu::fill_normal(job, {key, 0});
+    cpu::fill_normal(job, {draw_cpu_key(generator), 0});
   }
 };
 
@@ -40,6 +35,13 @@ const CpuBackend kOwn;
 const Backend* cpu_backend = &kOwn;
 
 }  // namespace
+
+uint64_t draw_cpu_key(const std::optional<at::Generator>& generator) {
+  auto* source = at::get_generator_or_default<at::CPUGeneratorImpl>(
+      generator, at::detail::getDefaultCPUGenerator());
+  const std::lock_guard lock(source->mutex_);
+  return source->random64();
+}
 
 const Backend& backend_of(at::Device device) {
   if (device.is_cpu()) return *cpu_backend;

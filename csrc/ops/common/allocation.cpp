@@ -72,15 +72,18 @@ at::Tensor allocate_scratch(c10::SymIntArrayRef sizes, c10::SymIntArrayRef strid
   }
 }
 
-at::Tensor allocate_like(const at::Tensor& tensor) {
+c10::SymDimVector dense_strides_like(const at::Tensor& tensor) {
   const c10::SymIntArrayRef sizes = tensor.sym_sizes(), own = tensor.sym_strides();
-  if (TORCH_GUARD_OR_FALSE(tensor.unsafeGetTensorImpl()->sym_is_non_overlapping_and_dense())) {
-    return allocate(sizes, own, tensor.scalar_type(), tensor.device());
-  }
+  if (TORCH_GUARD_OR_FALSE(tensor.unsafeGetTensorImpl()->sym_is_non_overlapping_and_dense()))
+    return c10::SymDimVector(own);
   const auto order =
       fastest_first<c10::SymInt>(sizes, 1, [&](size_t, int64_t dim) { return own[dim]; });
-  return allocate(sizes, c10::SymIntArrayRef(strides_in_order(sizes, order)), tensor.scalar_type(),
-                  tensor.device());
+  return c10::SymDimVector(strides_in_order(sizes, order));
+}
+
+at::Tensor allocate_like(const at::Tensor& tensor) {
+  return allocate(tensor.sym_sizes(), c10::SymIntArrayRef(dense_strides_like(tensor)),
+                  tensor.scalar_type(), tensor.device());
 }
 
 void reserve(const at::Tensor& out, c10::SymIntArrayRef sizes, Filled filled) {

@@ -26,6 +26,7 @@ inline at::Tensor allocate_scratch(at::IntArrayRef sizes, at::IntArrayRef stride
 }
 
 // Dense, with the dimensions in the order that they have in `tensor`.
+c10::SymDimVector dense_strides_like(const at::Tensor& tensor);
 at::Tensor allocate_like(const at::Tensor& tensor);
 
 // Grows the storage of `out` for `sizes`. A failed resize_ would leave new sizes on the old

@@ -61,7 +61,12 @@ void MapJob::run(Function function, DType compute, DType result) {
   job_.compute = compute;
   job_.result = result;
   if (job_.dims != 1) job_.simplify();
-  backend_of(out_.device()).map(job_, out_.device());
+  is_only_on_cpu(function) ? cpu::map(job_) : backend_of(out_.device()).map(job_, out_.device());
+}
+
+const Pointwise& MapJob::in_order() {
+  job_.merge_dims();
+  return job_;
 }
 
 DType bit_pattern_of(at::ScalarType type) {
@@ -98,6 +103,20 @@ at::Tensor detached_copy(const at::Tensor& tensor) {
                        tensor.scalar_type(), tensor.device());
   copy_elements(copy, tensor);
   return copy.sizes() == tensor.sizes() ? copy : copy.expand(tensor.sizes());
+}
+
+at::Tensor densely(const at::Tensor& tensor) {
+  if (!tensor.defined() || (tensor.is_contiguous() && !tensor.is_neg())) return tensor;
+  const at::Tensor copy =
+      allocate_scratch(tensor.sizes(), {}, tensor.scalar_type(), tensor.device());
+  copy_elements(copy, tensor);
+  return copy;
+}
+
+void fill_elements(const at::Tensor& out, double value) {
+  if (out.numel() == 0) return;
+  const DType dtype = *dtype_of(out.scalar_type());
+  MapJob(out, dtype).read(Number{value}).run(Function::Copy, computed(dtype), dtype);
 }
 
 bool has_zero(const at::Tensor& tensor) {

@@ -21,6 +21,9 @@ class MapJob {
 
   void run(Function function, DType compute, DType result);
 
+  // For another kernel, which takes the elements in row-major order.
+  const Pointwise& in_order();
+
  private:
   const at::Tensor& out_;
   Pointwise job_;
@@ -40,6 +43,12 @@ void copy_elements(const at::Tensor& out, const at::Tensor& input);
 
 // A copy with the same values, in memory of its own. Broadcast dimensions stay broadcast.
 at::Tensor detached_copy(const at::Tensor& tensor);
+
+// A real tensor, or a copy if it is not contiguous or is a negative view. It may be undefined.
+at::Tensor densely(const at::Tensor& tensor);
+
+// For a floating dtype.
+void fill_elements(const at::Tensor& out, double value);
 
 // For an integer CPU tensor.
 bool has_zero(const at::Tensor& tensor);

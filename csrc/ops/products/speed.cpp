@@ -39,15 +39,19 @@ std::optional<Size> least_size_for_mkl(const Processor& processor, at::ScalarTyp
 
 }  // namespace
 
+Reason reason_for_matrix_instructions(at::ScalarType type, const Processor& processor) {
+  const bool are_used = has_unused_hardware(processor, type) && at::hasMKLDNN() &&
+                        at::globalContext().userEnabledMkldnn();
+  return are_used ? "ATen has matrix instructions for this dtype" : nullptr;
+}
+
 Reason reason_to_leave_product(const at::Tensor& a, const at::Tensor& b,
                                const Processor& processor) {
   if (a.dim() < 2 || b.dim() < 2) return nullptr;
   const c10::SymInt m = a.sym_size(-2), k = a.sym_size(-1), n = b.sym_size(-1);
   // With one row or column a product is bound by memory, and matrix instructions do not help.
-  if (has_unused_hardware(processor, a.scalar_type()) && at::hasMKLDNN() &&
-      at::globalContext().userEnabledMkldnn() && !known_equal(m, 1) && !known_equal(n, 1)) {
-    return "ATen has matrix instructions for this dtype";
-  }
+  const Reason hardware = reason_for_matrix_instructions(a.scalar_type(), processor);
+  if (hardware && !known_equal(m, 1) && !known_equal(n, 1)) return hardware;
   const std::optional<Size> least = least_size_for_mkl(processor, a.scalar_type());
   const bool is_large = least && known_less(least->side - 1, m) && known_less(least->side - 1, n) &&
                         known_less(least->depth - 1, k);

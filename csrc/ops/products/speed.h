@@ -5,6 +5,7 @@
 
 namespace myops {
 
+Reason reason_for_matrix_instructions(at::ScalarType type, const Processor&);
 Reason reason_to_leave_product(const at::Tensor& a, const at::Tensor& b, const Processor&);
 
 template <int FirstFactor>

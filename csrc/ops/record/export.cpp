@@ -12,6 +12,8 @@ const char* name_of(Family family) {
     case Family::SparseProduct: return "sparse product";
     case Family::Distance: return "distance";
     case Family::Packed: return "packed";
+    case Family::Rows: return "rows";
+    case Family::Attention: return "attention";
     case Family::Filling: return "filling";
     case Family::Random: return "random";
     case Family::Joining: return "joining";
@@ -61,7 +63,8 @@ c10::impl::GenericDict describe(const Operator& own) {
   fields.insert("high", record.validation.high);
   fields.insert("can_be_taken", record.routing.taken != Taken::Never);
   fields.insert("is_taken_by_default", record.routing.taken == Taken::ByDefault);
-  fields.insert("is_compiled_as_ours", record.routing.compiled == Compiled::AsOurs);
+  fields.insert("is_compiled_as_ours", record.routing.compiled != Compiled::ByInductor);
+  fields.insert("is_better_fused", record.routing.compiled == Compiled::UnlessFused);
   fields.insert("is_differentiable", record.transforms && record.transforms->derivative);
   fields.insert("sharding",
                 name_of(record.transforms ? record.transforms->sharding : Sharding::None));

@@ -27,6 +27,8 @@ enum class Family {
   SparseProduct,
   Distance,
   Packed,
+  Rows,
+  Attention,
   Filling,
   Random,
   Joining,
@@ -42,6 +44,9 @@ struct Validation {
   bool is_sum;       // so that the bound is relative to the terms' sizes
   double low, high;  // ordinary inputs
 };
+
+// No bound of its own: the harness holds the operator to ATen's error.
+constexpr Validation kAsGoodAsAten{.ulps = 0, .is_sum = false, .low = -9, .high = 9};
 
 // The batched result of a functional overload. Null for an operator that vmap cannot take.
 using BatchRule = at::Tensor (*)(const Batch&);

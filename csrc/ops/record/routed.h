@@ -1,39 +1,67 @@
-// The overloads of a routed operator.
+// The overloads and the record of a routed operator.
 #pragma once
 
-#include "ops/common/allocation.h"
 #include "ops/record/record.h"
 
 namespace myops {
 
 struct Layout {
   c10::SymDimVector sizes, strides;  // no strides mean contiguous
-  at::ScalarType type;
+  at::ScalarType type;               // Undefined for a result that was not asked for
 };
 
+using Layouts = c10::SmallVector<Layout, 3>;
+
 struct RoutedKernel {
-  void (*accept)(Arguments);  // refuses by MYOPS_CHECK
-  std::vector<Layout> (*shape)(Arguments);
-  // Not called on Meta.
+  // Refuses by MYOPS_CHECK, or describes the results. The tensors' devices have been checked.
+  Layouts (*accept)(Arguments);
+  // Not called on Meta. An out= overload's last argument is not to be read.
   void (*compute)(Arguments, c10::ArrayRef<at::Tensor> results);
 };
 
 // A functional overload with ATen's schema. The results lie on the first argument's device.
-inline Overload routed_overload(const char* schema, RoutedKernel kernel) {
-  return {
-      schema, in_two_steps([kernel](Arguments arguments) {
-        kernel.accept(arguments);
-        return [kernel, arguments] {
-          const at::Device device = arguments[0].toTensor().device();
-          Results results;
-          for (const Layout& layout : kernel.shape(arguments)) {
-            results.push_back(allocate(c10::SymIntArrayRef(layout.sizes),
-                                       c10::SymIntArrayRef(layout.strides), layout.type, device));
-          }
-          if (!device.is_meta()) kernel.compute(arguments, results);
-          return results;
-        };
-      })};
+Overload routed_overload(const char* name, const std::string& schema, RoutedKernel kernel);
+
+// The same for a signature with one contiguous result, and its out= form.
+std::vector<Overload> routed_overloads(const char* name, const char* packet, Signature signature,
+                                       RoutedKernel kernel, const char* out_name = "out");
+
+// `schema` with another name for `out`.
+std::string with_out_named(std::string schema, const std::string& name);
+
+// Refuses tensors on different devices or without their memory.
+void check_tensors(const char* name, Arguments arguments);
+
+struct Routed {
+  const char* name;
+  Family family;
+  std::string dims;
+  std::vector<Overload> overloads;  // the harness calls the first
+  Validation validation;
+  LeavingRule leaves;
+  Compiled compiled;
+};
+
+// For the CPU and the real floats, and taken by default.
+Record routed_record(Routed given);
+
+// An optional argument's tensor, which may be undefined.
+inline at::Tensor tensor_in(const c10::IValue& argument) {
+  return argument.isTensor() ? argument.toTensor() : at::Tensor();
 }
+
+inline Layout dense_like(const at::Tensor& tensor) {
+  return {c10::SymDimVector(tensor.sym_sizes()), {}, tensor.scalar_type()};
+}
+
+inline void check_float(const char* name, at::ScalarType type) {
+  check_dtype(name, type, set_of(type) & kFloats);
+}
+
+// Refuses `other` unless it has the sizes and the dtype of `tensor`.
+void check_alike(const char* name, const at::Tensor& tensor, const char* other_name,
+                 const at::Tensor& other);
+
+bool expect_equal(c10::SymIntArrayRef a, c10::SymIntArrayRef b);
 
 }  // namespace myops

@@ -34,8 +34,8 @@ inline Reason never_left(const CpuCall&) {
 
 enum class Taken { ByDefault, WhenNamed, Never };
 
-// In the compile backend.
-enum class Compiled { AsOurs, ByInductor };
+// In the compile backend. UnlessFused is ours if Inductor has no elementwise work to fuse it with.
+enum class Compiled { AsOurs, UnlessFused, ByInductor };
 
 struct Routing {
   Taken taken;

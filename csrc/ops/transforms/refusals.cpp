@@ -22,12 +22,15 @@ std::optional<c10::OperatorHandle> aten_twin(const c10::OperatorHandle& op) {
       {"aten" + own.name.substr(own.name.find(':')), own.overload_name});
 }
 
+bool needs_derivative(const at::Tensor& tensor) {
+  return (tensor.requires_grad() && at::GradMode::is_enabled()) || tensor._fw_grad(0).defined();
+}
+
 void refuse_transforms(const Registrar& registrar) {
   const Definition& own = registrar.definition;
   registrar.intercept(Key::Autograd, [&own](c10::DispatchKeySet keys, Stack& stack) {
     each_tensor(top_of(stack, own.op), [&](const at::Tensor& tensor) {
-      const bool is_recorded = tensor.requires_grad() && at::GradMode::is_enabled();
-      check_unneeded(own, is_recorded || tensor._fw_grad(0).defined(), "derivative");
+      check_unneeded(own, needs_derivative(tensor), "derivative");
     });
     const at::AutoDispatchBelowAutograd guard;
     own.op.redispatchBoxed(keys & c10::after_autograd_keyset, &stack);

@@ -37,6 +37,9 @@ void register_functionalization(const Registrar& registrar);
 void register_batching(const Registrar& registrar);
 void register_autocast(const Registrar& registrar);
 
+// In backward or in forward mode.
+bool needs_derivative(const at::Tensor& tensor);
+
 // For a routed operator: a direct call that needs a transform raises.
 void refuse_transforms(const Registrar& registrar);
 

@@ -73,6 +73,12 @@ bool holds_lowest_integer(const c10::IValue& argument) {
   return is_wide && tensor.numel() > 0 && is_lowest(tensor.min().item<int64_t>());
 }
 
+bool has_empty_tensor(Arguments arguments) {
+  bool found = false;
+  each_tensor(arguments, [&](const at::Tensor& tensor) { found |= tensor.numel() == 0; });
+  return found;
+}
+
 // A call's arguments, for any number of runs that leave the program's own alone.
 class Replay {
  public:
@@ -89,6 +95,9 @@ class Replay {
     const std::string_view name = ours_.record.name;
     const bool divides = name == "div" || name == "fmod" || name == "remainder";
     if (ours_.record.family == Family::SparseProduct) return "it is sparse";
+    if (call_.keys.has(c10::DispatchKey::NestedTensor)) return "it is nested";
+    if (ours_.record.family == Family::Attention && has_empty_tensor(call_.arguments))
+      return "empty attention would kill the process in ATen";
     size_t bytes = 0;
     each_tensor(call_.arguments, [&](const at::Tensor& tensor) {
       check_allocated(ours_.record.name, tensor);
@@ -151,13 +160,15 @@ class Replay {
 
 Reason finish(Trial& trial, const Replay& replay, Stack& atens) {
   size_t bytes = 0;
-  for (const at::Tensor& result : replay.results()) bytes += result.nbytes();
+  for (const at::Tensor& result : replay.results()) bytes += result.defined() ? result.nbytes() : 0;
   if (bytes > kMostBytes) return kTooLarge;
   if (trial.turn != Turn::AtenFirst) trial.aten = replay.run_aten(atens);
   if (!replay.is_random()) {
     trial.difference.emplace();
-    for (size_t i = 0; i < atens.size(); ++i)
-      trial.difference->include(difference_of(replay.results()[i], atens[i].toTensor()));
+    for (size_t i = 0; i < atens.size(); ++i) {
+      if (replay.results()[i].defined())
+        trial.difference->include(difference_of(replay.results()[i], atens[i].toTensor()));
+    }
   }
   atens.clear();
   trial.ours_again = replay.run_ours();

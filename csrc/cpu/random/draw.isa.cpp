@@ -1,4 +1,4 @@
-#include "cpu/normal/normal.h"
+#include "cpu/random/random.h"
 #include "math/philox.h"
 
 namespace myops::MYOPS_ISA {
@@ -38,6 +38,29 @@ void bits_to_normals(T* values, int64_t count, T mean, T std) {
 }
 
 }  // namespace
+
+void draw_words(void* to, PhiloxStream stream, uint64_t first, int64_t blocks) {
+  using W = Vec<uint32_t>;
+  draw_bits(static_cast<U*>(to), stream, first, blocks);
+  uint32_t* const words = static_cast<uint32_t*>(to);
+  for (uint32_t* at = words; at < words + 4 * blocks; at += 2 * kCount<W>) {
+    const W even = load<W>(at), odd = load<W>(at + kCount<W>);
+    store(at, shuffle<ZipBlocks<kCount<W>, 0>>(even, odd));
+    store(at + kCount<W>, shuffle<ZipBlocks<kCount<W>, 1>>(even, odd));
+  }
+}
+
+void toss(uint32_t* words, int64_t count, const double* probabilities, bool is_constant,
+          uint32_t one) {
+  const auto last_hit = [](double p) {
+    return static_cast<int32_t>(p * 0x1p31 + 0x1p52 - (0x1p52 + 1));
+  };
+  const int32_t fixed = last_hit(*probabilities);
+  for (int64_t i = 0; i < count; ++i) {
+    const int32_t last = is_constant ? fixed : last_hit(probabilities[i]);
+    words[i] = static_cast<int32_t>(words[i] >> 1) <= last ? one : 0;
+  }
+}
 
 void draw_normals(void* to, DType dtype, PhiloxStream stream, uint64_t first, int64_t blocks,
                   double mean, double std) {

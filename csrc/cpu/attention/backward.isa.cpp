@@ -1,0 +1,194 @@
+// Attention's gradients for a block of queries. With weights P = exp(S - logsumexp), the result O
+// and its gradient G:  dV = P' G,  dS = P (G V' - G . O),  dQ = scale dS K,  dK = scale dS' Q.
+#include "cpu/attention/panel.h"
+
+namespace myops::MYOPS_ISA {
+namespace {
+
+template <class L>
+struct BackwardScratch {
+  static constexpr int kLength = staged_length(kQueryBlock);
+  Grid<L> keys, values, query_rows, gradient_rows;    // a row for each key or query
+  Grid<L> queries, gradients, sums, weights, slopes;  // panels
+  double* totals;
+  L *logsumexp, *inner;
+  PanelMask<L> mask;
+
+  MYOPS_INLINE BackwardScratch(Arena& arena, int64_t size)
+      : keys(grid(arena, kKeyBlock, staged_length(size))),
+        values(grid(arena, kKeyBlock, staged_length(size))),
+        query_rows(grid(arena, kQueryBlock, staged_length(size))),
+        gradient_rows(grid(arena, kQueryBlock, staged_length(size))),
+        queries(grid(arena, padded(size), kLength)),
+        gradients(grid(arena, padded(size), kLength)),
+        sums(grid(arena, padded(size), kLength)),
+        weights(grid(arena, kKeyBlock, kLength)),
+        slopes(grid(arena, kKeyBlock, kLength)),
+        totals(arena.take<double>(padded(size) * kLength)),
+        logsumexp(arena.take<L>(kQueryBlock)),
+        inner(arena.take<L>(kQueryBlock)),
+        mask(arena) {}
+
+  static MYOPS_INLINE Grid<L> grid(Arena& arena, int64_t rows, int64_t stride) {
+    return {arena.take<L>(rows * stride), stride};
+  }
+};
+
+template <class L>
+void carry(double* totals, char* data, int64_t count, bool is_last) {
+  using D = Vec<double>;
+  L* const sums = reinterpret_cast<L*>(data);
+  for (int64_t i = 0; i < count; i += kCount<D>) {
+    const D total = load<D>(totals + i) + load_as<D>(sums + i);
+    store(totals + i, total);
+    store_as(sums + i, is_last ? total : D{});
+  }
+}
+
+// Scores become weights, and their gradients dS. That is 0 for a hidden key, whatever its value.
+template <class L>
+MYOPS_OUTLINE void differentiate(const BackwardScratch<L>& own, int64_t keys, int64_t lanes) {
+  using V = Vec<L>;
+  constexpr int kLength = BackwardScratch<L>::kLength;
+  for (int64_t lane = 0; lane < lanes; lane += kCount<V>) {
+    const V logsumexp = load<V>(own.logsumexp + lane), inner = load<V>(own.inner + lane);
+    L *const weights = own.weights.data + lane, *const slopes = own.slopes.data + lane;
+    // The block has room for a whole number of turns.
+    for (int64_t at = 0; at < keys * kLength; at += 2 * kLength) {
+      V weight[2];
+      unroll<2>([&](auto i) MYOPS_LAMBDA {
+        weight[i] = decay(at_most(load<V>(weights + at + i * kLength) - logsumexp, 0));
+      });
+      unroll<2>([&](auto i) MYOPS_LAMBDA {
+        const V slope = weight[i] * (load<V>(slopes + at + i * kLength) - inner);
+        store(weights + at + i * kLength, weight[i]);
+        store(slopes + at + i * kLength, weight[i] == 0 ? V{} : slope);
+      });
+    }
+  }
+}
+
+template <class T>
+void write_rows(char* to, int64_t row_stride, const char* data, int64_t rows, int64_t size) {
+  using V = Vec<Computed<T>>;
+  const auto* sums = reinterpret_cast<const Lane<V>*>(data);
+  for (; rows > 0; --rows, to += row_stride, sums += padded(size)) {
+    each_vector<V>(size, [&](int64_t at, auto... count) MYOPS_LAMBDA {
+      store_as(reinterpret_cast<T*>(to) + at, load<V>(sums + at), count...);
+    });
+  }
+}
+
+template <class T, class L>
+MYOPS_INLINE void prepare(const BackwardScratch<L>& own, const Queries& queries,
+                          const AttentionGradients& gradients) {
+  using V = Vec<L>;
+  const Attention& job = queries.job;
+  for (int64_t i = 0; i < queries.count; ++i) {
+    const Query& query = queries.each[i];
+    const auto row = [&](const Heads& heads) MYOPS_LAMBDA {
+      return reinterpret_cast<const T*>(heads.row(queries.batch, query.head, query.position));
+    };
+    const T *const from = row(job.query), *const gradient = row(gradients.out),
+                   *const out = row(job.out);
+    const L scale = job.scale;
+    V inner{};
+    each_vector<V>(job.size, [&](int64_t at, auto... count) MYOPS_LAMBDA {
+      const V g = load_as<V>(gradient + at, count...);
+      store(own.query_rows[i] + at, load_as<V>(from + at, count...) * scale);
+      store(own.gradient_rows[i] + at, g);
+      inner = mul_add(g, load_as<V>(out + at, count...), inner);
+    });
+    own.inner[i] = sum_lanes(inner);
+    own.logsumexp[i] = load<L>(row(job.logsumexp));
+  }
+  for (int64_t i = queries.count; i < padded(queries.count); ++i)
+    own.inner[i] = own.inner[i - 1], own.logsumexp[i] = own.logsumexp[i - 1];
+  const int64_t size = round_up(job.size, kCount<V>);
+  pack_panel<L>(own.queries, queries.count, size, 1, [&](int64_t i) { return own.query_rows[i]; });
+  pack_panel<L>(own.gradients, queries.count, size, 1,
+                [&](int64_t i) { return own.gradient_rows[i]; });
+}
+
+template <class T>
+void run(const Queries& queries, const AttentionGradients& gradients, const KeyGradients& of_keys,
+         bool writes_queries, char* scratch) {
+  using L = Computed<T>;
+  using V = Vec<L>;
+  const Attention& job = queries.job;
+  const int64_t lanes = queries.count, size = job.size;
+  const View all = View(queries.each, lanes).within(of_keys.first, of_keys.last);
+  if (all.keys() == 0 && !writes_queries) return;
+  Arena arena(scratch);
+  const BackwardScratch<L> own(arena, size);
+  prepare<T>(own, queries, gradients);
+  const int64_t sum_count = padded(size) * own.sums.stride;
+  const bool carries = writes_queries && all.keys() > kSegmentLength;
+  if (writes_queries) std::memset(own.sums.data, 0, sum_count * sizeof(L));
+  if (carries) std::memset(own.totals, 0, sum_count * sizeof(double));
+
+  for (int64_t block = all.begin, done = 0; block < all.end; block += kKeyBlock) {
+    const View view = all.within(block, block + kKeyBlock);
+    if (!own.mask.prepare(job, queries.each, lanes, view)) continue;
+    const int64_t keys = view.keys();
+    stage_rows<T>(own.keys, job.key.row(queries.batch, queries.key_head, block), job.key.row_stride,
+                  keys, size);
+    stage_rows<T>(own.values, job.value.row(queries.batch, queries.key_head, block),
+                  job.value.row_stride, keys, size);
+    score(own.weights, own.keys, own.queries, keys, lanes, size);
+    own.mask.apply(own.weights, queries.each, lanes, view);
+    score(own.slopes, own.values, own.gradients, keys, lanes, size);
+    differentiate(own, keys, lanes);
+    if (of_keys.key) {
+      const auto sums_in = [&](char* data) {
+        return Grid<L>{reinterpret_cast<L*>(data), padded(size)}.from(block - of_keys.first);
+      };
+      product<false>(sums_in(of_keys.value), Onto<L>{true}, own.weights, own.gradient_rows, keys,
+                     size, lanes);
+      product<false>(sums_in(of_keys.key), Onto<L>{true}, own.slopes, own.query_rows, keys, size,
+                     lanes);
+    }
+    if (!writes_queries) continue;
+    // A key that is not finite has spoilt dS for the queries that see it, and must spare the
+    // others.
+    if (view.has_mask || view.plain_begin > view.begin || view.plain_end < view.end) {
+      for (int64_t key = 0; key < keys; ++key) {
+        for (L* at = own.keys[key]; at < own.keys[key] + size; at += kCount<V>)
+          store(at, is_finite(load<V>(at)) ? load<V>(at) : V{});
+      }
+    }
+    product<true>(own.sums, Onto<L>{true}, own.keys, own.slopes, size, lanes, keys);
+    if (carries && ++done % kRunsPerSegment == 0)
+      carry<L>(own.totals, reinterpret_cast<char*>(own.sums.data), sum_count, false);
+  }
+
+  if (!writes_queries) return;
+  if (carries) carry<L>(own.totals, reinterpret_cast<char*>(own.sums.data), sum_count, true);
+  unpack_panel(own.query_rows, own.sums, lanes, size);
+  for (int64_t i = 0; i < lanes; ++i) {
+    const Query& query = queries.each[i];
+    T* const to =
+        reinterpret_cast<T*>(gradients.query.row(queries.batch, query.head, query.position));
+    each_vector<V>(size, [&](int64_t at, auto... count) MYOPS_LAMBDA {
+      store_as(to + at, load<V>(own.query_rows[i] + at) * static_cast<L>(job.scale), count...);
+    });
+  }
+}
+
+template <class L>
+int64_t scratch_bytes(int64_t size) {
+  Arena arena;
+  BackwardScratch<L>(arena, size);
+  return arena.used();
+}
+
+}  // namespace
+
+BackwardKernels backward_kernels(DType dtype) {
+  return visit_float(dtype, [](auto tag) {
+    using T = typename decltype(tag)::type;
+    return BackwardKernels{run<T>, scratch_bytes<Computed<T>>, carry<Computed<T>>, write_rows<T>};
+  });
+}
+
+}  // namespace myops::MYOPS_ISA

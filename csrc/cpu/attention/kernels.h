@@ -1,0 +1,98 @@
+// The contract between attention's drivers and one instruction set's kernels.
+//
+// The order of a query's arithmetic follows from the places of its keys alone. They are counted
+// from an origin, and cut into segments and those into blocks:
+//
+//   - A score is a product's sum (gemm/order.h), of the scaled query and the key.
+//   - A block raises the largest score so far, and rescales the sums so far. It adds its weighted
+//     values as one chain, and its weights as four chains, by the key's place modulo 4.
+//   - Each segment starts anew, and is merged into the total in double.
+//
+// A hidden key adds exact zeros, so it does not matter whether a kernel visits it.
+#pragma once
+
+#include "core/attention.h"
+#include "cpu/gemm/kernels.h"
+
+namespace myops {
+
+constexpr int kKeyBlock = kRunLength;
+constexpr int kKeySegment = 4 * kKeyBlock;  // what threads can share out; a merge costs under 2%
+constexpr int kWidestPanel = 64;            // queries, on any instruction set
+
+// The keys that a query may see.
+struct Sight {
+  int64_t begin, end;
+  const char* mask;   // its row, if that adds or hides anything between the two
+  bool hides_lowest;  // the dtype's lowest numbers count as -inf, since another key outweighs them
+};
+
+struct Query : Sight {
+  int64_t head, position;
+  bool is_spoilt;  // set by `finish`: its result is not finite, or no key had any weight
+};
+
+// Queries that share their keys.
+struct Queries {
+  const Attention& job;
+  int64_t batch, key_head;
+  Query* each;
+  int64_t count;
+};
+
+// A query's sums: its weighted values, then at padded(size) its largest score and its weights' sum.
+MYOPS_INLINE constexpr int64_t sums_length(int64_t size) {
+  return padded(size) + padded(2);
+}
+
+// An odd number of cache lines keeps rows out of each other's sets.
+MYOPS_INLINE constexpr int64_t staged_length(int64_t size) {
+  return padded(size) | padded(1);
+}
+
+// Writes each query's sums over the segment that starts at key `first`, in the computed dtype.
+using SegmentKernel = void (*)(const Queries&, int64_t first, char* scratch, char* sums);
+
+struct AttentionKernels {
+  SegmentKernel by_panels;   // a query in each lane
+  SegmentKernel by_rows;     // for few queries: keys and values are read where they lie
+  SegmentKernel by_visible;  // for one query whose hidden values are not finite
+  int64_t (*scratch_bytes)(int64_t queries, int64_t size);
+
+  // Totals are sums in double, and start with a zero sum of weights.
+  void (*merge)(int64_t queries, int64_t size, double* totals, const char* sums);
+  void (*round_totals)(int64_t queries, int64_t size, char* sums, const double* totals);
+  // Writes the results, and returns whether any is spoilt.
+  bool (*finish)(const Queries&, const char* sums);
+};
+
+struct MaskKernels {
+  // As values to add, in the computed dtype, and -inf for each hidden key. Writes whole vectors.
+  void (*read)(void* to, const Mask&, const Sight&, int64_t first, int64_t count);
+  Sight (*survey)(const Mask&, const char* row, int64_t keys);
+};
+
+// Backward takes queries in blocks of this many: the depth of its products for keys and values.
+constexpr int kQueryBlock = kWidestPanel;
+
+// Sums in the computed dtype, in rows of padded(size), for keys from `first` to `last`.
+struct KeyGradients {
+  char *key, *value;  // null if they are not wanted
+  int64_t first, last;
+};
+
+struct BackwardKernels {
+  // Adds a block of queries' terms to the keys' gradients, and writes the queries' own if asked.
+  void (*run)(const Queries&, const AttentionGradients&, const KeyGradients&, bool writes_queries,
+              char* scratch);
+  int64_t (*scratch_bytes)(int64_t size);
+  // totals += sums, and sums = 0; or at last sums += totals.
+  void (*carry)(double* totals, char* sums, int64_t count, bool is_last);
+  void (*write_rows)(char* to, int64_t row_stride, const char* sums, int64_t rows, int64_t size);
+};
+
+MYOPS_DECLARE_PER_ISA(AttentionKernels attention_kernels(DType))
+MYOPS_DECLARE_PER_ISA(MaskKernels mask_kernels(DType mask, DType computed))
+MYOPS_DECLARE_PER_ISA(BackwardKernels backward_kernels(DType))
+
+}  // namespace myops

@@ -1,0 +1,267 @@
+// Panels: a few vectors of queries, one in each lane, with a row for each feature or key.
+//
+// Scores are then keys @ panel and results values' @ panel, in which the product engine's tile
+// broadcasts keys and values as they lie, and softmax never moves a value between lanes.
+#pragma once
+
+#include "cpu/attention/kernels.h"
+#include "cpu/gemm/tile.h"
+#include "math/real/decay.h"
+#include "math/simd/partial.h"
+
+namespace myops::MYOPS_ISA {
+
+// Hands out pieces of scratch memory. Without any, it only counts.
+class Arena {
+ public:
+  MYOPS_INLINE explicit Arena(char* scratch = nullptr) : start_(scratch) {}
+
+  template <class L>
+  MYOPS_INLINE L* take(int64_t count) {
+    const int64_t offset = std::exchange(used_, used_ + padded(count) * sizeof(L));
+    return start_ ? reinterpret_cast<L*>(start_ + offset) : nullptr;
+  }
+
+  MYOPS_INLINE int64_t used() const { return used_; }
+
+ private:
+  char* start_;
+  int64_t used_ = 0;
+};
+
+template <class L>
+struct Grid {
+  L* data;
+  int64_t stride;
+
+  MYOPS_INLINE L* operator[](int64_t row) const { return data + row * stride; }
+  MYOPS_INLINE Grid from(int64_t row, int64_t col = 0) const {
+    return {data + row * stride + col, stride};
+  }
+};
+
+// What a product does with the values that its target holds.
+template <class L>
+struct Onto {
+  bool adds;
+  const L* factors = nullptr;  // for each lane, on those values
+};
+
+template <int Rows, int Vectors, bool IsTransposed, class L>
+MYOPS_INLINE void product_tile(Grid<L> to, Onto<L> onto, Grid<L> a, Grid<L> b, int depth) {
+  using V = Vec<L>;
+  V tile[Rows][Vectors] = {};
+  // Two pointers reach six rows with x86's addressing modes.
+  const L *from[] = {a.data, IsTransposed || Rows <= 3 ? a.data : a[3]}, *panel = b.data;
+  const auto step = [&](int k) MYOPS_LAMBDA {
+    add_step<MultiplyAdd<L>>(tile, panel, [&](auto r) MYOPS_LAMBDA {
+      return IsTransposed ? from[0][r] : from[r / 3][r % 3 * a.stride + k];
+    });
+    panel += b.stride;
+    if (IsTransposed) from[0] += a.stride;
+  };
+  const auto steps = [&](auto count) MYOPS_LAMBDA {
+    unroll<count>(step);
+    if (!IsTransposed) from[0] += count, from[1] += count;
+  };
+  for (int turns = depth / 4; turns > 0; --turns) steps(std::integral_constant<int, 4>{});
+  for (int left = depth % 4; left > 0; --left) steps(std::integral_constant<int, 1>{});
+
+  const auto write = [&](auto change) MYOPS_LAMBDA {
+    unroll<Rows * Vectors>([&](auto i) MYOPS_LAMBDA {
+      constexpr int r = i / Vectors, lane = i % Vectors * kCount<V>;
+      store(to[r] + lane, change(to[r] + lane, lane, tile[r][i % Vectors]));
+    });
+  };
+  if (!onto.adds) return write([](L*, int, V sum) MYOPS_LAMBDA { return sum; });
+  if (!onto.factors) return write([](L* at, int, V sum) MYOPS_LAMBDA { return load<V>(at) + sum; });
+  write([&](L* at, int lane, V sum)
+            MYOPS_LAMBDA { return mul_add(load<V>(at), load<V>(onto.factors + lane), sum); });
+}
+
+template <int Vectors, bool IsTransposed, class L>
+MYOPS_OUTLINE void product_column(Grid<L> to, Onto<L> onto, Grid<L> a, Grid<L> b, int64_t rows,
+                                  int depth) {
+  int64_t row = 0;
+  const auto run = [&](auto height) MYOPS_LAMBDA {
+    product_tile<height, Vectors, IsTransposed>(
+        to.from(row), onto, IsTransposed ? a.from(0, row) : a.from(row), b, depth);
+    row += height;
+  };
+  // A tile of one or two rows would wait for its own sums, so the last two tiles share theirs.
+  while (rows - row == kTileRows || rows - row > kTileRows + 2)
+    run(std::integral_constant<int, kTileRows>{});
+  while (row < rows) with_constant<kTileRows - 1>(rows - row > kTileRows ? 4 : rows - row, run);
+}
+
+// to = a @ b, or a' @ b, of `rows` x `lanes`, as one chain of `depth` terms. Writes whole vectors.
+template <bool IsTransposed, class L>
+MYOPS_INLINE void product(Grid<L> to, Onto<L> onto, Grid<L> a, Grid<L> b, int64_t rows,
+                          int64_t lanes, int depth) {
+  for (int64_t lane = 0; lane < lanes; lane += kPanelStride<L>) {
+    const int vectors = smaller(kTileVectors, ceil_div(lanes - lane, kLanes<L>));
+    const Onto<L> own{onto.adds, onto.factors ? onto.factors + lane : nullptr};
+    with_constant<kTileVectors>(vectors, [&](auto width) MYOPS_LAMBDA {
+      product_column<width, IsTransposed>(to.from(0, lane), own, a, b.from(0, lane), rows, depth);
+    });
+  }
+}
+
+// to = rows @ panel, over all features.
+template <class L>
+MYOPS_INLINE void score(Grid<L> to, Grid<L> rows, Grid<L> panel, int64_t count, int64_t lanes,
+                        int64_t size) {
+  for (int64_t first = 0; first < size; first += kRunLength) {
+    product<false>(to, Onto<L>{first > 0}, rows.from(0, first), panel.from(first), count, lanes,
+                   smaller(kRunLength, size - first));
+  }
+}
+
+// Calls body(feature, count...) for each vector of a row; only the last may have a count.
+template <class V, class Body>
+MYOPS_INLINE void each_vector(int64_t size, Body body) {
+  int64_t at = 0;
+  for (; at + kCount<V> <= size; at += kCount<V>) body(at);
+  if (at < size) body(at, size - at);
+}
+
+// Copies rows of keys or values, wide and padded with zeros.
+template <class T, class L>
+MYOPS_OUTLINE void stage_rows(Grid<L> to, const char* from, int64_t row_stride, int64_t rows,
+                              int64_t size) {
+  constexpr int kRowsAhead = 8;  // hardware prefetchers do not follow short rows that lie far apart
+  for (int64_t row = 0; row < rows; ++row, from += row_stride) {
+    for (size_t byte = 0; byte < size * sizeof(T); byte += kLineBytes)
+      __builtin_prefetch(from + kRowsAhead * row_stride + byte);
+    each_vector<Vec<L>>(size, [&](int64_t at, auto... count) MYOPS_LAMBDA {
+      store(to[row] + at, load_as<Vec<L>>(reinterpret_cast<const T*>(from) + at, count...));
+    });
+  }
+}
+
+// panel[feature][lane] = row_of(lane)[feature] * factor. Further lanes repeat the last.
+template <class L, class RowOf>
+MYOPS_INLINE void pack_panel(Grid<L> panel, int64_t lanes, int64_t size, L factor, RowOf row_of) {
+  using V = Vec<L>;
+  constexpr int N = kCount<V>;
+  for (int64_t lane = 0; lane < lanes; lane += N) {
+    decltype(row_of(0)) rows[N];
+    for (int i = 0; i < N; ++i) rows[i] = row_of(smaller(lane + i, lanes - 1));
+    each_vector<V>(size, [&](int64_t at, auto... count) MYOPS_LAMBDA {
+      V square[N];
+      unroll<N>([&](auto i)
+                    MYOPS_LAMBDA { square[i] = load_as<V>(rows[i] + at, count...) * factor; });
+      transpose(square);
+      unroll<N>([&](auto i) MYOPS_LAMBDA { store(panel[at + i] + lane, square[i]); });
+    });
+  }
+}
+
+// The reverse, into wide rows with room for whole vectors.
+template <class L>
+MYOPS_INLINE void unpack_panel(Grid<L> rows, Grid<L> panel, int64_t lanes, int64_t size) {
+  using V = Vec<L>;
+  constexpr int N = kCount<V>;
+  for (int64_t lane = 0; lane < lanes; lane += N) {
+    for (int64_t at = 0; at < size; at += N) {
+      V square[N];
+      unroll<N>([&](auto i) MYOPS_LAMBDA { square[i] = load<V>(panel[at + i] + lane); });
+      transpose(square);
+      unroll<N>([&](auto i) MYOPS_LAMBDA {
+        if (lane + i < lanes) store(rows[lane + i] + at, square[i]);
+      });
+    }
+  }
+}
+
+// The keys that some queries see, within a range.
+struct View {
+  int64_t begin, end;              // any of them may see these
+  int64_t plain_begin, plain_end;  // and all see these
+  bool has_mask = false;
+
+  MYOPS_INLINE View(const Query* queries, int64_t count)
+      : begin(INT64_MAX), end(0), plain_begin(0), plain_end(INT64_MAX) {
+    for (const Query* query = queries; query < queries + count; ++query) {
+      plain_begin = larger(plain_begin, query->begin), plain_end = smaller(plain_end, query->end);
+      if (query->begin >= query->end) continue;
+      begin = smaller(begin, query->begin), end = larger(end, query->end);
+      has_mask |= query->mask != nullptr;
+    }
+  }
+
+  MYOPS_INLINE View within(int64_t first, int64_t last) const {
+    View view = *this;
+    view.begin = larger(begin, first), view.end = smaller(end, last);
+    return view;
+  }
+
+  MYOPS_INLINE int64_t keys() const { return begin < end ? end - begin : 0; }
+};
+
+// Hides scores and adds to them, for a panel and at most a block of keys.
+template <class L>
+class PanelMask {
+ public:
+  using V = Vec<L>;
+
+  MYOPS_INLINE explicit PanelMask(Arena& arena)
+      : rows_{arena.take<L>(N * kRowLength), kRowLength},
+        panel_{arena.take<L>(kKeyBlock * kWidestPanel), kWidestPanel} {}
+
+  // Returns whether any query sees any key.
+  MYOPS_OUTLINE bool prepare(const Attention& job, const Query* queries, int64_t lanes,
+                             const View& view) const {
+    if (!view.has_mask) return true;
+    const auto read = mask_kernels(job.mask.dtype, computed(job.dtype)).read;
+    Ints<V> is_seen{};
+    for (int64_t lane = 0; lane < lanes; lane += N) {
+      for (int i = 0; i < N; ++i) {
+        const Query& query = queries[smaller(lane + i, lanes - 1)];
+        if (query.mask) read(rows_[i], job.mask, query, view.begin, view.keys());
+        for (int64_t key = 0; key < view.keys(); key += N) {
+          if (!query.mask) store(rows_[i] + key, V{});
+          is_seen |= load<V>(rows_[i] + key) != -kInfinity<V>;
+        }
+      }
+      pack_panel<L>(panel_.from(0, lane), N, round_up(view.keys(), N), 1,
+                    [&](int64_t i) { return rows_[i]; });
+    }
+    return any(is_seen);
+  }
+
+  // `scores` start at the view's first key.
+  MYOPS_OUTLINE void apply(Grid<L> scores, const Query* queries, int64_t lanes,
+                           const View& view) const {
+    const int64_t keys = view.keys();
+    const auto place_of = [&](int64_t key) { return smaller(larger(key - view.begin, 0), keys); };
+    const int64_t plain_begin = place_of(view.plain_begin), plain_end = place_of(view.plain_end);
+    if (!view.has_mask && plain_begin == 0 && plain_end == keys) return;
+    const V hidden = splat<V>(-kInfinity<V>);
+    for (int64_t lane = 0; lane < lanes; lane += N) {
+      for (int64_t key = 0; view.has_mask && key < keys; ++key) {
+        const V added = load<V>(panel_[key] + lane);
+        store(scores[key] + lane, added == hidden ? hidden : load<V>(scores[key] + lane) + added);
+      }
+      Lane<Ints<V>> ends[2][N];
+      for (int i = 0; i < N; ++i) {
+        const Query& query = queries[smaller(lane + i, lanes - 1)];
+        ends[0][i] = place_of(query.begin), ends[1][i] = place_of(query.end);
+      }
+      const auto begin = load<Ints<V>>(ends[0]), end = load<Ints<V>>(ends[1]);
+      const auto hide = [&](int64_t first, int64_t last) MYOPS_LAMBDA {
+        auto place = splat<Ints<V>>(first);
+        for (L* at = scores[first] + lane; first < last; ++first, place += 1, at += scores.stride)
+          store(at, ((place < end) & ~(place < begin)) ? load<V>(at) : hidden);
+      };
+      hide(0, plain_begin);
+      hide(larger(plain_begin, plain_end), keys);
+    }
+  }
+
+ private:
+  static constexpr int N = kCount<V>, kRowLength = kKeyBlock + padded(1);
+  Grid<L> rows_, panel_;
+};
+
+}  // namespace myops::MYOPS_ISA

@@ -1,0 +1,11 @@
+// The engine for rows and reductions on the CPU. Every job has elements.
+#pragma once
+
+#include "core/rows.h"
+
+namespace myops::cpu {
+
+void map_rows(const RowJob& job);
+void reduce(const Reduction& job);
+
+}  // namespace myops::cpu

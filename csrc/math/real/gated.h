@@ -1,0 +1,113 @@
+// gelu and silu: x times a gate G with G(x) + G(-x) = 1. With a = |x| that is max(x, 0) - a G(-a),
+// so only the tail G(-a) is computed, which never cancels. docs/accuracy.md has the errors.
+//
+// A gate gives a G(-a) and the slope at -a, both lifted. Beyond kLimit these round to zero.
+#pragma once
+
+#include "math/real/decay.h"
+
+namespace myops::MYOPS_ISA {
+
+// G(-a) = exp(-a^2 / 2) P(t - centre) / (a + pole), with t = a / (a + pole).
+struct NormalGate {
+  template <class V>
+  static constexpr Lane<V> kLimit = by_precision<V>(14.6, 38.7);
+
+  // factor exp(-a^2 / 2), lifted. The square is never rounded: that would cost 50 ULP in the tail.
+  template <class V>
+  static MYOPS_INLINE V times_bell(V factor, V a) {
+    const V minus_half = Lane<V>{-0.5} * a;
+    const auto [n, power] = octaves_in<kLift<V>>(minus_half * a);
+    const V r = mul_add(n, splat<V>(-kLn2Tail<V>), fma(minus_half, a, n * -kLn2Head<V>));
+    return times_exp_reduced(factor * power, r);
+  }
+
+  template <class V>
+  static MYOPS_INLINE V tail(V a) {
+    using F = FitFor<V>;
+    const V t = a / (a + F::kNormalPole), u = t - F::kNormalCentre;
+    const V rest = t * mul_add(u, horner<2>(u, F::kNormalTail), splat<V>(F::kNormalTail[1]));
+    return times_bell(mul_add(t, splat<V>(F::kNormalTail[0]), rest), a);
+  }
+
+  template <class V>
+  static MYOPS_INLINE V slope(V a) {
+    using F = FitFor<V>;
+    constexpr Lane<V> kPeak = 0.39894228040143267794;  // 1 / sqrt(2 pi)
+    const V inverse = 1 / (a + F::kNormalPole),
+            u = mul_add(a, inverse, splat<V>(-F::kNormalCentre));
+    const V fitted = mul_add(u, horner<2>(u, F::kNormalTail), splat<V>(F::kNormalTail[0]));
+    return times_bell(mul_add(fitted, inverse, -kPeak * a), a);
+  }
+};
+
+// G(-a) = e / (1 + e), with e = exp(-z(a)). Argument gives e, lifted, and a z'(a).
+template <class Argument>
+struct LogisticGate : Argument {
+  template <class V>
+  static MYOPS_INLINE V tail(V a) {
+    const V e = Argument::lifted_exp(a);
+    return a * e / mul_add(e, splat<V>(kUnlift<V>), splat<V>(1));
+  }
+
+  template <class V>
+  static MYOPS_INLINE V slope(V a) {
+    const V e = Argument::lifted_exp(a), open = 1 / mul_add(e, splat<V>(kUnlift<V>), splat<V>(1));
+    return e * open * mul_add(-Argument::growth(a), open, splat<V>(1));
+  }
+};
+
+struct PlainArgument {
+  template <class V>
+  static constexpr Lane<V> kLimit = by_precision<V>(110, 753);
+
+  template <class V>
+  static MYOPS_INLINE V lifted_exp(V a) {
+    return decay<kLift<V>>(-a);
+  }
+  template <class V>
+  static MYOPS_INLINE V growth(V a) {
+    return a;
+  }
+};
+
+// z = a (kLinear + kCubic a^2), since (1 + tanh(z / 2)) / 2 is the logistic function of z.
+struct CubicArgument {
+  template <class V>
+  static constexpr Lane<V> kLimit = by_precision<V>(10.9, 21.6);
+
+  // z reaches 100 and must be right to 2^-25, so its factor is a pair.
+  template <class V>
+  static MYOPS_INLINE V lifted_exp(V a) {
+    using F = FitFor<V>;
+    const V linear = splat<V>(F::kGeluLinear[0]), cubic = splat<V>(F::kGeluCubic[0]);
+    const Pair<V> square = exact_product(a, a);
+    const V high = fma(cubic, square.high, linear);
+    const V rest = mul_add(splat<V>(F::kGeluCubic[1]), square.high, splat<V>(F::kGeluLinear[1]));
+    const V low = fma(cubic, square.high, linear - high) + mul_add(cubic, square.low, rest);
+    const auto [n, power] = octaves_in<kLift<V>>(-a * high);
+    const V r = fma(-a, high, n * -kLn2Head<V>) - mul_add(a, low, n * kLn2Tail<V>);
+    return times_exp_reduced(power, r);
+  }
+  template <class V>
+  static MYOPS_INLINE V growth(V a) {
+    using F = FitFor<V>;
+    constexpr Lane<V> kLinear = F::kGeluLinear[0] + F::kGeluLinear[1];
+    return a * mul_add(a * a, splat<V>(3 * F::kGeluCubic[0]), splat<V>(kLinear));
+  }
+};
+
+template <class Gate, class V>
+MYOPS_INLINE V gated(V x) {
+  const V a = at_most(fabs(x), Gate::template kLimit<V>);
+  return mul_add(Gate::tail(a), splat<V>(-kUnlift<V>), at_least(x, -0.0));
+}
+
+template <class Gate, class V>
+MYOPS_INLINE V gated_slope(V x) {
+  const V lifted = Gate::slope(at_most(fabs(x), Gate::template kLimit<V>));
+  return mul_add(flip_sign(lifted, x), splat<V>(-kUnlift<V>),
+                 bit_cast<Ints<V>>(x) < 0 ? V{} : splat<V>(1));
+}
+
+}  // namespace myops::MYOPS_ISA

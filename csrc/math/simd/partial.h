@@ -1,0 +1,53 @@
+// The first few lanes of a vector, for loops that end in a partial one again and again.
+#pragma once
+
+#include "math/simd/floating.h"
+
+namespace myops::MYOPS_ISA {
+
+template <class V, int... I>
+MYOPS_INLINE V lane_numbers(std::integer_sequence<int, I...>) {
+  return V{I...};
+}
+
+// 0, 1, 2...
+template <class V>
+MYOPS_INLINE V lane_numbers() {
+  return lane_numbers<V>(std::make_integer_sequence<int, kCount<V>>{});
+}
+
+// Stores fewer than all lanes. Without masked stores that is quickest in pieces of fixed sizes.
+template <class T, class V>
+MYOPS_INLINE void store_first(T* to, V v, int count) {
+  if constexpr (kVectorBytes == 64) {
+    store_as(to, v, count);
+  } else {
+    const auto narrowed = narrow<T>(v);
+    const char* from = reinterpret_cast<const char*>(&narrowed);
+    unroll<3>([&](auto step) MYOPS_LAMBDA {
+      constexpr int kPiece = kCount<V> / 2 >> step;
+      if constexpr (kPiece > 0) {
+        const int done = count & -2 * kPiece;
+        if (count & kPiece) std::memcpy(to + done, from + done * sizeof(T), kPiece * sizeof(T));
+      }
+    });
+  }
+}
+
+template <class V, int Block = kCount<V> / 2>
+MYOPS_INLINE Lane<V> largest_lane(V v) {
+  if constexpr (Block == 0) {
+    return v[0];
+  } else {
+    return largest_lane<V, Block / 2>(max(v, shuffle<SwapBlocks<Block>>(v, v)));
+  }
+}
+
+// Lanes 0 to N / 2 - 1 of floats, or with Upper the others, as doubles.
+template <int Upper, class V>
+MYOPS_INLINE auto half_as_doubles(V v) {
+  using Part = Vec<float, kCount<V> / 2>;
+  return convert<double>(load<Part>(reinterpret_cast<const char*>(&v) + Upper * sizeof(Part)));
+}
+
+}  // namespace myops::MYOPS_ISA

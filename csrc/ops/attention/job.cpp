@@ -1,0 +1,45 @@
+#include "ops/attention/job.h"
+
+#include "ops/common/map_job.h"
+#include "ops/common/memory.h"
+#include "ops/common/product.h"
+
+namespace myops::attention {
+namespace {
+
+Heads broadcast_heads(const at::Tensor& tensor, int64_t dims) {
+  const auto stride = [&](int64_t dim) {
+    return broadcast_stride(tensor, dim, dims) * tensor.element_size();
+  };
+  return {input_data(tensor), stride(0), stride(1), stride(2)};
+}
+
+}  // namespace
+
+Heads heads_of(const at::Tensor& tensor) {
+  return broadcast_heads(tensor, tensor.dim());
+}
+
+at::Tensor with_contiguous_rows(const at::Tensor& tensor) {
+  const bool is_so = (tensor.stride(-1) == 1 || tensor.size(-1) == 1) && !tensor.is_neg();
+  return is_so ? tensor : densely(tensor);
+}
+
+Attention job_for(const at::Tensor& query, const at::Tensor& key, const at::Tensor& value,
+                  const at::Tensor& mask, const at::Tensor& out, const at::Tensor& logsumexp) {
+  Attention job;
+  job.dtype = *dtype_of(query.scalar_type());
+  job.batches = query.size(0), job.queries = query.size(2), job.size = query.size(3);
+  job.key_heads = key.size(1), job.keys = key.size(2), job.group = query.size(1) / key.size(1);
+  job.query = heads_of(query), job.key = heads_of(key), job.value = heads_of(value);
+  job.out = heads_of(out), job.logsumexp = heads_of(logsumexp);
+  if (mask.defined()) {
+    job.mask = {broadcast_heads(mask, 4), *dtype_of(mask.scalar_type()),
+                broadcast_stride(mask, 3, 4) * mask.element_size()};
+  }
+  job.scale = 1 / std::sqrt(static_cast<double>(job.size));
+  job.is_batch_invariant = is_batch_invariant();
+  return job;
+}
+
+}  // namespace myops::attention

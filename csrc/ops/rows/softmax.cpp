@@ -1,0 +1,141 @@
+// softmax and log_softmax, and their gradients.
+#include <ATen/ops/masked_fill.h>
+
+#include "cpu/rows/rows.h"
+#include "ops/common/allocation.h"
+#include "ops/common/map_job.h"
+#include "ops/common/product.h"
+#include "ops/rows/family.h"
+
+namespace myops::rows {
+namespace {
+
+constexpr const char* name_of(RowFunction function) {
+  return function == RowFunction::Softmax || function == RowFunction::SoftmaxBackward
+             ? "softmax"
+             : "log_softmax";
+}
+
+// A tensor without dimensions counts as having one.
+int64_t dim_of(const char* name, const at::Tensor& tensor, int64_t dim) {
+  return wrapped_dim(name, dim, std::max<int64_t>(tensor.dim(), 1));
+}
+
+void run(RowFunction function, const at::Tensor& out, Tensors inputs, int64_t given_dim) {
+  if (out.numel() == 0) return;
+  const int64_t dim = dim_of(name_of(function), out, given_dim);
+  RowJob job = job_for(function, out, dim, std::min(dim + 1, out.dim()));
+  // Whether rows lie side by side may depend on the batch, and it decides their order of summation.
+  if (job.inner > 1 && is_batch_invariant()) {
+    const auto turned = [dim](const at::Tensor& tensor) { return tensor.transpose(dim, -1); };
+    const at::Tensor rows = allocate_scratch(turned(out).sizes(), {}, out.scalar_type(), at::kCPU);
+    run(function, rows, c10::fmap(inputs, turned), -1);
+    return copy_elements(turned(out), rows);
+  }
+  at::Tensor dense[2];
+  for (size_t i = 0; i < inputs.size(); ++i)
+    job.inputs[i] = input_data(dense[i] = densely(inputs[i]));
+  job.out = input_data(out);
+  cpu::map_rows(job);
+}
+
+template <RowFunction F>
+constexpr RoutedKernel kForward{
+    [](Arguments arguments) {
+      const at::Tensor& self = arguments[0].toTensor();
+      dim_of(name_of(F), self, arguments[1].toInt());
+      MYOPS_CHECK(name_of(F), !arguments[2].toBool(),
+                  "softmax with half to float conversion is not supported on CPU");
+      check_float(name_of(F), self.scalar_type());
+      return Layouts{dense_like(self)};
+    },
+    [](Arguments arguments, Tensors results) {
+      run(F, results[0], arguments[0].toTensor(), arguments[1].toInt());
+    }};
+
+template <RowFunction F>
+constexpr RoutedKernel kBackward{
+    [](Arguments arguments) {
+      const at::Tensor& gradient = arguments[0].toTensor();
+      dim_of(name_of(F), gradient, arguments[2].toInt());
+      check_float(name_of(F), gradient.scalar_type());
+      check_alike(name_of(F), gradient, "output", arguments[1].toTensor());
+      MYOPS_CHECK(name_of(F),
+                  gradient.scalar_type() != at::kFloat || arguments[3].toScalarType() != at::kHalf,
+                  "softmax with half to float conversion is not supported on CPU");
+      return Layouts{dense_like(gradient)};
+    },
+    [](Arguments arguments, Tensors results) {
+      run(F, results[0], {arguments[0].toTensor(), arguments[1].toTensor()}, arguments[2].toInt());
+    }};
+
+// Beneath nn.MultiheadAttention, if its weights are wanted.
+at::Tensor broadcast_mask(Arguments arguments) {
+  const at::Tensor &self = arguments[0].toTensor(), &mask = arguments[1].toTensor();
+  const int64_t type = arguments[3].toOptional<int64_t>().value_or(2);
+  MYOPS_CHECK("softmax", type >= 0 && type <= 2, "mask_type must be 0, 1 or 2, but is ", type);
+  MYOPS_CHECK("softmax", mask.scalar_type() == at::kBool, "Mask should be a boolean tensor");
+  const c10::SymIntArrayRef sizes = self.sym_sizes();
+  const bool is_matrix = type < 2 && self.dim() == 4 && mask.dim() == 2;
+  MYOPS_CHECK("softmax",
+              is_matrix ? expect_equal(sizes[2], sizes[3]) &&
+                              expect_equal(mask.sym_sizes(), {sizes[type == 0 ? 2 : 0], sizes[3]})
+                        : expect_equal(mask.sym_sizes(), sizes),
+              "a mask of type ", type, " and size ", mask.sym_sizes(),
+              " does not suit scores of size ", sizes);
+  return is_matrix && type == 1 ? mask.unsqueeze(1).unsqueeze(1) : mask;
+}
+
+constexpr RoutedKernel kMasked{
+    [](Arguments arguments) {
+      const at::Tensor& self = arguments[0].toTensor();
+      check_float("softmax", self.scalar_type());
+      broadcast_mask(arguments);
+      const int64_t dim = arguments[2].toOptional<int64_t>().value_or(self.dim() - 1);
+      MYOPS_CHECK("softmax", dim >= 0 && dim < self.dim(),
+                  "dim must be non-negative and less than input dimensions");
+      MYOPS_REFUSE_UNLESS(Error, "the scores are not contiguous", "softmax", self.is_contiguous(),
+                          "masked scores must be contiguous");
+      return Layouts{dense_like(self)};
+    },
+    [](Arguments arguments, Tensors results) {
+      run(RowFunction::Softmax, results[0],
+          at::masked_fill(arguments[0].toTensor(), broadcast_mask(arguments), -INFINITY),
+          arguments[2].toOptional<int64_t>().value_or(-1));
+    }};
+
+template <RowFunction Forward, RowFunction Backward>
+Record record(const char* gradient_name) {
+  const char* name = name_of(Forward);
+  const std::string packet = c10::str("_", name);
+  return routed_record(
+      {.name = name,
+       .family = Family::Rows,
+       .dims = "...n->...n",
+       .overloads =
+           routed_overloads(name, packet.c_str(),
+                            {"Tensor self, int dim, bool half_to_float", "", nullptr, "out"},
+                            kForward<Forward>) +
+           routed_overloads(name, (packet + "_backward_data").c_str(),
+                            {"Tensor grad_output, Tensor output, int dim, ScalarType input_dtype",
+                             "", nullptr, "out"},
+                            kBackward<Backward>, gradient_name),
+       .validation = kAsGoodAsAten,
+       .leaves = never_left,
+       .compiled = Compiled::AsOurs});
+}
+
+}  // namespace
+
+TORCH_LIBRARY_FRAGMENT(myops, library) {
+  Record softmax = record<RowFunction::Softmax, RowFunction::SoftmaxBackward>("grad_input");
+  softmax.overloads.push_back(routed_overload(
+      "softmax",
+      "_masked_softmax(Tensor self, Tensor mask, int? dim=None, int? mask_type=None) -> Tensor",
+      kMasked));
+  softmax.routing.dtypes |= kBool;
+  define(library, std::move(softmax));
+  define(library, record<RowFunction::LogSoftmax, RowFunction::LogSoftmaxBackward>("out"));
+}
+
+}  // namespace myops::rows
