@@ -1,4 +1,4 @@
-"""The "myops" back end of torch.compile: Inductor, with our kernels for the products."""
+"""The "myops" back end of torch.compile: Inductor, with our kernels for products and transformers."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
@@ -23,6 +23,14 @@ def _twins(is_wanted: Callable[[catalogue.Record], bool]) -> dict[OpOverload, Op
     }
 
 
+def _is_better_fused(ours: OpOverload, node: torch.fx.Node) -> bool:
+    """Whether Inductor would sum elementwise results as it computes them."""
+    if not catalogue.record_of(ours).is_better_fused or control.is_batch_invariant():
+        return False
+    source = node.all_input_nodes[0].target
+    return isinstance(source, OpOverload) and catalogue.is_pointwise(source)
+
+
 class _UseOurKernels(custom_graph_pass.CustomGraphPass):
     def __init__(self, cuda: bool) -> None:
         self.cuda = cuda
@@ -39,7 +47,7 @@ class _UseOurKernels(custom_graph_pass.CustomGraphPass):
         for theirs, ours in self.replacements.items():
             for node in graph.find_nodes(op="call_function", target=theirs):
                 values = torch.fx.map_arg((node.args, node.kwargs), lambda own: own.meta["val"])
-                if self.takes(ours, *values):
+                if self.takes(ours, *values) and not _is_better_fused(ours, node):
                     with graph.inserting_after(node):
                         own = graph.call_function(ours, node.args, node.kwargs)
                     node.replace_all_uses_with(own, propagate_meta=True)

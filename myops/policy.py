@@ -16,8 +16,8 @@ if TYPE_CHECKING:
 
 def _plain(argument: Any) -> Any:
     """A symbolic number's value is unknown, so one of its type stands for it."""
-    if isinstance(argument, tuple):
-        return list(argument)
+    if isinstance(argument, tuple | list):
+        return list(map(_plain, argument))
     return {SymInt: 1, SymFloat: 1.0, SymBool: True}.get(type(argument), argument)
 
 

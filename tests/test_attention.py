@@ -102,7 +102,7 @@ def test_generated_calls(dtype):
     rng = random.Random(str(dtype))
     for _ in range(60 // support.target.thin):
         inputs, options = a_call(rng, dtype)
-        leaves = [own.double().requires_grad_() for own in inputs]
+        leaves = [own.double().detach().requires_grad_() for own in inputs]
         right = defined(*leaves, **options)
         out, logsumexp = flash(*inputs, **options)
         assert_near(out, right.detach(), dtype, 32)

@@ -124,7 +124,7 @@ EXP_RADIUS = mp.ln2 / 2 * 1.001
 LOG_RADIUS = (mp.sqrt(2) - 1) / (mp.sqrt(2) + 1) * 1.001
 TRIG_RADIUS = mp.pi / 4 * 1.02  # the quadrant of a large argument is rounded from a product
 
-NORMAL_POLE, NORMAL_CENTRE = 3, 0.5
+NORMAL_POLE, NORMAL_CENTRE, NORMAL_STEP = 3, 0.5, 3 / 16
 
 POLYNOMIALS = {
     "kExp": Problem(
@@ -270,6 +270,18 @@ def normal_tail(limit: float) -> Problem:
     return Problem(target, lambda u: 1 / target(u), -mpf(NORMAL_CENTRE), high, two_word_terms=1)
 
 
+def normal_pieces() -> Iterator[Piece]:
+    """Rows (P...) for Phi(-a) = P(a - i NORMAL_STEP)."""
+
+    def piece(centre: mpf) -> Piece:
+        radius = mpf(NORMAL_STEP) / 2 * 1.001
+        return [], Problem(
+            lambda d: mp.ncdf(-centre - d), lambda d: 1 / mp.ncdf(-centre - d), -radius, radius
+        )
+
+    return (piece(mpf(i) * NORMAL_STEP) for i in range(2 * PIECES))
+
+
 def gelu_lines(number: Format) -> list[str]:
     linear = 2 * mp.sqrt(2 / mp.pi)
     with mp.workprec(number.bits - 6):  # so that it is exactly subtracted from a sum below 64
@@ -318,6 +330,11 @@ def specialisation(number: Format) -> str:
         for name, (value, words) in CONSTANTS.items()
     ]
     lines += [polynomial(name, number, problem, goal) for name, problem in POLYNOMIALS.items()]
+    if number is FLOAT:
+        lines += [
+            f"  static constexpr float kNormalStep = {NORMAL_STEP};",
+            table("kNormalOfSteps", number, normal_pieces(), number.bits - 0.5),
+        ]
     if number is DOUBLE:
         lines += [polynomial(name, number, *spec) for name, spec in POW_POLYNOMIALS.items()]
     erf_first = 0.25 if number is FLOAT else 0.5

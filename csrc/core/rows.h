@@ -12,7 +12,7 @@ enum class RowFunction : uint8_t {
   LogSoftmaxBackward,  // likewise
   LayerNorm,
   RmsNorm,
-  GroupNorm,          // a row is a channel of one sample
+  GroupNorm,          // a row is a group, or with channels last a channel
   LayerNormBackward,  // of the gradient and the input
 };
 

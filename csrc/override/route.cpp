@@ -72,7 +72,9 @@ void Route::prepare(bool takes_all_cuda) {
   const bool is_sparse = ours.record.family == Family::SparseProduct;
   look_at(cpu_, is_sparse ? Key::SparseCPU : Key::CPU);
   if (cuda_backend()) look_at(cuda_, is_sparse ? Key::SparseCUDA : Key::CUDA);
-  if (ours.record.family == Family::Attention) look_at(nested_, Key::NestedTensorCPU);
+  const std::vector<Key>& further = ours.record.further_keys;
+  if (std::count(further.begin(), further.end(), Key::NestedTensorCPU))
+    look_at(nested_, Key::NestedTensorCPU);
   takes_all_cuda_ = takes_all_cuda;
 }
 

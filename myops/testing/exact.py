@@ -12,6 +12,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from myops.testing import routed
 from myops.testing.accuracy import Array, widened
 
 
@@ -117,6 +118,24 @@ def _from_libm(name: str) -> Callable[[Array], Array]:
     return apply
 
 
+_erfc = _from_libm("erfc")
+
+
+def _gated(x: Array, gate: Array) -> Array:
+    return np.where(x == -np.inf, -0.0, x * gate)
+
+
+def _gelu(x: Array, approximate: str = "none") -> Array:
+    if approximate == "tanh":
+        slope = 2 * np.sqrt(2 / np.arccos(np.longdouble(-1)))
+        return _gated(x, _sigmoid(slope * (x + np.longdouble("0.044715") * x**3)))
+    # libm is reached with a double, whose rounding one Newton step undoes.
+    z = -x / np.sqrt(np.longdouble(2))
+    near = z.astype(np.float64).astype(np.longdouble)
+    step = np.where(np.abs(z) < 100, (z - near) * np.exp(-z * z) / np.sqrt(np.pi), 0)
+    return _gated(x, _erfc(near) / 2 - step)
+
+
 def _rounding(function: Callable[[Array], Array]) -> Callable[[Array], Array]:
     return lambda x: x if _is_integer(x) else function(x)
 
@@ -136,7 +155,7 @@ def _match(m1: Array, m2: Array, gain: Any = 1) -> Array:
     return np.zeros_like(distances) if gain == 0 or first.size == 0 else _scaled(gain, distances)
 
 
-_FUNCTIONS: dict[str, Callable[..., Array]] = {
+FUNCTIONS: dict[str, Callable[..., Array]] = {
     "add": lambda a, b, alpha=1: a + _scaled(alpha, b),
     "sub": lambda a, b, alpha=1: a - _scaled(alpha, b),
     "mul": np.multiply,
@@ -165,7 +184,9 @@ _FUNCTIONS: dict[str, Callable[..., Array]] = {
     "expm1": _expm1,
     "log1p": _log1p,
     "erf": _from_libm("erf"),
-    "erfc": _from_libm("erfc"),
+    "erfc": _erfc,
+    "gelu": _gelu,
+    "silu": lambda x: _gated(x, _sigmoid(x)),
     "asin": np.arcsin,
     "acos": np.arccos,
     "atan": np.arctan,
@@ -180,6 +201,8 @@ _FUNCTIONS: dict[str, Callable[..., Array]] = {
     "addbmm": _added(lambda a, b: np.matmul(a, b).sum(0)),
     "addr": _added(np.multiply.outer),
     "match": _match,
+    "addmm_activation": lambda *given: np.maximum(_added(np.matmul)(*given), 0),
+    **routed.FUNCTIONS,
 }
 
 
@@ -206,7 +229,7 @@ def evaluate(
 ) -> Array:
     """The exact result of operator `name`, whose operands promote to `dtype`."""
     with np.errstate(all="ignore"):
-        function = _FUNCTIONS.get(name) or getattr(np, name)
+        function = FUNCTIONS.get(name) or getattr(np, name)
         for key, value in options.items():
             if isinstance(value, float | complex) and (dtype.is_floating_point or dtype.is_complex):
                 options[key] = _operand(value, dtype)[()]

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 
 from myops import catalogue
+from myops.testing import routed
 from myops.testing.subjects import Subject
 from myops.testing.timing import median_seconds
 
@@ -40,7 +41,9 @@ def calls(
         case "filling":
             ours, given = _ours.fill_.Scalar, [*given, 1]
         case "random":
-            ours = _ours.normal_.default
+            ours = subject.record.overloads[0]
+        case "rows" | "attention":
+            ours, given = subject.record.overloads[0], [*routed.ARGUMENTS[subject.name](*given)]
         case "allocation":
             ours, given = _ours.empty.memory_format, [given[0].shape]
             options = {"dtype": dtype, "device": torch.device(device)}

@@ -13,7 +13,7 @@ from torch.utils._pytree import tree_leaves
 
 import myops
 from myops import catalogue
-from myops.testing import exact, inputs
+from myops.testing import exact, inputs, routed
 from myops.testing.accuracy import Array, widened
 from myops.testing.comparison import compare
 from myops.testing.report import Report
@@ -118,7 +118,7 @@ class Subject:
         terms = (
             ["a"] * self.signature
             if isinstance(self.signature, int)
-            else self.signature.replace("?", "").split(",")
+            else self.signature.replace("?", "").replace("...", "m").split(",")
         )
         side = max(1, round(elements ** (1 / max(map(len, terms)))))
         rng, domain = random.Random(0), self.domain(dtype)
@@ -177,8 +177,35 @@ def _zeroed(allocate: Callable[..., Tensor]) -> Callable[[Tensor], Tensor]:
     return lambda like: allocate(like.shape, dtype=like.dtype, device=like.device).zero_()
 
 
-def _first_result(overload: Callable[..., Any]) -> Callable[..., Tensor]:
-    return lambda *tensors: tree_leaves(overload(*tensors))[0]
+def _looks_fair(draw: Callable[[Tensor, float], Tensor]) -> Callable[[Tensor], Tensor]:
+    """Ones like the input if a quarter of a sample is ones and the rest zeros, else zeros."""
+
+    def apply(like: Tensor) -> Tensor:
+        sample = draw(like.new_empty(1 << 14), 0.25)
+        share = (sample == 1).double().mean()
+        passes = abs(share - 0.25) < 0.03 and bool((sample == (sample != 0)).all())  # 9 errors
+        return torch.full_like(draw(like.contiguous().clone(), 1), bool(passes))
+
+    return apply
+
+
+def _first_result(name: str, overload: Callable[..., Any]) -> Callable[..., Tensor]:
+    arguments = routed.ARGUMENTS.get(name, lambda *tensors: tensors)
+    return lambda *tensors: tree_leaves(overload(*arguments(*tensors)))[0]
+
+
+def _routed(record: catalogue.Record) -> tuple[Any, Any, dict[str, Any]]:
+    """Our function, ATen's, and the options for `compare`."""
+    sides: list[Any] = [record.overloads[0], catalogue.aten_twin(record.overloads[0])]
+    options: dict[str, Any] = {"gradients": False}
+    if record.family == "random":
+        passed = {"meta": False, "exact": lambda x: np.ones(x.shape)}
+        return _looks_fair(sides[0]), _looks_fair(sides[1]), options | passed
+    if not record.ulps:
+        options |= {"ulps": None, "sums": True, "domain": None}
+    if record.family == "attention":  # ATen's dies without keys, and has its own infinite scores
+        options |= {"empty": False, "special_values": "finite"}
+    return _first_result(record.name, sides[0]), _first_result(record.name, sides[1]), options
 
 
 # For the operators that torch lacks: the same in its own, and the options for `compare`.
@@ -195,9 +222,7 @@ def _subject(record: catalogue.Record) -> Subject:
         Subject, record.name, len(terms) if "..." in terms else ",".join(terms)
     )
     if not record.is_public:
-        overload = record.overloads[0]
-        twin: Any = catalogue.aten_twin(overload)
-        return make(_first_result(overload), _first_result(twin), {"gradients": False})
+        return make(*_routed(record))
     ours = getattr(myops, record.packets[0])
     aten, options = _STAND_INS.get(record.name) or (getattr(torch, record.name), {})
     match record.family:

@@ -117,6 +117,7 @@ inline bool any_bit(__m512i a, __m512i b) {
 #define _mm512_test_epi32_mask model::any_bit
 #define _mm512_permutexvar_ps(at, x) model::permuted(model::as<int32_t>(at), x, x, 1)
 #define _mm512_permutexvar_pd(at, x) model::permuted(at, x, x, 1)
+#define _mm512_permutex2var_ps(low, at, high) model::permuted(model::as<int32_t>(at), low, high, 2)
 #define _mm512_permutex2var_pd(low, at, high) model::permuted(at, low, high, 2)
 #define _mm512_cvtps_pd(x) __builtin_convertvector(x, model::Register<double>::type)
 #define _mm512_cvtepi32_pd(x) __builtin_convertvector((model::as<int32_t, 32>(x)), model::Register<double>::type)

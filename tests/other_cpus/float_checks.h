@@ -101,6 +101,9 @@ void check_floats(Apply apply, int count) {
       {"round", Function::Round, rintl, 0},
       {"rsqrt", Function::Rsqrt, [](Wide x) { return 1 / sqrtl(x); }, 2},
       {"sigmoid", Function::Sigmoid, [](Wide x) { return 1 / (1 + expl(-x)); }, 2},
+      {"silu", Function::Silu, [](Wide x) { return fmaxl(x, -1e4) / (1 + expl(-x)); }, 4},
+      {"gelu", Function::Gelu, [](Wide x) { return fmaxl(x, -1e4) * erfcl(-x * sqrtl(0.5)) / 2; },
+       4},
   };
   const std::vector<T> x = spread<T>(count), y = spread<T>(count);
   for (const auto& row : kUnary) {

@@ -6,6 +6,7 @@
 
 #include "cpu/attention/attention.h"
 #include "cpu/attention/sights.h"
+#include "cpu/carry.h"
 #include "cpu/parallel.h"
 #include "cpu/scratch.h"
 
@@ -51,7 +52,8 @@ void attend_backward(const Attention& job, const AttentionGradients& gradients) 
     for (int64_t block = 0; block < blocks; ++block) {
       run(block, {sums, sums + sum_bytes, first, first + count}, !splits);
       if (carries && ((block + 1) % kRunsPerSegment == 0 || block + 1 == blocks))
-        kernels.carry(totals, sums, 2 * sum_count, block + 1 == blocks);
+        MYOPS_FOR_THIS_CPU(carry)(totals, sums, computed(job.dtype), 2 * sum_count,
+                                  block + 1 == blocks);
     }
     for (const auto& [to, from] :
          {std::pair(gradients.key, sums), std::pair(gradients.value, sums + sum_bytes)})

@@ -1,6 +1,7 @@
 // Attention's gradients for a block of queries. With weights P = exp(S - logsumexp), the result O
 // and its gradient G:  dV = P' G,  dS = P (G V' - G . O),  dQ = scale dS K,  dK = scale dS' Q.
 #include "cpu/attention/panel.h"
+#include "cpu/carry.h"
 
 namespace myops::MYOPS_ISA {
 namespace {
@@ -33,17 +34,6 @@ struct BackwardScratch {
     return {arena.take<L>(rows * stride), stride};
   }
 };
-
-template <class L>
-void carry(double* totals, char* data, int64_t count, bool is_last) {
-  using D = Vec<double>;
-  L* const sums = reinterpret_cast<L*>(data);
-  for (int64_t i = 0; i < count; i += kCount<D>) {
-    const D total = load<D>(totals + i) + load_as<D>(sums + i);
-    store(totals + i, total);
-    store_as(sums + i, is_last ? total : D{});
-  }
-}
 
 // Scores become weights, and their gradients dS. That is 0 for a hidden key, whatever its value.
 template <class L>
@@ -122,6 +112,8 @@ void run(const Queries& queries, const AttentionGradients& gradients, const KeyG
   Arena arena(scratch);
   const BackwardScratch<L> own(arena, size);
   prepare<T>(own, queries, gradients);
+  // The scores of a few queries were summed across lanes, and short chains are as accurate.
+  const int chain = job.queries <= kMostFewQueries ? kShortChain / 2 : chain_of(job);
   const int64_t sum_count = padded(size) * own.sums.stride;
   const bool carries = writes_queries && all.keys() > kSegmentLength;
   if (writes_queries) std::memset(own.sums.data, 0, sum_count * sizeof(L));
@@ -135,9 +127,9 @@ void run(const Queries& queries, const AttentionGradients& gradients, const KeyG
                   keys, size);
     stage_rows<T>(own.values, job.value.row(queries.batch, queries.key_head, block),
                   job.value.row_stride, keys, size);
-    score(own.weights, own.keys, own.queries, keys, lanes, size);
+    score(own.weights, own.keys, own.queries, keys, lanes, size, chain);
     own.mask.apply(own.weights, queries.each, lanes, view);
-    score(own.slopes, own.values, own.gradients, keys, lanes, size);
+    score(own.slopes, own.values, own.gradients, keys, lanes, size, chain);
     differentiate(own, keys, lanes);
     if (of_keys.key) {
       const auto sums_in = [&](char* data) {
@@ -159,11 +151,11 @@ void run(const Queries& queries, const AttentionGradients& gradients, const KeyG
     }
     product<true>(own.sums, Onto<L>{true}, own.keys, own.slopes, size, lanes, keys);
     if (carries && ++done % kRunsPerSegment == 0)
-      carry<L>(own.totals, reinterpret_cast<char*>(own.sums.data), sum_count, false);
+      carry(own.totals, own.sums.data, computed(job.dtype), sum_count, false);
   }
 
   if (!writes_queries) return;
-  if (carries) carry<L>(own.totals, reinterpret_cast<char*>(own.sums.data), sum_count, true);
+  if (carries) carry(own.totals, own.sums.data, computed(job.dtype), sum_count, true);
   unpack_panel(own.query_rows, own.sums, lanes, size);
   for (int64_t i = 0; i < lanes; ++i) {
     const Query& query = queries.each[i];
@@ -187,7 +179,7 @@ int64_t scratch_bytes(int64_t size) {
 BackwardKernels backward_kernels(DType dtype) {
   return visit_float(dtype, [](auto tag) {
     using T = typename decltype(tag)::type;
-    return BackwardKernels{run<T>, scratch_bytes<Computed<T>>, carry<Computed<T>>, write_rows<T>};
+    return BackwardKernels{run<T>, scratch_bytes<Computed<T>>, write_rows<T>};
   });
 }
 

@@ -12,8 +12,6 @@
 namespace myops::cpu {
 namespace {
 
-// With more, half a vector of a panel beats reading the keys again for every four.
-constexpr int64_t kMostFewRows = 6;
 // A task's queries, in elements: they share L2 with their sums, and the cost of staging each block.
 constexpr int64_t kTaskElements = 16 << 10, kMostTaskRows = 256;
 
@@ -47,7 +45,7 @@ class Plan {
       parallel_tasks(tasks * segments_, threads_, [&](int64_t i, int worker) {
         char* const own = scratch.of(worker);
         each_run(i / segments_, own, [&](const Queries& run, int64_t origin, int64_t row) {
-          kernel_for(run)(run, origin + i % segments_ * kKeySegment, own + kernel_offset(),
+          kernel_for(run)(run, origin + i % segments_ * kKeySegment, false, own + kernel_offset(),
                           stored(i, row));
         });
       });
@@ -76,7 +74,7 @@ class Plan {
   // Without batch invariance the two differ in their scores' order, so threads have no say.
   SegmentKernel kernel_for(const Queries& run) const {
     const int64_t rows = job_.is_batch_invariant ? run.count : head_rows_;
-    return rows <= kMostFewRows ? kernels_.by_rows : kernels_.by_panels;
+    return rows <= kMostFewQueries ? kernels_.by_rows : kernels_.by_panels;
   }
 
   // Calls body(queries, origin, first row) for each run of a task's queries that share an origin.
@@ -101,11 +99,6 @@ class Plan {
   bool total_up(const Queries& run, int64_t origin, SegmentKernel kernel, const char* ready,
                 char* scratch) const {
     char* const sums = scratch + sums_offset();
-    const auto sums_of = [&](int64_t segment) -> const char* {
-      if (ready) return ready + segment * rows_ * query_bytes_;
-      kernel(run, origin + segment * kKeySegment, scratch + kernel_offset(), sums);
-      return sums;
-    };
     int64_t begin = INT64_MAX, end = origin + 1;
     for (const Query* query = run.each; query < run.each + run.count; ++query) {
       if (query->begin < query->end)
@@ -113,6 +106,11 @@ class Plan {
     }
     const int64_t last = (end - 1 - origin) / kKeySegment;
     const int64_t first = std::min((begin - origin) / kKeySegment, last);
+    const auto sums_of = [&](int64_t segment) -> const char* {
+      if (ready) return ready + segment * rows_ * query_bytes_;
+      kernel(run, origin + segment * kKeySegment, segment > first, scratch + kernel_offset(), sums);
+      return sums;
+    };
     if (first == last) return kernels_.finish(run, sums_of(first));
 
     double* const totals = reinterpret_cast<double*>(scratch + totals_offset());

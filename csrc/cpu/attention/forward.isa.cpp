@@ -69,7 +69,8 @@ struct PanelScratch {
 };
 
 template <class T>
-void by_panels(const Queries& queries, int64_t first, char* scratch, char* results) {
+void by_panels(const Queries& queries, int64_t first, bool continues, char* scratch,
+               char* results) {
   using L = Computed<T>;
   constexpr int kWidth = kPanelStride<L>;
   const Attention& job = queries.job;
@@ -88,12 +89,15 @@ void by_panels(const Queries& queries, int64_t first, char* scratch, char* resul
   each_panel([&](int64_t at, int64_t lanes, View& view, Grid<L> panel, Grid<L> sums) MYOPS_LAMBDA {
     view = View(queries.each + at, lanes).within(first, first + kKeySegment);
     std::memset(sums.data, 0, padded(size) * kWidth * sizeof(L));
-    if (view.keys() == 0) return;
-    begin = smaller(begin, view.begin), end = larger(end, view.end);
-    pack_panel<L>(panel, lanes, size, job.scale, [&](int64_t lane) MYOPS_LAMBDA {
+    if (view.keys() > 0) begin = smaller(begin, view.begin), end = larger(end, view.end);
+    if (continues) return;
+    const auto row_of = [&](int64_t lane) MYOPS_LAMBDA {
       const Query& query = queries.each[at + lane];
       return reinterpret_cast<const T*>(job.query.row(queries.batch, query.head, query.position));
-    });
+    };
+    for (int64_t lane = kWidth; lane < smaller(2 * kWidth, count - at); ++lane)
+      prefetch(row_of(lane), size);
+    pack_panel<L>(panel, lanes, size, job.scale, row_of);
   });
   for (int64_t i = 0; i < padded(count); ++i) own.largest[i] = kNoScore<L>, own.weight[i] = 0;
 
@@ -108,14 +112,25 @@ void by_panels(const Queries& queries, int64_t first, char* scratch, char* resul
       return staged;
     };
     Grid<L> keys{}, values{};
+    // Each panel fetches its share of the next block.
+    const int64_t share = ceil_div(kKeyBlock, ceil_div(count, kWidth));
+    int64_t fetched = high;
+    const auto fetch = [&](const Heads& heads) MYOPS_LAMBDA {
+      for (int64_t key = fetched; count > kWidth && key < smaller(fetched + share, job.keys); ++key)
+        prefetch(reinterpret_cast<const T*>(heads.row(queries.batch, queries.key_head, key)), size);
+    };
     each_panel([&](int64_t at, int64_t lanes, View& all, Grid<L> panel, Grid<L> sums) MYOPS_LAMBDA {
       const View view = all.within(low, high);
       if (view.keys() == 0 || !own.mask.prepare(job, queries.each + at, lanes, view)) return;
       if (!keys.data) keys = rows_of(job.key, own.keys), values = rows_of(job.value, own.values);
       alignas(kLineBytes) L factors[kWidth];
-      score(own.scores, keys.from(view.begin - low), panel, view.keys(), lanes, size);
+      fetch(job.key);
+      score(own.scores, keys.from(view.begin - low), panel, view.keys(), lanes, size,
+            chain_of(job));
       own.mask.apply(own.scores, queries.each + at, lanes, view);
       weigh_panel(own.scores.data, view.keys(), lanes, own.largest + at, own.weight + at, factors);
+      fetch(job.value);
+      fetched += share;
       product<true>(sums, Onto<L>{true, factors}, values.from(view.begin - low), own.scores, size,
                     lanes, view.keys());
     });
@@ -134,12 +149,13 @@ template <class L>
 struct RowScratch {
   // The product's kernels write whole vectors, from any key on.
   static constexpr int kScores = kKeyBlock + 2 * padded(1);
-  Grid<L> queries, scores, weighted, values;
+  Grid<L> queries, scores, further, weighted, values;
   L* added;
 
   MYOPS_INLINE RowScratch(Arena& arena, int64_t count, int64_t size)
       : queries{arena.take<L>(count * padded(size)), padded(size)},
         scores{arena.take<L>(kRowsAtOnce * kScores), kScores},
+        further{arena.take<L>(kRowsAtOnce * kScores), kScores},
         weighted{arena.take<L>(2 * kRowsAtOnce * padded(size)), padded(size)},
         values{arena.take<L>(kKeyBlock * padded(size)), padded(size)},
         added(arena.take<L>(kScores)) {}
@@ -174,7 +190,7 @@ MYOPS_INLINE L weigh_row(L* scores, const View& view, const Query& query, const 
 }
 
 template <class T, bool ReadsOnlyVisible>
-void by_rows(const Queries& queries, int64_t first, char* scratch, char* results) {
+void by_rows(const Queries& queries, int64_t first, bool, char* scratch, char* results) {
   using L = Computed<T>;
   using V = Vec<L>;
   const Attention& job = queries.job;
@@ -184,6 +200,7 @@ void by_rows(const Queries& queries, int64_t first, char* scratch, char* results
   const Grid<L> sums{reinterpret_cast<L*>(results), sums_length(size)};
   const FewRowKernels& kernels = *few_row_kernels(job.dtype);
   const auto dot = job.is_batch_invariant ? ordered_dot_kernel(job.dtype) : kernels.dot;
+  const int64_t chain = job.is_batch_invariant ? kShortChain : kSegmentLength;
   const auto read_mask = mask_kernels(job.mask.dtype, kWideDType<T>).read;
   const auto rows_of = [&](const Heads& heads, int64_t key) {
     return Matrices{heads.row(queries.batch, queries.key_head, key), job.dtype, false, 0,
@@ -221,8 +238,16 @@ void by_rows(const Queries& queries, int64_t first, char* scratch, char* results
       while (unseeing < rows && !sees_any(queries.each[row + unseeing])) ++unseeing;
       if (unseeing == rows) continue;
 
-      dot(rows, view.keys(), size, own.queries[row], own.queries.stride,
-          rows_of(job.key, view.begin).transposed(), own.scores.data, own.scores.stride);
+      for (int64_t feature = 0; feature < size; feature += chain) {
+        const Grid<L> to = feature == 0 ? own.scores : own.further;
+        dot(rows, view.keys(), smaller(chain, size - feature), own.queries[row] + feature,
+            own.queries.stride, rows_of(job.key, view.begin).from(0, 0, feature).transposed(),
+            to.data, to.stride);
+        for (int i = 0; feature > 0 && i < rows; ++i) {
+          for (int64_t key = 0; key < view.keys(); key += kCount<V>)
+            store(own.scores[i] + key, load<V>(own.scores[i] + key) + load<V>(to[i] + key));
+        }
+      }
       L factors[kRowsAtOnce];
       for (int i = 0; i < rows; ++i) {
         const Query& query = queries.each[row + i];

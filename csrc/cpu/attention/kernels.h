@@ -3,7 +3,8 @@
 // The order of a query's arithmetic follows from the places of its keys alone. They are counted
 // from an origin, and cut into segments and those into blocks:
 //
-//   - A score is a product's sum (gemm/order.h), of the scaled query and the key.
+//   - A score adds up chains of products of the scaled query and the key. Without batch invariance,
+//     a few queries sum across lanes instead.
 //   - A block raises the largest score so far, and rescales the sums so far. It adds its weighted
 //     values as one chain, and its weights as four chains, by the key's place modulo 4.
 //   - Each segment starts anew, and is merged into the total in double.
@@ -19,6 +20,17 @@ namespace myops {
 constexpr int kKeyBlock = kRunLength;
 constexpr int kKeySegment = 4 * kKeyBlock;  // what threads can share out; a merge costs under 2%
 constexpr int kWidestPanel = 64;            // queries, on any instruction set
+
+// With more queries than this, part of a vector in a panel beats reading the keys for every four.
+constexpr int kMostFewQueries = 7;
+
+// With batch invariance a lone query's scores cannot be summed across lanes. Chains of this many
+// features keep them about as accurate.
+constexpr int kShortChain = 32;
+
+MYOPS_INLINE int chain_of(const Attention& job) {
+  return job.is_batch_invariant ? kShortChain : kRunLength;
+}
 
 // The keys that a query may see.
 struct Sight {
@@ -50,8 +62,10 @@ MYOPS_INLINE constexpr int64_t staged_length(int64_t size) {
   return padded(size) | padded(1);
 }
 
-// Writes each query's sums over the segment that starts at key `first`, in the computed dtype.
-using SegmentKernel = void (*)(const Queries&, int64_t first, char* scratch, char* sums);
+// Writes each query's sums over the segment that starts at key `first`, in the computed dtype. If
+// it `continues`, the scratch is as the same kernel left it for the same queries.
+using SegmentKernel = void (*)(const Queries&, int64_t first, bool continues, char* scratch,
+                               char* sums);
 
 struct AttentionKernels {
   SegmentKernel by_panels;   // a query in each lane
@@ -86,8 +100,6 @@ struct BackwardKernels {
   void (*run)(const Queries&, const AttentionGradients&, const KeyGradients&, bool writes_queries,
               char* scratch);
   int64_t (*scratch_bytes)(int64_t size);
-  // totals += sums, and sums = 0; or at last sums += totals.
-  void (*carry)(double* totals, char* sums, int64_t count, bool is_last);
   void (*write_rows)(char* to, int64_t row_stride, const char* sums, int64_t rows, int64_t size);
 };
 

@@ -5,7 +5,7 @@
 #pragma once
 
 #include "cpu/attention/kernels.h"
-#include "cpu/gemm/tile.h"
+#include "cpu/attention/products.h"
 #include "math/real/decay.h"
 #include "math/simd/partial.h"
 
@@ -29,91 +29,13 @@ class Arena {
   int64_t used_ = 0;
 };
 
-template <class L>
-struct Grid {
-  L* data;
-  int64_t stride;
-
-  MYOPS_INLINE L* operator[](int64_t row) const { return data + row * stride; }
-  MYOPS_INLINE Grid from(int64_t row, int64_t col = 0) const {
-    return {data + row * stride + col, stride};
-  }
-};
-
-// What a product does with the values that its target holds.
-template <class L>
-struct Onto {
-  bool adds;
-  const L* factors = nullptr;  // for each lane, on those values
-};
-
-template <int Rows, int Vectors, bool IsTransposed, class L>
-MYOPS_INLINE void product_tile(Grid<L> to, Onto<L> onto, Grid<L> a, Grid<L> b, int depth) {
-  using V = Vec<L>;
-  V tile[Rows][Vectors] = {};
-  // Two pointers reach six rows with x86's addressing modes.
-  const L *from[] = {a.data, IsTransposed || Rows <= 3 ? a.data : a[3]}, *panel = b.data;
-  const auto step = [&](int k) MYOPS_LAMBDA {
-    add_step<MultiplyAdd<L>>(tile, panel, [&](auto r) MYOPS_LAMBDA {
-      return IsTransposed ? from[0][r] : from[r / 3][r % 3 * a.stride + k];
-    });
-    panel += b.stride;
-    if (IsTransposed) from[0] += a.stride;
-  };
-  const auto steps = [&](auto count) MYOPS_LAMBDA {
-    unroll<count>(step);
-    if (!IsTransposed) from[0] += count, from[1] += count;
-  };
-  for (int turns = depth / 4; turns > 0; --turns) steps(std::integral_constant<int, 4>{});
-  for (int left = depth % 4; left > 0; --left) steps(std::integral_constant<int, 1>{});
-
-  const auto write = [&](auto change) MYOPS_LAMBDA {
-    unroll<Rows * Vectors>([&](auto i) MYOPS_LAMBDA {
-      constexpr int r = i / Vectors, lane = i % Vectors * kCount<V>;
-      store(to[r] + lane, change(to[r] + lane, lane, tile[r][i % Vectors]));
-    });
-  };
-  if (!onto.adds) return write([](L*, int, V sum) MYOPS_LAMBDA { return sum; });
-  if (!onto.factors) return write([](L* at, int, V sum) MYOPS_LAMBDA { return load<V>(at) + sum; });
-  write([&](L* at, int lane, V sum)
-            MYOPS_LAMBDA { return mul_add(load<V>(at), load<V>(onto.factors + lane), sum); });
-}
-
-template <int Vectors, bool IsTransposed, class L>
-MYOPS_OUTLINE void product_column(Grid<L> to, Onto<L> onto, Grid<L> a, Grid<L> b, int64_t rows,
-                                  int depth) {
-  int64_t row = 0;
-  const auto run = [&](auto height) MYOPS_LAMBDA {
-    product_tile<height, Vectors, IsTransposed>(
-        to.from(row), onto, IsTransposed ? a.from(0, row) : a.from(row), b, depth);
-    row += height;
-  };
-  // A tile of one or two rows would wait for its own sums, so the last two tiles share theirs.
-  while (rows - row == kTileRows || rows - row > kTileRows + 2)
-    run(std::integral_constant<int, kTileRows>{});
-  while (row < rows) with_constant<kTileRows - 1>(rows - row > kTileRows ? 4 : rows - row, run);
-}
-
-// to = a @ b, or a' @ b, of `rows` x `lanes`, as one chain of `depth` terms. Writes whole vectors.
-template <bool IsTransposed, class L>
-MYOPS_INLINE void product(Grid<L> to, Onto<L> onto, Grid<L> a, Grid<L> b, int64_t rows,
-                          int64_t lanes, int depth) {
-  for (int64_t lane = 0; lane < lanes; lane += kPanelStride<L>) {
-    const int vectors = smaller(kTileVectors, ceil_div(lanes - lane, kLanes<L>));
-    const Onto<L> own{onto.adds, onto.factors ? onto.factors + lane : nullptr};
-    with_constant<kTileVectors>(vectors, [&](auto width) MYOPS_LAMBDA {
-      product_column<width, IsTransposed>(to.from(0, lane), own, a, b.from(0, lane), rows, depth);
-    });
-  }
-}
-
-// to = rows @ panel, over all features.
+// to = rows @ panel, over all features, in chains of `run`.
 template <class L>
 MYOPS_INLINE void score(Grid<L> to, Grid<L> rows, Grid<L> panel, int64_t count, int64_t lanes,
-                        int64_t size) {
-  for (int64_t first = 0; first < size; first += kRunLength) {
+                        int64_t size, int run) {
+  for (int64_t first = 0; first < size; first += run) {
     product<false>(to, Onto<L>{first > 0}, rows.from(0, first), panel.from(first), count, lanes,
-                   smaller(kRunLength, size - first));
+                   smaller(run, size - first));
   }
 }
 
@@ -125,14 +47,19 @@ MYOPS_INLINE void each_vector(int64_t size, Body body) {
   if (at < size) body(at, size - at);
 }
 
+// Into L2. Hardware prefetchers do not follow short rows that lie far apart.
+template <class T>
+MYOPS_INLINE void prefetch(const T* row, int64_t size) {
+  for (int64_t at = 0; at < size; at += kLineBytes / sizeof(T)) __builtin_prefetch(row + at, 0, 2);
+}
+
 // Copies rows of keys or values, wide and padded with zeros.
 template <class T, class L>
 MYOPS_OUTLINE void stage_rows(Grid<L> to, const char* from, int64_t row_stride, int64_t rows,
                               int64_t size) {
-  constexpr int kRowsAhead = 8;  // hardware prefetchers do not follow short rows that lie far apart
+  constexpr int kRowsAhead = 8;
   for (int64_t row = 0; row < rows; ++row, from += row_stride) {
-    for (size_t byte = 0; byte < size * sizeof(T); byte += kLineBytes)
-      __builtin_prefetch(from + kRowsAhead * row_stride + byte);
+    prefetch(reinterpret_cast<const T*>(from + kRowsAhead * row_stride), size);
     each_vector<Vec<L>>(size, [&](int64_t at, auto... count) MYOPS_LAMBDA {
       store(to[row] + at, load_as<Vec<L>>(reinterpret_cast<const T*>(from) + at, count...));
     });

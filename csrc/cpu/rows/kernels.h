@@ -31,18 +31,18 @@ struct RowOperands {
   const char* inputs[2];
   const char *weight, *bias;
   char *mean, *rstd;  // `padded` long
+  char* gradients;  // of the weight and the bias, each padded(length) long: sums to add to, or null
   double eps;
-  int64_t group;  // rows that are normalized together
-  // The weight's and the bias's gradients are added to these totals, of 2 * padded(length) each.
-  double* gradients;
+  int64_t channels_per_group;
 };
 
-// The softmax of 16-bit floats keeps padded(rows) * length floats in its scratch, or along them
-// rows * length.
+// The softmax of 16-bit floats asks for rows * length floats.
 using RowKernel = void (*)(const Bundle&, const RowOperands&);
 
 // A summary of some elements of each row is kSummaryArrays arrays of padded(rows) doubles.
 constexpr int kSummaryArrays = 3;
+
+constexpr int kMostFewTerms = 16;
 
 struct ReductionKernels {
   // Of the elements times `scale`.
@@ -51,6 +51,9 @@ struct ReductionKernels {
   // Leaves the job's sums or means in the first array, and its squares in the second. Returns
   // whether all are finite.
   bool (*finish)(int64_t rows, double* total, const Reduction&);
+  // Null, or all three at once, for sums of at most kMostFewTerms across rows: writes them to
+  // contiguous elements of the same dtype.
+  bool (*add_few)(const Bundle&, const char* data, double divisor, char* out);
 };
 
 MYOPS_DECLARE_PER_ISA(RowKernel softmax_kernel(RowFunction, DType, Direction))

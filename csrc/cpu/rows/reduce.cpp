@@ -21,9 +21,13 @@ struct Cuts {
   int64_t stretch;  // likewise: beside them a stored summary is small
   int64_t rows;     // of a bundle, whose summaries share L1
 };
-constexpr Cuts kAlong{8 << 10, 32 << 10, 128}, kAcross{256, 1024, 1024};
-constexpr int64_t kBundleElements = 16 << 10;  // along rows, and in the buffer of a strided input
+constexpr Cuts kAlong{4 << 10, 64 << 10, 128}, kAcross{256, 256, 1024};
+constexpr int64_t kCachedElements = 4 << 10;  // of a bundle that is staged, or may be read twice
 constexpr int64_t kElementsPerThread = 24 << 10;  // of a plain sum: about what waking one costs
+
+constexpr int kTasksPerThread = 2;  // from which an uneven share begins not to matter
+
+static_assert(kAlong.stretch / kAlong.piece <= padded(1));
 
 struct Offsets {
   int64_t in = 0, out = 0;
@@ -66,10 +70,11 @@ class Plan {
     threads_ = threads_for(static_cast<double>(row_.size) * runs * lane_.size * slabs,
                            kElementsPerThread / (job.squares.data ? 3 : 1));
 
-    const int64_t most_rows =
-        is_along_ || is_staged_ ? std::min(cuts.rows, kBundleElements / piece_) : cuts.rows;
+    const bool is_cached = is_staged_ || (is_along_ && job.squares.data);
+    const int64_t most_rows = is_cached ? std::min(cuts.rows, kCachedElements / piece_) : cuts.rows;
     int64_t bundles = ceil_div(lane_.size, most_rows);
-    if (stretches_ < threads_ || is_along_) bundles = round_up(bundles, ceil_div(threads_, slabs));
+    if (is_along_ || stretches_ < kTasksPerThread * threads_ || lane_.size >= cuts.rows * threads_)
+      bundles = round_up(bundles, ceil_div(threads_, slabs));
     rows_ = ceil_div(lane_.size, bundles);
     if (!is_along_) rows_ = std::min(padded(rows_), lane_.size);
     bundles_per_slab_ = ceil_div(lane_.size, rows_);
@@ -80,8 +85,8 @@ class Plan {
   }
 
   void run() {
-    // With this many bundles for each thread, an uneven share no longer matters.
-    const bool splits = stretches_ > 1 && bundles_ % threads_ != 0 && bundles_ < 8 * threads_;
+    const bool splits =
+        stretches_ > 1 && bundles_ % threads_ != 0 && bundles_ < 2 * kTasksPerThread * threads_;
     if (splits) stored_.resize(bundles_ * stretches_ * summary_size());
     const Scratch scratch(threads_, kSummaries * summary_size() * sizeof(double) +
                                         scratch_bytes(rows_) +
@@ -144,6 +149,16 @@ class Plan {
   }
 
   void total_up(int64_t bundle, const Worker& worker) {
+    const bool are_few = kernels_.add_few && pieces_ == 1 && piece_ <= kMostFewTerms &&
+                         !is_staged_ && lane_.out_stride == 1 && job_.sum.dtype == job_.dtype &&
+                         scale_ == 1;
+    if (are_few) {
+      const Bundle few{worker.rows, piece_, row_.stride, span_ - worker.offsets.in, nullptr};
+      if (!kernels_.add_few(few, job_.data + worker.offsets.in * size_, job_.sum_divisor,
+                            job_.sum.data + worker.offsets.out * size_))
+        is_finite_ = false;
+      return;
+    }
     double* total = nullptr;
     for (int64_t stretch = 0; stretch < stretches_; ++stretch) {
       double* const own = stored_.empty()
@@ -164,24 +179,33 @@ class Plan {
   }
 
   void summarize_stretch(const Worker& worker, int64_t stretch, double* total) const {
-    const int64_t first = stretch * pieces_per_stretch_;
+    const int64_t first = stretch * pieces_per_stretch_,
+                  last = std::min(first + pieces_per_stretch_, pieces_);
     double count = 0;
-    for (int64_t piece = first; piece < std::min(first + pieces_per_stretch_, pieces_); ++piece) {
+    for (int64_t piece = first, together; piece < last; piece += together) {
       const int64_t run = pieces_per_run_ == 1 ? piece : piece / pieces_per_run_;
       const int64_t position = (piece - run * pieces_per_run_) * piece_;
       const int64_t length = std::min(piece_, row_.size - position);
       const int64_t start = worker.offsets.in + position * row_.stride +
                             offsets_of(job_.reduced, job_.reduced_count, run).in;
+      // The whole pieces of a lone row go as one bundle, whose arrays are laid out like its own.
+      const bool is_lone = worker.rows == 1 && is_along_ && !is_staged_ && length == kAlong.piece;
+      together = is_lone ? std::min(last - piece, (row_.size - position) / piece_) : 1;
       double* const own = count == 0 ? total : summary(worker, kPiece);
-      summarize_piece(worker, start, length, own);
-      if (count > 0) kernels_.merge(worker.rows, total, count, own, length);
-      count += length;
+      summarize_piece(worker, start, length, together, own);
+      for (int64_t i = 0; i < together; ++i, count += length) {
+        if (count == 0 && together > 1) std::copy_n(own, summary_size(), summary(worker, kPiece));
+        if (count > 0)
+          kernels_.merge(worker.rows, total, count, summary(worker, kPiece) + i, length);
+      }
     }
   }
 
-  void summarize_piece(const Worker& worker, int64_t start, int64_t length, double* to) const {
+  void summarize_piece(const Worker& worker, int64_t start, int64_t length, int64_t together,
+                       double* to) const {
     char* const scratch = reinterpret_cast<char*>(summary(worker, kSummaries));
     Bundle bundle{worker.rows, length, (is_along_ ? lane_ : row_).stride, span_ - start, scratch};
+    if (together > 1) bundle.rows = together, bundle.stride = length;
     char* data = const_cast<char*>(job_.data) + start * size_;
     if (is_staged_) {
       char* const buffer = scratch + scratch_bytes(rows_);

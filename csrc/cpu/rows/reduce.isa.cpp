@@ -26,17 +26,28 @@ struct Sums {
   template <class T, Direction Way>
   static void summarize(const Bundle& bundle, const char* data, double scale, double* summary) {
     using V = Vec<Computed<T>>;
-    const T* const x = reinterpret_cast<const T*>(data);
-    const Walk<Lane<V>, Way> walk(bundle);
-    const V factor = splat<V>(scale);
-    store(summary + ((bundle.rows - 1) & -kCount<Doubles>), Doubles{});
-    if (scale == 1) {
-      walk.sum({summary}, [=](auto at, V* sums) MYOPS_LAMBDA { sums[0] += at.inside(at.read(x)); });
+    const T* const x = as<T>(data);
+    const int64_t rows = bundle.rows;
+    store(summary + ((rows - 1) & -kCount<Doubles>), Doubles{});
+    if (scale != 1 || (Way == Direction::Along && rows == 1)) {
+      const V factor = splat<V>(scale);
+      Walk<Lane<V>, Way>(bundle).sum({summary}, [=](auto at, V* sums) MYOPS_LAMBDA {
+        sums[0] += at.inside(at.read(x)) * factor;
+      });
+    } else if constexpr (Way == Direction::Along) {
+      // Two rows far apart keep more lines on their way from memory. The middle one may be in both.
+      const int64_t half = rows / 2, apart = half * bundle.stride;
+      const Walk<Lane<V>, Way> walk(
+          Bundle{rows - half, bundle.length, bundle.stride, bundle.readable - apart, nullptr});
+      walk.sum({summary, summary + half}, [=](auto at, V* sums) MYOPS_LAMBDA {
+        sums[0] += at.inside(at.read(x)), sums[1] += at.inside(at.read(x + apart));
+      });
     } else {
-      walk.sum({summary},
-               [=](auto at, V* sums) MYOPS_LAMBDA { sums[0] += at.inside(at.read(x)) * factor; });
+      Walk<Lane<V>, Way>(bundle).template sum<4>(
+          {summary}, [=](auto at, V* sums) MYOPS_LAMBDA { sums[0] += at.read(x); });
     }
-    walk.each_row([&](int64_t row) { store(summary + padded(bundle.rows) + row, Doubles{}); });
+    for (int64_t row = 0; row < rows; row += kCount<Doubles>)
+      store(summary + padded(rows) + row, Doubles{});
   }
 
   static void merge(int64_t rows, double* total, double, const double* further, double) {
@@ -52,12 +63,33 @@ struct Sums {
   static bool finish(int64_t rows, double* total, const Reduction& job) {
     Ints<Doubles> missing{};
     const double divisor = job.sum_divisor;
-    update(rows, total, [&](int64_t row, Doubles& sum, Doubles& lost, Doubles&) MYOPS_LAMBDA {
-      sum = LongSum<Doubles>{sum, lost}.total();
-      if (divisor != 1) sum /= divisor;
+    for (int64_t row = 0; row < rows; row += kCount<Doubles>) {
+      const Doubles sum =
+          LongSum<Doubles>{load<Doubles>(total + row), load<Doubles>(total + padded(rows) + row)}
+              .total();
+      store(total + row, divisor == 1 ? sum : sum / divisor);
       missing |= is_missing(sum, rows - row);
-    });
+    }
     return !any(missing);
+  }
+
+  template <class T>
+  static bool add_few(const Bundle& bundle, const char* data, double divisor, char* out) {
+    using V = Vec<Computed<T>>;
+    const T* const x = as<T>(data);
+    const Lane<V> count = divisor;
+    const int64_t rows = bundle.rows;
+    Ints<V> is_lost{};
+    const auto add = [&](int64_t row, bool, auto, auto positions) MYOPS_LAMBDA {
+      V chains[2] = {};
+      positions([&](auto at, int turn, int) MYOPS_LAMBDA { chains[turn % 2] += at.read(x); });
+      const V sum = chains[0] + chains[1], result = count == 1 ? sum : sum / count;
+      is_lost |= ~is_finite(sum);
+      row + kCount<V> <= rows ? store_as(as<T>(out) + row, result)
+                              : store_first(as<T>(out) + row, result, rows - row);
+    };
+    Walk<Lane<V>, Direction::Across>(bundle).sweep(kMostFewTerms, add);
+    return !any(is_lost);
   }
 };
 
@@ -69,7 +101,7 @@ struct Squares {
     using L = std::conditional_t<kIsHalfWidth<T>, float, double>;
     Walk<L, Way> walk(bundle);
     const Moments<T, L> moments(walk, scale);
-    moments.measure(walk, reinterpret_cast<const T*>(data), 1, nullptr);
+    moments.measure(walk, as<T>(data), 1, nullptr);
     const double count = bundle.length;
     update(bundle.rows, summary,
            [=](int64_t row, Doubles& near, Doubles& squares, Doubles& offset) MYOPS_LAMBDA {
@@ -112,9 +144,10 @@ struct Squares {
 ReductionKernels reduction_kernels(DType dtype, Direction direction, bool has_squares) {
   return visit_rows(dtype, direction, [=](auto tag, auto way) {
     using T = typename decltype(tag)::type;
-    return has_squares
-               ? ReductionKernels{Squares::summarize<T, way>, Squares::merge, Squares::finish}
-               : ReductionKernels{Sums::summarize<T, way>, Sums::merge, Sums::finish};
+    return has_squares ? ReductionKernels{Squares::summarize<T, way>, Squares::merge,
+                                          Squares::finish, nullptr}
+                       : ReductionKernels{Sums::summarize<T, way>, Sums::merge, Sums::finish,
+                                          way == Direction::Across ? Sums::add_few<T> : nullptr};
   });
 }
 

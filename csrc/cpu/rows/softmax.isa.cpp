@@ -11,19 +11,21 @@ template <class T, Direction Way>
 void softmax(const Bundle& bundle, const RowOperands& operands) {
   using L = Computed<T>;
   using V = Vec<L>;
-  const T* const x = reinterpret_cast<const T*>(operands.inputs[0]);
-  T* const out = reinterpret_cast<T*>(operands.out);
+  const T* const x = as<T>(operands.inputs[0]);
+  T* const out = as<T>(operands.out);
   Walk<L, Way> walk(bundle);
   L* kept = reinterpret_cast<L*>(out);
   if constexpr (kIsHalfWidth<T>) {
-    kept = reinterpret_cast<L*>(bundle.scratch + scratch_bytes(bundle.rows));
+    kept = as<L>(bundle.scratch + scratch_bytes(bundle.rows));
     walk.keep_densely();
   }
-  L *const largest = walk.template array<L>(), *const share = walk.template array<L>();
+  L* const largest = walk.template array<L>();
+  L* const share = walk.template array<L>();
   double* const total = walk.totals();
   walk.largest(largest, x);
   const auto weigh = [=](auto at, V* sums, V largest) MYOPS_LAMBDA {
     const V weight = at.inside(decay<kLift<V>>(at.read(x) - largest));
+    at.fetch_next(x);
     at.keep(kept, weight);
     sums[0] += weight;
   };
@@ -37,14 +39,17 @@ template <class T, Direction Way>
 void log_softmax(const Bundle& bundle, const RowOperands& operands) {
   using L = Computed<T>;
   using V = Vec<L>;
-  const T* const x = reinterpret_cast<const T*>(operands.inputs[0]);
-  T* const out = reinterpret_cast<T*>(operands.out);
+  const T* const x = as<T>(operands.inputs[0]);
+  T* const out = as<T>(operands.out);
   Walk<L, Way> walk(bundle);
-  L *const largest = walk.template array<L>(), *const logarithm = walk.template array<L>(1);
+  L* const largest = walk.template array<L>();
+  L* const logarithm = walk.template array<L>(1);
   double* const total = walk.totals();
   walk.largest(largest, x);
-  const auto weigh = [=](auto at, V* sums, V largest)
-                         MYOPS_LAMBDA { sums[0] += at.inside(decay(at.read(x) - largest)); };
+  const auto weigh = [=](auto at, V* sums, V largest) MYOPS_LAMBDA {
+    at.fetch_next(x);
+    sums[0] += at.inside(decay(at.read(x) - largest));
+  };
   walk.sum({total}, weigh, largest);
   walk.each_row([=](int64_t row) { store_as(logarithm + row, load<Doubles>(total + row) - 1); });
   for (int64_t row = 0; row < bundle.rows; row += kCount<V>)
@@ -59,9 +64,9 @@ template <class T, Direction Way, bool IsLog>
 void backward(const Bundle& bundle, const RowOperands& operands) {
   using L = Computed<T>;
   using V = Vec<L>;
-  const T *const gradient = reinterpret_cast<const T*>(operands.inputs[0]),
-                 *const y = reinterpret_cast<const T*>(operands.inputs[1]);
-  T* const out = reinterpret_cast<T*>(operands.out);
+  const T* const gradient = as<T>(operands.inputs[0]);
+  const T* const y = as<T>(operands.inputs[1]);
+  T* const out = as<T>(operands.out);
   Walk<L, Way> walk(bundle);
   L* const rounded = walk.template array<L>();
   double* const total = walk.totals();

@@ -8,57 +8,12 @@
 // follows from an element's position alone, so zeros at its end change no bit.
 #pragma once
 
-#include "cpu/rows/kernels.h"
+#include "cpu/rows/place.h"
 #include "math/long_sum.h"
-#include "math/simd/partial.h"
 
 namespace myops::MYOPS_ISA {
 
 using Doubles = Vec<double>;
-
-// One vector's worth of a bundle.
-template <class V, Direction Way, bool IsWhole>
-struct Place {
-  static constexpr bool kIsAlong = Way == Direction::Along;
-  int64_t offset, kept_offset, position, readable;
-  int count;
-
-  template <class T>
-  MYOPS_INLINE V read(const T* data) const {
-    return read(data, offset, readable);
-  }
-  template <class T>
-  MYOPS_INLINE void write(T* data, V v) const {
-    write(data, offset, v);
-  }
-
-  // For a buffer whose rows or positions lie closer together.
-  MYOPS_INLINE V read_kept(const Lane<V>* data) const { return read(data, kept_offset, 0); }
-  MYOPS_INLINE void keep(Lane<V>* data, V v) const { write(data, kept_offset, v); }
-
-  // From an array with a value for each position in a row.
-  MYOPS_INLINE V at_position(const Lane<V>* values) const {
-    return kIsAlong ? read(values, position, 0) : splat<V>(values[position]);
-  }
-
-  // `v`, or `otherwise` in the lanes beyond the row's end.
-  MYOPS_INLINE V inside(V v, Lane<V> otherwise = 0) const {
-    if constexpr (IsWhole || !kIsAlong) return v;
-    return lane_numbers<V>() < static_cast<Lane<V>>(count) ? v : splat<V>(otherwise);
-  }
-
- private:
-  template <class T>
-  MYOPS_INLINE V read(const T* data, int64_t at, int64_t limit) const {
-    constexpr bool kHasMask = kVectorBytes == 64 || kCount<V> * sizeof(T) == 32;
-    const bool is_all_there = IsWhole || (!kHasMask && at + kCount<V> <= limit);
-    return is_all_there ? load_as<V>(data + at) : load_as<V>(data + at, count);
-  }
-  template <class T>
-  MYOPS_INLINE void write(T* data, int64_t at, V v) const {
-    IsWhole ? store_as(data + at, v) : store_first(data + at, v, count);
-  }
-};
 
 // The total of the runs of each lane: two vectors of doubles.
 template <class V>
@@ -128,7 +83,7 @@ class Walk<L, Direction::Along> : public PerRow {
         int64_t at = 0;
         for (; at + 2 * N <= length; at += 2 * N) {
           body(place<true>(row, at), values...);
-          body(place<true>(row, at + N), values...);
+          body(place<true>(row, at + N, 1), values...);
         }
         rest(row, at, [&](auto place) MYOPS_LAMBDA { body(place, values...); });
       }(splat<V>(arrays[row])...);
@@ -167,7 +122,7 @@ class Walk<L, Direction::Along> : public PerRow {
           const int64_t end = smaller(at + kRun, length);
           for (; at + kChains * N <= end; at += kChains * N) {
             unroll<kChains>([&](auto i) MYOPS_LAMBDA {
-              body(place<true>(row, at + i * N), chains[i], values...);
+              body(place<true>(row, at + i * N, i), chains[i], values...);
             });
           }
           if (at < end) {
@@ -197,15 +152,25 @@ class Walk<L, Direction::Along> : public PerRow {
  private:
   static constexpr int N = kCount<V>;
 
+  const int64_t whole_ = length & -N;
+
+  // For the `turn`th vector of an unrolled loop.
   template <bool IsWhole>
-  MYOPS_INLINE Place<V, Direction::Along, IsWhole> place(int64_t row, int64_t at) const {
-    return {row * stride + at, row * kept_stride + at, at, readable, static_cast<int>(length - at)};
+  MYOPS_INLINE Place<V, Direction::Along, IsWhole> place(int64_t row, int64_t at,
+                                                         int turn = 0) const {
+    return {row * stride + at,
+            row * kept_stride + at,
+            at,
+            readable,
+            static_cast<int>(length - whole_),
+            turn * kVectorBytes % 64 == 0,
+            rows * stride};
   }
 
   template <class Step>
   MYOPS_INLINE void rest(int64_t row, int64_t at, Step step) const {
-    for (; at + N <= length; at += N) step(place<true>(row, at));
-    if (at < length) step(place<false>(row, at));
+    for (; at < whole_; at += N) step(place<true>(row, at));
+    if (whole_ < length) step(place<false>(row, whole_));
   }
 };
 
@@ -220,88 +185,93 @@ class Walk<L, Direction::Across> : public PerRow {
 
   template <class Body, class... Arrays>
   MYOPS_INLINE void each(Body body, const Arrays*... arrays) const {
-    sweep<kStreams / 2>([&](int64_t row, auto positions) MYOPS_LAMBDA {
+    sweep(kRun / 4, [&](int64_t row, bool, auto, auto positions) MYOPS_LAMBDA {
       [&](auto... values) MYOPS_LAMBDA {
-        positions([&](auto place) MYOPS_LAMBDA { body(place, values...); });
+        positions([&](auto place, int, int) MYOPS_LAMBDA { body(place, values...); });
       }(load<V>(arrays + row)...);
     });
   }
 
   template <class T>
   MYOPS_INLINE void largest(L* results, const T* data) const {
-    for (int64_t row = 0; row < rows; row += N) store(results + row, splat<V>(-kInfinity<V>));
-    sweep<kStreams>([&](int64_t row, auto positions) MYOPS_LAMBDA {
+    sweep(run_length(), [&](int64_t row, bool is_first, auto, auto positions) MYOPS_LAMBDA {
       V most = splat<V>(-kInfinity<V>);
-      positions([&](auto place) MYOPS_LAMBDA { most = max(place.read(data), most); });
-      store(results + row, max(most, load<V>(results + row)));
+      positions([&](auto place, int, int) MYOPS_LAMBDA { most = max(place.read(data), most); });
+      store(results + row, is_first ? most : max(most, load<V>(results + row)));
     });
   }
 
-  template <int Count, class Body, class... Arrays>
+  // Width is for a body so short that the loop around it counts. It takes no arrays.
+  template <int Width = 1, int Count, class Body, class... Arrays>
   MYOPS_INLINE void sum(double* const (&totals)[Count], Body body, const Arrays*... arrays) const {
-    for (double* total : totals) std::memset(total, 0, (kIsFloat<V> ? 8 : 16) * padded(rows));
-    add_to(totals, body, arrays...);
-    if constexpr (kIsDouble<V>) {
-      for (double* total : totals) {
-        each_row([&](int64_t row) MYOPS_LAMBDA {
-          const LongSum<V> own{load<V>(total + row), load<V>(total + padded(rows) + row)};
-          store(total + row, own.total());
+    static_assert(Width == 1 || sizeof...(arrays) == 0);
+    const int64_t apart = kIsFloat<V> ? kCount<Doubles> : padded(rows);
+    sweep<Width>(
+        run_length(), [&](int64_t row, bool is_first, auto width, auto positions) MYOPS_LAMBDA {
+          V chains[width][2][Count] = {};
+          [&](auto... values) MYOPS_LAMBDA {
+            positions([&](auto place, int turn, int vector)
+                          MYOPS_LAMBDA { body(place, chains[vector][turn % 2], values...); });
+          }(load<V>(arrays + row)...);
+          unroll<width * Count>([&](auto i) MYOPS_LAMBDA {
+            constexpr int vector = i / Count, k = i % Count;
+            double* const at = totals[k] + row + vector * N;
+            Doubles first{}, second{};
+            if (!is_first) first = load<Doubles>(at), second = load<Doubles>(at + apart);
+            add_run(first, second, chains[vector][0][k] + chains[vector][1][k]);
+            store(at, first);
+            store(at + apart, second);
+          });
         });
-      }
+    if (kIsFloat<V> || length <= run_length()) return;
+    for (double* total : totals) {
+      each_row([&](int64_t row) MYOPS_LAMBDA {
+        store(total + row,
+              LongSum<Doubles>{load<Doubles>(total + row), load<Doubles>(total + apart + row)}
+                  .total());
+      });
     }
   }
 
-  // `sum`, onto earlier totals. What doubles lose stays in the second half of each.
-  template <int Count, class Body, class... Arrays>
-  MYOPS_INLINE void add_to(double* const (&totals)[Count], Body body,
-                           const Arrays*... arrays) const {
-    const int64_t apart = kIsFloat<V> ? kCount<Doubles> : padded(rows);
-    sweep<kStreams>([&](int64_t row, auto positions) MYOPS_LAMBDA {
-      V runs[Count] = {};
-      [&](auto... values) MYOPS_LAMBDA {
-        positions([&](auto place) MYOPS_LAMBDA { body(place, runs, values...); });
-      }(load<V>(arrays + row)...);
-      unroll<Count>([&](auto k) MYOPS_LAMBDA {
-        double* const at = totals[k] + row;
-        Doubles first = load<Doubles>(at), second = load<Doubles>(at + apart);
-        add_run(first, second, runs[k]);
-        store(at, first);
-        store(at + apart, second);
-      });
-    });
+  // Calls step(row, is_first, width, positions) for each `width` vectors of rows, Width or one, and
+  // each `depth` positions, which positions(body) visits as body(place, turn, vector).
+  template <int Width = 1, class Step>
+  MYOPS_INLINE void sweep(int depth, Step step) const {
+    const int64_t whole = rows & -N;
+    for (int64_t first = 0; first < length; first += depth) {
+      const int64_t last = smaller(first + depth, length);
+      const auto visit = [&](int64_t row, auto is_whole, auto width) MYOPS_LAMBDA {
+        step(row, first == 0, width, [&](auto body) MYOPS_LAMBDA {
+          const auto at = [&](int64_t position, int turn) MYOPS_LAMBDA {
+            unroll<width>([&](auto vector) MYOPS_LAMBDA {
+              const int64_t own = row + vector * N;
+              body(Place<V, Direction::Across, is_whole>{position * stride + own,
+                                                         position * kept_stride + own, position,
+                                                         readable, static_cast<int>(rows - whole)},
+                   turn, vector);
+            });
+          };
+          int64_t position = first;
+          for (; position + 2 <= last; position += 2) at(position, 0), at(position + 1, 1);
+          if (position < last) at(position, 0);
+        });
+      };
+      constexpr std::integral_constant<int, 1> one;
+      int64_t row = 0;
+      for (; row + Width * N <= whole; row += Width * N)
+        visit(row, std::true_type{}, std::integral_constant<int, Width>{});
+      if constexpr (Width > 1) {
+        for (; row < whole; row += N) visit(row, std::true_type{}, one);
+      }
+      if (whole < rows) visit(whole, std::false_type{}, one);
+    }
   }
 
  private:
-  static constexpr int N = kCount<V>;
-  // Positions that are read side by side: as many as hardware prefetchers follow, and L1 has ways.
-  static constexpr int kStreams = 8;
+  static constexpr int N = kCount<V>, kRun = 16;
 
-  // Calls step(row, positions) for each vector of rows and each few positions, which
-  // positions(body) visits.
-  template <int Depth, class Step>
-  MYOPS_INLINE void sweep(Step step) const {
-    for (int64_t first = 0; first < length; first += Depth) {
-      const int64_t last = smaller(first + Depth, length);
-      const auto visit = [&](int64_t row, auto is_whole) MYOPS_LAMBDA {
-        step(row, [&](auto body) MYOPS_LAMBDA {
-          const auto at = [&](int64_t position) MYOPS_LAMBDA {
-            body(Place<V, Direction::Across, is_whole>{position * stride + row,
-                                                       position * kept_stride + row, position,
-                                                       readable, static_cast<int>(rows - row)});
-          };
-          int64_t position = first;
-          if constexpr (is_whole) {
-            for (; position + 4 <= last; position += 4)
-              unroll<4>([&](auto i) MYOPS_LAMBDA { at(position + i); });
-          }
-          for (; position < last; ++position) at(position);
-        });
-      };
-      int64_t row = 0;
-      for (; row + N <= rows; row += N) visit(row, std::true_type{});
-      if (row < rows) visit(row, std::false_type{});
-    }
-  }
+  // Positions that are read side by side. Those a whole number of kilobytes apart share cache sets.
+  MYOPS_INLINE int run_length() const { return stride % 256 == 0 ? kRun / 2 : kRun; }
 };
 
 // Calls `visitor(Tag<T>{}, direction)` with constants, for a floating dtype.

@@ -29,7 +29,13 @@ struct GatedBackward : Functor<2, kRealElementary> {
   }
 };
 
-using Gelu = Gated<NormalGate>;
+struct Gelu : Functor<1, kRealElementary> {
+  template <class V>
+  static MYOPS_INLINE V apply(V x) {
+    return gelu(x);
+  }
+};
+
 using GeluTanh = Gated<LogisticGate<CubicArgument>>;
 using Silu = Gated<LogisticGate<PlainArgument>>;
 using GeluBackward = GatedBackward<NormalGate>;

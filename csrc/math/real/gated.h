@@ -5,6 +5,7 @@
 #pragma once
 
 #include "math/real/decay.h"
+#include "math/real/lookup.h"
 
 namespace myops::MYOPS_ISA {
 
@@ -101,6 +102,30 @@ template <class Gate, class V>
 MYOPS_INLINE V gated(V x) {
   const V a = at_most(fabs(x), Gate::template kLimit<V>);
   return mul_add(Gate::tail(a), splat<V>(-kUnlift<V>), at_least(x, -0.0));
+}
+
+// With sixteen lanes a permute picks among 32 polynomials, which spares float32's gelu the division
+// and the exponential. Above the table the result rounds to x.
+constexpr PiecewiseTable kNormalTable{Fit<float>::kNormalOfSteps};
+constexpr float kNormalTableEnd = 31.49f * Fit<float>::kNormalStep;
+
+template <class V>
+constexpr bool kHasNormalTable = kIsFloat<V> && kCount<V> == 16;
+
+template <bool Ordinary = false, class V>
+MYOPS_INLINE V gelu(V x) {
+  if constexpr (kHasNormalTable<V>) {
+    constexpr float kStep = Fit<float>::kNormalStep;
+    const V a = at_most(fabs(x), kNormalTableEnd);
+    const V shifted = mul_add(a, splat<V>(1 / kStep), splat<V>(kRoundingShift<V>));
+    const V d = mul_add(shifted - kRoundingShift<V>, splat<V>(-kStep), a);
+    const V near =
+        mul_add(-a, horner<0>(d, look_up<V>(kNormalTable, bits_of(shifted))), at_least(x, -0.0));
+    const auto is_far = x < -kNormalTableEnd;
+    return Ordinary || !any(is_far) ? near : is_far ? gated<NormalGate>(x) : near;
+  } else {
+    return gated<NormalGate>(x);
+  }
 }
 
 template <class Gate, class V>

@@ -35,8 +35,10 @@ MYOPS_INLINE V permute_column(const Lane<V>* column, [[maybe_unused]] Bits<V> pi
   [[maybe_unused]] constexpr bool kIsOne = Pieces <= kCount<V>;
   [[maybe_unused]] const V low = load<V>(column), high = load<V>(column + (kIsOne ? 0 : kCount<V>));
 #if defined(__AVX512F__)
-  if constexpr (kIsFloat<V>)
+  if constexpr (kIsFloat<V> && kIsOne)
     return _mm512_permutexvar_ps(__m512i(piece), low);
+  else if constexpr (kIsFloat<V>)
+    return _mm512_permutex2var_ps(low, __m512i(piece), high);
   else if constexpr (kIsOne)
     return _mm512_permutexvar_pd(__m512i(piece), low);
   else

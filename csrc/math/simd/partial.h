@@ -16,6 +16,19 @@ MYOPS_INLINE V lane_numbers() {
   return lane_numbers<V>(std::make_integer_sequence<int, kCount<V>>{});
 }
 
+// load_as, in one shuffle for bfloat16 where there is a register to spare for its pattern.
+template <class V, class T>
+MYOPS_INLINE V load_widened(const T* from) {
+#if defined(__AVX2__)
+  if constexpr (std::is_same_v<T, BFloat16> && sizeof(V) == 32) {
+    const auto pattern = lane_numbers<Vec<uint32_t, 8>>() * 0x02020000 + 0x0100ffff;
+    return V(
+        _mm256_shuffle_epi8(_mm256_broadcastsi128_si256(load<__m128i>(from)), __m256i(pattern)));
+  }
+#endif
+  return load_as<V>(from);
+}
+
 // Stores fewer than all lanes. Without masked stores that is quickest in pieces of fixed sizes.
 template <class T, class V>
 MYOPS_INLINE void store_first(T* to, V v, int count) {

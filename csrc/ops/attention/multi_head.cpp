@@ -1,6 +1,4 @@
 // _native_multi_head_attention: our attention between projections, which go through the dispatcher.
-// nn.TransformerEncoder passes a padded batch as a nested tensor.
-#include <ATen/NestedTensorImpl.h>
 #include <ATen/OpMathType.h>
 #include <ATen/core/LegacyTypeDispatch.h>
 #include <ATen/ops/addmm.h>
@@ -8,6 +6,7 @@
 #include "cpu/attention/attention.h"
 #include "ops/attention/job.h"
 #include "ops/common/allocation.h"
+#include "ops/common/nested.h"
 
 namespace myops::attention {
 namespace {
@@ -56,7 +55,7 @@ class MultiHead {
                             : std::vector{project(0, 1), project(1, 1), project(2, 1)};
     const Tensor mixed = allocate_scratch(rows.sym_sizes(), {}, rows.scalar_type(), rows.device());
     if (query_.is_nested()) {
-      const Tensor sizes = nested().get_nested_sizes().contiguous();
+      const Tensor sizes = sizes_of_nested(query_).contiguous();
       for (int64_t i = 0, first = 0; i < sizes.size(0); ++i) {
         const int64_t length = sizes.const_data_ptr<int64_t>()[2 * i];
         if (length > 0) attend(projected, mixed, std::exchange(first, first + length), 1, length);
@@ -65,32 +64,22 @@ class MultiHead {
       attend(projected, mixed, 0, query_.size(0), query_.size(1));
     }
     const Tensor out = at::addmm(tensor(8), mixed, tensor(7).t());
-    return {query_.is_nested() ? at::detail::make_tensor<at::native::NestedTensorImpl>(
-                                     out.view(-1), nested().get_nested_sizes())
-                               : out.view_symint(query_.sym_sizes()),
+    return {query_.is_nested() ? nested_like(query_, out) : out.view_symint(query_.sym_sizes()),
             Tensor()};
   }
 
  private:
   const Tensor& tensor(int place) const { return arguments_[place].toTensor(); }
   bool is_self_attention() const { return query_.is_same(tensor(1)) && query_.is_same(tensor(2)); }
-  const at::native::NestedTensorImpl& nested() const {
-    return *at::native::get_nested_tensor_impl(query_);
-  }
 
   Tensor rows_of(const Tensor& input) const {
-    if (!input.is_nested()) return input.reshape({-1, width_});
-    return nested().get_unsafe_storage_as_tensor().narrow(0, 0, input.numel()).view({-1, width_});
+    return input.is_nested() ? rows_of_nested(kName, input) : input.reshape({-1, width_});
   }
 
   void check_nested() const {
-    MYOPS_REFUSE_UNLESS(
-        Error, "an unusual nested tensor", kName,
-        is_self_attention() && !mask_.defined() && query_.dim() == 3 && query_.numel() > 0 &&
-            query_.is_contiguous() && nested().get_storage_offsets()[0].item<int64_t>() == 0 &&
-            nested().opt_size(2) == width_,
-        "a nested query must be contiguous, of embed_dim features, and the key and value, "
-        "without a mask");
+    MYOPS_CHECK(
+        kName, is_self_attention() && !mask_.defined() && rows_of(query_).size(1) == width_,
+        "a nested query must have embed_dim features, be the key and the value, and have no mask");
     check_tensors(kName, arguments_.slice(5));
     check_same_device(kName, query_.device(), tensor(5));
   }

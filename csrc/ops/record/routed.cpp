@@ -9,7 +9,9 @@ namespace {
 
 at::Tensor allocate(const Layout& layout, at::Device device) {
   if (layout.type == at::ScalarType::Undefined) return {};
-  return myops::allocate(c10::SymIntArrayRef(layout.sizes), c10::SymIntArrayRef(layout.strides),
+  const c10::SymIntArrayRef sizes(layout.sizes), strides(layout.strides);
+  if (device.is_meta()) return myops::allocate(sizes, strides, layout.type, device);
+  return myops::allocate(c10::asIntArrayRefUnchecked(sizes), c10::asIntArrayRefUnchecked(strides),
                          layout.type, device);
 }
 

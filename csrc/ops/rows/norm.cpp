@@ -4,6 +4,7 @@
 #include "cpu/rows/rows.h"
 #include "ops/common/allocation.h"
 #include "ops/common/map_job.h"
+#include "ops/common/nested.h"
 #include "ops/common/strides.h"
 #include "ops/rows/family.h"
 
@@ -176,10 +177,31 @@ void group_norm(Arguments arguments, Tensors results) {
   RowJob job = job_for(RowFunction::GroupNorm, input, 2, input.dim());
   job.eps = arguments[7].toDouble();
   job.channels = input.size(1);
-  job.channels_per_group = job.channels / arguments[6].toInt();
-  if (job.length == 1 || !out.is_contiguous()) job.outer = input.size(0), job.inner = job.channels;
+  const int64_t groups = arguments[6].toInt();
+  job.channels_per_group = job.channels / groups;
+  if (out.is_contiguous()) {
+    job.outer = input.size(0) * groups, job.length *= job.channels_per_group;
+  } else {
+    job.outer = input.size(0), job.inner = job.channels;
+  }
   normalize(job, densely(out.is_contiguous() ? input : input.movedim(1, -1)), arguments.slice(1, 2),
             results);
+}
+
+// A nested input is taken as its rows.
+Overload also_for_nested(Overload dense) {
+  return {dense.schema, [kernel = dense.kernel](Arguments arguments, Attempt& attempt) {
+            const at::Tensor& input = arguments[0].toTensor();
+            if (!input.is_nested()) return kernel(arguments, attempt);
+            MYOPS_CHECK(kLayer, arguments[1].toListRef().size() == 1,
+                        "a nested input is normalized in its last dimension");
+            Stack rows = arguments.vec();
+            rows[0] = rows_of_nested(kLayer, input);
+            kernel(rows, attempt);
+            const Results& made = attempt.results;
+            attempt.results =
+                Results{nested_like(input, made[0]), made[1].view(-1), made[2].view(-1)};
+          }};
 }
 
 Record record(const char* name, const char* dims, std::vector<Overload> overloads) {
@@ -195,19 +217,20 @@ Record record(const char* name, const char* dims, std::vector<Overload> overload
 }  // namespace
 
 TORCH_LIBRARY_FRAGMENT(myops, library) {
-  define(library,
-         record(kLayer, "...n,n,n->...n",
-                {routed_overload(
-                     kLayer,
-                     "native_layer_norm(Tensor input, SymInt[] normalized_shape, Tensor? weight, "
-                     "Tensor? bias, float eps) -> (Tensor, Tensor, Tensor)",
-                     {accept_layer, layer_norm}),
-                 routed_overload(
-                     kLayer,
-                     "native_layer_norm_backward(Tensor grad_out, Tensor input, SymInt[] "
-                     "normalized_shape, Tensor mean, Tensor rstd, Tensor? weight, Tensor? bias, "
-                     "bool[3] output_mask) -> (Tensor, Tensor, Tensor)",
-                     {accept_layer_backward, layer_norm_backward})}));
+  Record layer = record(
+      kLayer, "...n,n,n->...n",
+      {also_for_nested(routed_overload(
+           kLayer,
+           "native_layer_norm(Tensor input, SymInt[] normalized_shape, Tensor? weight, "
+           "Tensor? bias, float eps) -> (Tensor, Tensor, Tensor)",
+           {accept_layer, layer_norm})),
+       routed_overload(kLayer,
+                       "native_layer_norm_backward(Tensor grad_out, Tensor input, SymInt[] "
+                       "normalized_shape, Tensor mean, Tensor rstd, Tensor? weight, Tensor? bias, "
+                       "bool[3] output_mask) -> (Tensor, Tensor, Tensor)",
+                       {accept_layer_backward, layer_norm_backward})});
+  layer.further_keys = {c10::DispatchKey::NestedTensorCPU};
+  define(library, std::move(layer));
   Record rms = record(
       kRms, "...n,n->...n",
       {routed_overload(kRms,

@@ -104,6 +104,26 @@ constexpr RoutedKernel kMasked{
           arguments[2].toOptional<int64_t>().value_or(-1));
     }};
 
+// Where our cost for each bundle, or in softmax's plain backward for each row, is not repaid.
+template <bool HasPlainBackward>
+Reason for_short_rows(const CpuCall& call) {
+  constexpr int64_t kLeastSlab = 16, kLeastBackwardRow = 256, kLeastElements = 16 << 10;
+  const at::Tensor& self = call.arguments[0].toTensor();
+  const bool has_second = call.arguments[1].isTensor();
+  const c10::IValue& given = call.arguments[has_second ? 2 : 1];
+  if (!self.defined() || !given.isInt() || !known_less(kLeastElements, self.sym_numel()))
+    return nullptr;
+  const int64_t dim = given.toInt() + (given.toInt() < 0 ? self.dim() : 0);
+  if (dim < 0 || dim >= self.dim()) return nullptr;
+  const c10::SymInt slab = c10::multiply_integers(self.sym_sizes().slice(dim));
+  const bool is_plain_backward =
+      HasPlainBackward && has_second && call.arguments[1].toTensor().scalar_type() == at::kFloat;
+  const bool is_short = known_less(self.sym_size(dim), slab)
+                            ? known_less(slab, kLeastSlab)
+                            : is_plain_backward && known_less(slab, kLeastBackwardRow);
+  return is_short ? "ATen is faster for such short rows" : nullptr;
+}
+
 template <RowFunction Forward, RowFunction Backward>
 Record record(const char* gradient_name) {
   const char* name = name_of(Forward);
@@ -121,7 +141,7 @@ Record record(const char* gradient_name) {
                              "", nullptr, "out"},
                             kBackward<Backward>, gradient_name),
        .validation = kAsGoodAsAten,
-       .leaves = never_left,
+       .leaves = for_short_rows<Forward == RowFunction::Softmax>,
        .compiled = Compiled::AsOurs});
 }
 

@@ -1,0 +1,80 @@
+"""How the harness calls a routed operator's first overload, and what that computes."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from torch import Tensor
+
+from myops.testing.accuracy import Array
+
+_EPS = 1e-5
+
+
+def _groups(channels: int) -> int:
+    return 2 if channels % 2 == 0 else 1
+
+
+def _of_group_norm(x: Tensor, weight: Tensor, bias: Tensor) -> tuple[Any, ...]:
+    return x.contiguous(), weight, bias, *x.shape, _groups(x.size(1)), _EPS
+
+
+# From the tensors that a record's `dims` describe. The others take just those.
+ARGUMENTS: dict[str, Callable[..., tuple[Any, ...]]] = {
+    "softmax": lambda x: (x, -1, False),
+    "log_softmax": lambda x: (x, -1, False),
+    "layer_norm": lambda x, weight, bias: (x, weight.shape, weight, bias, _EPS),
+    "rms_norm": lambda x, weight: (x, weight.shape, weight, _EPS),
+    "group_norm": _of_group_norm,
+    **dict.fromkeys(("sum", "mean", "var", "var_mean"), lambda x: (x, [-1])),
+    # ATen's kernel takes contiguous rows for granted.
+    "attention": lambda *inputs: tuple(x if x.stride(3) == 1 else x.contiguous() for x in inputs),
+}
+
+
+def _mean(x: Array) -> Array:
+    return x.sum(-1, keepdims=True) / np.longdouble(x.shape[-1])
+
+
+def _centred(x: Array) -> Array:
+    """Twice, since even long double rounds the mean of equal numbers."""
+    x = x - _mean(x)
+    return x - _mean(x)
+
+
+def _log_softmax(x: Array) -> Array:
+    x = x - x.max(-1, keepdims=True, initial=-np.inf)
+    return x - np.log(np.exp(x).sum(-1, keepdims=True))
+
+
+def _normalized(x: Array) -> Array:
+    return x / np.sqrt(_mean(x * x) + _EPS)
+
+
+def _group_norm(x: Array, weight: Array, bias: Array) -> Array:
+    rows = x.reshape(len(x), _groups(x.shape[1]), -1) if x.size else x
+    return _normalized(_centred(rows)).reshape(x.shape) * weight[:, None] + bias[:, None]
+
+
+def _var(x: Array) -> Array:
+    return np.square(_centred(x)).sum(-1) / np.longdouble(max(x.shape[-1] - 1, 0))
+
+
+def _attention(query: Array, key: Array, value: Array) -> Array:
+    scores = query @ key.swapaxes(-1, -2) / np.sqrt(np.longdouble(query.shape[-1]))
+    return np.exp(_log_softmax(scores)) @ value
+
+
+# In long double, like those of exact.py.
+FUNCTIONS: dict[str, Callable[..., Array]] = {
+    "softmax": lambda x: np.exp(_log_softmax(x)),
+    "log_softmax": _log_softmax,
+    "layer_norm": lambda x, weight, bias: _normalized(_centred(x)) * weight + bias,
+    "rms_norm": lambda x, weight: _normalized(x) * weight,
+    "group_norm": _group_norm,
+    "sum": lambda x: x.sum(-1) + 0,
+    "mean": lambda x: _mean(x)[..., 0] + 0,
+    "var": _var,
+    "var_mean": _var,
+    "attention": _attention,
+}

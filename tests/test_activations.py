@@ -1,0 +1,83 @@
+"""gelu and silu, and their gradients, against long double."""
+
+import numpy as np
+import pytest
+import support
+import torch
+from torch import inf, nan
+
+from myops.testing import exact, inputs
+from myops.testing.accuracy import ulp_errors, widened
+from myops.testing.subjects import allowed_ulps
+
+pytestmark = pytest.mark.cpu_kernels
+
+ours = torch.ops.myops
+FORMS = {"gelu": ("gelu", {}), "tanh": ("gelu", {"approximate": "tanh"}), "silu": ("silu", {})}
+every_form = pytest.mark.parametrize("name, options", FORMS.values(), ids=FORMS)
+
+
+def arguments(dtype):
+    if dtype.itemsize == 2:
+        return torch.arange(1 << 16, dtype=torch.int32).to(torch.int16).view(dtype)
+    sizes = torch.rand(4, 10_000, dtype=torch.float64)
+    return (torch.cat([sizes[0] * 6, sizes[1] * 40, sizes[2] * 760, 2 ** (-140 * sizes[3])])[:, None]
+            * torch.tensor([-1, 1])).flatten().to(dtype)  # fmt: skip
+
+
+@every_form
+@pytest.mark.parametrize("dtype", inputs.FLOATS, ids=str)
+def test_the_bound_holds_in_the_tails(name, options, dtype):
+    x = arguments(dtype)
+    errors = ulp_errors(getattr(ours, name)(x, **options), exact.evaluate(name, dtype, x, **options))
+    assert errors.max() <= allowed_ulps(name, dtype), x[errors.argmax()]
+
+
+@every_form
+@pytest.mark.parametrize("dtype", inputs.FLOATS, ids=str)
+def test_the_limits(name, options, dtype):
+    top = torch.finfo(dtype).max
+    x = torch.tensor([inf, -inf, top, -top, 0.0, -0.0, nan], dtype=dtype)
+    support.assert_same(
+        getattr(ours, name)(x, **options), x.new_tensor([inf, -0.0, top, -0.0, 0.0, -0.0, nan])
+    )
+    slopes = getattr(ours, name + "_backward")(torch.ones_like(x), x, **options)
+    torch.testing.assert_close(slopes, x.new_tensor([1, 0, 1, 0, 0.5, 0.5, nan]), equal_nan=True)
+
+
+@every_form
+def test_the_gradient_keeps_its_tail(name, options):
+    x = torch.linspace(-12 if name == "gelu" and not options else -9, 9, 4001)
+    step = np.longdouble(2) ** -30
+    above, below = (exact.FUNCTIONS[name](widened(x) + own, **options) for own in (step, -step))
+    slopes = getattr(ours, name + "_backward")(torch.full_like(x, 2), x, **options) / 2
+    # Near its zero the slope is a difference of terms of about 1/4.
+    scale = np.where((x > -3).numpy(), 0.25, 0)
+    assert ulp_errors(slopes, (above - below) / (2 * step), scale).max() <= 8
+
+
+@every_form
+def test_every_overload_is_atens(name, options):
+    x, gradient = torch.randn(2, 5, 7).mT
+    results = []
+    for space in (ours, torch.ops.aten):
+        forward, backward = getattr(space, name), getattr(space, name + "_backward")
+        results.append(
+            [
+                forward(x, **options),
+                forward(x, **options, out=torch.empty(0)),
+                getattr(space, name + "_")(x.clone(), **options),
+                backward(gradient, x, **options),
+                backward(gradient.contiguous(), x, **options, grad_input=torch.empty(7, 5)),
+            ]
+        )
+    torch.testing.assert_close(*results, check_stride=True)
+
+
+def test_bad_arguments():
+    x = torch.ones(3)
+    with pytest.raises(RuntimeError, match=r"myops.gelu.*none or tanh"):
+        ours.gelu_(x, approximate="sigmoid")
+    with pytest.raises(NotImplementedError, match=r"myops.silu.*Long"):
+        ours.silu(x.long())
+    assert x.tolist() == [1] * 3
