@@ -28,7 +28,7 @@ struct BackwardScratch {
         totals(arena.take<double>(padded(size) * kLength)),
         logsumexp(arena.take<L>(kQueryBlock)),
         inner(arena.take<L>(kQueryBlock)),
-        mask(arena) {}
+        mask(arena, kQueryBlock) {}
 
   static MYOPS_INLINE Grid<L> grid(Arena& arena, int64_t rows, int64_t stride) {
     return {arena.take<L>(rows * stride), stride};
@@ -64,7 +64,7 @@ void write_rows(char* to, int64_t row_stride, const char* data, int64_t rows, in
   const auto* sums = reinterpret_cast<const Lane<V>*>(data);
   for (; rows > 0; --rows, to += row_stride, sums += padded(size)) {
     each_vector<V>(size, [&](int64_t at, auto... count) MYOPS_LAMBDA {
-      store_as(reinterpret_cast<T*>(to) + at, load<V>(sums + at), count...);
+      store_as(as<T>(to) + at, load<V>(sums + at), count...);
     });
   }
 }
@@ -77,7 +77,7 @@ MYOPS_INLINE void prepare(const BackwardScratch<L>& own, const Queries& queries,
   for (int64_t i = 0; i < queries.count; ++i) {
     const Query& query = queries.each[i];
     const auto row = [&](const Heads& heads) MYOPS_LAMBDA {
-      return reinterpret_cast<const T*>(heads.row(queries.batch, query.head, query.position));
+      return as<T>(heads.row(queries.batch, query.head, query.position));
     };
     const T *const from = row(job.query), *const gradient = row(gradients.out),
                    *const out = row(job.out);
@@ -133,7 +133,7 @@ void run(const Queries& queries, const AttentionGradients& gradients, const KeyG
     differentiate(own, keys, lanes);
     if (of_keys.key) {
       const auto sums_in = [&](char* data) {
-        return Grid<L>{reinterpret_cast<L*>(data), padded(size)}.from(block - of_keys.first);
+        return Grid<L>{as<L>(data), padded(size)}.from(block - of_keys.first);
       };
       product<false>(sums_in(of_keys.value), Onto<L>{true}, own.weights, own.gradient_rows, keys,
                      size, lanes);
@@ -159,8 +159,7 @@ void run(const Queries& queries, const AttentionGradients& gradients, const KeyG
   unpack_panel(own.query_rows, own.sums, lanes, size);
   for (int64_t i = 0; i < lanes; ++i) {
     const Query& query = queries.each[i];
-    T* const to =
-        reinterpret_cast<T*>(gradients.query.row(queries.batch, query.head, query.position));
+    T* const to = as<T>(gradients.query.row(queries.batch, query.head, query.position));
     each_vector<V>(size, [&](int64_t at, auto... count) MYOPS_LAMBDA {
       store_as(to + at, load<V>(own.query_rows[i] + at) * static_cast<L>(job.scale), count...);
     });

@@ -50,13 +50,20 @@ class Plan {
         });
       });
     }
-    parallel_tasks(tasks, splits ? 1 : threads_, [&](int64_t task, int worker) {
-      char* const own = scratch.of(worker);
-      each_run(task, own, [&](const Queries& run, int64_t origin, int64_t row) {
-        const char* const ready = splits ? stored(task * segments_, row) : nullptr;
-        if (total_up(run, origin, kernel_for(run), ready, own)) mend(run, origin, own);
-      });
-    });
+    // Neighbouring tasks go to one worker, which fetches the next head ahead.
+    const int64_t together = std::max<int64_t>(1, tasks / (2 * tuning::kTasksPerThread * threads_));
+    parallel_tasks(ceil_div(tasks, together), splits ? 1 : threads_,
+                   [&](int64_t first, int worker) {
+                     char* const own = scratch.of(worker);
+                     for (int64_t task = first * together;
+                          task < std::min(tasks, (first + 1) * together); ++task) {
+                       each_run(task, own, [&](const Queries& run, int64_t origin, int64_t row) {
+                         const char* const ready = splits ? stored(task * segments_, row) : nullptr;
+                         if (total_up(run, origin, kernel_for(run), ready, own))
+                           mend(run, origin, own);
+                       });
+                     }
+                   });
   }
 
  private:

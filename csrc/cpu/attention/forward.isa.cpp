@@ -65,7 +65,7 @@ struct PanelScratch {
         largest(arena.take<L>(count)),
         weight(arena.take<L>(count)),
         views(arena.take<View>(ceil_div(count, kWidth))),
-        mask(arena) {}
+        mask(arena, kWidth) {}
 };
 
 template <class T>
@@ -93,7 +93,7 @@ void by_panels(const Queries& queries, int64_t first, bool continues, char* scra
     if (continues) return;
     const auto row_of = [&](int64_t lane) MYOPS_LAMBDA {
       const Query& query = queries.each[at + lane];
-      return reinterpret_cast<const T*>(job.query.row(queries.batch, query.head, query.position));
+      return as<T>(job.query.row(queries.batch, query.head, query.position));
     };
     for (int64_t lane = kWidth; lane < smaller(2 * kWidth, count - at); ++lane)
       prefetch(row_of(lane), size);
@@ -107,17 +107,25 @@ void by_panels(const Queries& queries, int64_t first, bool continues, char* scra
     const auto rows_of = [&](const Heads& heads, Grid<L> staged) MYOPS_LAMBDA {
       char* const from = heads.row(queries.batch, queries.key_head, low);
       if (std::is_same_v<T, L> && count <= kWidth)
-        return Grid<L>{reinterpret_cast<L*>(from), heads.row_stride / int64_t{sizeof(L)}};
+        return Grid<L>{as<L>(from), heads.row_stride / int64_t{sizeof(L)}};
       stage_rows<T>(staged, from, heads.row_stride, high - low, size);
       return staged;
     };
     Grid<L> keys{}, values{};
-    // Each panel fetches its share of the next block.
+    // Each panel fetches its share of the next block, which after the last is the next head's
+    // first.
     const int64_t share = ceil_div(kKeyBlock, ceil_div(count, kWidth));
-    int64_t fetched = high;
+    const bool is_last = high == end && end < first + kKeySegment + (end == job.keys);
+    int64_t fetched = is_last ? 0 : high;
     const auto fetch = [&](const Heads& heads) MYOPS_LAMBDA {
       for (int64_t key = fetched; count > kWidth && key < smaller(fetched + share, job.keys); ++key)
-        prefetch(reinterpret_cast<const T*>(heads.row(queries.batch, queries.key_head, key)), size);
+        prefetch(as<T>(heads.row(queries.batch, queries.key_head + is_last, key)), size);
+    };
+    const auto fetch_rows = [&](const Heads& heads, int64_t at, int64_t lanes,
+                                int64_t further) MYOPS_LAMBDA {
+      for (const Query* query = queries.each + at; is_last && query < queries.each + at + lanes;
+           ++query)
+        prefetch(as<T>(heads.row(queries.batch, query->head + further, query->position)), size);
     };
     each_panel([&](int64_t at, int64_t lanes, View& all, Grid<L> panel, Grid<L> sums) MYOPS_LAMBDA {
       const View view = all.within(low, high);
@@ -127,16 +135,18 @@ void by_panels(const Queries& queries, int64_t first, bool continues, char* scra
       fetch(job.key);
       score(own.scores, keys.from(view.begin - low), panel, view.keys(), lanes, size,
             chain_of(job));
+      fetch_rows(job.query, at, lanes, job.group);
       own.mask.apply(own.scores, queries.each + at, lanes, view);
       weigh_panel(own.scores.data, view.keys(), lanes, own.largest + at, own.weight + at, factors);
       fetch(job.value);
       fetched += share;
       product<true>(sums, Onto<L>{true, factors}, values.from(view.begin - low), own.scores, size,
                     lanes, view.keys());
+      fetch_rows(job.out, at, lanes, 0);
     });
   }
 
-  const Grid<L> rows{reinterpret_cast<L*>(results), sums_length(size)};
+  const Grid<L> rows{as<L>(results), sums_length(size)};
   each_panel([&](int64_t at, int64_t lanes, View&, Grid<L>, Grid<L> sums)
                  MYOPS_LAMBDA { unpack_panel(rows.from(at), sums, lanes, size); });
   for (int64_t i = 0; i < count; ++i)
@@ -197,7 +207,7 @@ void by_rows(const Queries& queries, int64_t first, bool, char* scratch, char* r
   const int64_t size = job.size;
   Arena arena(scratch);
   const RowScratch<L> own(arena, queries.count, size);
-  const Grid<L> sums{reinterpret_cast<L*>(results), sums_length(size)};
+  const Grid<L> sums{as<L>(results), sums_length(size)};
   const FewRowKernels& kernels = *few_row_kernels(job.dtype);
   const auto dot = job.is_batch_invariant ? ordered_dot_kernel(job.dtype) : kernels.dot;
   const int64_t chain = job.is_batch_invariant ? kShortChain : kSegmentLength;
@@ -209,8 +219,7 @@ void by_rows(const Queries& queries, int64_t first, bool, char* scratch, char* r
 
   for (int64_t i = 0; i < queries.count; ++i) {
     const Query& query = queries.each[i];
-    const T* const from =
-        reinterpret_cast<const T*>(job.query.row(queries.batch, query.head, query.position));
+    const T* const from = as<T>(job.query.row(queries.batch, query.head, query.position));
     each_vector<V>(size, [&](int64_t at, auto... count) MYOPS_LAMBDA {
       store(own.queries[i] + at, load_as<V>(from + at, count...) * static_cast<L>(job.scale));
       store(sums[i] + at, V{});
@@ -289,7 +298,7 @@ template <class L>
 void merge(int64_t count, int64_t size, double* total, const char* further) {
   using D = Vec<double>;
   const int64_t state = padded(size);
-  const L* sums = reinterpret_cast<const L*>(further);
+  const L* sums = as<L>(further);
   for (; count > 0; --count, total += sums_length(size), sums += sums_length(size)) {
     if (sums[state + 1] == 0) continue;
     if (total[state + 1] == 0) {
@@ -309,7 +318,7 @@ void merge(int64_t count, int64_t size, double* total, const char* further) {
 template <class L>
 void round_totals(int64_t count, int64_t size, char* to, const double* total) {
   using D = Vec<double>;
-  L* sums = reinterpret_cast<L*>(to);
+  L* sums = as<L>(to);
   for (; count > 0; --count, total += sums_length(size), sums += sums_length(size)) {
     if ((sums[padded(size) + 1] = total[padded(size) + 1]) == 0) continue;
     for (int64_t at = 0; at < size; at += kCount<D>) store_as(sums + at, load<D>(total + at));
@@ -323,7 +332,7 @@ bool finish(const Queries& queries, const char* results) {
   using V = Vec<L>;
   const Attention& job = queries.job;
   const int64_t size = job.size;
-  const Grid<const L> sums{reinterpret_cast<const L*>(results), sums_length(size)};
+  const Grid<const L> sums{as<L>(results), sums_length(size)};
   bool is_any_spoilt = false;
   for (int64_t first = 0; first < queries.count; first += kCount<V>) {
     V weights;
@@ -335,9 +344,8 @@ bool finish(const Queries& queries, const char* results) {
     for (int i = 0; i < smaller(kCount<V>, queries.count - first); ++i) {
       Query& query = queries.each[first + i];
       const L* const own = sums[first + i];
-      T* const out = reinterpret_cast<T*>(job.out.row(queries.batch, query.head, query.position));
-      L* const logsumexp =
-          reinterpret_cast<L*>(job.logsumexp.row(queries.batch, query.head, query.position));
+      T* const out = as<T>(job.out.row(queries.batch, query.head, query.position));
+      L* const logsumexp = as<L>(job.logsumexp.row(queries.batch, query.head, query.position));
       if (weights[i] == 0) {
         std::memset(static_cast<void*>(out), 0, size * sizeof(T));
         *logsumexp = 0;

@@ -32,6 +32,10 @@ MYOPS_INLINE int chain_of(const Attention& job) {
   return job.is_batch_invariant ? kShortChain : kRunLength;
 }
 
+// The lowest numbers of float32 and bfloat16, or of float64, are below this.
+template <class M>
+constexpr double kLowestInMask = std::is_same_v<M, double> ? -0x1p1023 : -0x1p127;
+
 // The keys that a query may see.
 struct Sight {
   int64_t begin, end;

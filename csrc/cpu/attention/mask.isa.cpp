@@ -6,10 +6,6 @@
 namespace myops::MYOPS_ISA {
 namespace {
 
-// The lowest numbers of float32 and bfloat16, or of float64, are below this.
-template <class M>
-constexpr double kLowest = std::is_same_v<M, double> ? -0x1p1023 : -0x1p127;
-
 template <class M, class L>
 void read(void* target, const Mask& mask, const Sight& sight, int64_t first, int64_t count) {
   using V = Vec<L>;
@@ -19,12 +15,11 @@ void read(void* target, const Mask& mask, const Sight& sight, int64_t first, int
     int64_t done = 0;
     if constexpr (!kIsHalfWidth<M> || kIsFloat<V>) {
       for (; mask.key_stride == sizeof(M) && done + kCount<V> <= count; done += kCount<V>)
-        store(to + done, change(load_as<V>(reinterpret_cast<const M*>(from) + done)));
+        store(to + done, change(load_as<V>(as<M>(from) + done)));
     }
     if (done < count) store(to + ((count - 1) & -kCount<V>), splat<V>(-kInfinity<V>));
     for (; done < count; ++done)
-      to[done] = change(
-          L(load_as<Computed<M>>(reinterpret_cast<const M*>(from + done * mask.key_stride))));
+      to[done] = change(L(load_as<Computed<M>>(as<M>(from + done * mask.key_stride))));
   };
   if (mask.hides_nonzero) {
     convert_run([](auto x) MYOPS_LAMBDA {
@@ -32,7 +27,7 @@ void read(void* target, const Mask& mask, const Sight& sight, int64_t first, int
       return x != 0 ? splat<X>(-kInfinity<X>) : X{};
     });
   } else {
-    const L hidden = sight.hides_lowest ? static_cast<L>(kLowest<M>) : -kInfinity<L>;
+    const L hidden = sight.hides_lowest ? kLowestInMask<M> : -kInfinity<L>;
     convert_run([=](auto x)
                     MYOPS_LAMBDA { return x <= hidden ? splat<decltype(x)>(-kInfinity<L>) : x; });
   }

@@ -19,7 +19,7 @@ class Arena {
   template <class L>
   MYOPS_INLINE L* take(int64_t count) {
     const int64_t offset = std::exchange(used_, used_ + padded(count) * sizeof(L));
-    return start_ ? reinterpret_cast<L*>(start_ + offset) : nullptr;
+    return start_ ? as<L>(start_ + offset) : nullptr;
   }
 
   MYOPS_INLINE int64_t used() const { return used_; }
@@ -59,9 +59,9 @@ MYOPS_OUTLINE void stage_rows(Grid<L> to, const char* from, int64_t row_stride, 
                               int64_t size) {
   constexpr int kRowsAhead = 8;
   for (int64_t row = 0; row < rows; ++row, from += row_stride) {
-    prefetch(reinterpret_cast<const T*>(from + kRowsAhead * row_stride), size);
+    prefetch(as<T>(from + kRowsAhead * row_stride), size);
     each_vector<Vec<L>>(size, [&](int64_t at, auto... count) MYOPS_LAMBDA {
-      store(to[row] + at, load_as<Vec<L>>(reinterpret_cast<const T*>(from) + at, count...));
+      store(to[row] + at, load_as<Vec<L>>(as<T>(from) + at, count...));
     });
   }
 }
@@ -132,27 +132,40 @@ class PanelMask {
  public:
   using V = Vec<L>;
 
-  MYOPS_INLINE explicit PanelMask(Arena& arena)
+  MYOPS_INLINE PanelMask(Arena& arena, int lanes)
       : rows_{arena.take<L>(N * kRowLength), kRowLength},
-        panel_{arena.take<L>(kKeyBlock * kWidestPanel), kWidestPanel} {}
+        panel_{arena.take<L>(kKeyBlock * staged_length(lanes)), staged_length(lanes)} {}
 
   // Returns whether any query sees any key.
   MYOPS_OUTLINE bool prepare(const Attention& job, const Query* queries, int64_t lanes,
                              const View& view) const {
     if (!view.has_mask) return true;
-    const auto read = mask_kernels(job.mask.dtype, computed(job.dtype)).read;
+    const Mask& mask = job.mask;
+    const auto read = mask_kernels(mask.dtype, computed(job.dtype)).read;
+    const bool is_readable =
+        mask.dtype == computed(job.dtype) && mask.key_stride == sizeof(L) && !mask.hides_nonzero;
     Ints<V> is_seen{};
     for (int64_t lane = 0; lane < lanes; lane += N) {
+      const L* rows[N];
+      L limits[N];
       for (int i = 0; i < N; ++i) {
         const Query& query = queries[smaller(lane + i, lanes - 1)];
-        if (query.mask) read(rows_[i], job.mask, query, view.begin, view.keys());
-        for (int64_t key = 0; key < view.keys(); key += N) {
-          if (!query.mask) store(rows_[i] + key, V{});
-          is_seen |= load<V>(rows_[i] + key) != -kInfinity<V>;
-        }
+        limits[i] = query.hides_lowest && is_readable ? kLowestInMask<L> : -kInfinity<V>;
+        rows[i] = query.mask && is_readable ? as<L>(query.mask) + view.begin : rows_[i];
+        if (!query.mask) std::memset(rows_[i], 0, view.keys() * sizeof(L));
+        if (query.mask && !is_readable) read(rows_[i], mask, query, view.begin, view.keys());
       }
-      pack_panel<L>(panel_.from(0, lane), N, round_up(view.keys(), N), 1,
-                    [&](int64_t i) { return rows_[i]; });
+      const V limit = load<V>(limits);
+      each_vector<V>(view.keys(), [&](int64_t key, auto... count) MYOPS_LAMBDA {
+        V square[N];
+        unroll<N>([&](auto i) MYOPS_LAMBDA { square[i] = load_as<V>(rows[i] + key, count...); });
+        transpose(square);
+        unroll<N>([&](auto i) MYOPS_LAMBDA {
+          const auto is_hidden = square[i] <= limit;
+          if (((i < count) && ...)) is_seen |= ~is_hidden;
+          store(panel_[key + i] + lane, is_hidden ? splat<V>(-kInfinity<V>) : square[i]);
+        });
+      });
     }
     return any(is_seen);
   }
@@ -165,9 +178,11 @@ class PanelMask {
     const int64_t plain_begin = place_of(view.plain_begin), plain_end = place_of(view.plain_end);
     if (!view.has_mask && plain_begin == 0 && plain_end == keys) return;
     const V hidden = splat<V>(-kInfinity<V>);
+    const Grid<L> panel = panel_;
+    const int64_t masked = view.has_mask ? keys : 0;
     for (int64_t lane = 0; lane < lanes; lane += N) {
-      for (int64_t key = 0; view.has_mask && key < keys; ++key) {
-        const V added = load<V>(panel_[key] + lane);
+      for (int64_t key = 0; key < masked; ++key) {
+        const V added = load<V>(panel[key] + lane);
         store(scores[key] + lane, added == hidden ? hidden : load<V>(scores[key] + lane) + added);
       }
       Lane<Ints<V>> ends[2][N];

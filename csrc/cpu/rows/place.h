@@ -6,16 +6,6 @@
 
 namespace myops::MYOPS_ISA {
 
-template <class T>
-MYOPS_INLINE T* as(char* data) {
-  return reinterpret_cast<T*>(data);
-}
-
-template <class T>
-MYOPS_INLINE const T* as(const char* data) {
-  return reinterpret_cast<const T*>(data);
-}
-
 template <class V, Direction Way, bool IsWhole>
 struct Place {
   static constexpr bool kIsAlong = Way == Direction::Along;

@@ -17,17 +17,18 @@ namespace myops::cpu {
 namespace {
 
 struct Cuts {
-  int64_t piece;    // elements of a row: a variance may read them twice
-  int64_t stretch;  // likewise: beside them a stored summary is small
-  int64_t rows;     // of a bundle, whose summaries share L1
+  int64_t piece;  // elements of a row: a variance may read them twice
+  int64_t rows;   // of a bundle, whose summaries share L1
 };
-constexpr Cuts kAlong{4 << 10, 64 << 10, 128}, kAcross{256, 256, 1024};
-constexpr int64_t kCachedElements = 4 << 10;  // of a bundle that is staged, or may be read twice
+constexpr Cuts kAlong{4 << 10, 128}, kAcross{256, 1024};
+constexpr int64_t kStretchElements = 64 << 10;  // beside which storing a summary costs little
+constexpr int64_t kLeastShareBytes = 512;       // of a thread that takes some rows across
+constexpr int64_t kCachedElements = 4 << 10;    // of a bundle that is staged, or may be read twice
 constexpr int64_t kElementsPerThread = 24 << 10;  // of a plain sum: about what waking one costs
 
 constexpr int kTasksPerThread = 2;  // from which an uneven share begins not to matter
 
-static_assert(kAlong.stretch / kAlong.piece <= padded(1));
+static_assert(kStretchElements / kAlong.piece <= padded(1));
 
 struct Offsets {
   int64_t in = 0, out = 0;
@@ -65,7 +66,8 @@ class Plan {
     const int64_t runs = product_after_first(job.reduced, job.reduced_count);
     const int64_t slabs = product_after_first(job.kept, job.kept_count);
     pieces_ = pieces_per_run_ * runs;
-    pieces_per_stretch_ = cuts.stretch / piece_;
+    pieces_per_stretch_ =
+        std::max<int64_t>(1, kStretchElements / piece_ / (is_along_ ? 1 : lane_.size));
     stretches_ = ceil_div(pieces_, pieces_per_stretch_);
     threads_ = threads_for(static_cast<double>(row_.size) * runs * lane_.size * slabs,
                            kElementsPerThread / (job.squares.data ? 3 : 1));
@@ -73,7 +75,9 @@ class Plan {
     const bool is_cached = is_staged_ || (is_along_ && job.squares.data);
     const int64_t most_rows = is_cached ? std::min(cuts.rows, kCachedElements / piece_) : cuts.rows;
     int64_t bundles = ceil_div(lane_.size, most_rows);
-    if (is_along_ || stretches_ < kTasksPerThread * threads_ || lane_.size >= cuts.rows * threads_)
+    if (is_along_ || stretches_ < threads_ ||
+        (stretches_ < 8 * threads_ && lane_.size * size_ >= kLeastShareBytes * threads_) ||
+        lane_.size >= cuts.rows * threads_)
       bundles = round_up(bundles, ceil_div(threads_, slabs));
     rows_ = ceil_div(lane_.size, bundles);
     if (!is_along_) rows_ = std::min(padded(rows_), lane_.size);

@@ -1,9 +1,19 @@
-// The first few lanes of a vector, for loops that end in a partial one again and again.
+// For loops over short rows: their partial last vectors, and folding their lanes.
 #pragma once
 
 #include "math/simd/floating.h"
 
 namespace myops::MYOPS_ISA {
+
+template <class T>
+MYOPS_INLINE T* as(char* data) {
+  return reinterpret_cast<T*>(data);
+}
+
+template <class T>
+MYOPS_INLINE const T* as(const char* data) {
+  return reinterpret_cast<const T*>(data);
+}
 
 template <class V, int... I>
 MYOPS_INLINE V lane_numbers(std::integer_sequence<int, I...>) {
