@@ -85,7 +85,9 @@ def _sequences() -> Iterator[Case]:
 
 def _decoding_step(heads: int, key_heads: int, keys: int, size: int, dtype: torch.dtype) -> Call:
     copies = min(32, -(-CACHE_BYTES // (8 * key_heads * keys * size)))
-    caches = cycle([random(2, 1, key_heads, keys, size, dtype=dtype).unbind() for _ in range(copies)])
+    caches = cycle(
+        [random(2, 1, key_heads, keys, size, dtype=dtype).unbind() for _ in range(copies)]
+    )
     query = _heads(1, heads, 1, size, dtype)
     return lambda: F.scaled_dot_product_attention(query, *next(caches), enable_gqa=True)
 

@@ -41,6 +41,10 @@ class _UseOurKernels(custom_graph_pass.CustomGraphPass):
         return {theirs: ours for ours, theirs in twins.items()}
 
     def takes(self, ours: OpOverload, arguments: Any, keywords: Any) -> bool:
+        # Float32 parameters give a 16-bit norm float32 statistics, but torch traces 16-bit ones.
+        dtypes = {own.dtype for own in arguments if isinstance(own, torch.Tensor)}
+        if catalogue.operator_of(ours).endswith("_norm") and len(dtypes) > 1:
+            return False
         return policy.reason_to_leave(ours, arguments, keywords, cuda=self.cuda) is None
 
     def __call__(self, graph: torch.fx.Graph) -> None:

@@ -29,7 +29,9 @@ def arguments(dtype):
 @pytest.mark.parametrize("dtype", inputs.FLOATS, ids=str)
 def test_the_bound_holds_in_the_tails(name, options, dtype):
     x = arguments(dtype)
-    errors = ulp_errors(getattr(ours, name)(x, **options), exact.evaluate(name, dtype, x, **options))
+    errors = ulp_errors(
+        getattr(ours, name)(x, **options), exact.evaluate(name, dtype, x, **options)
+    )
     assert errors.max() <= allowed_ulps(name, dtype), x[errors.argmax()]
 
 
@@ -81,3 +83,15 @@ def test_bad_arguments():
     with pytest.raises(NotImplementedError, match=r"myops.silu.*Long"):
         ours.silu(x.long())
     assert x.tolist() == [1] * 3
+
+
+@every_form
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=str)
+def test_neighbours_and_flushing_do_not_matter(name, options, dtype):
+    function, x = getattr(ours, name), torch.randn(4096, dtype=dtype) * 3
+    among_odd = torch.stack([x, torch.full_like(x, -500), torch.zeros_like(x)], 1)
+    assert torch.equal(function(among_odd, **options)[:, 0], function(x, **options))
+    tiny = torch.tensor([-2.5, 2.5], dtype=dtype) * torch.finfo(dtype).tiny
+    with support.flushing_to_zero():
+        halves = function(tiny, **options)
+    torch.testing.assert_close(halves, tiny / 2, atol=0, rtol=4 * torch.finfo(dtype).eps)

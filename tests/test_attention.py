@@ -139,6 +139,16 @@ def test_the_error_is_near_atens(dtype, queries, keys):
         assert error(ours, right) <= 1.5 * error(theirs, right)
 
 
+@pytest.mark.parametrize("queries, group", [(1, 1), (3, 2), (3, 3), (70, 1)])
+@pytest.mark.parametrize("invariant", [False, True])
+def test_backward_has_the_forwards_weights_however_large_the_scores(queries, group, invariant):
+    q, (k, v) = torch.randn(1, group, queries, 72) * 1e4, torch.randn(2, 1, 1, 50, 72)
+    with myops.use(batch_invariant=invariant):
+        results = flash(q, k, v)
+        of_values = flash_backward(torch.ones_like(q), q, k, v, *results, 0.0, False)[2]
+    assert (of_values.sum(2) == group * queries).all()
+
+
 def test_the_results_are_laid_out_as_atens():
     q, k = torch.randn(2, 5, 4, 8).transpose(1, 2), torch.randn(2, 2, 7, 8)
     for query in (q, q.contiguous(), q[:1].expand_as(q)):
@@ -224,7 +234,9 @@ def test_a_long_sum_does_not_drift(queries):
     out, logsumexp = flash(q, v, v)
     assert (out - 0.1).abs().max() < 2e-7
     # The same many queries, whose gradients meet in one key.
-    gradients = flash_backward(v, v, v[:, :, :1], v[:, :, :1], *flash(v, *[v[:, :, :1]] * 2), 0, False)
+    gradients = flash_backward(
+        v, v, v[:, :, :1], v[:, :, :1], *flash(v, *[v[:, :, :1]] * 2), 0, False
+    )
     assert (gradients[2] / keys - 0.1).abs().max() < 2e-7
 
 
@@ -284,7 +296,11 @@ def test_there_is_no_matrix_of_scores():
 
 
 PADDING = torch.arange(9) >= torch.tensor([[9], [4], [1]])
-MASKS = {"none": None, "causal": torch.ones(9, 9).triu(1).bool(), "heads": torch.eye(9).bool().repeat(12, 1, 1)}
+MASKS = {
+    "none": None,
+    "causal": torch.ones(9, 9).triu(1).bool(),
+    "heads": torch.eye(9).bool().repeat(12, 1, 1),
+}
 
 
 def in_inference(function):
@@ -324,7 +340,9 @@ def test_multihead_attention_with_other_keys():
 def test_the_encoder_on_its_fast_path(activation):
     x = torch.randn(3, 9, 24)
     for norm_first, padding in itertools.product((False, True), (None, PADDING)):
-        layer = nn.TransformerEncoderLayer(24, 4, 40, 0, activation, batch_first=True, norm_first=norm_first)
+        layer = nn.TransformerEncoderLayer(
+            24, 4, 40, 0, activation, batch_first=True, norm_first=norm_first
+        )
         encoder = nn.TransformerEncoder(layer, 2).eval()
         theirs, ours, counts = in_inference(lambda e=encoder, p=padding: e(x, None, p))
         torch.testing.assert_close(ours, theirs)

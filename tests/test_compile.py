@@ -1,7 +1,6 @@
 """torch.compile, torch.export and AOTInductor."""
 
 import contextlib
-import dataclasses
 import functools
 
 import pytest
@@ -118,7 +117,7 @@ def test_normal_is_neither_merged_nor_removed(needs_gradient):
 
 
 def small_model():
-    return nn.Sequential(nn.Linear(16, 32), nn.GELU(), nn.Linear(32, 8))
+    return nn.Sequential(nn.Linear(16, 32), nn.Tanh(), nn.Linear(32, 8))
 
 
 def test_the_backend_runs_our_products_in_both_directions():
@@ -184,14 +183,69 @@ def test_the_backend_follows_the_policy(monkeypatch):
     assert code.count("= torch.ops.myops.mm") == code.count("extern_kernels.mm(") == 1
 
 
-def test_the_backend_reaches_a_routed_operator(monkeypatch):
-    wanted = dataclasses.replace(catalogue.records()["logsigmoid"], is_compiled_as_ours=True)
-    monkeypatch.setitem(catalogue.records(), "logsigmoid", wanted)
-    function, x = nn.functional.logsigmoid, torch.randn(9, 5).bfloat16().requires_grad_()
-    compiled = torch.compile(lambda x: function(x * 2).sum(), backend="myops", fullgraph=True)
-    got, sources = run_and_get_code(lambda: torch.autograd.grad(compiled(x), x))
-    torch.testing.assert_close(got, torch.autograd.grad(function(x * 2).sum(), x))
-    assert "torch.ops.myops.log_sigmoid_forward" in sources[0]
+def test_the_backend_takes_the_rest_of_a_transformer_at_any_size():
+    layer, groups = (
+        nn.TransformerEncoderLayer(16, 2, 8, 0, "gelu", batch_first=True),
+        nn.GroupNorm(2, 16),
+    )
+
+    def loss(x):
+        y = nn.functional.silu(groups(layer(x).mT))
+        return (y.softmax(1) * y.log_softmax(-1)).sum() + x.mean() + x.var(-1)[0, 0]
+
+    def gradients(function, *sizes):
+        torch.manual_seed(0)
+        x = torch.randn(*sizes, 16, requires_grad=True)
+        return torch.autograd.grad(function(x), [x, layer.norm1.weight])
+
+    compiled = torch.compile(loss, backend="myops", fullgraph=True, dynamic=True)
+    _, sources = run_and_get_code(gradients, compiled, 3, 5)
+    flash = "_scaled_dot_product_flash_attention_for_cpu"
+    forward = [
+        flash,
+        "native_layer_norm",
+        "native_group_norm",
+        "_softmax",
+        "gelu",
+        "silu",
+        "mean",
+        "var",
+    ]
+    backward = [
+        flash + "_backward",
+        "native_layer_norm_backward",
+        "_log_softmax_backward_data",
+        "gelu_backward",
+    ]
+    for source, names in zip(sources, (forward, backward), strict=True):
+        assert [name for name in names if f"= torch.ops.myops.{name}." not in source] == []
+    assert "myops.sum" not in sources[0]  # which is fused with the product before it
+    with torch._dynamo.config.patch(error_on_recompile=True):
+        torch.testing.assert_close(
+            gradients(compiled, 4, 9), gradients(loss, 4, 9), atol=1e-4, rtol=1e-4
+        )
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float32], ids=str)
+def test_the_backend_keeps_the_statistics_of_norms_whole(dtype):
+    def norms(x, weight):
+        grouped = nn.functional.group_norm(x, 2, weight, weight).flatten(2)
+        return grouped, nn.functional.layer_norm(x, [4], weight, weight)
+
+    x = torch.randn(2, 3, 4, 4).bfloat16().permute(0, 3, 1, 2).requires_grad_()
+    weight, results = torch.randn(4, dtype=dtype, requires_grad=True), []
+    for function in (torch.compile(norms, backend="myops", fullgraph=True), norms):
+        outputs = function(x, weight)
+        results.append(
+            torch.autograd.grad(outputs, [x, weight], [own.detach().cos() for own in outputs])
+        )
+    for ours, theirs in zip(*results, strict=True):
+        assert (ours - theirs).norm() < 0.05 * theirs.norm()
+
+
+def test_the_backend_fuses_no_sum_under_batch_invariance():
+    with myops.use(batch_invariant=True):
+        assert "myops.mean" in code_of(lambda x: (x * x).mean(-1), torch.randn(3, 9))
 
 
 @pytest.mark.parametrize("names", GROUPS, ids=lambda names: names[0])

@@ -30,7 +30,9 @@ def under_enable(function, *given):
     counts = [
         own for name, own in myops.stats().items() if catalogue.records()[name].family == "rows"
     ]
-    reasons = {why for name, _, why in myops.explain() if catalogue.records()[name].family == "rows"}
+    reasons = {
+        why for name, _, why in myops.explain() if catalogue.records()[name].family == "rows"
+    }
     assert counts and all("short rows" in reason for reason in reasons), reasons
     return result
 
@@ -80,7 +82,10 @@ def group_norm(rng, dtype):
     if x.dim() == 4 and rng.random() < 0.7:
         x = x.contiguous(memory_format=torch.channels_last)
     groups = rng.choice([own for own in (1, 2, 4, 13, x.size(1)) if x.size(1) % own == 0])
-    return lambda x, *rest: torch.group_norm(x, groups, *rest), [x, *parameters(rng, x, x.size(1), 2)]
+    return lambda x, *rest: torch.group_norm(x, groups, *rest), [
+        x,
+        *parameters(rng, x, x.size(1), 2),
+    ]
 
 
 def sums(rng, dtype):
@@ -106,7 +111,9 @@ def widened(tensors):
 
 def assert_near(result, right, scale, roundings):
     """Within one rounding of the result, and some of the computed dtype at `scale`."""
-    own, wide = (torch.finfo(t) for t in (result.dtype, torch.promote_types(result.dtype, torch.float32)))
+    own, wide = (
+        torch.finfo(t) for t in (result.dtype, torch.promote_types(result.dtype, torch.float32))
+    )
     slack = own.eps / 2 * (right.abs() + own.tiny) + roundings * wide.eps * scale
     is_near = ((result.double() - right).abs() <= slack) | (result == right.to(result.dtype))
     assert is_near.all(), (result.double() - right).abs().max()
@@ -126,7 +133,9 @@ def test_generated_calls(kind, dtype):
             assert own.is_contiguous() == theirs.is_contiguous()
             # ATen's float64 is the judge, and less accurate than ours.
             roundings = 4096 if dtype == torch.float64 else 8
-            assert_near(own, right, right.abs().max().clamp(min=1) if sizes is None else sizes, roundings)
+            assert_near(
+                own, right, right.abs().max().clamp(min=1) if sizes is None else sizes, roundings
+            )
         with support.threads(3):
             assert all(map(torch.equal, as_tuple(under_enable(function, *given)), results))
 
@@ -151,9 +160,15 @@ def test_generated_gradients(kind, dtype):
         gradient = torch.randn(given[0].shape).to(dtype)
         results = under_enable(with_gradients, function, given, gradient)
         rights = with_gradients(function, widened(given), gradient)
-        for own, right, theirs in zip(results, rights, with_gradients(function, given, gradient), strict=True):
+        for own, right, theirs in zip(
+            results, rights, with_gradients(function, given, gradient), strict=True
+        ):
             # In float64 ATen is the judge too, and cancels in short rows.
-            scale = 1024 * max(right.norm(), gradient.norm()) if dtype == torch.float64 else 2 * right.norm()
+            scale = (
+                1024 * max(right.norm(), gradient.norm())
+                if dtype == torch.float64
+                else 2 * right.norm()
+            )
             floor = torch.finfo(dtype).eps * max(scale, 2)
             assert error(own, right) <= 1.5 * error(theirs, right) + floor
         with support.threads(3):
@@ -217,7 +232,9 @@ NORMS = {
 def test_a_norm_holds_over_the_whole_range(name, dtype):
     limits, signs = torch.finfo(dtype), tensor([1, -1] * 20, dtype)
     sizes = tensor([1, limits.max, limits.max**0.52, limits.tiny, limits.tiny**0.52, 3], dtype)
-    torch.testing.assert_close(under_enable(NORMS[name], sizes[:, None] * signs, 0), signs.expand(6, -1))
+    torch.testing.assert_close(
+        under_enable(NORMS[name], sizes[:, None] * signs, 0), signs.expand(6, -1)
+    )
 
 
 @pytest.mark.parametrize("name", [name for name in NORMS if name != "rms_norm"])
@@ -261,7 +278,12 @@ def test_a_reduction_overflows_only_with_its_result(dtype, shape, dim):
 def test_a_long_sum_does_not_drift(dtype):
     tenth, count, eps = tensor(0.1, dtype), 1 << 22, torch.finfo(dtype).eps
     full = tenth.expand(count, 2).contiguous()
-    for sums in (full.mean, lambda: full.mean(0), lambda: full[:, 0].mean(), tenth.expand(count).mean):
+    for sums in (
+        full.mean,
+        lambda: full.mean(0),
+        lambda: full[:, 0].mean(),
+        tenth.expand(count).mean,
+    ):
         assert ((under_enable(sums) / tenth - 1).abs() <= 2 * eps).all()
     logits = torch.log(full[:, 0].contiguous()).index_fill(0, tensor(0, torch.long), 0)
     right = 1 / (1 + (count - 1) * math.exp(logits[1].item()))
@@ -269,7 +291,9 @@ def test_a_long_sum_does_not_drift(dtype):
     gradients = under_enable(
         with_gradients, lambda x, b: F.layer_norm(x, [2], None, b), [full, full[0]], full
     )
-    assert ((gradients[2] / count / tenth - 1).abs() <= (4 if dtype == torch.float32 else 400) * eps).all()
+    assert (
+        (gradients[2] / count / tenth - 1).abs() <= (4 if dtype == torch.float32 else 400) * eps
+    ).all()
 
 
 @pytest.mark.parametrize("function", [torch.softmax, torch.log_softmax])
@@ -278,7 +302,9 @@ def test_the_special_values_of_softmax(function, dim):
     x = tensor([[0, -inf, -100], [-inf] * 3, [1, inf, 2], [nan, 1, 2], [3e38, -3e38, 3e38]])
     x = x if dim else x.T.contiguous()
     right = function(x.double(), dim).float()
-    torch.testing.assert_close(under_enable(function, x, dim), right, equal_nan=True, atol=0, rtol=1e-6)
+    torch.testing.assert_close(
+        under_enable(function, x, dim), right, equal_nan=True, atol=0, rtol=1e-6
+    )
 
 
 def outcome(function, context):
@@ -287,7 +313,11 @@ def outcome(function, context):
 
 
 def warns_of_freedom():
-    return torch.var_mean(torch.ones(3, 1), 1), torch.ones(0, 2).var(0), tensor([1, 2]).var(correction=5)
+    return (
+        torch.var_mean(torch.ones(3, 1), 1),
+        torch.ones(0, 2).var(0),
+        tensor([1, 2]).var(correction=5),
+    )
 
 
 @pytest.mark.parametrize(
@@ -302,12 +332,23 @@ def warns_of_freedom():
         lambda: tensor([1.001, 1.002, 1.003] * 40).sum(dtype=torch.bfloat16),
         lambda: tensor([1e8, 1, -1e8]).sum(dtype=torch.float64),
         lambda: torch.native_layer_norm(torch.arange(6).view(2, 3).bfloat16(), [3], torch.ones(3), None, 1e-5),
+        lambda: F.rms_norm(tensor([[0.5, 0.5], [3, 3]]), [2], eps=-1),
         warns_of_freedom,
     ],
 )  # fmt: skip
 def test_the_corners_are_atens(function):
     theirs, own = (outcome(function, context) for context in (contextlib.nullcontext, myops.use))
     torch.testing.assert_close(own, theirs, equal_nan=True)
+
+
+@pytest.mark.parametrize("width", [256, 3328, 4096])
+def test_threads_do_not_change_strided_columns(width):
+    x = torch.randn(16, 2 * width)[:, ::2]
+    with support.threads(1):
+        alone = ours.sum(x, [0])
+    for count in (2, 3):
+        with support.threads(count):
+            assert torch.equal(ours.sum(x, [0]), alone)
 
 
 def test_negative_views():
@@ -317,14 +358,20 @@ def test_negative_views():
         lambda x, _: ours.sum(x, [0]),
         lambda x, weight: ours.native_layer_norm(x, [5], weight, weight, 1e-5),
     ):
-        torch.testing.assert_close(call(torch._neg_view(x), torch._neg_view(weight)), call(-x, -weight))
+        torch.testing.assert_close(
+            call(torch._neg_view(x), torch._neg_view(weight)), call(-x, -weight)
+        )
 
 
 @pytest.mark.parametrize("function", [torch.softmax, torch.sum, torch.var])
 def test_out_may_be_strided_empty_or_the_input(function):
     x = torch.randn(6, 6)
     right = function(x, 0)
-    for out in (torch.empty(*right.shape, 2)[..., 0], torch.empty(0), x if right.dim() == 2 else x[3]):
+    for out in (
+        torch.empty(*right.shape, 2)[..., 0],
+        torch.empty(0),
+        x if right.dim() == 2 else x[3],
+    ):
         assert under_enable(lambda out=out: function(x, 0, out=out)) is out
         torch.testing.assert_close(out, right)
 
@@ -349,7 +396,9 @@ _BAD = [
 ]
 
 
-@pytest.mark.parametrize("name, given, cause", _BAD, ids=lambda own: own if isinstance(own, str) else "")
+@pytest.mark.parametrize(
+    "name, given, cause", _BAD, ids=lambda own: own if isinstance(own, str) else ""
+)
 def test_bad_arguments(name, given, cause):
     with pytest.raises((RuntimeError, IndexError), match=f"myops.*{cause}"):
         getattr(ours, name)(*given)

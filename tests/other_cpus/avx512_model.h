@@ -81,6 +81,18 @@ V permuted(Indices indices, V low, V high, int tables) {
   return result;
 }
 
+inline Register<float>::type from_halves(__m256i halves) {
+  Register<float>::type floats;
+  for (int i = 0; i < 16; ++i) floats[i] = _cvtsh_ss(as<uint16_t, 32>(halves)[i]);
+  return floats;
+}
+
+inline __m256i to_halves(Register<float>::type floats) {
+  Register<uint16_t, 32>::type halves;
+  for (int i = 0; i < 16; ++i) halves[i] = _cvtss_sh(floats[i], _MM_FROUND_TO_NEAREST_INT);
+  return __m256i(halves);
+}
+
 inline bool any_bit(__m512i a, __m512i b) {
   int64_t bits = 0;
   for (int i = 0; i < 8; ++i) bits |= a[i] & b[i];
@@ -90,10 +102,12 @@ inline bool any_bit(__m512i a, __m512i b) {
 }  // namespace model
 
 #define __AVX512F__ 1
+#define MYOPS_MODELLED 1  // no register holds these vectors, so assembly cannot name them
 
 // clang-format off
 #define MYOPS_LANES(expression, ...) \
   model::each([](auto a, [[maybe_unused]] auto... rest) -> decltype(a) { return expression; }, __VA_ARGS__)
+#undef _mm512_cvtps_ph
 #undef _mm512_fixupimm_pd
 #undef _mm512_fixupimm_ps
 #undef _mm512_getexp_pd
@@ -121,6 +135,10 @@ inline bool any_bit(__m512i a, __m512i b) {
 #define _mm512_permutex2var_pd(low, at, high) model::permuted(at, low, high, 2)
 #define _mm512_cvtps_pd(x) __builtin_convertvector(x, model::Register<double>::type)
 #define _mm512_cvtepi32_pd(x) __builtin_convertvector((model::as<int32_t, 32>(x)), model::Register<double>::type)
+#define _mm512_cvtepu16_epi32(x) __builtin_convertvector((model::as<uint16_t, 32>(x)), model::Register<uint32_t>::type)
+#define _mm512_cvtepi32_epi16(x) __builtin_convertvector(model::as<uint32_t>(x), model::Register<uint16_t, 32>::type)
+#define _mm512_cvtph_ps model::from_halves
+#define _mm512_cvtps_ph(x, mode) model::to_halves(x)
 #define _mm512_min_pd _mm512_min_ps
 #define _mm512_max_pd _mm512_max_ps
 #define _mm512_fmadd_pd _mm512_fmadd_ps

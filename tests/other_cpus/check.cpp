@@ -9,22 +9,9 @@
 #include "cpu/gemm/gemm.h"
 #include "cpu/gemm/packed.h"
 #include "cpu/join.h"
-#include "cpu/parallel.h"
 #include "cpu/pointwise/pointwise.h"
 #include "cpu/random/random.h"
-#include "float_checks.h"
-
-namespace myops::cpu {
-
-int threads_for(double, double) {
-  return 1;
-}
-
-void run_tasks(int64_t tasks, int, Task run, const void* context) {
-  for (int64_t task = 0; task < tasks; ++task) run(context, task, 0);
-}
-
-}  // namespace myops::cpu
+#include "row_checks.h"
 
 namespace {
 
@@ -206,5 +193,6 @@ int main() {
   check_one_order();
   check_normal();
   check_transposed_join();
+  check_rows_and_attention();
   std::printf("%s: %d checks passed\n", cpu::name_of(cpu::capability()).c_str(), checks);
 }

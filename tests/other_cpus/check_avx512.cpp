@@ -1,11 +1,9 @@
-// Runs the AVX-512 float kernels on the software model.
-#include "avx512_model.h"
-// The model comes first.
+// Runs the AVX-512 kernels for floats, rows and attention on the software model.
 #include <tuple>
 
 #include "cpu/pointwise/map.h"
 #include "cpu/pointwise/roots.h"
-#include "float_checks.h"
+#include "row_checks.h"
 
 int main() {
   static_assert(avx512::kVectorBytes == 64);
@@ -23,5 +21,6 @@ int main() {
   };
   check_floats<float>(apply, 50000);
   check_floats<double>(apply, 50000);
+  check_rows_and_attention();
   std::printf("avx512, modelled: %d checks passed\n", checks);
 }

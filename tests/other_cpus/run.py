@@ -1,5 +1,5 @@
 """Runs the kernels of other processors: under qemu-user the package on x86-64 without AVX, and NEON
-cross-compiled; the AVX-512 float kernels on a software model.
+cross-compiled; the AVX-512 kernels for floats, rows and attention on a software model.
 
 torch for Arm is not needed, since the kernels know nothing of it: check.cpp drives them.
 """
@@ -40,7 +40,7 @@ def neon():
             "-DMYOPS_ISA=baseline",
         ]
     )
-    sources = [*project.sources(".isa.cpp"), HERE / "check.cpp"]
+    sources = [*project.sources(".isa.cpp"), HERE / "check.cpp", HERE / "one_thread.cpp"]
     for directory in ("core", "cpu"):
         sources += project.sources(".cpp", project.SOURCES / directory)
     units = [
@@ -52,13 +52,28 @@ def neon():
     subprocess.run(["qemu-aarch64", program], check=True)
 
 
+# What the drivers of rows and attention call.
+MODELLED = [
+    *(
+        f"cpu/{name}.cpp"
+        for name in ("rows/*", "attention/*", "capability", "scratch", "carry.isa")
+    ),
+    *(f"cpu/pointwise/{name}.cpp" for name in ("staging", "convert.isa", "copy.isa")),
+    *(f"cpu/gemm/{name}.isa.cpp" for name in ("few_rows", "ordered_dot")),
+]
+
+
 def modelled_avx512():
+    # The drivers reach the model whichever instruction set they pick.
     flags = [*project.KERNEL_FLAGS, *project.AVX2, "-O1", "-DMYOPS_ISA=avx512"]
-    units = [project.unit(HERE / "check_avx512.cpp", "model", project.compile_command(*flags))]
+    flags += ["-Dbaseline=avx512", "-Davx2=avx512", "-include", str(HERE / "avx512_model.h")]
+    sources = [HERE / "check_avx512.cpp", HERE / "one_thread.cpp"]
+    sources += [path for pattern in MODELLED for path in sorted(project.SOURCES.glob(pattern))]
+    units = [project.unit(source, "model", project.compile_command(*flags)) for source in sources]
     directory = project.ROOT / "build/avx512_model"
-    subprocess.run(
-        [ninja_project.build(directory, units, project.compiler(), [], "check")], check=True
-    )
+    # Staging also names the elementwise kernels, for views that no check here has.
+    linker = [*project.compiler(), "-no-pie", "-Wl,--unresolved-symbols=ignore-in-object-files"]
+    subprocess.run([ninja_project.build(directory, units, linker, [], "check")], check=True)
 
 
 if __name__ == "__main__":

@@ -35,6 +35,21 @@ struct BackwardScratch {
   }
 };
 
+// Any other bits would be magnified by the exponential, since logsumexp has the forward's.
+template <class L>
+MYOPS_INLINE void score_as_forward(const BackwardScratch<L>& own, const Attention& job,
+                                   int64_t keys, int64_t lanes) {
+  if (!sums_across_lanes(job))
+    return score(own.weights, own.keys, own.queries, keys, lanes, job.size, chain_of(job));
+  const DType dtype = computed(job.dtype);
+  const Grid<L> rows{own.slopes.data, kKeyBlock + padded(1)};
+  few_row_kernels(dtype)->dot(
+      lanes, keys, job.size, own.query_rows.data, own.query_rows.stride,
+      {reinterpret_cast<char*>(own.keys.data), dtype, false, 0, 1, own.keys.stride}, rows.data,
+      rows.stride);
+  pack_panel<L>(own.weights, lanes, keys, 1, [&](int64_t i) { return rows[i]; });
+}
+
 // Scores become weights, and their gradients dS. That is 0 for a hidden key, whatever its value.
 template <class L>
 MYOPS_OUTLINE void differentiate(const BackwardScratch<L>& own, int64_t keys, int64_t lanes) {
@@ -112,7 +127,7 @@ void run(const Queries& queries, const AttentionGradients& gradients, const KeyG
   Arena arena(scratch);
   const BackwardScratch<L> own(arena, size);
   prepare<T>(own, queries, gradients);
-  // The scores of a few queries were summed across lanes, and short chains are as accurate.
+  // Short chains are about as accurate as the sums across lanes that a few queries get elsewhere.
   const int chain = job.queries <= kMostFewQueries ? kShortChain / 2 : chain_of(job);
   const int64_t sum_count = padded(size) * own.sums.stride;
   const bool carries = writes_queries && all.keys() > kSegmentLength;
@@ -127,7 +142,7 @@ void run(const Queries& queries, const AttentionGradients& gradients, const KeyG
                   keys, size);
     stage_rows<T>(own.values, job.value.row(queries.batch, queries.key_head, block),
                   job.value.row_stride, keys, size);
-    score(own.weights, own.keys, own.queries, keys, lanes, size, chain);
+    score_as_forward(own, job, keys, lanes);
     own.mask.apply(own.weights, queries.each, lanes, view);
     score(own.slopes, own.values, own.gradients, keys, lanes, size, chain);
     differentiate(own, keys, lanes);

@@ -78,10 +78,10 @@ class Plan {
     return reinterpret_cast<char*>(stored_.data()) + (segment * rows_ + row) * query_bytes_;
   }
 
-  // Without batch invariance the two differ in their scores' order, so threads have no say.
   SegmentKernel kernel_for(const Queries& run) const {
-    const int64_t rows = job_.is_batch_invariant ? run.count : head_rows_;
-    return rows <= kMostFewQueries ? kernels_.by_rows : kernels_.by_panels;
+    const bool are_few =
+        job_.is_batch_invariant ? run.count <= kMostFewQueries : sums_across_lanes(job_);
+    return are_few ? kernels_.by_rows : kernels_.by_panels;
   }
 
   // Calls body(queries, origin, first row) for each run of a task's queries that share an origin.

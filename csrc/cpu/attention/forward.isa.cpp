@@ -210,7 +210,7 @@ void by_rows(const Queries& queries, int64_t first, bool, char* scratch, char* r
   const Grid<L> sums{as<L>(results), sums_length(size)};
   const FewRowKernels& kernels = *few_row_kernels(job.dtype);
   const auto dot = job.is_batch_invariant ? ordered_dot_kernel(job.dtype) : kernels.dot;
-  const int64_t chain = job.is_batch_invariant ? kShortChain : kSegmentLength;
+  const int64_t chain = job.is_batch_invariant ? kShortChain : size;
   const auto read_mask = mask_kernels(job.mask.dtype, kWideDType<T>).read;
   const auto rows_of = [&](const Heads& heads, int64_t key) {
     return Matrices{heads.row(queries.batch, queries.key_head, key), job.dtype, false, 0,

@@ -28,6 +28,10 @@ constexpr int kMostFewQueries = 7;
 // features keep them about as accurate.
 constexpr int kShortChain = 32;
 
+MYOPS_INLINE bool sums_across_lanes(const Attention& job) {
+  return !job.is_batch_invariant && job.queries * job.group <= kMostFewQueries;
+}
+
 MYOPS_INLINE int chain_of(const Attention& job) {
   return job.is_batch_invariant ? kShortChain : kRunLength;
 }

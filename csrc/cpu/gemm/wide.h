@@ -15,7 +15,7 @@ MYOPS_INLINE V times_i(V z) {
 // mul_add, into the register of `sum`. Left the choice, GCC moves a tile's sums about and spills.
 template <class V>
 MYOPS_INLINE V accumulate(V a, V b, V sum) {
-#if defined(__FMA__)
+#if defined(__FMA__) && !defined(MYOPS_MODELLED)
   if constexpr (!kIsInteger<V>) {
     if constexpr (kIsFloat<V>) asm("vfmadd231ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
     if constexpr (kIsDouble<V>) asm("vfmadd231pd %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));

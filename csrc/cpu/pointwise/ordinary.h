@@ -32,9 +32,8 @@ MYOPS_ORDINARY(Tan, tan, fabs(x) <= kTrigFastLimit<V>);
 MYOPS_ORDINARY(Sigmoid, sigmoid, fabs(x) <= kSigmoidCorrectedLimit<V>);
 MYOPS_ORDINARY(Exp2, exp2, has_normal_exp2(x));
 MYOPS_ORDINARY(Expm1, expm1, fabs(x) < -kExpm1Lowest<V>);
-#if defined(__AVX512F__)
-MYOPS_ORDINARY(Gelu, gelu, x >= (kHasNormalTable<V> ? -kNormalTableEnd : -kInfinity<V>));
-#else
+MYOPS_ORDINARY(Gelu, gelu, is_ordinary_for_gelu(x));
+#if !defined(__AVX512F__)
 MYOPS_ORDINARY(Exp, exp, fabs(x) < kExpNormalLimit<V>);
 MYOPS_ORDINARY(Log, log, is_positive_normal(x));
 MYOPS_ORDINARY(Log2, log2, is_positive_normal(x));

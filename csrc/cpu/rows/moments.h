@@ -98,7 +98,7 @@ struct Moments {
       const L centre = shift[row] + offset[row];
       if (may_scale && !(mean_square < kInfinity<double>)) {
         scale[row] = kShrink, shift[row] = 0;
-      } else if (may_scale && shift[row] == 0 && mean_square + *eps < kLeastSquare) {
+      } else if (may_scale && shift[row] == 0 && mean_square + fabs(*eps) < kLeastSquare) {
         scale[row] = kMagnify;
       } else if (!(square <= kMostCancelled * variance[row] && square < kInfinity<double>) &&
                  is_finite(centre) && centre != shift[row]) {

@@ -115,7 +115,7 @@ class Plan {
   };
 
   int64_t summary_size() const { return kSummaryArrays * padded(rows_); }
-  int64_t staged_elements() const { return padded(rows_ * piece_) + padded(1); }
+  int64_t staged_elements() const { return padded((rows_ + 1) * piece_) + padded(1); }
 
   double* summary(const Worker& worker, Summary which) const {
     return reinterpret_cast<double*>(worker.scratch) + which * summary_size();
@@ -215,10 +215,12 @@ class Plan {
       char* const buffer = scratch + scratch_bytes(rows_);
       const int64_t lines = is_along_ ? worker.rows : length,
                     each = is_along_ ? length : worker.rows;
+      // An odd stride, since the kernel would take a round one as a reason for another order.
+      const int64_t stride = is_along_ ? each : each | 1;
       MYOPS_FOR_THIS_CPU(copy_kernel)(size_)(
-          {buffer, each * size_, size_},
+          {buffer, stride * size_, size_},
           {data, bundle.stride * size_, (is_along_ ? row_ : lane_).stride * size_}, lines, each);
-      bundle.stride = each, bundle.readable = staged_elements(), data = buffer;
+      bundle.stride = stride, bundle.readable = staged_elements(), data = buffer;
     }
     kernels_.summarize(bundle, data, scale_, to);
   }

@@ -14,21 +14,48 @@ struct NormalGate {
   template <class V>
   static constexpr Lane<V> kLimit = by_precision<V>(14.6, 38.7);
 
-  // factor exp(-a^2 / 2), lifted. The square is never rounded: that would cost 50 ULP in the tail.
+  // exp(-a^2 / 2) = power exp(rest), with the power lifted.
   template <class V>
-  static MYOPS_INLINE V times_bell(V factor, V a) {
+  struct Bell {
+    V power, rest;
+  };
+
+  // The square is never rounded: that would cost 50 ULP in the tail.
+  template <int Lift, class V>
+  static MYOPS_INLINE Bell<V> bell(V a) {
     const V minus_half = Lane<V>{-0.5} * a;
-    const auto [n, power] = octaves_in<kLift<V>>(minus_half * a);
-    const V r = mul_add(n, splat<V>(-kLn2Tail<V>), fma(minus_half, a, n * -kLn2Head<V>));
-    return times_exp_reduced(factor * power, r);
+    const auto [n, power] = octaves_in<Lift>(minus_half * a);
+    return {power, mul_add(n, splat<V>(-kLn2Tail<V>), fma(minus_half, a, n * -kLn2Head<V>))};
+  }
+
+  // a G(-a) = power times the result, given t times `Factor`.
+  template <int Factor, class V>
+  static MYOPS_INLINE V fraction(V t, V rest) {
+    using F = FitFor<V>;
+    const V u = Factor == 1 ? t - F::kNormalCentre
+                            : mul_add(t, splat<V>(1.0 / Factor), splat<V>(-F::kNormalCentre));
+    const V higher = t * mul_add(u, horner<2>(u, F::kNormalTail), splat<V>(F::kNormalTail[1]));
+    return times_exp_reduced(mul_add(t, splat<V>(F::kNormalTail[0]), higher), rest);
+  }
+
+  // Part of the lift goes to t, which might else be flushed to zero.
+  template <class V>
+  static MYOPS_INLINE V tail(V a) {
+    const auto [power, rest] = bell<kLift<V> - 6>(a);
+    return fraction<64>(64 * a / (a + FitFor<V>::kNormalPole), rest) * power;
+  }
+
+  // Where nothing comes near the subnormals, the same bits need no lift.
+  template <class V>
+  static MYOPS_INLINE auto is_ordinary(V a) {
+    return (a > by_precision<V>(0x1p-60, 0x1p-900)) & (a < 12);
   }
 
   template <class V>
-  static MYOPS_INLINE V tail(V a) {
-    using F = FitFor<V>;
-    const V t = a / (a + F::kNormalPole), u = t - F::kNormalCentre;
-    const V rest = t * mul_add(u, horner<2>(u, F::kNormalTail), splat<V>(F::kNormalTail[1]));
-    return times_bell(mul_add(t, splat<V>(F::kNormalTail[0]), rest), a);
+  static MYOPS_INLINE V ordinary_gelu(V x) {
+    const V a = fabs(x);
+    const auto [power, rest] = bell<0>(a);
+    return mul_add(-fraction<1>(a / (a + FitFor<V>::kNormalPole), rest), power, at_least(x, -0.0));
   }
 
   template <class V>
@@ -38,7 +65,8 @@ struct NormalGate {
     const V inverse = 1 / (a + F::kNormalPole),
             u = mul_add(a, inverse, splat<V>(-F::kNormalCentre));
     const V fitted = mul_add(u, horner<2>(u, F::kNormalTail), splat<V>(F::kNormalTail[0]));
-    return times_bell(mul_add(fitted, inverse, -kPeak * a), a);
+    const auto [power, rest] = bell<kLift<V>>(a);
+    return times_exp_reduced(mul_add(fitted, inverse, -kPeak * a) * power, rest);
   }
 };
 
@@ -124,8 +152,16 @@ MYOPS_INLINE V gelu(V x) {
     const auto is_far = x < -kNormalTableEnd;
     return Ordinary || !any(is_far) ? near : is_far ? gated<NormalGate>(x) : near;
   } else {
-    return gated<NormalGate>(x);
+    return Ordinary ? NormalGate::ordinary_gelu(x) : gated<NormalGate>(x);
   }
+}
+
+template <class V>
+MYOPS_INLINE auto is_ordinary_for_gelu(V x) {
+  if constexpr (kHasNormalTable<V>)
+    return x >= -kNormalTableEnd;
+  else
+    return NormalGate::is_ordinary(fabs(x));
 }
 
 template <class Gate, class V>
