@@ -89,7 +89,8 @@ def _decoding_step(heads: int, key_heads: int, keys: int, size: int, dtype: torc
         [random(2, 1, key_heads, keys, size, dtype=dtype).unbind() for _ in range(copies)]
     )
     query = _heads(1, heads, 1, size, dtype)
-    return lambda: F.scaled_dot_product_attention(query, *next(caches), enable_gqa=True)
+    attend: Attend = partial(F.scaled_dot_product_attention, query, enable_gqa=True)
+    return lambda: attend(*next(caches))
 
 
 def _decoding() -> Iterator[Case]:

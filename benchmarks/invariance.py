@@ -30,7 +30,7 @@ def _ways(name: str, dtype: torch.dtype) -> Ways:
         tokens = pad_sequence(sequences[:count], batch_first=True, padding_side=side)
         mask = (tokens > 0).long()
         places = (mask.cumsum(1) - 1).clamp(min=0)
-        parts, cache, start = [], {}, 0
+        parts, cache, start = [], dict[str, object](), 0
         for end in range(tokens.size(1) - steps, tokens.size(1) + 1):
             given = {"attention_mask": mask[:, :end], "position_ids": places[:, start:end]}
             result = model(tokens[:, start:end], **given, **cache)

@@ -1,4 +1,4 @@
-"""The "myops" back end of torch.compile: Inductor, with our kernels for products and transformers."""
+"""The "myops" back end of torch.compile: Inductor, with our kernels where they are faster."""
 
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any

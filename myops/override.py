@@ -63,8 +63,8 @@ def enable(
     """Runs torch's operators on our kernels from now on, in the whole process.
 
     `include` and `exclude` hold operator names such as "addmm". On CUDA only the calls that ATen
-    has no kernel for are taken, unless `cuda` is true. With `batch_invariant`, a row of a product
-    on the CPU has the same bits whatever rows come with it.
+    has no kernel for are taken, unless `cuda` is true. With `batch_invariant`, a sequence's
+    outputs on the CPU have the same bits in any batch, padded or not, at once or through a cache.
 
     Each call replaces the last selection. Switch while no other thread is running operators:
     torch's dispatcher does not guard its tables against that.

@@ -21,8 +21,8 @@ def arguments(dtype):
     if dtype.itemsize == 2:
         return torch.arange(1 << 16, dtype=torch.int32).to(torch.int16).view(dtype)
     sizes = torch.rand(4, 10_000, dtype=torch.float64)
-    return (torch.cat([sizes[0] * 6, sizes[1] * 40, sizes[2] * 760, 2 ** (-140 * sizes[3])])[:, None]
-            * torch.tensor([-1, 1])).flatten().to(dtype)  # fmt: skip
+    spread = torch.cat([sizes[0] * 6, sizes[1] * 40, sizes[2] * 760, 2 ** (-140 * sizes[3])])
+    return torch.cat([-spread, spread]).to(dtype)
 
 
 @every_form

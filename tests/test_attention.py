@@ -231,8 +231,7 @@ def test_nothing_overflows_before_the_result(dtype, queries):
 def test_a_long_sum_does_not_drift(queries):
     keys = 1 << 20
     q, v = torch.zeros(1, 1, queries, 2), torch.full((1, 1, 1, 2), 0.1).expand(1, 1, keys, 2)
-    out, logsumexp = flash(q, v, v)
-    assert (out - 0.1).abs().max() < 2e-7
+    assert (flash(q, v, v)[0] - 0.1).abs().max() < 2e-7
     # The same many queries, whose gradients meet in one key.
     gradients = flash_backward(
         v, v, v[:, :, :1], v[:, :, :1], *flash(v, *[v[:, :, :1]] * 2), 0, False

@@ -200,7 +200,7 @@ def test_the_error_is_near_atens(name, dtype):
         gradient = ROWS[name](gradient)
         rights = with_gradients(ROWS[name], [x.double()], gradient)
         theirs = with_gradients(ROWS[name], [x], gradient)
-        with myops.use(batch_invariant=False):
+        with myops.use():
             results = with_gradients(ROWS[name], [x], gradient)
         for own, other, right in zip(results, theirs, rights, strict=True):
             assert error(own, right) <= 1.5 * error(other, right)
@@ -323,19 +323,30 @@ def warns_of_freedom():
 @pytest.mark.parametrize(
     "function",
     [
-        lambda: [tensor(2).softmax(0), tensor(2).log_softmax(-1), tensor(2).sum(0), tensor(2).mean(-1, True)],
+        lambda: [
+            tensor(2).softmax(0),
+            tensor(2).log_softmax(-1),
+            tensor(2).sum(0),
+            tensor(2).mean(-1, True),
+        ],
         lambda: [torch.ones(0, 3).softmax(1), torch.ones(0, 3).sum(0), torch.ones(0, 3).mean(0)],
         lambda: torch.native_layer_norm(torch.ones(2, 0), [0], None, None, 1e-5),
         lambda: F.group_norm(torch.ones(0, 4, 3), 2),
-        lambda: with_gradients(lambda x, w: F.layer_norm(x, [3], w), [torch.ones(0, 3), torch.ones(3)], torch.ones(0, 3)),
+        lambda: with_gradients(
+            lambda x, w: F.layer_norm(x, [3], w),
+            [torch.ones(0, 3), torch.ones(3)],
+            torch.ones(0, 3),
+        ),
         lambda: tensor([-0.0, -0.0]).sum().signbit(),
         lambda: tensor([1.001, 1.002, 1.003] * 40).sum(dtype=torch.bfloat16),
         lambda: tensor([1e8, 1, -1e8]).sum(dtype=torch.float64),
-        lambda: torch.native_layer_norm(torch.arange(6).view(2, 3).bfloat16(), [3], torch.ones(3), None, 1e-5),
+        lambda: torch.native_layer_norm(
+            torch.arange(6).view(2, 3).bfloat16(), [3], torch.ones(3), None, 1e-5
+        ),
         lambda: F.rms_norm(tensor([[0.5, 0.5], [3, 3]]), [2], eps=-1),
         warns_of_freedom,
     ],
-)  # fmt: skip
+)
 def test_the_corners_are_atens(function):
     theirs, own = (outcome(function, context) for context in (contextlib.nullcontext, myops.use))
     torch.testing.assert_close(own, theirs, equal_nan=True)

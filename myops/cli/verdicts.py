@@ -44,6 +44,8 @@ def _is_aten_off(subject: Subject, dtype: torch.dtype, report: Report) -> bool:
     if kinds != {"value"} or dtype in report.counted:
         return bool(kinds)
     bound = allowed_ulps(subject.name, dtype if inputs.is_inexact(dtype) else torch.float32)
+    if not subject.record.ulps:  # which has no bound of its own
+        bound = report.candidate_errors[dtype]
     return report.reference_errors[dtype] > max(_NOTABLE_ULPS, 2 * bound)
 
 

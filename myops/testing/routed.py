@@ -32,6 +32,10 @@ ARGUMENTS: dict[str, Callable[..., tuple[Any, ...]]] = {
 }
 
 
+# Without a correction no row is too short, which would warn.
+KEYWORDS = {"var": {"correction": 0}, "var_mean": {"correction": 0}}
+
+
 def _mean(x: Array) -> Array:
     return x.sum(-1, keepdims=True) / np.longdouble(x.shape[-1])
 
@@ -57,7 +61,7 @@ def _group_norm(x: Array, weight: Array, bias: Array) -> Array:
 
 
 def _var(x: Array) -> Array:
-    return np.square(_centred(x)).sum(-1) / np.longdouble(max(x.shape[-1] - 1, 0))
+    return _mean(np.square(_centred(x)))[..., 0]
 
 
 def _attention(query: Array, key: Array, value: Array) -> Array:

@@ -44,6 +44,7 @@ def calls(
             ours = subject.record.overloads[0]
         case "rows" | "attention":
             ours, given = subject.record.overloads[0], [*routed.ARGUMENTS[subject.name](*given)]
+            options = routed.KEYWORDS.get(subject.name, {})
         case "allocation":
             ours, given = _ours.empty.memory_format, [given[0].shape]
             options = {"dtype": dtype, "device": torch.device(device)}

@@ -191,7 +191,8 @@ def _looks_fair(draw: Callable[[Tensor, float], Tensor]) -> Callable[[Tensor], T
 
 def _first_result(name: str, overload: Callable[..., Any]) -> Callable[..., Tensor]:
     arguments = routed.ARGUMENTS.get(name, lambda *tensors: tensors)
-    return lambda *tensors: tree_leaves(overload(*arguments(*tensors)))[0]
+    keywords = routed.KEYWORDS.get(name, {})
+    return lambda *tensors: tree_leaves(overload(*arguments(*tensors), **keywords))[0]
 
 
 def _routed(record: catalogue.Record) -> tuple[Any, Any, dict[str, Any]]:
@@ -203,6 +204,8 @@ def _routed(record: catalogue.Record) -> tuple[Any, Any, dict[str, Any]]:
         return _looks_fair(sides[0]), _looks_fair(sides[1]), options | passed
     if not record.ulps:
         options |= {"ulps": None, "sums": True, "domain": None}
+    if record.name in routed.KEYWORDS:  # an empty row warns
+        options |= {"empty": False}
     if record.family == "attention":  # ATen's dies without keys, and has its own infinite scores
         options |= {"empty": False, "special_values": "finite"}
     return _first_result(record.name, sides[0]), _first_result(record.name, sides[1]), options

@@ -52,24 +52,23 @@ def neon():
     subprocess.run(["qemu-aarch64", program], check=True)
 
 
-# What the drivers of rows and attention call.
-MODELLED = [
-    *(
-        f"cpu/{name}.cpp"
-        for name in ("rows/*", "attention/*", "capability", "scratch", "carry.isa")
-    ),
-    *(f"cpu/pointwise/{name}.cpp" for name in ("staging", "convert.isa", "copy.isa")),
-    *(f"cpu/gemm/{name}.isa.cpp" for name in ("few_rows", "ordered_dot")),
-]
+def _cpu_sources(*names):
+    return [path for name in names for path in sorted(project.SOURCES.glob(f"cpu/{name}.cpp"))]
 
 
 def modelled_avx512():
     # The drivers reach the model whichever instruction set they pick.
     flags = [*project.KERNEL_FLAGS, *project.AVX2, "-O1", "-DMYOPS_ISA=avx512"]
-    flags += ["-Dbaseline=avx512", "-Davx2=avx512", "-include", str(HERE / "avx512_model.h")]
-    sources = [HERE / "check_avx512.cpp", HERE / "one_thread.cpp"]
-    sources += [path for pattern in MODELLED for path in sorted(project.SOURCES.glob(pattern))]
-    units = [project.unit(source, "model", project.compile_command(*flags)) for source in sources]
+    plain = project.compile_command(*flags, "-Dbaseline=avx512", "-Davx2=avx512")
+    modelled = [*plain, "-include", str(HERE / "avx512_model.h")]
+    kernels = _cpu_sources(
+        "rows/*", "attention/*", "carry.isa", "gemm/few_rows.isa", "gemm/ordered_dot.isa"
+    )
+    rest = _cpu_sources(
+        "capability", "scratch", "pointwise/staging", "pointwise/convert.isa", "pointwise/copy.isa"
+    )
+    units = [project.unit(own, "model", modelled) for own in (*kernels, HERE / "check_avx512.cpp")]
+    units += [project.unit(own, "model", plain) for own in (*rest, HERE / "one_thread.cpp")]
     directory = project.ROOT / "build/avx512_model"
     # Staging also names the elementwise kernels, for views that no check here has.
     linker = [*project.compiler(), "-no-pie", "-Wl,--unresolved-symbols=ignore-in-object-files"]

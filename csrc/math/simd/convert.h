@@ -169,7 +169,7 @@ MYOPS_INLINE V load_bytes(const void* from, int64_t bytes) {
   if constexpr (sizeof(V) == 64) return resize<V>(_mm512_maskz_loadu_epi8(mask, from));
 #elif defined(__AVX2__)
   if constexpr (sizeof(Lane<V>) >= 4 && sizeof(V) == 32) {
-    const auto mask = Vec<int32_t>{0, 4, 8, 12, 16, 20, 24, 28} < static_cast<int32_t>(bytes);
+    const auto mask = Vec<int32_t, 8>{0, 4, 8, 12, 16, 20, 24, 28} < static_cast<int32_t>(bytes);
     return V(_mm256_maskload_ps(static_cast<const float*>(from), __m256i(mask)));
   }
 #endif
