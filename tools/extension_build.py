@@ -93,7 +93,7 @@ def compile_command(*flags: str) -> list[str]:
 
 def torch_flags() -> list[str]:
     return [
-        "-std=c++20" if torch_release() >= (2, 12) else "-std=c++17",
+        "-std=c++20",
         "-O2",
         "-fopenmp",
         "-fno-plt",  # a small call makes dozens of calls into torch
