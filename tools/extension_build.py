@@ -58,7 +58,7 @@ KERNEL_FLAGS = [
 ]
 # On x86 GCC leaves independent chains of vector math one after the other.
 INTERLEAVING_FLAGS = ["-fschedule-insns", "-fsched-pressure", "-fno-sched-interblock"]
-INTERLEAVED = {"float.isa.cpp", "softmax.isa.cpp", "forward.isa.cpp", "backward.isa.cpp"}
+INTERLEAVED = {"float.isa.cpp", "softmax.isa.cpp", "by_panels.isa.cpp", "backward.isa.cpp"}
 CUDA_DEFINES = ["-DMYOPS_ISA=cuda", "-DMYOPS_SCALAR"]
 
 

@@ -20,7 +20,9 @@ class Plan {
   explicit Plan(const Attention& job)
       : job_(job),
         sights_(job),
-        kernels_(MYOPS_FOR_THIS_CPU(attention_kernels)(job.dtype)),
+        by_panels_(MYOPS_FOR_THIS_CPU(kernel_by_panels)(job.dtype)),
+        by_rows_(MYOPS_FOR_THIS_CPU(kernel_by_rows)(job.dtype, false)),
+        kernels_(MYOPS_FOR_THIS_CPU(total_kernels)(job.dtype)),
         threads_(threads_for_attention(job, 2)),
         heads_(job.batches * job.key_heads),
         head_rows_(job.queries * job.group),
@@ -40,13 +42,15 @@ class Plan {
     const bool splits = segments_ > 1 && tasks % threads_ != 0 &&
                         tasks < tuning::kTasksPerThread * threads_ && head_rows_ <= kWidestPanel;
     if (splits) stored_.resize(tasks * segments_ * rows_ * query_bytes_ / sizeof(double));
-    const Scratch scratch(threads_, kernel_offset() + kernels_.scratch_bytes(rows_, job_.size));
+    const Scratch scratch(threads_,
+                          kernel_offset() + std::max(by_panels_.scratch_bytes(rows_, job_.size),
+                                                     by_rows_.scratch_bytes(rows_, job_.size)));
     if (splits) {
       parallel_tasks(tasks * segments_, threads_, [&](int64_t i, int worker) {
         char* const own = scratch.of(worker);
         each_run(i / segments_, own, [&](const Queries& run, int64_t origin, int64_t row) {
-          kernel_for(run)(run, origin + i % segments_ * kKeySegment, false, own + kernel_offset(),
-                          stored(i, row));
+          kernel_for(run).run(run, origin + i % segments_ * kKeySegment, false,
+                              own + kernel_offset(), stored(i, row));
         });
       });
     }
@@ -81,7 +85,7 @@ class Plan {
   SegmentKernel kernel_for(const Queries& run) const {
     const bool are_few =
         job_.is_batch_invariant ? run.count <= kMostFewQueries : sums_across_lanes(job_);
-    return are_few ? kernels_.by_rows : kernels_.by_panels;
+    return are_few ? by_rows_ : by_panels_;
   }
 
   // Calls body(queries, origin, first row) for each run of a task's queries that share an origin.
@@ -115,7 +119,8 @@ class Plan {
     const int64_t first = std::min((begin - origin) / kKeySegment, last);
     const auto sums_of = [&](int64_t segment) -> const char* {
       if (ready) return ready + segment * rows_ * query_bytes_;
-      kernel(run, origin + segment * kKeySegment, segment > first, scratch + kernel_offset(), sums);
+      kernel.run(run, origin + segment * kKeySegment, segment > first, scratch + kernel_offset(),
+                 sums);
       return sums;
     };
     if (first == last) return kernels_.finish(run, sums_of(first));
@@ -131,18 +136,19 @@ class Plan {
 
   // A result may be spoilt by a hidden value times zero, by overflow, or by right.
   void mend(const Queries& run, int64_t origin, char* scratch) const {
+    const SegmentKernel by_visible = MYOPS_FOR_THIS_CPU(kernel_by_rows)(job_.dtype, true);
     for (Query* query = run.each; query < run.each + run.count; ++query) {
       const Queries one{job_, run.batch, run.key_head, query, 1};
       const bool hides_any = query->mask || query->begin > 0 || query->end < job_.keys;
-      if (query->is_spoilt && hides_any)
-        total_up(one, origin, kernels_.by_visible, nullptr, scratch);
+      if (query->is_spoilt && hides_any) total_up(one, origin, by_visible, nullptr, scratch);
       if (query->is_spoilt) attend_in_wide_range(one, scratch + kernel_offset());
     }
   }
 
   const Attention& job_;
   const Sights sights_;
-  const AttentionKernels kernels_;
+  const SegmentKernel by_panels_, by_rows_;
+  const TotalKernels kernels_;
   const int threads_;
   const int64_t heads_, head_rows_, segments_, query_bytes_;
   int64_t rows_, blocks_;

@@ -70,17 +70,14 @@ MYOPS_INLINE constexpr int64_t staged_length(int64_t size) {
   return padded(size) | padded(1);
 }
 
-// Writes each query's sums over the segment that starts at key `first`, in the computed dtype. If
-// it `continues`, the scratch is as the same kernel left it for the same queries.
-using SegmentKernel = void (*)(const Queries&, int64_t first, bool continues, char* scratch,
-                               char* sums);
-
-struct AttentionKernels {
-  SegmentKernel by_panels;   // a query in each lane
-  SegmentKernel by_rows;     // for few queries: keys and values are read where they lie
-  SegmentKernel by_visible;  // for one query whose hidden values are not finite
+struct SegmentKernel {
+  // Writes each query's sums over the segment that starts at key `first`, in the computed dtype. If
+  // it `continues`, the scratch is as it left it for the same queries.
+  void (*run)(const Queries&, int64_t first, bool continues, char* scratch, char* sums);
   int64_t (*scratch_bytes)(int64_t queries, int64_t size);
+};
 
+struct TotalKernels {
   // Totals are sums in double, and start with a zero sum of weights.
   void (*merge)(int64_t queries, int64_t size, double* totals, const char* sums);
   void (*round_totals)(int64_t queries, int64_t size, char* sums, const double* totals);
@@ -111,7 +108,10 @@ struct BackwardKernels {
   void (*write_rows)(char* to, int64_t row_stride, const char* sums, int64_t rows, int64_t size);
 };
 
-MYOPS_DECLARE_PER_ISA(AttentionKernels attention_kernels(DType))
+MYOPS_DECLARE_PER_ISA(SegmentKernel kernel_by_panels(DType))
+// Reading only the visible values is for one query, whose hidden ones are not finite.
+MYOPS_DECLARE_PER_ISA(SegmentKernel kernel_by_rows(DType, bool reads_only_visible))
+MYOPS_DECLARE_PER_ISA(TotalKernels total_kernels(DType))
 MYOPS_DECLARE_PER_ISA(MaskKernels mask_kernels(DType mask, DType computed))
 MYOPS_DECLARE_PER_ISA(BackwardKernels backward_kernels(DType))
 

@@ -11,6 +11,10 @@
 
 namespace myops::MYOPS_ISA {
 
+// The largest score before any is seen. Were it -inf, a hidden key's weight would be NaN.
+template <class L>
+constexpr L kNoScore = Limits<L>::lowest();
+
 // Hands out pieces of scratch memory. Without any, it only counts.
 class Arena {
  public:

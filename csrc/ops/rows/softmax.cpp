@@ -107,7 +107,7 @@ constexpr RoutedKernel kMasked{
 // Where our cost for each bundle, or in softmax's plain backward for each row, is not repaid.
 template <bool HasPlainBackward>
 Reason for_short_rows(const CpuCall& call) {
-  constexpr int64_t kLeastSlab = 16, kLeastBackwardRow = 256, kLeastElements = 16 << 10;
+  constexpr int64_t kLeastSlab = 16, kLeastBackwardRow = 512, kLeastElements = 16 << 10;
   const at::Tensor& self = call.arguments[0].toTensor();
   const bool has_second = call.arguments[1].isTensor();
   const c10::IValue& given = call.arguments[has_second ? 2 : 1];

@@ -1,0 +1,90 @@
+// From the sums of a query's segments to its result.
+#include "cpu/attention/panel.h"
+#include "math/real/logarithm.h"
+
+namespace myops::MYOPS_ISA {
+namespace {
+
+template <class L>
+void merge(int64_t count, int64_t size, double* total, const char* further) {
+  using D = Vec<double>;
+  const int64_t state = padded(size);
+  const L* sums = as<L>(further);
+  for (; count > 0; --count, total += sums_length(size), sums += sums_length(size)) {
+    if (sums[state + 1] == 0) continue;
+    if (total[state + 1] == 0) {
+      for (int64_t at = 0; at < size; at += kCount<D>) store(total + at, load_as<D>(sums + at));
+      total[state] = sums[state], total[state + 1] = sums[state + 1];
+      continue;
+    }
+    const double rise = sums[state] - total[state], lesser = decay(splat<D>(-fabs(rise)))[0];
+    const D earlier = splat<D>(rise > 0 ? lesser : 1), own = splat<D>(rise > 0 ? 1 : lesser);
+    for (int64_t at = 0; at < size; at += kCount<D>)
+      store(total + at, mul_add(load<D>(total + at), earlier, load_as<D>(sums + at) * own));
+    total[state + 1] = total[state + 1] * earlier[0] + sums[state + 1] * own[0];
+    if (rise > 0) total[state] = sums[state];
+  }
+}
+
+template <class L>
+void round_totals(int64_t count, int64_t size, char* to, const double* total) {
+  using D = Vec<double>;
+  L* sums = as<L>(to);
+  for (; count > 0; --count, total += sums_length(size), sums += sums_length(size)) {
+    if ((sums[padded(size) + 1] = total[padded(size) + 1]) == 0) continue;
+    for (int64_t at = 0; at < size; at += kCount<D>) store_as(sums + at, load<D>(total + at));
+    sums[padded(size)] = total[padded(size)];
+  }
+}
+
+template <class T>
+bool finish(const Queries& queries, const char* results) {
+  using L = Computed<T>;
+  using V = Vec<L>;
+  const Attention& job = queries.job;
+  const int64_t size = job.size;
+  const Grid<const L> sums{as<L>(results), sums_length(size)};
+  bool is_any_spoilt = false;
+  for (int64_t first = 0; first < queries.count; first += kCount<V>) {
+    V weights;
+    unroll<kCount<V>>([&](auto i) MYOPS_LAMBDA {
+      weights[int{i}] = sums[smaller(first + i, queries.count - 1)][padded(size) + 1];
+    });
+    const V divisors = weights == 0 ? splat<V>(1) : weights;
+    const V shares = 1 / divisors, logarithms = log(divisors);
+    for (int i = 0; i < smaller(kCount<V>, queries.count - first); ++i) {
+      Query& query = queries.each[first + i];
+      const L* const own = sums[first + i];
+      T* const out = as<T>(job.out.row(queries.batch, query.head, query.position));
+      L* const logsumexp = as<L>(job.logsumexp.row(queries.batch, query.head, query.position));
+      if (weights[i] == 0) {
+        std::memset(static_cast<void*>(out), 0, size * sizeof(T));
+        *logsumexp = 0;
+        query.is_spoilt = query.begin < query.end;
+      } else {
+        V lost{};  // NaN once a result is not finite
+        each_vector<V>(size, [&](int64_t at, auto... count) MYOPS_LAMBDA {
+          // The sum with 0 settles a zero's sign, which would depend on the hidden keys visited.
+          const V result = load_as<V>(own + at, count...) * shares[i] + 0;
+          lost += result - result;
+          store_as(out + at, result, count...);
+        });
+        *logsumexp = own[padded(size)] + logarithms[i];
+        query.is_spoilt = any(lost != 0);
+      }
+      is_any_spoilt |= query.is_spoilt;
+    }
+  }
+  return is_any_spoilt;
+}
+
+}  // namespace
+
+TotalKernels total_kernels(DType dtype) {
+  return visit_float(dtype, [](auto tag) {
+    using T = typename decltype(tag)::type;
+    return TotalKernels{merge<Computed<T>>, round_totals<Computed<T>>, finish<T>};
+  });
+}
+
+}  // namespace myops::MYOPS_ISA
