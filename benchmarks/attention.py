@@ -54,6 +54,11 @@ def _under_enable(name: str, call: Call, target: float) -> Case:
     return Case(name, call, call, target, context=myops.use)
 
 
+def _against_float32(name: str, narrow: Call, wide: Call) -> Case:
+    name, ours = f"{name}, against our float32", Side(wide, myops.use)
+    return Case(name, narrow, ours, 0.95, others={"ATen": narrow}, context=myops.use)
+
+
 def _backward(attend: Attend, inputs: list[Tensor]) -> Call:
     leaves = [own.detach().requires_grad_() for own in inputs]
     out = attend(*leaves)
@@ -73,14 +78,7 @@ def _sequences() -> Iterator[Case]:
             )
             for dtype in (torch.bfloat16, torch.float16) if target > 1 else ():
                 narrow = partial(attend, *(own.to(dtype) for own in inputs))
-                yield Case(
-                    f"attention {short(dtype)} {name}, against our float32",
-                    narrow,
-                    Side(wide, myops.use),
-                    0.95,
-                    others={"ATen": narrow},
-                    context=myops.use,
-                )
+                yield _against_float32(f"attention {short(dtype)} {name}", narrow, wide)
 
 
 def _decoding_step(heads: int, key_heads: int, keys: int, size: int, dtype: torch.dtype) -> Call:
@@ -104,14 +102,7 @@ def _decoding() -> Iterator[Case]:
                 for dtype in (torch.float32, torch.bfloat16)
             )
             yield _under_enable(name, wide, 1.3 if heads > key_heads else 1)
-            yield Case(
-                f"{name}, bfloat16, against our float32",
-                narrow,
-                Side(wide, myops.use),
-                0.95,
-                others={"ATen": narrow},
-                context=myops.use,
-            )
+            yield _against_float32(f"{name}, bfloat16", narrow, wide)
 
 
 def _layers() -> Iterator[Case]:
