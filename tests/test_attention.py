@@ -332,6 +332,9 @@ def test_multihead_attention_with_other_keys():
         for space in (torch.ops.myops, torch.ops.aten)
     )
     torch.testing.assert_close(ours, theirs)
+    with torch.profiler.profile() as profile:
+        torch.ops.myops._native_multi_head_attention(*given, None, False)
+    assert not {event.name for event in profile.events()} & {"aten::addmm", "aten::mm", "aten::bmm"}
 
 
 @pytest.mark.filterwarnings("ignore:.*nested")

@@ -125,9 +125,8 @@ void backward(Arguments arguments, c10::ArrayRef<Tensor> results) {
 // We widen 16-bit floats. One query is bound by memory, and matrix instructions do not help it.
 Reason leaves(const CpuCall& call) {
   const Tensor& query = call.arguments[0].toTensor();
-  if (!query.defined() || query.is_nested() || query.dim() < 2 ||
-      known_equal(query.sym_size(-2), 1))
-    return nullptr;
+  const bool is_flash = query.defined() && !query.is_nested() && query.dim() == 4;
+  if (is_flash && known_equal(query.sym_size(2), 1)) return nullptr;
   return call.type == at::kFloat ? nullptr
                                  : reason_for_matrix_instructions(call.type, call.processor);
 }

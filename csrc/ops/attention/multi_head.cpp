@@ -1,17 +1,29 @@
-// _native_multi_head_attention: our attention between projections, which go through the dispatcher.
+// _native_multi_head_attention: attention between two projections.
 #include <ATen/OpMathType.h>
 #include <ATen/core/LegacyTypeDispatch.h>
-#include <ATen/ops/addmm.h>
 
 #include "cpu/attention/attention.h"
 #include "ops/attention/job.h"
 #include "ops/common/allocation.h"
 #include "ops/common/nested.h"
+#include "ops/common/product.h"
+#include "ops/common/typed_mask.h"
 
 namespace myops::attention {
 namespace {
 
 using at::Tensor;
+
+Tensor linear(const Tensor& rows, const Tensor& weight, const Tensor& bias) {
+  const Tensor turned = weight.t();
+  ProductCall call;
+  call.name = kName;
+  call.self = &bias, call.a = &rows, call.b = &turned;
+  call.sizes = {rows.sym_size(0), weight.sym_size(0)};
+  call.type = rows.scalar_type();
+  call.beta = kOne;
+  return run_product(call);
+}
 
 class MultiHead {
  public:
@@ -48,7 +60,7 @@ class MultiHead {
       const auto part = [&](int place) {
         return tensor(place).narrow(0, first * width_, count * width_);
       };
-      return at::addmm(part(6), first == 0 ? rows : rows_of(tensor(first)), part(5).t());
+      return linear(first == 0 ? rows : rows_of(tensor(first)), part(5), part(6));
     };
     const std::vector<Tensor> projected =
         is_self_attention() ? project(0, 3).chunk(3, 1)
@@ -63,7 +75,7 @@ class MultiHead {
     } else if (!query_.is_meta()) {
       attend(projected, mixed, 0, query_.size(0), query_.size(1));
     }
-    const Tensor out = at::addmm(tensor(8), mixed, tensor(7).t());
+    const Tensor out = linear(mixed, tensor(7), tensor(8));
     return {query_.is_nested() ? nested_like(query_, out) : out.view_symint(query_.sym_sizes()),
             Tensor()};
   }
@@ -95,16 +107,7 @@ class MultiHead {
     const at::ScalarType own = mask_.scalar_type();
     check_dtype(kName, own, own == at::kBool || own == at::kFloat || own == query_.scalar_type());
     const c10::SymInt batches = query_.sym_size(0), length = query_.sym_size(1);
-    const int64_t type = arguments_[12].toOptional<int64_t>().value_or(2);
-    const bool is_matrix = type < 2 && mask_.dim() == 2;
-    MYOPS_CHECK(
-        kName,
-        type >= 0 && type <= 2 &&
-            (is_matrix ? expect_equal(mask_.sym_sizes(), {type == 0 ? length : batches, length})
-                       : expect_equal(mask_.sym_sizes(), {batches, heads_, length, length})),
-        "a mask of type ", type, " and size ", mask_.sym_sizes(), " does not suit a query of size ",
-        query_.sym_sizes());
-    if (is_matrix && type == 1) mask_ = mask_.unsqueeze(1).unsqueeze(1);
+    mask_ = broadcast_typed_mask(kName, mask_, arguments_[12], {batches, heads_, length, length});
   }
 
   // For `batches` sequences from row `first` on.

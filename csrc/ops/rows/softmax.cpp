@@ -5,6 +5,7 @@
 #include "ops/common/allocation.h"
 #include "ops/common/map_job.h"
 #include "ops/common/product.h"
+#include "ops/common/typed_mask.h"
 #include "ops/rows/family.h"
 
 namespace myops::rows {
@@ -71,19 +72,9 @@ constexpr RoutedKernel kBackward{
 
 // Beneath nn.MultiheadAttention, if its weights are wanted.
 at::Tensor broadcast_mask(Arguments arguments) {
-  const at::Tensor &self = arguments[0].toTensor(), &mask = arguments[1].toTensor();
-  const int64_t type = arguments[3].toOptional<int64_t>().value_or(2);
-  MYOPS_CHECK("softmax", type >= 0 && type <= 2, "mask_type must be 0, 1 or 2, but is ", type);
+  const at::Tensor& mask = arguments[1].toTensor();
   MYOPS_CHECK("softmax", mask.scalar_type() == at::kBool, "Mask should be a boolean tensor");
-  const c10::SymIntArrayRef sizes = self.sym_sizes();
-  const bool is_matrix = type < 2 && self.dim() == 4 && mask.dim() == 2;
-  MYOPS_CHECK("softmax",
-              is_matrix ? expect_equal(sizes[2], sizes[3]) &&
-                              expect_equal(mask.sym_sizes(), {sizes[type == 0 ? 2 : 0], sizes[3]})
-                        : expect_equal(mask.sym_sizes(), sizes),
-              "a mask of type ", type, " and size ", mask.sym_sizes(),
-              " does not suit scores of size ", sizes);
-  return is_matrix && type == 1 ? mask.unsqueeze(1).unsqueeze(1) : mask;
+  return broadcast_typed_mask("softmax", mask, arguments[3], arguments[0].toTensor().sym_sizes());
 }
 
 constexpr RoutedKernel kMasked{
