@@ -52,7 +52,20 @@ def _functions() -> Iterator[Case]:
                 )
 
 
+def _after_gelu() -> Iterator[Case]:
+    """Real models reach gelu's tail, where ours gives subnormals and ATen's zeros."""
+
+    def layer(x: torch.Tensor, weight: torch.Tensor) -> torch.Tensor:
+        return torch.nn.functional.gelu(x) @ weight.T
+
+    for rows, depth, cols in ((1, 3072, 768), (32, 3072, 768), (1500, 1536, 384), (512, 3072, 768)):
+        for mean, spread in ((-1, 2), (-3, 3.5), (-9, 4)):  # much as in Whisper tiny
+            call = partial(layer, random(rows, depth) * spread + mean, random(cols, depth))
+            yield _case(f"gelu of {mean} ± {spread}, then {rows}x{depth}x{cols}", call)
+
+
 def cases() -> Iterator[Case]:
+    yield from _after_gelu()
     yield from _small()
     yield from _functions()
     for dtype in (torch.float32, torch.float64, torch.bfloat16):

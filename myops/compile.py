@@ -31,6 +31,16 @@ def _is_better_fused(ours: OpOverload, node: torch.fx.Node) -> bool:
     return isinstance(source, OpOverload) and catalogue.is_pointwise(source)
 
 
+def _is_from_gelu(node: torch.fx.Node, steps: int = 8) -> bool:
+    """Whether it is a view of gelu's result, whose tail is subnormal, or what dropout leaves."""
+    op = node.target
+    if not isinstance(op, OpOverload) or steps == 0:
+        return False
+    if op.is_view or op.overloadpacket in (torch.ops.aten.mul, torch.ops.aten.clone):
+        return any(_is_from_gelu(own, steps - 1) for own in node.all_input_nodes)
+    return op._opname == "gelu"
+
+
 class _UseOurKernels(custom_graph_pass.CustomGraphPass):
     def __init__(self, cuda: bool) -> None:
         self.cuda = cuda
@@ -40,18 +50,23 @@ class _UseOurKernels(custom_graph_pass.CustomGraphPass):
         twins = _twins(lambda record: record.is_compiled_as_ours)
         return {theirs: ours for ours, theirs in twins.items()}
 
-    def takes(self, ours: OpOverload, arguments: Any, keywords: Any) -> bool:
+    def takes(
+        self, ours: OpOverload, arguments: Any, keywords: Any, subnormals: bool = False
+    ) -> bool:
         # Float32 parameters give a 16-bit norm float32 statistics, but torch traces 16-bit ones.
         dtypes = {own.dtype for own in arguments if isinstance(own, torch.Tensor)}
         if catalogue.operator_of(ours).endswith("_norm") and len(dtypes) > 1:
             return False
-        return policy.reason_to_leave(ours, arguments, keywords, cuda=self.cuda) is None
+        return not policy.reason_to_leave(
+            ours, arguments, keywords, cuda=self.cuda, subnormals=subnormals
+        )
 
     def __call__(self, graph: torch.fx.Graph) -> None:
         for theirs, ours in self.replacements.items():
             for node in graph.find_nodes(op="call_function", target=theirs):
                 values = torch.fx.map_arg((node.args, node.kwargs), lambda own: own.meta["val"])
-                if self.takes(ours, *values) and not _is_better_fused(ours, node):
+                subnormals = any(map(_is_from_gelu, node.all_input_nodes))
+                if self.takes(ours, *values, subnormals) and not _is_better_fused(ours, node):
                     with graph.inserting_after(node):
                         own = graph.call_function(ours, node.args, node.kwargs)
                     node.replace_all_uses_with(own, propagate_meta=True)

@@ -29,11 +29,12 @@ def reason_to_leave(
     cuda: bool = False,
     device: str | None = None,
     features: Sequence[str] | None = None,
+    subnormals: bool = False,
 ) -> str | None:
     """Why the call of `overload`'s twin would be left to ATen, or None if it would be ours.
 
-    The tensors may be fake or on the meta device: no element or address is read, so a call may
-    still be left for its values or for overlap. `cuda` is that of `enable`.
+    The tensors may be fake or on the meta device, so a call may still be left for its values or
+    for overlap. `subnormals` says that they will hold many. `cuda` is that of `enable`.
 
     `device` and `features` describe another machine: the features are names from
     `torch.cpu.get_capabilities()`, the name of our kernels after "myops:", "mkl" if ATen has it,
@@ -43,4 +44,5 @@ def reason_to_leave(
     given = [*arguments, *((keywords or {}).get(own.name, own.default_value) for own in rest)]
     devices = [leaf.device for leaf in tree_leaves(given) if isinstance(leaf, Tensor)]
     place = device or next((own for own in devices if own.type != "cpu"), "cpu")
-    return control.reason_to_leave(overload.name(), list(map(_plain, given)), place, cuda, features)
+    plain = list(map(_plain, given))
+    return control.reason_to_leave(overload.name(), plain, place, cuda, features, subnormals)

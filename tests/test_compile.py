@@ -183,6 +183,16 @@ def test_the_backend_follows_the_policy(monkeypatch):
     assert code.count("= torch.ops.myops.mm") == code.count("extern_kernels.mm(") == 1
 
 
+@torch._inductor.config.patch(force_disable_caches=True)
+def test_the_backend_keeps_the_tail_of_gelu_from_mkl(monkeypatch):
+    features = ["myops:avx512", "mkl", "mkl_tuned"]
+    on_intel = functools.partial(policy.reason_to_leave, features=features)
+    monkeypatch.setattr(policy, "reason_to_leave", on_intel)
+    x, weight = torch.randn(2, 256, 1024) / 99, torch.randn(1024, 512) / 99
+    code = code_of(lambda x: (nn.functional.gelu(x) @ weight, x @ weight), x)
+    assert code.count("= torch.ops.myops.mm") == code.count("extern_kernels.mm(") == 1
+
+
 def test_the_backend_takes_the_rest_of_a_transformer_at_any_size():
     layer, groups = (
         nn.TransformerEncoderLayer(16, 2, 8, 0, "gelu", batch_first=True),

@@ -87,6 +87,20 @@ def test_large_products_go_to_mkl_unless_rows_must_keep_their_bits(
         assert reason() is None
 
 
+def test_mkl_gets_no_factor_that_is_rich_in_subnormals():
+    def reason(*given, **options):
+        return reason_to_leave(ops.mm.default, given, features=SKYLAKE, device="cpu", **options)
+
+    assert reason(empty(512, 1024), empty(1024, 512), subnormals=True) is None
+    plain = torch.randn(512, 1024)
+    tails = ops.gelu(plain * 4 - 9)
+    freed = tails.clone()
+    freed.untyped_storage().resize_(0)
+    assert reason(plain, plain.T) and reason(freed, plain.T)
+    if torch.cpu.get_capabilities()["cpu_name"].startswith("Intel"):
+        assert reason(tails, plain.T) is None and reason(plain, tails.T) is None
+
+
 @pytest.mark.parametrize(
     "features, name, dtype, is_left",
     [

@@ -165,3 +165,57 @@ def test_a_sum_that_underflows_has_one_sign_in_any_batch(dtype, k):
     with myops.use(batch_invariant=True):
         signs = torch.cat([(a[:rows] @ b).signbit() for rows in (1, 5, 70)])
     assert len(signs.unique()) == 1  # which is minus only with fused multiply-adds
+
+
+def rich_in_subnormals(rows, cols, dtype):
+    """As gelu leaves them. Each eighth row has nothing else."""
+    x, small = torch.randn(2, rows, cols, dtype=dtype)
+    x = torch.where(torch.rand(rows, cols) < 0.1, small * torch.finfo(dtype).tiny / 8, x)
+    x[::8] = small[::8] * torch.finfo(dtype).tiny / 8
+    return x
+
+
+def row_by_row(a, b):
+    """One row is too little work for its subnormals to be sought."""
+    return torch.cat([myops.mm(row, b) for row in a.split(1)])
+
+
+@pytest.mark.cpu_kernels
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float64], ids=str)
+@pytest.mark.parametrize("hindrance", [None, "large", "small", "inf", "nan"])
+def test_sparing_the_processor_subnormal_factors_changes_no_bit(dtype, hindrance):
+    a, b = rich_in_subnormals(100, 1100, dtype), torch.randn(1100, 150, dtype=dtype)
+    limits = torch.finfo(dtype)
+    if hindrance == "large":
+        a[71, 900] = limits.max / 2**22
+    elif hindrance == "small":
+        a[71], a[71, 900], b[900, 140] = 0, 2**20, limits.tiny * 1.5
+    elif hindrance:
+        a[71, 900] = b[3, 70] = float(hindrance)
+    with myops.use(batch_invariant=True):
+        expected = row_by_row(a, b)
+        assert expected[8].count_nonzero() > 140
+        for threads in (1, 3):
+            with support.threads(threads):
+                for result in (
+                    myops.mm(a, b),
+                    myops.mm(a.T.contiguous().T, b.T.contiguous().T),
+                    myops.mm(b.T, a.T).T,
+                    myops.bmm(a.view(2, 50, -1), b.repeat(2, 1, 1)).flatten(0, 1),
+                    ops.packed_linear(a, ops.pack_weight(b.T), None, 150),
+                ):
+                    support.assert_same(result.contiguous(), expected)
+
+
+@pytest.mark.cpu_kernels
+def test_subnormal_factors_in_further_products():
+    a, b = rich_in_subnormals(120, 1100, torch.float32), torch.randn(1100, 150)
+    with myops.use(batch_invariant=True):
+        with support.flushing_to_zero():
+            assert torch.equal(myops.mm(a, b), row_by_row(a, b))
+        terms = a.view(120, 4, 275).transpose(0, 1), b.view(4, 275, 150)
+        assert torch.equal(myops.addbmm(b[0], *terms, beta=0), row_by_row(a, b))
+    wide = torch.randn(1100, 3000)
+    torch.testing.assert_close(
+        myops.mm(a[1:4], wide), (a[1:4].double() @ wide.double()).float(), atol=1e-3, rtol=0
+    )

@@ -12,7 +12,7 @@ namespace {
 struct Features {
   Capability highest = Capability::Baseline;
   Capability fastest = Capability::Baseline;
-  bool amd = false;
+  bool amd = false, intel = false;
 };
 
 Features detect_features() {
@@ -20,6 +20,7 @@ Features detect_features() {
 #if defined(__x86_64__)
   __builtin_cpu_init();
   found.amd = __builtin_cpu_is("amd");
+  found.intel = __builtin_cpu_is("intel");
   if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return found;
   found.highest = found.fastest = Capability::Avx2;
   if (!__builtin_cpu_supports("avx512vl") || !__builtin_cpu_supports("avx512bw") ||
@@ -91,6 +92,10 @@ bool prefetches_across_pages() {
 
 bool has_quick_divider() {
   return features().amd;
+}
+
+bool is_slow_on_subnormals() {
+  return features().intel;
 }
 
 bool has_fast_streaming_stores() {

@@ -28,6 +28,9 @@ bool prefetches_across_pages();
 // Whether square roots by instruction keep up with refined estimates.
 bool has_quick_divider();
 
+// Whether a multiplication that meets a subnormal number goes through microcode, as Intel's does.
+bool is_slow_on_subnormals();
+
 }  // namespace myops::cpu
 
 // Declares `declaration` in every instruction set's namespace, and picks `name` from the running

@@ -55,7 +55,7 @@ Reason refusal_of(const Definition& own, Arguments arguments) {
 
 // The stack has the arguments of `reason_to_leave`. A described processor has every kernel.
 void explain_call(const c10::OperatorHandle&, Stack* stack) {
-  const Stack given = torch::jit::pop(*stack, 5);
+  const Stack given = torch::jit::pop(*stack, 6);
   const Definition* own = definition_of(given[0].toStringRef());
   TORCH_CHECK_VALUE(own && replaced_by(*own), "myops: ", given[0], " replaces nothing in ATen");
   const Arguments arguments = given[1].toListRef();
@@ -66,10 +66,9 @@ void explain_call(const c10::OperatorHandle&, Stack* stack) {
   const Processor processor =
       is_described ? processor_with(given[4].to<std::vector<std::string>>()) : this_processor();
   const bool is_built = device.is_cpu() || (device.is_cuda() && (is_described || cuda_backend()));
-  Reason reason =
-      !is_built
-          ? kNoKernel
-          : decide(own->record, arguments, {processor, device.is_cuda(), given[3].toBool()}).reason;
+  const Circumstances circumstances{processor, device.is_cuda(), given[3].toBool(),
+                                    given[5].toBool()};
+  Reason reason = is_built ? decide(own->record, arguments, circumstances).reason : kNoKernel;
   if (!reason) reason = refusal_of(*own, arguments);
   stack->push_back(reason ? c10::IValue(reason) : c10::IValue());
 }
@@ -106,7 +105,8 @@ Decision decide(const Record& record, Arguments arguments, const Circumstances& 
   if (decision.reason) return decision;
   if (!circumstances.is_on_cuda) {
     const LeavingRule leaves = is_batch_invariant() ? never_left : routing.leaves;
-    return {decision.type, leaves({arguments, decision.type, circumstances.processor})};
+    return {decision.type, leaves({arguments, decision.type, circumstances.processor,
+                                   circumstances.expects_subnormals})};
   }
   if (record.devices == Devices::Cpu) return {decision.type, kNoKernel};
   const bool is_taken =
@@ -116,8 +116,8 @@ Decision decide(const Record& record, Arguments arguments, const Circumstances& 
 
 TORCH_LIBRARY_FRAGMENT(_myops, library) {
   library.def(
-      "reason_to_leave(str overload, Any[] arguments, Device device, bool cuda, str[]? features) "
-      "-> str?",
+      "reason_to_leave(str overload, Any[] arguments, Device device, bool cuda, str[]? features, "
+      "bool subnormals) -> str?",
       torch::CppFunction::makeFromBoxedFunction<explain_call>());
   // The compile backend asks while torch's tracing modes are on.
   library.impl("reason_to_leave",

@@ -9,6 +9,7 @@ struct Circumstances {
   const Processor& processor;
   bool is_on_cuda;
   bool takes_all_cuda;  // the user asked for it
+  bool expects_subnormals = false;
 };
 
 struct Decision {
@@ -22,7 +23,7 @@ std::optional<c10::OperatorHandle> replaced_by(const Definition& own);
 // Whether ATen runs it on the CPU as other operators, which also give it its derivative.
 bool decomposes(const c10::OperatorHandle& op);
 
-// Reads no element, and takes symbolic sizes.
+// Takes symbolic sizes and tensors without data. Of others it reads at most a sample.
 Decision decide(const Record& record, Arguments arguments, const Circumstances& circumstances);
 
 }  // namespace myops

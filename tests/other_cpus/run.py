@@ -26,6 +26,10 @@ for subject in subjects().values():
     for dtype in set(dtypes) & set(manual.DTYPES[subject.name]):
         report = subject.check(dtype, trials=3, gradients=False, meta=False, check=False)
         assert report.passed, report.failures[0]
+# This processor is Intel's, for which a large product lifts subnormal factors.
+a, b = torch.randn(48, 1024) * 1e-39, torch.randn(1024, 200)
+with myops.use(batch_invariant=True):
+    assert torch.equal(myops.mm(a, b)[5:9], myops.mm(a[5:9], b))
 print("baseline: every operator agrees on a processor without AVX")
 """
 

@@ -46,7 +46,7 @@ class BlockTask {
         blocking_.holds_all_depth() ? 0 : blocking_.slice_panels * panel_sum_bytes();
     for (first_ = 0; first_ < blocking_.depth; first_ = last_) {
       last_ = std::min(first_ + blocking_.block_depth, blocking_.depth);
-      if (!blocking_.a_in_place) pack_a();
+      if (!blocking_.a_in_place) pack_a(blocking_.lifts);
       char* sums = sums_;
       for (int64_t col = 0; col < cols_; col += blocking_.slice_cols, sums += sum_bytes) {
         for (int64_t at = first_; at < last_; at += blocking_.slice_depth)
@@ -91,14 +91,44 @@ class BlockTask {
     }
   }
 
-  void pack_a() {
+  ShiftKernel shift_for(Lifted factor) const {
+    return MYOPS_FOR_THIS_CPU(shift_kernel)(computed(p_.a.dtype), p_.lifted == factor);
+  }
+
+  void pack_a(bool shifts) {
     const int depth = last_ - first_;
-    each_term(first_, depth, [&](int64_t done, int64_t batch, int64_t k, int count) {
-      kernels_.pack_a(a_ + done * kernels_.a_bytes, blocking_.a_row_bytes,
-                      p_.a.from(batch, row_, k), rows_, count);
-    });
+    // A few rows at a time are shifted while they are in the cache.
+    const int64_t step = shifts ? tuning::kShiftedRows : rows_;
+    for (int64_t row = 0; row < rows_; row += step) {
+      const int64_t rows = std::min(step, rows_ - row);
+      char* const to = a_ + row * blocking_.a_row_bytes;
+      each_term(first_, depth, [&](int64_t done, int64_t batch, int64_t k, int count) {
+        kernels_.pack_a(to + done * kernels_.a_bytes, blocking_.a_row_bytes,
+                        p_.a.from(batch, row_ + row, k), rows, count);
+      });
+      if (shifts && !shift_for(Lifted::A)(to, rows, blocking_.a_row_bytes, depth))
+        return pack_a(false);
+    }
+    is_shifted_ = shifts;
     if (kernels_.summarize)
       a_summary_ = kernels_.summarize(a_, rows_, blocking_.a_row_bytes, depth);
+  }
+
+  // Returns the number of panels. If one cannot be shifted, the rest of A's block goes without.
+  int prepare_slice(int64_t at, int64_t col, int64_t end, Panel* panels) {
+    int count = 0;
+    for (int64_t own = col; own < end; own += kernels_.tile_cols, ++count) {
+      char* const room = b_ + count * blocking_.slice_depth * kernels_.b_bytes;
+      panels[count] = prepare(at, col_ + own, room);
+      if (is_shifted_ &&
+          !shift_for(Lifted::B)(room, count_at(at), sum_row_bytes_, panels[count].cols)) {
+        packed_depth_ = 0;
+        pack_a(false);
+        return prepare_slice(at, col, end, panels);
+      }
+    }
+    packed_depth_ = 0;
+    return count;
   }
 
   Slice slice_after(int64_t at, int64_t col) const {
@@ -234,13 +264,8 @@ class BlockTask {
 
   void multiply_slice(int64_t at, int64_t col, char* slice_sums) {
     Panel panels[Blocking::kMostSlicePanels];
-    int panel_count = 0;
     const int64_t end = std::min(col + blocking_.slice_cols, cols_);
-    for (int64_t own = col; own < end; own += kernels_.tile_cols, ++panel_count) {
-      char* room = b_ + panel_count * blocking_.slice_depth * kernels_.b_bytes;
-      panels[panel_count] = prepare(at, col_ + own, room);
-    }
-    packed_depth_ = 0;
+    const int panel_count = prepare_slice(at, col, end, panels);
     Prefetch next = lines_after(at, col);
     const int count = count_at(at);
     const int64_t in_segment = blocking_.carries ? at & (p_.segment() - 1) : at;
@@ -305,6 +330,7 @@ class BlockTask {
   int packed_depth_ = 0;          // of the next slice
   int64_t first_ = 0, last_ = 0;  // the depths of the block of A
   int a_summary_ = 0;
+  bool is_shifted_ = false;  // the block of A, by lift.h
 };
 
 }  // namespace

@@ -8,13 +8,14 @@ Blocking::Blocking(const PlannedProduct& p, const BlockedKernels& kernels, int t
     : term_depth(round_up(p.k, kernels.depth_multiple)),
       depth(term_depth * p.terms),
       slice_depth(kernels.least_slice_depth),
-      carries(!is_integral(p.a.dtype) && depth > p.segment()) {
+      carries(!is_integral(p.a.dtype) && depth > p.segment()),
+      lifts(p.lifted != Lifted::Neither && !kernels.summarize) {
   slice_panels = std::min<int64_t>(
       ceil_div(tuning::kSliceRowBytes, kernels.tile_cols * p.sum_bytes), kMostSlicePanels);
   slice_cols = slice_panels * kernels.tile_cols;
   const bool is_widened = p.weight && kernels.widening_tile &&
                           p.m > tuning::most_widening_tiles(p.m) * kernels.tile_rows;
-  const bool is_prepacked = p.weight && !is_widened;
+  const bool is_prepacked = p.weight && !is_widened && !lifts;
   is_one_stream = is_prepacked && p.m <= kernels.tile_rows;
   reads_abreast = is_prepacked && kernels.abreast && p.m <= kMostAbreastRows &&
                   depth >= tuning::kLeastAbreastDepth && slice_panels % kAbreastPanels == 0;
@@ -70,7 +71,7 @@ void Blocking::cut_into_tasks(const PlannedProduct& p, const BlockedKernels& ker
 }
 
 void Blocking::choose_what_to_pack(const PlannedProduct& p, const BlockedKernels& kernels) {
-  const bool can_skip_packing = kernels.packing_only_copies && p.terms == 1;
+  const bool can_skip_packing = kernels.packing_only_copies && p.terms == 1 && !lifts;
   const int64_t size = p.sum_bytes;
   // Rows crowd into a part of L2's sets if a large power of two divides their stride.
   const int64_t a_stride = p.a.row_stride * size, period = a_stride & -a_stride;

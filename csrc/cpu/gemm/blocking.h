@@ -18,6 +18,7 @@ struct Blocking {
   int64_t block_depth;  // of A, held at once: whole slices
   int64_t a_row_bytes;  // of a packed block
   bool carries;         // from one segment to the next
+  bool lifts;           // a factor, so that both must be packed
   bool a_in_place, b_in_place, b_is_compact;
   // Whether the next slice is packed bit by bit, as its rows arrive. Rows that lie far apart would
   // evict each other before a whole slice had been fetched.

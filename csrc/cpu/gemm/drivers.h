@@ -3,6 +3,7 @@
 
 #include "core/arithmetic.h"
 #include "cpu/gemm/kernels.h"
+#include "cpu/gemm/lift.h"
 #include "cpu/gemm/tuning.h"
 #include "cpu/parallel.h"
 
@@ -27,6 +28,7 @@ struct PlannedProduct : Product {
   int sum_bytes;
   const PackedWeight* weight = nullptr;  // in place of B
   const Fusion* fusion = nullptr;
+  Lifted lifted = Lifted::Neither;  // by the blocked product
 
   PlannedProduct(const Product& product, bool conj_sums)
       : Product(product),

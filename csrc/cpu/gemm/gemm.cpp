@@ -111,9 +111,11 @@ const BlockedKernels& blocked_kernels_for(const Product& p) {
 }  // namespace
 
 void multiply(const Product& product) {
-  const PlannedProduct p = plan(product);
+  PlannedProduct p = plan(product);
   if (p.k == 0) return multiply_small(p);
-  if (needs_blocks(p) || has_shallow_terms(p)) return multiply_blocked(p, blocked_kernels_for(p));
+  if (!is_small(p)) p.lifted = factor_to_lift(p);
+  if (needs_blocks(p) || has_shallow_terms(p) || p.lifted != Lifted::Neither)
+    return multiply_blocked(p, blocked_kernels_for(p));
   if (p.m * p.n * p.batches * p.terms == 1 && !p.is_batch_invariant) {
     alignas(16) char sum[16];
     MYOPS_FOR_THIS_CPU(inner_product)(p, sum);

@@ -121,6 +121,7 @@ void multiply(const PackedLinear& job) {
   product.k = job.weight.k;
   PlannedProduct p(product, /*conj_sums=*/false);
   p.weight = &job.weight;
+  p.lifted = factor_to_lift(p);
   const Fusion fusion{
       has_bias ? MYOPS_FOR_THIS_CPU(finish_kernel)(computed(dtype), dtype) : nullptr,
       MYOPS_FOR_THIS_CPU(activation_kernel)(job.activation, computed(dtype)), job.residual};

@@ -90,6 +90,16 @@ constexpr double kWorkPerElement = 8;
 // Multiply-adds times their bytes that repay waking a thread: about 5 microseconds.
 constexpr double kWorkPerThread = 1 << 20;
 
+// Subnormal factors (lift.h)
+
+// A sampled run is a cache miss, which costs about a thousandth of this many multiply-adds.
+constexpr double kWorkPerSampledRun = 1 << 21;
+// Fewer would tell nothing, and more nothing new.
+constexpr int kLeastSampledRuns = 4, kMostSampledRuns = 256;
+// A subnormal costs as much as 250 other elements, and lifting adds about 12%.
+constexpr int64_t kElementsPerSubnormal = 2048;
+constexpr int64_t kShiftedRows = 16;  // whole squares, where packing transposes
+
 // Few rows: where kernels that read B in place stop beating the blocked product
 
 constexpr int64_t kLeastDotDepth = 32;  // repays adding up the lanes

@@ -2,6 +2,7 @@
 // so only the tail G(-a) is computed, which never cancels. docs/accuracy.md has the errors.
 //
 // A gate gives a G(-a) and the slope at -a, both lifted. Beyond kLimit these round to zero.
+// kOftenUnderflows says whether the activations of real models get that far.
 #pragma once
 
 #include "math/real/decay.h"
@@ -13,6 +14,7 @@ namespace myops::MYOPS_ISA {
 struct NormalGate {
   template <class V>
   static constexpr Lane<V> kLimit = by_precision<V>(14.6, 38.7);
+  static constexpr bool kOftenUnderflows = true;
 
   // exp(-a^2 / 2) = power exp(rest), with the power lifted.
   template <class V>
@@ -89,6 +91,7 @@ struct LogisticGate : Argument {
 struct PlainArgument {
   template <class V>
   static constexpr Lane<V> kLimit = by_precision<V>(110, 753);
+  static constexpr bool kOftenUnderflows = false;
 
   template <class V>
   static MYOPS_INLINE V lifted_exp(V a) {
@@ -104,6 +107,7 @@ struct PlainArgument {
 struct CubicArgument {
   template <class V>
   static constexpr Lane<V> kLimit = by_precision<V>(10.9, 21.6);
+  static constexpr bool kOftenUnderflows = true;
 
   // z reaches 100 and must be right to 2^-25, so its factor is a pair.
   template <class V>
@@ -126,10 +130,23 @@ struct CubicArgument {
   }
 };
 
+// -kUnlift x for x >= 0, on the bits: a multiplication that underflows takes Intel's processors
+// over 100 cycles. Below kLeast the sum rounds as a subnormal would. The last step obeys
+// flush-to-zero.
+template <class V>
+MYOPS_INLINE V minus_unlifted(V x) {
+  constexpr Lane<V> kLeast = kLeastNormal<V> / kUnlift<V>;
+  const auto bits = bits_of(x + at_least(x, kLeast)) - bits_of(splat<V>(-kLeast));
+  return at_most(bit_cast<V>(bits), -0.0);
+}
+
 template <class Gate, class V>
 MYOPS_INLINE V gated(V x) {
-  const V a = at_most(fabs(x), Gate::template kLimit<V>);
-  return mul_add(Gate::tail(a), splat<V>(-kUnlift<V>), at_least(x, -0.0));
+  const V tail = Gate::tail(at_most(fabs(x), Gate::template kLimit<V>));
+  if constexpr (Gate::kOftenUnderflows)
+    return x < 0 ? minus_unlifted(tail) : mul_add(tail, splat<V>(-kUnlift<V>), x);
+  else
+    return mul_add(tail, splat<V>(-kUnlift<V>), at_least(x, -0.0));
 }
 
 // With sixteen lanes a permute picks among 32 polynomials, which spares float32's gelu the division

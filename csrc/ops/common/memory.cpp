@@ -1,6 +1,7 @@
 #include "ops/common/memory.h"
 
 #include <ATen/MemoryOverlap.h>
+#include <ATen/TensorSubclassLikeUtils.h>
 
 #include "ops/common/checks.h"
 
@@ -65,6 +66,12 @@ void check_extent(const char* name, const at::Tensor& tensor) {
   TORCH_CHECK(needed <= held && tensor.storage().data() != nullptr, "myops.", name,
               ": a tensor of size ", tensor.sizes(), " needs ", needed,
               " bytes, but its storage holds ", held);
+}
+
+bool is_readable(const at::Tensor& tensor) {
+  return tensor.is_cpu() && tensor.has_storage() && !at::isTensorSubclassLike(tensor) &&
+         tensor.numel() > 0 && tensor.storage().data() &&
+         extent_of(tensor).end <= static_cast<int64_t>(tensor.storage().nbytes());
 }
 
 void check_no_expansion(const char* name, const at::Tensor& out) {

@@ -19,6 +19,9 @@ inline void check_allocated(const char* name, const at::Tensor& tensor) {
   if (!plainly_fits) check_extent(name, tensor);
 }
 
+// Whether it is a plain tensor on the CPU, with elements that are all in its storage.
+bool is_readable(const at::Tensor& tensor);
+
 // Raise for the kinds of overlap that ATen refuses.
 void check_no_expansion(const char* name, const at::Tensor& out);
 void check_no_partial_overlap(const char* name, const at::Tensor& out, const at::Tensor& input);

@@ -2,6 +2,11 @@
 
 #include <ATen/Context.h>
 
+#include "cpu/gemm/lift.h"
+#include "ops/common/checks.h"
+#include "ops/common/memory.h"
+#include "ops/common/product.h"
+
 namespace myops {
 namespace {
 
@@ -37,6 +42,19 @@ std::optional<Size> least_size_for_mkl(const Processor& processor, at::ScalarTyp
   return is_complex ? Size{128, 128} : Size{512, type == at::kFloat ? 1024 : 512};
 }
 
+// Our gelu leaves them where ATen's has zeros. They would slow MKL several times, but not us.
+bool has_many_subnormals(const at::Tensor& a, const at::Tensor& b) {
+  if (!is_readable(a) || !is_readable(b) || a.dim() != b.dim() || a.dim() > 3 ||
+      a.scalar_type() != b.scalar_type() || a.size(-1) != b.size(-2)) {
+    return false;
+  }
+  Product product;
+  product.a = matrices_of(a, a.dim()), product.b = matrices_of(b, b.dim());
+  product.m = a.size(-2), product.k = a.size(-1), product.n = b.size(-1);
+  if (a.dim() == 3) product.batches = std::min(a.size(0), b.size(0));
+  return cpu::factor_to_lift(product) != Lifted::Neither;
+}
+
 }  // namespace
 
 Reason reason_for_matrix_instructions(at::ScalarType type, const Processor& processor) {
@@ -45,8 +63,8 @@ Reason reason_for_matrix_instructions(at::ScalarType type, const Processor& proc
   return are_used ? "ATen has matrix instructions for this dtype" : nullptr;
 }
 
-Reason reason_to_leave_product(const at::Tensor& a, const at::Tensor& b,
-                               const Processor& processor) {
+Reason reason_to_leave_product(const at::Tensor& a, const at::Tensor& b, const CpuCall& call) {
+  const Processor& processor = call.processor;
   if (a.dim() < 2 || b.dim() < 2) return nullptr;
   const c10::SymInt m = a.sym_size(-2), k = a.sym_size(-1), n = b.sym_size(-1);
   // With one row or column a product is bound by memory, and matrix instructions do not help.
@@ -55,6 +73,8 @@ Reason reason_to_leave_product(const at::Tensor& a, const at::Tensor& b,
   const std::optional<Size> least = least_size_for_mkl(processor, a.scalar_type());
   const bool is_large = least && known_less(least->side - 1, m) && known_less(least->side - 1, n) &&
                         known_less(least->depth - 1, k);
+  if (is_large && processor.mkl_is_tuned && (call.expects_subnormals || has_many_subnormals(a, b)))
+    return nullptr;
   return is_large ? "ATen is faster at this size on this processor" : nullptr;
 }
 

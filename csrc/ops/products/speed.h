@@ -6,12 +6,12 @@
 namespace myops {
 
 Reason reason_for_matrix_instructions(at::ScalarType type, const Processor&);
-Reason reason_to_leave_product(const at::Tensor& a, const at::Tensor& b, const Processor&);
+Reason reason_to_leave_product(const at::Tensor& a, const at::Tensor& b, const CpuCall&);
 
 template <int FirstFactor>
 Reason for_faster_product(const CpuCall& call) {
   return reason_to_leave_product(call.arguments[FirstFactor].toTensor(),
-                                 call.arguments[FirstFactor + 1].toTensor(), call.processor);
+                                 call.arguments[FirstFactor + 1].toTensor(), call);
 }
 
 }  // namespace myops

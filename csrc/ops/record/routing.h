@@ -23,6 +23,7 @@ struct CpuCall {
   Arguments arguments;
   at::ScalarType type;  // of the first tensor that has dimensions
   const Processor& processor;
+  bool expects_subnormals;  // in tensors that have no data yet
 };
 
 // Why ATen serves a call better, or null.
