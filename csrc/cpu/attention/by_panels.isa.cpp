@@ -108,32 +108,32 @@ void by_panels(const Queries& queries, int64_t first, bool continues, char* scra
     const int64_t share = ceil_div(kKeyBlock, ceil_div(count, kWidth));
     const bool is_last = high == end && end < first + kKeySegment + (end == job.keys);
     int64_t fetched = is_last ? 0 : high;
-    const auto fetch = [&](const Heads& heads) MYOPS_LAMBDA {
-      for (int64_t key = fetched; count > kWidth && key < smaller(fetched + share, job.keys); ++key)
-        prefetch(as<T>(heads.row(queries.batch, queries.key_head + is_last, key)), size);
-    };
-    const auto fetch_rows = [&](const Heads& heads, int64_t at, int64_t lanes,
-                                int64_t further) MYOPS_LAMBDA {
+    const auto list_share = [&](RowsAhead& ahead, int64_t at, int64_t lanes) MYOPS_LAMBDA {
+      const int64_t last = count > kWidth ? smaller(fetched + share, job.keys) : 0;
+      for (; fetched < last; ++fetched) {
+        ahead.add(job.key.row(queries.batch, queries.key_head + is_last, fetched));
+        ahead.add(job.value.row(queries.batch, queries.key_head + is_last, fetched));
+      }
       for (const Query* query = queries.each + at; is_last && query < queries.each + at + lanes;
-           ++query)
-        prefetch(as<T>(heads.row(queries.batch, query->head + further, query->position)), size);
+           ++query) {
+        ahead.add(job.out.row(queries.batch, query->head, query->position));
+        ahead.add(job.query.row(queries.batch, query->head + job.group, query->position));
+      }
     };
     each_panel([&](int64_t at, int64_t lanes, View& all, Grid<L> panel, Grid<L> sums) MYOPS_LAMBDA {
       const View view = all.within(low, high);
       if (view.keys() == 0 || !own.mask.prepare(job, queries.each + at, lanes, view)) return;
       if (!keys.data) keys = rows_of(job.key, own.keys), values = rows_of(job.value, own.values);
       alignas(kLineBytes) L factors[kWidth];
-      fetch(job.key);
-      score(own.scores, keys.from(view.begin - low), panel, view.keys(), lanes, size,
-            chain_of(job));
-      fetch_rows(job.query, at, lanes, job.group);
+      RowsAhead ahead(size * sizeof(T));
+      list_share(ahead, at, lanes);
+      ahead.spread(view.keys() + size);
+      score(own.scores, keys.from(view.begin - low), panel, view.keys(), lanes, size, chain_of(job),
+            &ahead);
       own.mask.apply(own.scores, queries.each + at, lanes, view);
       weigh_panel(own.scores.data, view.keys(), lanes, own.largest + at, own.weight + at, factors);
-      fetch(job.value);
-      fetched += share;
       product<true>(sums, Onto<L>{true, factors}, values.from(view.begin - low), own.scores, size,
-                    lanes, view.keys());
-      fetch_rows(job.out, at, lanes, 0);
+                    lanes, view.keys(), &ahead);
     });
   }
 

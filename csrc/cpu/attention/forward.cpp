@@ -12,8 +12,11 @@
 namespace myops::cpu {
 namespace {
 
-// A task's queries, in elements: they share L2 with their sums, and the cost of staging each block.
-constexpr int64_t kTaskElements = 16 << 10, kMostTaskRows = 256;
+// A task's queries share the cost of staging each block. With their sums and totals they take 20
+// bytes for each feature, which must leave room in L2. Small heads gain nothing from more rows.
+int64_t most_task_rows(int64_t size) {
+  return std::max<int64_t>(cache_bytes(2) / 32 / std::max<int64_t>(size, 64), kWidestPanel);
+}
 
 class Plan {
  public:
@@ -29,7 +32,7 @@ class Plan {
         segments_(
             ceil_div(job.is_causal ? std::min(job.keys, job.queries) : job.keys, kKeySegment)),
         query_bytes_(sums_length(job.size) * element_size(computed(job.dtype))) {
-    const int64_t most = std::clamp<int64_t>(kTaskElements / job.size, kWidestPanel, kMostTaskRows);
+    const int64_t most = most_task_rows(job.size);
     const int64_t wanted =
         heads_ % threads_ ? ceil_div(tuning::kTasksPerThread * threads_, heads_) : 1;
     rows_ = std::min(most, ceil_div(head_rows_, std::max(wanted, ceil_div(head_rows_, most))));

@@ -36,10 +36,10 @@ class Arena {
 // to = rows @ panel, over all features, in chains of `run`.
 template <class L>
 MYOPS_INLINE void score(Grid<L> to, Grid<L> rows, Grid<L> panel, int64_t count, int64_t lanes,
-                        int64_t size, int run) {
+                        int64_t size, int run, RowsAhead* ahead = nullptr) {
   for (int64_t first = 0; first < size; first += run) {
     product<false>(to, Onto<L>{first > 0}, rows.from(0, first), panel.from(first), count, lanes,
-                   smaller(run, size - first));
+                   smaller(run, size - first), ahead);
   }
 }
 
@@ -49,12 +49,6 @@ MYOPS_INLINE void each_vector(int64_t size, Body body) {
   int64_t at = 0;
   for (; at + kCount<V> <= size; at += kCount<V>) body(at);
   if (at < size) body(at, size - at);
-}
-
-// Into L2. Hardware prefetchers do not follow short rows that lie far apart.
-template <class T>
-MYOPS_INLINE void prefetch(const T* row, int64_t size) {
-  for (int64_t at = 0; at < size; at += kLineBytes / sizeof(T)) __builtin_prefetch(row + at, 0, 2);
 }
 
 // Copies rows of keys or values, wide and padded with zeros.

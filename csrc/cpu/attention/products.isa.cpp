@@ -37,9 +37,10 @@ MYOPS_INLINE void product_tile(Grid<L> to, Onto<L> onto, Grid<L> a, Grid<L> b, i
 
 template <int Vectors, bool IsTransposed, class L>
 MYOPS_OUTLINE void product_column(Grid<L> to, Onto<L> onto, Grid<L> a, Grid<L> b, int64_t rows,
-                                  int depth) {
+                                  int depth, RowsAhead* ahead) {
   int64_t row = 0;
   const auto run = [&](auto height) MYOPS_LAMBDA {
+    if (ahead) ahead->fetch_share();
     product_tile<height, Vectors, IsTransposed>(
         to.from(row), onto, IsTransposed ? a.from(0, row) : a.from(row), b, depth);
     row += height;
@@ -53,19 +54,21 @@ MYOPS_OUTLINE void product_column(Grid<L> to, Onto<L> onto, Grid<L> a, Grid<L> b
 }  // namespace
 
 template <bool IsTransposed, class L>
-void product(Grid<L> to, Onto<L> onto, Grid<L> a, Grid<L> b, int64_t rows, int64_t lanes,
-             int depth) {
+void product(Grid<L> to, Onto<L> onto, Grid<L> a, Grid<L> b, int64_t rows, int64_t lanes, int depth,
+             RowsAhead* ahead) {
   for (int64_t lane = 0; lane < lanes; lane += kPanelStride<L>) {
     const int vectors = smaller(kTileVectors, ceil_div(lanes - lane, kLanes<L>));
     const Onto<L> own{onto.adds, onto.factors ? onto.factors + lane : nullptr};
     with_constant<kTileVectors>(vectors, [&](auto width) MYOPS_LAMBDA {
-      product_column<width, IsTransposed>(to.from(0, lane), own, a, b.from(0, lane), rows, depth);
+      product_column<width, IsTransposed>(to.from(0, lane), own, a, b.from(0, lane), rows, depth,
+                                          ahead);
     });
   }
 }
 
-#define MYOPS_INSTANTIATE(IsTransposed, L) \
-  template void product<IsTransposed>(Grid<L>, Onto<L>, Grid<L>, Grid<L>, int64_t, int64_t, int)
+#define MYOPS_INSTANTIATE(IsTransposed, L)                                                       \
+  template void product<IsTransposed>(Grid<L>, Onto<L>, Grid<L>, Grid<L>, int64_t, int64_t, int, \
+                                      RowsAhead*)
 
 MYOPS_INSTANTIATE(false, float);
 MYOPS_INSTANTIATE(true, float);

@@ -125,6 +125,8 @@ void layer_norm_backward(const Bundle& bundle, const RowOperands& operands) {
   const L* const weight = as<L>(operands.weight);
   T* const out = as<T>(operands.out);
   Walk<L, Direction::Along> walk(bundle);
+  // Each pass fetches for the next, unless the hardware runs that far ahead by itself.
+  const bool fetches = !cpu::prefetches_across_pages();
   // Halved, the distance from the mean cannot overflow.
   const auto half_distance = [=](auto at, V mean) MYOPS_LAMBDA {
     return mul_add(at.read(x), splat<V>(0.5), L{-0.5} * mean);
@@ -135,6 +137,7 @@ void layer_norm_backward(const Bundle& bundle, const RowOperands& operands) {
   const auto add = [=](auto at, V* sums, V mean, V rstd) MYOPS_LAMBDA {
     const V y = at.inside(half_distance(at, mean) * (rstd + rstd));
     const V g = at.inside(at.read(gradient)) * at.at_position(weight);
+    if (fetches && out) at.fetch(out);
     sums[0] += y, sums[1] += g, sums[2] = mul_add(g, y, sums[2]);
   };
   walk.sum({of_y, of_g, of_gy}, add, as<L>(operands.mean), as<L>(operands.rstd));
@@ -154,6 +157,7 @@ void layer_norm_backward(const Bundle& bundle, const RowOperands& operands) {
   const auto write = [=](auto at, V mean, V rstd, V centring, V slope, V intercept) MYOPS_LAMBDA {
     const V y = mul_add(half_distance(at, mean), rstd + rstd, centring), g = at.read(gradient);
     if (out) at.write(out, mul_add(y, slope, mul_add(g, at.at_position(weight), intercept)) * rstd);
+    if (fetches) at.fetch_next(x), at.fetch_next(gradient);
     if (!of_weight) return;
     store(of_weight + at.position, mul_add(g, y, load<V>(of_weight + at.position)));
     store(of_bias + at.position, g + load<V>(of_bias + at.position));

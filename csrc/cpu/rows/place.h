@@ -42,7 +42,11 @@ struct Place {
   // A pass that computes much keeps memory busy for the next bundle. A quick one would be slowed.
   template <class T>
   MYOPS_INLINE void fetch_next(const T* data) const {
-    const uintptr_t address = reinterpret_cast<uintptr_t>(data) + (offset + next) * sizeof(T);
+    fetch(data, next);
+  }
+  template <class T>
+  MYOPS_INLINE void fetch(const T* data, int64_t further = 0) const {
+    const uintptr_t address = reinterpret_cast<uintptr_t>(data) + (offset + further) * sizeof(T);
     if (fetches) __builtin_prefetch(reinterpret_cast<const void*>(address), 0, 2);
   }
 
