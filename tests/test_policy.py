@@ -87,6 +87,18 @@ def test_large_products_go_to_mkl_unless_rows_must_keep_their_bits(
         assert reason() is None
 
 
+@pytest.mark.parametrize(
+    "rows, length, is_left", [(127, 20_000, True), (128, 20_000, False), (2, 16_384, False)]
+)
+def test_the_gradient_of_a_layer_norm_of_few_long_rows_is_left(rows, length, is_left):
+    x, statistic, weight = empty(rows, length), empty(rows, 1), empty(length)
+    given = [x, x, [length], statistic, statistic, weight, weight, [True] * 3]
+    reason = reason_to_leave(ops.native_layer_norm_backward.default, given, device="cpu")
+    assert (reason is not None) == is_left
+    forward = [x, [length], weight, weight, 1e-5]
+    assert reason_to_leave(ops.native_layer_norm.default, forward, device="cpu") is None
+
+
 def test_mkl_gets_no_factor_that_is_rich_in_subnormals():
     def reason(*given, **options):
         return reason_to_leave(ops.mm.default, given, features=SKYLAKE, device="cpu", **options)

@@ -22,10 +22,10 @@ every_dtype = pytest.mark.parametrize("dtype", inputs.FLOATS, ids=str)
 WIDE = [torch.float32, torch.bfloat16, torch.float64]
 
 
-def under_enable(function, *given):
+def under_enable(function, *given, **options):
     """Checked to have left nothing of the rows engine to ATen, but short rows of softmax."""
     myops.stats(reset=True)
-    with myops.use():
+    with myops.use(**options):
         result = function(*given)
     counts = [
         own for name, own in myops.stats().items() if catalogue.records()[name].family == "rows"
@@ -158,7 +158,8 @@ def test_generated_gradients(kind, dtype):
     for _ in range(40 // support.target.thin):
         function, given = kind(rng, dtype)
         gradient = torch.randn(given[0].shape).to(dtype)
-        results = under_enable(with_gradients, function, given, gradient)
+        # This mode leaves nothing to ATen for speed.
+        results = under_enable(with_gradients, function, given, gradient, batch_invariant=True)
         rights = with_gradients(function, widened(given), gradient)
         for own, right, theirs in zip(
             results, rights, with_gradients(function, given, gradient), strict=True
@@ -172,7 +173,7 @@ def test_generated_gradients(kind, dtype):
             floor = torch.finfo(dtype).eps * max(scale, 2)
             assert error(own, right) <= 1.5 * error(theirs, right) + floor
         with support.threads(3):
-            again = under_enable(with_gradients, function, given, gradient)
+            again = under_enable(with_gradients, function, given, gradient, batch_invariant=True)
         assert all(map(torch.equal, again, results))
 
 

@@ -204,6 +204,18 @@ Overload also_for_nested(Overload dense) {
           }};
 }
 
+// In backward, the wide totals of such parameters outgrow L2, and are as much work as 100 rows.
+Reason for_few_long_rows(const CpuCall& call) {
+  constexpr int64_t kMostLength = 16 << 10, kLeastRows = 128;
+  const bool is_backward = call.arguments[1].isTensor();
+  if (!is_backward || !call.arguments[5].isTensor()) return nullptr;
+  const at::Tensor &mean = call.arguments[3].toTensor(), &weight = call.arguments[5].toTensor();
+  const bool loses = mean.defined() && weight.defined() &&
+                     known_less(kMostLength, weight.sym_numel()) &&
+                     known_less(mean.sym_numel(), kLeastRows);
+  return loses ? "ATen is faster for so few, long rows" : nullptr;
+}
+
 Record record(const char* name, const char* dims, std::vector<Overload> overloads) {
   return routed_record({.name = name,
                         .family = Family::Rows,
@@ -230,6 +242,7 @@ TORCH_LIBRARY_FRAGMENT(myops, library) {
                        "bool[3] output_mask) -> (Tensor, Tensor, Tensor)",
                        {accept_layer_backward, layer_norm_backward})});
   layer.further_keys = {c10::DispatchKey::NestedTensorCPU};
+  layer.routing.leaves = for_few_long_rows;
   define(library, std::move(layer));
   Record rms = record(
       kRms, "...n,n->...n",
