@@ -48,6 +48,11 @@ def _other_sequences() -> Iterator[tuple[str, tuple[int, int, int, int], Attend]
     yield "4 x 2048 x 128, causal", (1, 4, 2048, 128), partial(attend, is_causal=True)
     bias = random(1, 8, 200, 200)
     yield "4 x 8 x 200 x 64, biased", (4, 8, 200, 64), partial(attend, attn_mask=bias)
+    # Many weights of these two are near the subnormals.
+    yield "4 x 512 x 64, peaked", (1, 4, 512, 64), partial(attend, scale=4)
+    distances = (torch.arange(700.0) - torch.arange(700.0)[:, None]).abs()
+    alibi = -distances * 0.5 ** torch.arange(1, 9).view(1, 8, 1, 1)
+    yield "8 x 700 x 64, ALiBi", (1, 8, 700, 64), partial(attend, attn_mask=alibi)
 
 
 def _under_enable(name: str, call: Call, target: float) -> Case:

@@ -58,6 +58,17 @@ def test_the_gradient_keeps_its_tail(name, options):
     assert ulp_errors(slopes, (above - below) / (2 * step), scale).max() <= 8
 
 
+@pytest.mark.parametrize("form, x", [("none", -13.7), ("tanh", -10.4)])
+def test_a_subnormal_tail_is_kept_unless_flushed(form, x):
+    x = torch.full((40,), x)
+    tail = ours.gelu(x, approximate=form)
+    assert ((-torch.finfo().tiny < tail) & (tail < 0)).all()
+    assert ulp_errors(tail, exact.evaluate("gelu", x.dtype, x, approximate=form)).max() <= 1
+    with support.flushing_to_zero():
+        flushed = ours.gelu(x, approximate=form)
+    support.assert_same(flushed, torch.full((40,), -0.0))
+
+
 @every_form
 def test_every_overload_is_atens(name, options):
     x, gradient = torch.randn(2, 5, 7).mT

@@ -227,6 +227,32 @@ def test_nothing_overflows_before_the_result(dtype, queries):
     assert (flash(q * -16, k, v)[0] == v[0, 0, 0]).all()
 
 
+@pytest.mark.parametrize("queries", [1, 20])
+@pytest.mark.parametrize("value", [1e-30, 1e30, 1e38])
+def test_a_faint_key_counts(queries, value):
+    q, k = torch.ones(1, 1, queries, 1), torch.tensor([0, -86.0]).view(1, 1, 2, 1)
+    for v in torch.tensor([[1e-37, value], [value, 1]]).view(2, 1, 1, 2, 1):
+        out, logsumexp = flash(q, k, v)
+        torch.testing.assert_close(out, defined(q, k, v).float(), atol=0, rtol=1e-6)
+        assert (logsumexp == 0).all()
+
+
+@pytest.mark.parametrize("spread", [10, 30, 100])
+def test_peaked_scores_are_as_accurate_as_atens(spread):
+    q, k, v, gradient = torch.randn(4, 1, 2, 200, 32)
+
+    def results(function, dtype):
+        leaves = [own.to(dtype).requires_grad_() for own in (q * spread, k.clone(), v.clone())]
+        out = function(*leaves)
+        return out, *torch.autograd.grad(out, leaves, gradient.to(dtype))
+
+    with taking_all():
+        ours = results(F.scaled_dot_product_attention, torch.float32)
+    theirs = results(F.scaled_dot_product_attention, torch.float32)
+    for own, other, right in zip(ours, theirs, results(defined, torch.float64), strict=True):
+        assert error(own, right) <= 1.5 * error(other, right)
+
+
 @pytest.mark.parametrize("queries", [1, 8])
 def test_a_long_sum_does_not_drift(queries):
     keys = 1 << 20

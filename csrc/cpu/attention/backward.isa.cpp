@@ -62,7 +62,8 @@ MYOPS_OUTLINE void differentiate(const BackwardScratch<L>& own, int64_t keys, in
     for (int64_t at = 0; at < keys * kLength; at += 2 * kLength) {
       V weight[2];
       unroll<2>([&](auto i) MYOPS_LAMBDA {
-        weight[i] = decay(at_most(load<V>(weights + at + i * kLength) - logsumexp, 0));
+        weight[i] =
+            decay<0, kWeightMargin>(at_most(load<V>(weights + at + i * kLength) - logsumexp, 0));
       });
       unroll<2>([&](auto i) MYOPS_LAMBDA {
         const V slope = weight[i] * (load<V>(slopes + at + i * kLength) - inner);

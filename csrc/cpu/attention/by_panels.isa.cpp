@@ -20,7 +20,7 @@ MYOPS_INLINE V weigh_lanes(Grid<L> scores, int64_t keys, L* largest, L* weight) 
   each_key([&](auto i, L* at) MYOPS_LAMBDA { most[i] = max(load<V>(at), most[i]); });
   const V now = max(max(most[0], most[1]), max(most[2], most[3])), factor = decay(before - now);
   each_key([&](auto i, L* at) MYOPS_LAMBDA {
-    const V own = decay(load<V>(at) - now);
+    const V own = lifted_weight(load<V>(at) - now);
     store(at, own);
     sums[i] += own;
   });

@@ -41,7 +41,7 @@ MYOPS_INLINE L weigh_row(L* scores, const View& view, const Query& query, const 
   }
   const L now = largest_lane(most), factor = decay(splat<V>(largest - now))[0];
   for (int64_t key = 0; key < keys; key += kCount<V>)
-    store(scores + key, decay(load<V>(scores + key) - now));
+    store(scores + key, lifted_weight(load<V>(scores + key) - now));
   Chains sums{};
   for (int64_t key = 0; key < keys; key += 4) sums += load<Chains>(scores + key);
   weight = mul_add(weight, factor, (sums[0] + sums[2]) + (sums[1] + sums[3]));

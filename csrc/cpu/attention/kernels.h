@@ -61,6 +61,7 @@ struct Queries {
 };
 
 // A query's sums: its weighted values, then at padded(size) its largest score and its weights' sum.
+// The weights are lifted (panel.h).
 MYOPS_INLINE constexpr int64_t sums_length(int64_t size) {
   return padded(size) + padded(2);
 }

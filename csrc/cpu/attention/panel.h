@@ -15,6 +15,17 @@ namespace myops::MYOPS_ISA {
 template <class L>
 constexpr L kNoScore = Limits<L>::lowest();
 
+// Weights keep this many octaves clear of the subnormals, so that their products with values do
+// too: those would take Intel's processors over 100 cycles each. Forward lifts all weights by as
+// many, which loses none. Backward could not mend an overflow, so it drops the weights under
+// 2^-100.
+constexpr int kWeightMargin = 26;
+
+template <class V>
+MYOPS_INLINE V lifted_weight(V score) {
+  return decay<kWeightMargin, kWeightMargin>(score);
+}
+
 // Hands out pieces of scratch memory. Without any, it only counts.
 class Arena {
  public:

@@ -51,7 +51,7 @@ bool finish(const Queries& queries, const char* results) {
       weights[int{i}] = sums[smaller(first + i, queries.count - 1)][padded(size) + 1];
     });
     const V divisors = weights == 0 ? splat<V>(1) : weights;
-    const V shares = 1 / divisors, logarithms = log(divisors);
+    const V shares = 1 / divisors, logarithms = log(divisors / (1 << kWeightMargin));
     for (int i = 0; i < smaller(kCount<V>, queries.count - first); ++i) {
       Query& query = queries.each[first + i];
       const L* const own = sums[first + i];

@@ -37,12 +37,13 @@ MYOPS_INLINE V times_exp_reduced(V factor, V r) {
 }
 
 // 2^Lift exp(x), or exactly 0 where that is subnormal. It is exactly 2^Lift at 0, and keeps a NaN.
-template <int Lift = 0, class V>
+// With Margin, 0 begins that many octaves above the subnormals.
+template <int Lift = 0, int Margin = 0, class V>
 MYOPS_INLINE V decay(V x) {
-  x = at_least(x, -(kExponentBias<V> + Lift) * FitFor<V>::kLn2[0]);
-  const auto [n, power] = octaves_in<Lift>(x);
+  x = at_least(x, -(kExponentBias<V> + Lift - Margin) * FitFor<V>::kLn2[0]);
+  const auto [n, power] = octaves_in<Lift - Margin>(x);
   const V r = mul_add(n, splat<V>(-kLn2Tail<V>), mul_add(n, splat<V>(-kLn2Head<V>), x));
-  return times_exp_reduced(power, r);
+  return times_exp_reduced(Margin ? power * Lane<V>{1 << Margin} : power, r);
 }
 
 }  // namespace myops::MYOPS_ISA

@@ -137,7 +137,7 @@ template <class V>
 MYOPS_INLINE V minus_unlifted(V x) {
   constexpr Lane<V> kLeast = kLeastNormal<V> / kUnlift<V>;
   const auto bits = bits_of(x + at_least(x, kLeast)) - bits_of(splat<V>(-kLeast));
-  return at_most(bit_cast<V>(bits), -0.0);
+  return min(bit_cast<V>(bits), splat<V>(-0.0));
 }
 
 template <class Gate, class V>
@@ -183,7 +183,10 @@ MYOPS_INLINE auto is_ordinary_for_gelu(V x) {
 
 template <class Gate, class V>
 MYOPS_INLINE V gated_slope(V x) {
-  const V lifted = Gate::slope(at_most(fabs(x), Gate::template kLimit<V>));
+  V lifted = Gate::slope(at_most(fabs(x), Gate::template kLimit<V>));
+  // A subnormal slope counts as zero.
+  if constexpr (Gate::kOftenUnderflows)
+    lifted = fabs(lifted) < kLeastNormal<V> / kUnlift<V> ? V{} : lifted;
   return mul_add(flip_sign(lifted, x), splat<V>(-kUnlift<V>),
                  bit_cast<Ints<V>>(x) < 0 ? V{} : splat<V>(1));
 }
