@@ -31,14 +31,26 @@ def _is_better_fused(ours: OpOverload, node: torch.fx.Node) -> bool:
     return isinstance(source, OpOverload) and catalogue.is_pointwise(source)
 
 
+def _name_of(node: torch.fx.Node) -> str | None:
+    return node.target._opname if isinstance(node.target, OpOverload) else None
+
+
+def _size_of(node: torch.fx.Node) -> str | None:
+    value = node.meta.get("val")
+    return str(value.numel()) if isinstance(value, torch.Tensor) else None
+
+
 def _is_from_gelu(node: torch.fx.Node, steps: int = 8) -> bool:
     """Whether it is a view of gelu's result, whose tail is subnormal, or what dropout leaves."""
     op = node.target
+    if node.op == "placeholder":  # a backward graph has only its size to go by
+        slopes = (own for own in node.graph.nodes if _name_of(own) == "gelu_backward")
+        return any(_size_of(own) == _size_of(node) for own in slopes)
     if not isinstance(op, OpOverload) or steps == 0:
         return False
     if op.is_view or op.overloadpacket in (torch.ops.aten.mul, torch.ops.aten.clone):
         return any(_is_from_gelu(own, steps - 1) for own in node.all_input_nodes)
-    return op._opname == "gelu"
+    return _name_of(node) in ("gelu", "gelu_backward")
 
 
 class _UseOurKernels(custom_graph_pass.CustomGraphPass):
@@ -65,7 +77,8 @@ class _UseOurKernels(custom_graph_pass.CustomGraphPass):
         for theirs, ours in self.replacements.items():
             for node in graph.find_nodes(op="call_function", target=theirs):
                 values = torch.fx.map_arg((node.args, node.kwargs), lambda own: own.meta["val"])
-                subnormals = any(map(_is_from_gelu, node.all_input_nodes))
+                is_product = catalogue.record_of(ours).family == "product"
+                subnormals = is_product and any(map(_is_from_gelu, node.all_input_nodes))
                 if self.takes(ours, *values, subnormals) and not _is_better_fused(ours, node):
                     with graph.inserting_after(node):
                         own = graph.call_function(ours, node.args, node.kwargs)

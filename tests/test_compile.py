@@ -192,6 +192,11 @@ def test_the_backend_keeps_the_tail_of_gelu_from_mkl(monkeypatch):
     code = code_of(lambda x: (nn.functional.gelu(x) @ weight, x @ weight), x)
     assert code.count("= torch.ops.myops.mm") == code.count("extern_kernels.mm(") == 1
 
+    x, weight = torch.randn(1024, 520, requires_grad=True), torch.randn(520, 512).requires_grad_()
+    loss = torch.compile(lambda: (nn.functional.gelu(x) @ weight).sin().sum(), backend="myops")
+    _, (_, backward) = run_and_get_code(lambda: loss().backward())
+    assert backward.count("= torch.ops.myops.mm") == 2
+
 
 def test_the_backend_takes_the_rest_of_a_transformer_at_any_size():
     layer, groups = (

@@ -95,6 +95,8 @@ def test_the_gradient_of_a_layer_norm_of_few_long_rows_is_left(rows, length, is_
     given = [x, x, [length], statistic, statistic, weight, weight, [True] * 3]
     reason = reason_to_leave(ops.native_layer_norm_backward.default, given, device="cpu")
     assert (reason is not None) == is_left
+    frozen = [*given[:-1], [True, False, False]]
+    assert reason_to_leave(ops.native_layer_norm_backward.default, frozen, device="cpu") is None
     forward = [x, [length], weight, weight, 1e-5]
     assert reason_to_leave(ops.native_layer_norm.default, forward, device="cpu") is None
 

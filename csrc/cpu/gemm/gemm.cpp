@@ -113,7 +113,8 @@ const BlockedKernels& blocked_kernels_for(const Product& p) {
 void multiply(const Product& product) {
   PlannedProduct p = plan(product);
   if (p.k == 0) return multiply_small(p);
-  if (!is_small(p)) p.lifted = factor_to_lift(p);
+  // Lifting takes a product from `dot` too, and then changes its order, as its rows' number can.
+  if (std::max(p.m, p.n) >= kLeastLiftedSide && !is_small(p)) p.lifted = factor_to_lift(p);
   if (needs_blocks(p) || has_shallow_terms(p) || p.lifted != Lifted::Neither)
     return multiply_blocked(p, blocked_kernels_for(p));
   if (p.m * p.n * p.batches * p.terms == 1 && !p.is_batch_invariant) {

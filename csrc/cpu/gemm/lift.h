@@ -2,7 +2,7 @@
 //
 // A multiply-add with a subnormal operand takes Intel's processors over 100 cycles. So that factor
 // is lifted by some octaves as it is packed, and the other lowered by as many. Every term stays
-// what it was, and with it every bit of the result.
+// what it was, and with it every bit of the blocked product.
 #pragma once
 
 #include "core/product.h"

@@ -13,8 +13,8 @@ bool shift(char* data, int64_t rows, int64_t row_bytes, int64_t count) {
   const V lifted_least = splat<V>(kLeastNormal<V> * kAllIntegers<V>);
   Bits<V> signs{};  // a sign flips where an exponent wraps
   for (; rows > 0; --rows, data += row_bytes) {
-    for (L *at = reinterpret_cast<L*>(data), *end = at + count; at < end; at += kCount<V>) {
-      const V x = load<V>(at), size = fabs(x);
+    const auto shift_vector = [&](L* at, V x) MYOPS_LAMBDA {
+      const V size = fabs(x);
       const Bits<V> special = bits_of(size) + bits_of(splat<V>(kLeastNormal<V>));
       if constexpr (IsUp) {
         const V lifted = bit_cast<V>(bits_of(size) | bits_of(lifted_least)) - lifted_least;
@@ -24,7 +24,10 @@ bool shift(char* data, int64_t rows, int64_t row_bytes, int64_t count) {
         signs |= size == 0 ? Bits<V>{} : special | (bits_of(size) - bits_of(lifted_least));
         store(at, size == 0 ? x : bit_cast<V>(bits_of(x) - kStep));
       }
-    }
+    };
+    L *at = reinterpret_cast<L*>(data), *const end = at + count;
+    for (; at + kCount<V> <= end; at += kCount<V>) shift_vector(at, load<V>(at));
+    if (at < end) shift_vector(at, load_as<V>(at, end - at));
   }
   return !any(bit_cast<Ints<V>>(signs) < 0);
 }

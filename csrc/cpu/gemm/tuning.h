@@ -98,7 +98,8 @@ constexpr double kWorkPerSampledRun = 1 << 21;
 constexpr int kLeastSampledRuns = 4, kMostSampledRuns = 256;
 // A subnormal costs as much as 250 other elements, and lifting adds about 12%.
 constexpr int64_t kElementsPerSubnormal = 2048;
-constexpr int64_t kShiftedRows = 16;  // whole squares, where packing transposes
+constexpr int64_t kLeastLiftedSide = 16;  // of the result: less would not fill a tile's vector
+constexpr int64_t kShiftedRows = 16;      // whole squares, where packing transposes
 
 // Few rows: where kernels that read B in place stop beating the blocked product
 

@@ -208,10 +208,15 @@ Overload also_for_nested(Overload dense) {
 Reason for_few_long_rows(const CpuCall& call) {
   constexpr int64_t kMostLength = 16 << 10, kLeastRows = 128;
   const bool is_backward = call.arguments[1].isTensor();
-  if (!is_backward || !call.arguments[5].isTensor()) return nullptr;
-  const at::Tensor &mean = call.arguments[3].toTensor(), &weight = call.arguments[5].toTensor();
-  const bool loses = mean.defined() && weight.defined() &&
-                     known_less(kMostLength, weight.sym_numel()) &&
+  if (!is_backward) return nullptr;
+  const at::Tensor& mean = call.arguments[3].toTensor();
+  const Arguments wanted = call.arguments[7].toListRef();
+  const auto is_long = [&](int parameter) {
+    const at::Tensor own = tensor_in(call.arguments[5 + parameter]);
+    return wanted[1 + parameter].toBool() && own.defined() &&
+           known_less(kMostLength, own.sym_numel());
+  };
+  const bool loses = mean.defined() && wanted.size() == 3 && (is_long(0) || is_long(1)) &&
                      known_less(mean.sym_numel(), kLeastRows);
   return loses ? "ATen is faster for so few, long rows" : nullptr;
 }
