@@ -101,6 +101,23 @@ def test_the_gradient_of_a_layer_norm_of_few_long_rows_is_left(rows, length, is_
     assert reason_to_leave(ops.native_layer_norm.default, forward, device="cpu") is None
 
 
+@pytest.mark.parametrize(
+    "shape, dtype, is_left",
+    [
+        ((100, 400), float32, True),
+        ((10, 50_000), float64, True),
+        ((100, 400), bfloat16, False),
+        ((10, 400), float32, False),
+        ((2, 70_000), float32, False),
+        ((9000, 1000), float32, False),
+    ],
+)
+def test_the_gradient_of_softmax_is_left_where_memory_bounds_both(shape, dtype, is_left):
+    given = [empty(*shape, dtype=dtype)] * 2 + [-1, dtype]
+    reason = reason_to_leave(ops._softmax_backward_data.default, given, device="cpu")
+    assert (reason is not None) == is_left
+
+
 def test_mkl_gets_no_factor_that_is_rich_in_subnormals():
     def reason(*given, **options):
         return reason_to_leave(ops.mm.default, given, features=SKYLAKE, device="cpu", **options)

@@ -95,10 +95,13 @@ constexpr RoutedKernel kMasked{
           arguments[2].toOptional<int64_t>().value_or(-1));
     }};
 
-// Where our cost for each bundle, or in softmax's plain backward for each row, is not repaid.
+// Short rows do not repay our cost for each bundle. softmax's plain backward is bound by memory on
+// both sides, so only the wide sums of a long row or the huge pages of a large result speak for
+// ours.
 template <bool HasPlainBackward>
-Reason for_short_rows(const CpuCall& call) {
-  constexpr int64_t kLeastSlab = 16, kLeastBackwardRow = 512, kLeastElements = 16 << 10;
+Reason for_faster_softmax(const CpuCall& call) {
+  constexpr int64_t kLeastSlab = 16, kLeastBackwardRow = 64 << 10, kLeastElements = 16 << 10;
+  constexpr int64_t kLeastHugeResult = 8 << 20;
   const at::Tensor& self = call.arguments[0].toTensor();
   const bool has_second = call.arguments[1].isTensor();
   const c10::IValue& given = call.arguments[has_second ? 2 : 1];
@@ -107,12 +110,13 @@ Reason for_short_rows(const CpuCall& call) {
   const int64_t dim = given.toInt() + (given.toInt() < 0 ? self.dim() : 0);
   if (dim < 0 || dim >= self.dim()) return nullptr;
   const c10::SymInt slab = c10::multiply_integers(self.sym_sizes().slice(dim));
+  if (known_less(self.sym_size(dim), slab))
+    return known_less(slab, kLeastSlab) ? "ATen is faster for such short rows" : nullptr;
   const bool is_plain_backward =
-      HasPlainBackward && has_second && call.arguments[1].toTensor().scalar_type() == at::kFloat;
-  const bool is_short = known_less(self.sym_size(dim), slab)
-                            ? known_less(slab, kLeastSlab)
-                            : is_plain_backward && known_less(slab, kLeastBackwardRow);
-  return is_short ? "ATen is faster for such short rows" : nullptr;
+      HasPlainBackward && has_second && call.arguments[1].toTensor().element_size() >= 4;
+  const bool loses = is_plain_backward && known_less(slab, kLeastBackwardRow) &&
+                     known_less(self.sym_numel(), kLeastHugeResult);
+  return loses ? "ATen is faster at this size" : nullptr;
 }
 
 template <RowFunction Forward, RowFunction Backward>
@@ -132,7 +136,7 @@ Record record(const char* gradient_name) {
                              "", nullptr, "out"},
                             kBackward<Backward>, gradient_name),
        .validation = kAsGoodAsAten,
-       .leaves = for_short_rows<Forward == RowFunction::Softmax>,
+       .leaves = for_faster_softmax<Forward == RowFunction::Softmax>,
        .compiled = Compiled::AsOurs});
 }
 
