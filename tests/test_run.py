@@ -93,7 +93,7 @@ AWKWARD = """
         model(torch.randn(16, 4, 32)).square().mean().backward()
         optimizer.step()
         x = torch.empty(6, 6).normal_(generator=generator)
-        x.mul_(x), x[:, 1].add_(1), x.div_(x[:, :1]), torch.exp(x[0], out=x[1])
+        x.mul_(x), x[:, 1].add_(1), x.div_(x[:, :1]), torch.expm1(x[0], out=x[1])
         torch.addmm(torch.zeros(6), x, x, out=x)
         kept += [x, torch.add(x, 1, out=torch.empty(2)), torch.mv(x, x[0])]
         kept.append(torch.tensor(x._version))
@@ -119,7 +119,7 @@ AWKWARD = """
 
 
 def test_comparing_changes_nothing_for_the_program(run, tmp_path):
-    names = "add,addcdiv,addcmul,addmm,cat,div,exp,lerp,mm,mul,mv,normal,remainder,sigmoid,sin"
+    names = "add,addcdiv,addcmul,addmm,cat,div,expm1,lerp,mm,mul,mv,normal,remainder,sigmoid,sin"
     plain, compared = (
         run(AWKWARD, "--include", names, *flags, "--json", f"{len(flags)}.json", "program.py")
         for flags in ([], ["--compare"])
@@ -132,7 +132,9 @@ def test_comparing_changes_nothing_for_the_program(run, tmp_path):
     covered = by_operator(summary["comparison"]["covered"])
     assert set(covered) == set(names.split(",")) and all(row["trials"] for row in covered.values())
     assert covered["normal"]["largest_difference"] is None
-    assert all(covered[name]["relative_difference"] < 1e-6 for name in ("add", "mul", "cat", "exp"))
+    assert all(
+        covered[name]["relative_difference"] < 1e-6 for name in ("add", "mul", "cat", "expm1")
+    )
     assert "kill the process" in covered["div"]["not_tried"][0]
     assert "Estimated gain" in compared.stderr and "costliest" in compared.stderr
 
