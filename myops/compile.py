@@ -40,16 +40,15 @@ def _size_of(node: torch.fx.Node) -> str | None:
     return str(value.numel()) if isinstance(value, torch.Tensor) else None
 
 
-def _is_from_gelu(node: torch.fx.Node, steps: int = 8) -> bool:
+def _is_from_gelu(node: torch.fx.Node, gelu_sizes: set[str | None], steps: int = 8) -> bool:
     """Whether it is a view of gelu's result, whose tail is subnormal, or what dropout leaves."""
     op = node.target
     if node.op == "placeholder":  # a backward graph has only its size to go by
-        slopes = (own for own in node.graph.nodes if _name_of(own) == "gelu_backward")
-        return any(_size_of(own) == _size_of(node) for own in slopes)
+        return _size_of(node) in gelu_sizes
     if not isinstance(op, OpOverload) or steps == 0:
         return False
     if op.is_view or op.overloadpacket in (torch.ops.aten.mul, torch.ops.aten.clone):
-        return any(_is_from_gelu(own, steps - 1) for own in node.all_input_nodes)
+        return any(_is_from_gelu(own, gelu_sizes, steps - 1) for own in node.all_input_nodes)
     return _name_of(node) in ("gelu", "gelu_backward")
 
 
@@ -74,11 +73,14 @@ class _UseOurKernels(custom_graph_pass.CustomGraphPass):
         )
 
     def __call__(self, graph: torch.fx.Graph) -> None:
+        gelu_sizes = {_size_of(own) for own in graph.nodes if _name_of(own) == "gelu_backward"}
         for theirs, ours in self.replacements.items():
             for node in graph.find_nodes(op="call_function", target=theirs):
                 values = torch.fx.map_arg((node.args, node.kwargs), lambda own: own.meta["val"])
                 is_product = catalogue.record_of(ours).family == "product"
-                subnormals = is_product and any(map(_is_from_gelu, node.all_input_nodes))
+                subnormals = is_product and any(
+                    _is_from_gelu(own, gelu_sizes) for own in node.all_input_nodes
+                )
                 if self.takes(ours, *values, subnormals) and not _is_better_fused(ours, node):
                     with graph.inserting_after(node):
                         own = graph.call_function(ours, node.args, node.kwargs)

@@ -54,14 +54,6 @@ MYOPS_INLINE void score(Grid<L> to, Grid<L> rows, Grid<L> panel, int64_t count, 
   }
 }
 
-// Calls body(feature, count...) for each vector of a row; only the last may have a count.
-template <class V, class Body>
-MYOPS_INLINE void each_vector(int64_t size, Body body) {
-  int64_t at = 0;
-  for (; at + kCount<V> <= size; at += kCount<V>) body(at);
-  if (at < size) body(at, size - at);
-}
-
 // Copies rows of keys or values, wide and padded with zeros.
 template <class T, class L>
 MYOPS_OUTLINE void stage_rows(Grid<L> to, const char* from, int64_t row_stride, int64_t rows,

@@ -11,8 +11,8 @@ namespace {
 
 constexpr int64_t kRunElements = 16;  // a cache line of float32
 
-// The fractions of i times these fill a cube evenly: the powers of 1 / 1.2207, a root of x^4 - x
-// - 1.
+// Multiples of these fractions of 2^32 fill a cube evenly. They are the powers of 1 / x, where
+// x^4 = x + 1.
 constexpr uint32_t kStrides[] = {0xd1b54a33, 0xabc98389, 0x8cb92ba7};
 
 // Of `runs` runs, spread over a stack of matrices.

@@ -1,5 +1,5 @@
 #include "cpu/gemm/lift.h"
-#include "math/simd/floating.h"
+#include "math/simd/partial.h"
 
 namespace myops::MYOPS_ISA {
 namespace {
@@ -13,8 +13,9 @@ bool shift(char* data, int64_t rows, int64_t row_bytes, int64_t count) {
   const V lifted_least = splat<V>(kLeastNormal<V> * kAllIntegers<V>);
   Bits<V> signs{};  // a sign flips where an exponent wraps
   for (; rows > 0; --rows, data += row_bytes) {
-    const auto shift_vector = [&](L* at, V x) MYOPS_LAMBDA {
-      const V size = fabs(x);
+    each_vector<V>(count, [&](int64_t first, auto... lanes) MYOPS_LAMBDA {
+      L* const at = as<L>(data) + first;
+      const V x = load_as<V>(at, lanes...), size = fabs(x);
       const Bits<V> special = bits_of(size) + bits_of(splat<V>(kLeastNormal<V>));
       if constexpr (IsUp) {
         const V lifted = bit_cast<V>(bits_of(size) | bits_of(lifted_least)) - lifted_least;
@@ -24,10 +25,7 @@ bool shift(char* data, int64_t rows, int64_t row_bytes, int64_t count) {
         signs |= size == 0 ? Bits<V>{} : special | (bits_of(size) - bits_of(lifted_least));
         store(at, size == 0 ? x : bit_cast<V>(bits_of(x) - kStep));
       }
-    };
-    L *at = reinterpret_cast<L*>(data), *const end = at + count;
-    for (; at + kCount<V> <= end; at += kCount<V>) shift_vector(at, load<V>(at));
-    if (at < end) shift_vector(at, load_as<V>(at, end - at));
+    });
   }
   return !any(bit_cast<Ints<V>>(signs) < 0);
 }

@@ -26,6 +26,14 @@ MYOPS_INLINE V lane_numbers() {
   return lane_numbers<V>(std::make_integer_sequence<int, kCount<V>>{});
 }
 
+// Calls body(at, count...) for each vector of a row; only the last may have a count.
+template <class V, class Body>
+MYOPS_INLINE void each_vector(int64_t size, Body body) {
+  int64_t at = 0;
+  for (; at + kCount<V> <= size; at += kCount<V>) body(at);
+  if (at < size) body(at, size - at);
+}
+
 // load_as, in one shuffle for bfloat16 where there is a register to spare for its pattern.
 template <class V, class T>
 MYOPS_INLINE V load_widened(const T* from) {
