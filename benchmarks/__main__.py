@@ -16,6 +16,7 @@ SUITES = (
     *DEFAULT,
     "packed",
     "attention",
+    "convolution",
     "rows",
     "switch",
     "models",

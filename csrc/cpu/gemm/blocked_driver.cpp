@@ -2,6 +2,8 @@
 // nothing and never wait. Within it, a slice of B stays in L2 while the rows of a block of A pass
 // by. The tiles prefetch the next slice, which is then packed unless it is a weight's.
 #include <algorithm>
+#include <utility>
+#include <vector>
 
 #include "cpu/gemm/blocking.h"
 #include "cpu/scratch.h"
@@ -14,7 +16,7 @@ constexpr int kPairBytes = 2 * kLineBytes;
 class BlockTask {
  public:
   BlockTask(const PlannedProduct& p, const BlockedKernels& kernels, const Blocking& blocking,
-            int64_t batch, int64_t row, int64_t col, char* scratch)
+            int64_t batch, int64_t row, int64_t col, char* scratch, bool has_b)
       : p_(p),
         kernels_(kernels),
         blocking_(blocking),
@@ -25,7 +27,8 @@ class BlockTask {
         cols_(std::min(blocking.cols, p.n - col)),
         tiles_(ceil_div(rows_, kernels.tile_rows) * blocking.slice_panels),
         sum_row_bytes_(kernels.tile_cols * p.sum_bytes),
-        needs_no_finish_(p.needs_no_finish() && !blocking.carries) {
+        needs_no_finish_(p.needs_no_finish() && !blocking.carries),
+        has_b_(has_b) {
     b_ = scratch;
     next_b_ = b_ + (blocking.packs_ahead ? slice_bytes(kernels, blocking) : 0);
     a_ = next_b_ + slice_bytes(kernels, blocking);
@@ -68,10 +71,13 @@ class BlockTask {
     int64_t b_stride;
     int64_t col;  // of the result
     int cols;
+    std::optional<int64_t> offset =
+        {};  // of `col` in a row of the result, unless the panel is split
   };
 
   static int64_t slice_bytes(const BlockedKernels& kernels, const Blocking& blocking) {
-    return blocking.slice_panels * blocking.slice_depth * kernels.b_bytes;
+    return blocking.holds_b ? blocking.cols / kernels.tile_cols * blocking.depth * kernels.b_bytes
+                            : blocking.slice_panels * blocking.slice_depth * kernels.b_bytes;
   }
 
   // A panel's sums are followed by its carried totals.
@@ -103,6 +109,9 @@ class BlockTask {
       const int64_t rows = std::min(step, rows_ - row);
       char* const to = a_ + row * blocking_.a_row_bytes;
       each_term(first_, depth, [&](int64_t done, int64_t batch, int64_t k, int count) {
+        if (p_.unfolded_a)
+          return p_.unfolded_a->pack(to, blocking_.a_row_bytes, batch, {row_ + row, rows},
+                                     {k, count});
         kernels_.pack_a(to + done * kernels_.a_bytes, blocking_.a_row_bytes,
                         p_.a.from(batch, row_ + row, k), rows, count);
       });
@@ -118,8 +127,12 @@ class BlockTask {
   int prepare_slice(int64_t at, int64_t col, int64_t end, Panel* panels) {
     int count = 0;
     for (int64_t own = col; own < end; own += kernels_.tile_cols, ++count) {
-      char* const room = b_ + count * blocking_.slice_depth * kernels_.b_bytes;
+      const int64_t steps_before = blocking_.holds_b
+                                       ? own / kernels_.tile_cols * blocking_.depth + at
+                                       : count * blocking_.slice_depth;
+      char* const room = b_ + steps_before * kernels_.b_bytes;
       panels[count] = prepare(at, col_ + own, room);
+      panels[count].offset = offset_of(panels[count]);
       if (is_shifted_ &&
           !shift_for(Lifted::B)(room, count_at(at), sum_row_bytes_, panels[count].cols)) {
         packed_depth_ = 0;
@@ -129,6 +142,13 @@ class BlockTask {
     }
     packed_depth_ = 0;
     return count;
+  }
+
+  std::optional<int64_t> offset_of(const Panel& panel) const {
+    if (!p_.placement) return panel.col * p_.out.col_stride;
+    if (p_.placement->is_of_rows) return {};
+    const PlaceCounter place(p_.placement->axes, panel.col);
+    return place.left_in_line() < panel.cols ? std::nullopt : std::optional(place.offset);
   }
 
   Slice slice_after(int64_t at, int64_t col) const {
@@ -154,6 +174,7 @@ class BlockTask {
 
   // What to fetch while the slice at (at, col) is multiplied.
   Prefetch lines_after(int64_t at, int64_t col) const {
+    if (has_b_) return at == 0 && col == 0 ? lines_of_next_a() : Prefetch{};
     if (!blocking_.prefetches_b) return {};
     if (blocking_.is_one_stream) {
       Prefetch own = lines_of_weight(at, col_ + col, 1);
@@ -167,7 +188,30 @@ class BlockTask {
                      : lines_of_b(next.at, from);
   }
 
+  Prefetch lines_of(const Unfolded::Footprint& runs) const {
+    if (runs.runs == 0) return {};
+    if (runs.bytes >= runs.run_stride)
+      return walk(runs.first, ceil_div(runs.runs * runs.run_stride, kPairBytes) + 1, kPairBytes, 1,
+                  0);
+    return walk(runs.first, ceil_div(runs.bytes + kLineBytes / 2, kPairBytes), kPairBytes,
+                runs.runs, runs.run_stride);
+  }
+
+  // The tiles themselves fetch the rows of an A that is read in place.
+  Prefetch lines_of_next_a() const {
+    const Range next{row_ + rows_, std::min(rows_, p_.m - row_ - rows_)};
+    if (p_.unfolded_a) return lines_of(p_.unfolded_a->footprint(batch_, next, {0, p_.k}));
+    if (blocking_.a_in_place || p_.a.col_stride != 1) return {};
+    const int64_t size = element_size(p_.a.dtype);
+    return lines_of(
+        {p_.a.from(batch_, next.first, 0).data, p_.k * size, next.count, p_.a.row_stride * size});
+  }
+
   Prefetch lines_of_b(int64_t at, int64_t col) const {
+    if (p_.unfolded_b) {
+      return lines_of(p_.unfolded_b->footprint(batch_, {at, count_at(at)},
+                                               {col, std::min(blocking_.slice_cols, p_.n - col)}));
+    }
     const Matrices& factor = p_.b;
     const bool along_cols = factor.col_stride == 1;
     if (!along_cols && factor.row_stride != 1) return {};
@@ -213,6 +257,11 @@ class BlockTask {
   Panel prepare(int64_t at, int64_t col, char* room) const {
     const int count = count_at(at), cols = std::min<int64_t>(kernels_.tile_cols, p_.n - col);
     Panel panel{kernels_.tile, room, sum_row_bytes_, col, cols};
+    if (has_b_ && !blocking_.b_in_place) return panel;
+    if (p_.unfolded_b) {
+      p_.unfolded_b->pack(room, sum_row_bytes_, batch_, {at, count}, {col, cols});
+      return panel;
+    }
     if (p_.weight) {
       const Matrices own = slice_of_weight(at, col);
       if (!blocking_.b_in_place) {
@@ -246,10 +295,10 @@ class BlockTask {
 
   bool is_whole_vectors(int cols) const { return (cols & (kernels_.vector_cols - 1)) == 0; }
 
-  void prefetch_rows(const Matrices& matrices, int64_t row, int64_t col, int rows, int cols) const {
-    if (matrices.col_stride != 1) return;
-    const int64_t size = element_size(matrices.dtype);
-    const char* first = matrices.from(batch_, row, col).data;
+  void prefetch_rows(const Matrices& matrices, int64_t row, const Panel& panel, int rows) const {
+    if (matrices.col_stride != 1 || !panel.offset) return;
+    const int64_t size = element_size(matrices.dtype), cols = panel.cols;
+    const char* first = matrices.from(batch_, row, *panel.offset).data;
     for (int r = 0; r < rows; ++r) {
       for (int64_t byte = 0; byte < cols * size; byte += kLineBytes)
         __builtin_prefetch(first + r * matrices.row_stride * size + byte, 1);
@@ -293,16 +342,16 @@ class BlockTask {
         const Panel& panel = panels[i];
         char* const own = panel_sums + row * dense;
         TileSums sums{in_segment == 0 ? nullptr : own, own, sum_row_bytes_, nullptr, bias_stride};
-        const bool is_direct =
-            is_last && !is_abreast && needs_no_finish_ && is_whole_vectors(panel.cols);
+        const bool is_direct = is_last && !is_abreast && needs_no_finish_ &&
+                               is_whole_vectors(panel.cols) && panel.offset;
         if (is_direct) {
-          sums.to = out + row * out_stride + panel.col * size;
+          sums.to = out + row * out_stride + *panel.offset * size;
           sums.to_stride = out_stride;
           if (has_bias) sums.bias = bias + row * bias_stride + panel.col * size;
         } else if (is_last) {
-          prefetch_rows(p_.out, row_ + row, panel.col, rows, panel.cols);
+          prefetch_rows(p_.out, row_ + row, panel, rows);
           if (p_.fusion && p_.fusion->residual.data)
-            prefetch_rows(p_.fusion->residual, row_ + row, panel.col, rows, panel.cols);
+            prefetch_rows(p_.fusion->residual, row_ + row, panel, rows);
         }
         if (!is_abreast)
           panel.tile(rows, panel.cols, count, {a, panel.b, a_stride, panel.b_stride}, sums, next);
@@ -326,6 +375,7 @@ class BlockTask {
   const uint32_t tiles_;  // of a slice
   const int64_t sum_row_bytes_;
   const bool needs_no_finish_;
+  const bool has_b_;  // all of it, packed by this worker's last task
   char *a_, *b_, *next_b_, *sums_;
   int packed_depth_ = 0;          // of the next slice
   int64_t first_ = 0, last_ = 0;  // the depths of the block of A
@@ -341,11 +391,23 @@ void multiply_blocked(const PlannedProduct& p, const BlockedKernels& kernels) {
   const int64_t row_blocks = ceil_div(p.m, blocking.rows),
                 col_blocks = ceil_div(p.n, blocking.cols);
   const Scratch scratch(threads, BlockTask::scratch_bytes(p, kernels, blocking));
-  parallel_tasks(p.batches * row_blocks * col_blocks, threads, [&](int64_t task, int worker) {
+  const int64_t tasks = p.batches * row_blocks * col_blocks;
+  const auto run = [&](int64_t task, int worker, bool has_b) {
     BlockTask(p, kernels, blocking, task / row_blocks / col_blocks,
               task % row_blocks * blocking.rows, task / row_blocks % col_blocks * blocking.cols,
-              scratch.of(worker))
+              scratch.of(worker), has_b)
         .run();
+  };
+  if (!blocking.holds_b)
+    return parallel_tasks(tasks, threads,
+                          [&](int64_t task, int worker) { run(task, worker, false); });
+  // A worker takes a series of these small tasks, so that each finds its input fetched.
+  const int64_t series = ceil_div(tasks, threads * tuning::kTasksPerThread);
+  std::vector<int64_t> held_batches(threads, -1);
+  parallel_tasks(ceil_div(tasks, series), threads, [&](int64_t index, int worker) {
+    for (int64_t task = index * series; task < std::min(tasks, (index + 1) * series); ++task)
+      run(task, worker,
+          std::exchange(held_batches[worker], task / row_blocks) == task / row_blocks);
   });
 }
 

@@ -29,18 +29,29 @@ Blocking::Blocking(const PlannedProduct& p, const BlockedKernels& kernels, int t
   } else if (most_slice_depth > slice_depth) {
     slice_depth = round_up(ceil_div(depth, ceil_div(depth, most_slice_depth)), slice_depth);
   }
+  holds_b = p.may_hold_b && !lifts && p.m > tuning::kLeastBlockRows &&
+            round_up(p.n, kernels.tile_cols) * depth * p.sum_bytes <= tuning::held_b_bytes();
   cut_into_tasks(p, kernels, threads);
   // The spare line takes a row's padding, and an odd count spreads rows over the cache's sets.
   const int64_t lines = ceil_div(std::min(block_depth, depth) * kernels.a_bytes, kLineBytes) + 1;
   a_row_bytes = (lines | 1) * kLineBytes;
   choose_what_to_pack(p, kernels);
   if (p.weight) b_in_place = is_prepacked;
-  packs_ahead = !p.weight && !b_in_place && p.b.col_stride == 1 && p.terms == 1;
+  packs_ahead = !p.weight && !b_in_place && !holds_b && p.b.col_stride == 1 && p.terms == 1;
   prefetches_b =
       p.weight ? !is_one_stream || tuning::stream_lead_bytes() > 0 : !(b_in_place && b_is_compact);
 }
 
 void Blocking::cut_into_tasks(const PlannedProduct& p, const BlockedKernels& kernels, int threads) {
+  if (holds_b) {
+    const int64_t tiles =
+        tuning::kBlockBytesBesideHeldB / (kernels.tile_rows * std::max(depth, p.n) * p.sum_bytes);
+    rows =
+        std::clamp<int64_t>(tiles, tuning::kLeastTilesBesideHeldB, tuning::kMostTilesBesideHeldB) *
+        kernels.tile_rows;
+    cols = round_up(p.n, slice_cols), block_depth = round_up(depth, slice_depth);
+    return;
+  }
   const int64_t block_values = tuning::kBlockBytes / kernels.a_bytes;
   const int64_t most_rows =
       std::min(std::max<int64_t>(block_values / std::min(slice_depth, depth), kernels.tile_rows),
@@ -84,8 +95,8 @@ void Blocking::choose_what_to_pack(const PlannedProduct& p, const BlockedKernels
                               kernels.tile_cols * size >= tuning::kLeastStepBytesInPlace;
   const bool b_crowds_l1 =
       tuning::keeps_slice_in_l1(p.m) && p.b.row_stride * size % (2 * tuning::kSliceRowBytes) == 0;
-  b_in_place =
-      can_skip_packing && p.b.col_stride == 1 && (b_is_compact || (is_seldom_read && !b_crowds_l1));
+  b_in_place = can_skip_packing && !holds_b && p.b.col_stride == 1 &&
+               (b_is_compact || (is_seldom_read && !b_crowds_l1));
 }
 
 }  // namespace myops::cpu

@@ -4,6 +4,7 @@
 #include "core/arithmetic.h"
 #include "cpu/gemm/kernels.h"
 #include "cpu/gemm/lift.h"
+#include "cpu/gemm/patches.h"
 #include "cpu/gemm/tuning.h"
 #include "cpu/parallel.h"
 
@@ -21,6 +22,11 @@ struct Fusion {
   Matrices residual;          // may have no data
 };
 
+// Where the places of a convolution lie in its result and its residual, if no stride can say that.
+struct Placement : Lattice {
+  bool is_of_rows;  // or else of the columns; the matrices' stride there is that along a line
+};
+
 // A product whose B is not conjugated, with the kernels for its dtypes.
 struct PlannedProduct : Product {
   Scaling scaling;
@@ -29,6 +35,10 @@ struct PlannedProduct : Product {
   const PackedWeight* weight = nullptr;  // in place of B
   const Fusion* fusion = nullptr;
   Lifted lifted = Lifted::Neither;  // by the blocked product
+  // For convolutions, which only the blocked product serves. A factor that is unfolded has no data.
+  const Unfolded *unfolded_a = nullptr, *unfolded_b = nullptr;
+  const Placement* placement = nullptr;
+  bool may_hold_b = false;  // from one task to the next
 
   PlannedProduct(const Product& product, bool conj_sums)
       : Product(product),
@@ -39,16 +49,14 @@ struct PlannedProduct : Product {
   // Writes rows x cols of the result from their sums, which it may change.
   void finish(int64_t batch, int64_t row, int64_t col, char* sums, int64_t sums_stride,
               int64_t rows, int64_t cols) const {
-    const Matrices to = out.from(batch, row, col), added = self.from(batch, row, col);
-    if (!fusion) return finish_kernel(scaling, to, added, sums, sums_stride, rows, cols);
-    const Matrices tile{sums, computed(out.dtype), false, 0, sums_stride, 1};
-    if (fusion->add_bias) fusion->add_bias(scaling, tile, added, sums, sums_stride, rows, cols);
-    if (fusion->activate) fusion->activate(sums, rows * sums_stride);
-    const bool has_residual = fusion->residual.data != nullptr;
-    finish_kernel({kOne, has_residual ? kOne : Number{}, false}, to,
-                  has_residual ? fusion->residual.from(batch, row, col) : to, sums, sums_stride,
+    if (fusion || placement)
+      return finish_in_steps(batch, {row, rows}, {col, cols}, sums, sums_stride);
+    finish_kernel(scaling, out.from(batch, row, col), self.from(batch, row, col), sums, sums_stride,
                   rows, cols);
   }
+
+  // Sets `fusion` to `room` if anything follows the bias, which is `self`.
+  void fuse(Fusion& room, Activation activation, const Matrices& residual);
 
   // Whether the wide sums, plus rows of self if beta is 1, already are the result.
   bool needs_no_finish() const {
@@ -66,6 +74,10 @@ struct PlannedProduct : Product {
     const double work = depth * results + tuning::kWorkPerElement * (depth * (m + n) + results);
     return threads_for(work * batches * sum_bytes, tuning::kWorkPerThread);
   }
+
+ private:
+  void finish_in_steps(int64_t batch, Range rows, Range cols, char* sums,
+                       int64_t sums_stride) const;
 };
 
 void multiply_blocked(const PlannedProduct& p, const BlockedKernels& kernels);

@@ -1,5 +1,5 @@
 // The epilogue: scales wide sums, adds the broadcast self and rounds once.
-#include "cpu/gemm/wide.h"
+#include "cpu/gemm/pack.h"
 
 namespace myops::MYOPS_ISA {
 namespace {
@@ -58,19 +58,76 @@ void finish_rows(const Scaling& e, const Matrices& out, const Matrices& self, co
   }
 }
 
+constexpr int64_t kTurnedSide = 64;  // a block of that many squared sums fits the stack and L1
+
+// Columns that are contiguous in out, and contiguous or constant in self.
+template <class Out, class Self, class L>
+void finish_columns(const Scaling& e, const Matrices& out, const Matrices& self, const L* sums,
+                    int64_t sums_stride, int64_t rows, int64_t cols) {
+  alignas(kLineBytes) L turned[kTurnedSide * kTurnedSide];
+  for (int64_t col = 0; col < cols; col += kTurnedSide) {
+    for (int64_t row = 0; row < rows; row += kTurnedSide) {
+      const int64_t height = smaller(kTurnedSide, rows - row),
+                    width = smaller(kTurnedSide, cols - col);
+      widen_transposed<L, L>(turned, kTurnedSide,
+                             reinterpret_cast<const char*>(sums + row * sums_stride + col),
+                             sums_stride * sizeof(L), width, height);
+      finish_rows<Out, Self, L>(e, out.from(0, row, col).transposed(),
+                                self.from(0, row, col).transposed(), turned, kTurnedSide, width,
+                                height);
+    }
+  }
+}
+
+// As finish_rows, but for any strides in out.
+template <class Out, class Self, class L>
+void finish_scattered(const Scaling& e, const Matrices& out, const Matrices& self, const L* sums,
+                      int64_t sums_stride, int64_t rows, int64_t cols) {
+  alignas(kLineBytes) Out dense[kTurnedSide * kTurnedSide];
+  const Matrices room{reinterpret_cast<char*>(dense), out.dtype, false, 0, kTurnedSide, 1};
+  const int64_t step = out.col_stride;
+  for (int64_t col = 0; col < cols; col += kTurnedSide) {
+    for (int64_t row = 0; row < rows; row += kTurnedSide) {
+      const int64_t height = smaller(kTurnedSide, rows - row),
+                    width = smaller(kTurnedSide, cols - col);
+      finish_rows<Out, Self, L>(e, room, self.from(0, row, col), sums + row * sums_stride + col,
+                                sums_stride, height, width);
+      for (int64_t i = 0; i < height; ++i) {
+        Out* const to = &out.at<Out>(0, row + i, col);
+#pragma GCC unroll 4
+        for (int64_t j = 0; j < width; ++j) to[j * step] = dense[i * kTurnedSide + j];
+      }
+    }
+  }
+}
+
 template <class Out, class Self, class Sum = WideLane<Out>>
 void finish(const Scaling& e, const Matrices& out, const Matrices& self, const void* wide_sums,
             int64_t sums_stride, int64_t rows, int64_t cols) {
   using L = WideLane<Out>;
   const Sum* sums = static_cast<const Sum*>(wide_sums);
-  bool by_rows = out.col_stride == 1 && (e.beta.is_zero() || self.col_stride == 1 ||
-                                         (self.col_stride == 0 && !kIsComplex<Out>));
+  bool has_plain_scaling = true;
   if constexpr (std::is_same_v<L, float>)
-    by_rows = by_rows && e.alpha.fits_float() && e.beta.fits_float();
+    has_plain_scaling = e.alpha.fits_float() && e.beta.fits_float();
   if constexpr (kIsComplex<Out>) {
-    by_rows = by_rows && e.alpha.im == 0 && e.beta.im == 0 && !e.conj_sums && !self.conj;
+    has_plain_scaling &= e.alpha.im == 0 && e.beta.im == 0 && !e.conj_sums && !self.conj;
   }
-  const auto run = by_rows ? finish_rows<Out, Self, Sum> : finish_elements<Out, Self, Sum>;
+  const auto reads_self_along = [&](int64_t stride) {
+    return has_plain_scaling &&
+           (e.beta.is_zero() || stride == 1 || (stride == 0 && !kIsComplex<Out>));
+  };
+  auto run = finish_elements<Out, Self, Sum>;
+  if (out.col_stride == 1 && reads_self_along(self.col_stride)) {
+    run = finish_rows<Out, Self, Sum>;
+  } else if constexpr (std::is_floating_point_v<L> && !kIsComplex<Out>) {
+    constexpr int64_t kLeastSide = 3;  // below it, vectors would be nearly empty
+    if (out.row_stride == 1 && smaller(rows, cols) >= kLeastSide &&
+        reads_self_along(self.row_stride)) {
+      run = finish_columns<Out, Self, L>;
+    } else if (cols >= kLeastSide && reads_self_along(self.col_stride)) {
+      run = finish_scattered<Out, Self, L>;
+    }
+  }
   run(e, out, self, sums, sums_stride, rows, cols);
 }
 

@@ -45,6 +45,11 @@ int64_t count_subnormals(Matrices stack, int64_t count, int64_t rows, int64_t co
 
 Lifted factor_to_lift(const Product& p) {
   const int64_t count = p.batches * p.terms;
+  return factor_to_lift(p, {p.a, count, p.m, p.k}, {p.b, count, p.k, p.n});
+}
+
+Lifted factor_to_lift(const Product& p, const Sampled& a, const Sampled& b) {
+  const int64_t count = p.batches * p.terms;
   const double work = (static_cast<double>(p.m) + tuning::kWorkPerElement) *
                       (p.n + tuning::kWorkPerElement) * p.k * count;
   const int runs = std::min<double>(work / tuning::kWorkPerSampledRun, tuning::kMostSampledRuns);
@@ -57,11 +62,11 @@ Lifted factor_to_lift(const Product& p) {
       !is_slow_on_subnormals() || FlushMode::is_on()) {
     return Lifted::Neither;
   }
-  const auto is_rich = [&](const Matrices& factor, int64_t rows, int64_t cols) {
-    return factor.data && count_in(factor, count, rows, cols, runs) >
-                              1 + runs * kRunElements / tuning::kElementsPerSubnormal;
+  const auto is_rich = [&](const Sampled& own) {
+    return own.stack.data && count_in(own.stack, own.count, own.rows, own.cols, runs) >
+                                 1 + runs * kRunElements / tuning::kElementsPerSubnormal;
   };
-  return is_rich(p.a, p.m, p.k) ? Lifted::A : is_rich(p.b, p.k, p.n) ? Lifted::B : Lifted::Neither;
+  return is_rich(a) ? Lifted::A : is_rich(b) ? Lifted::B : Lifted::Neither;
 }
 
 }  // namespace myops::cpu

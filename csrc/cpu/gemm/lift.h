@@ -23,5 +23,12 @@ namespace cpu {
 // Judges by a sample, which is small beside the product. A factor may have no data.
 Lifted factor_to_lift(const Product& product);
 
+// The same, where other matrices hold the factors' values.
+struct Sampled {
+  Matrices stack;
+  int64_t count, rows, cols;
+};
+Lifted factor_to_lift(const Product& product, const Sampled& a, const Sampled& b);
+
 }  // namespace cpu
 }  // namespace myops

@@ -122,10 +122,8 @@ void multiply(const PackedLinear& job) {
   PlannedProduct p(product, /*conj_sums=*/false);
   p.weight = &job.weight;
   p.lifted = factor_to_lift(p);
-  const Fusion fusion{
-      has_bias ? MYOPS_FOR_THIS_CPU(finish_kernel)(computed(dtype), dtype) : nullptr,
-      MYOPS_FOR_THIS_CPU(activation_kernel)(job.activation, computed(dtype)), job.residual};
-  if (fusion.activate || job.residual.data) p.fusion = &fusion;
+  Fusion fusion;
+  p.fuse(fusion, job.activation, job.residual);
   p.k == 0 ? multiply_small(p) : multiply_blocked(p, *kernels_reading(job.weight));
 }
 

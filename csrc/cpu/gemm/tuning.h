@@ -83,6 +83,14 @@ MYOPS_INLINE int weight_streams() {
   return prefetches_across_pages() ? 1 : 4;
 }
 
+// A convolution's weight that takes this much of L2 is packed once for each thread. Its input is
+// then unfolded in blocks that are still near when they are read, and that repay starting a task.
+MYOPS_INLINE int64_t held_b_bytes() {
+  return cache_bytes(2) / 2;
+}
+constexpr int64_t kBlockBytesBesideHeldB = 64 << 10;
+constexpr int64_t kLeastTilesBesideHeldB = 4, kMostTilesBesideHeldB = 32;
+
 // Threads
 
 // Reading a factor's element or writing a result's costs about as much as this many multiply-adds.

@@ -26,6 +26,11 @@ MYOPS_INLINE V lane_numbers() {
   return lane_numbers<V>(std::make_integer_sequence<int, kCount<V>>{});
 }
 
+// Of two vectors joined, for `shuffle`.
+struct EvenLanes {
+  static constexpr int source(int i, int) { return 2 * i; }
+};
+
 // Calls body(at, count...) for each vector of a row; only the last may have a count.
 template <class V, class Body>
 MYOPS_INLINE void each_vector(int64_t size, Body body) {

@@ -14,6 +14,8 @@ const char* name_of(Family family) {
     case Family::Packed: return "packed";
     case Family::Rows: return "rows";
     case Family::Attention: return "attention";
+    case Family::Convolution: return "convolution";
+    case Family::Pooling: return "pooling";
     case Family::Filling: return "filling";
     case Family::Random: return "random";
     case Family::Joining: return "joining";

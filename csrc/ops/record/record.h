@@ -29,6 +29,8 @@ enum class Family {
   Packed,
   Rows,
   Attention,
+  Convolution,
+  Pooling,
   Filling,
   Random,
   Joining,

@@ -1,8 +1,11 @@
 // What the operators of the rows engine share.
 #pragma once
 
+#include <ATen/OpMathType.h>
+
 #include "core/rows.h"
 #include "ops/common/memory.h"
+#include "ops/common/strides.h"
 #include "ops/record/routed.h"
 
 namespace myops::rows {
@@ -27,6 +30,31 @@ inline RowJob job_for(RowFunction function, const at::Tensor& like, int64_t firs
   job.length = product_of(sizes.slice(first, last - first));
   job.inner = product_of(sizes.slice(last));
   return job;
+}
+
+// Checks a norm's parameters, and gives their dtype, which the statistics have too.
+inline at::ScalarType parameter_type(const char* name, const at::Tensor& input,
+                                     Arguments parameters, c10::SymIntArrayRef sizes) {
+  const at::ScalarType own = input.scalar_type();
+  check_float(name, own);
+  std::optional<at::ScalarType> type;
+  each_tensor(parameters, [&](const at::Tensor& parameter) {
+    MYOPS_CHECK(name, expect_equal(parameter.sym_sizes(), sizes),
+                "Expected weight and bias of shape ", sizes, ", but got ", parameter.sym_sizes());
+    const at::ScalarType given = parameter.scalar_type();
+    MYOPS_CHECK(
+        name, given == type.value_or(given) && (given == own || given == at::toOpMathType(own)),
+        "mixed dtype (CPU): a parameter of dtype ", given, " does not suit an input of ", own);
+    type = given;
+  });
+  return type.value_or(own);
+}
+
+inline Layout dense_in_format(const char* name, const at::Tensor& input, at::MemoryFormat format) {
+  Layout layout = dense_like(input);
+  const auto strides = strides_in_format(name, input.sym_sizes(), format);
+  layout.strides.assign(strides.begin(), strides.end());
+  return layout;
 }
 
 }  // namespace myops::rows

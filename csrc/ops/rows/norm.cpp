@@ -1,35 +1,14 @@
 // layer_norm and its gradients, RMSNorm and group_norm.
-#include <ATen/OpMathType.h>
-
 #include "cpu/rows/rows.h"
 #include "ops/common/allocation.h"
 #include "ops/common/map_job.h"
 #include "ops/common/nested.h"
-#include "ops/common/strides.h"
 #include "ops/rows/family.h"
 
 namespace myops::rows {
 namespace {
 
 constexpr const char *kLayer = "layer_norm", *kRms = "rms_norm", *kGroup = "group_norm";
-
-// Checks the weight and the bias, and gives their dtype, which the statistics have too.
-at::ScalarType parameter_type(const char* name, const at::Tensor& input, Arguments parameters,
-                              c10::SymIntArrayRef sizes) {
-  const at::ScalarType own = input.scalar_type();
-  check_float(name, own);
-  std::optional<at::ScalarType> type;
-  each_tensor(parameters, [&](const at::Tensor& parameter) {
-    MYOPS_CHECK(name, expect_equal(parameter.sym_sizes(), sizes),
-                "Expected weight and bias of shape ", sizes, ", but got ", parameter.sym_sizes());
-    const at::ScalarType given = parameter.scalar_type();
-    MYOPS_CHECK(
-        name, given == type.value_or(given) && (given == own || given == at::toOpMathType(own)),
-        "mixed dtype (CPU): a parameter of dtype ", given, " does not suit an input of ", own);
-    type = given;
-  });
-  return type.value_or(own);
-}
 
 // The layout of a statistic, for rows that have the last dimensions.
 Layout accept_rows(const char* name, const at::Tensor& input, const c10::IValue& normalized,
@@ -123,20 +102,13 @@ void layer_norm_backward(Arguments arguments, Tensors results) {
   cpu::map_rows(job);
 }
 
-Layout in_suggested_format(const char* name, const at::Tensor& input) {
-  Layout layout = dense_like(input);
-  const auto strides = strides_in_format(name, input.sym_sizes(), input.suggest_memory_format());
-  layout.strides.assign(strides.begin(), strides.end());
-  return layout;
-}
-
 Layouts accept_rms(Arguments arguments) {
   const at::Tensor& input = arguments[0].toTensor();
   const Layout statistic = accept_rows(kRms, input, arguments[1], arguments.slice(2, 1));
   MYOPS_REFUSE_UNLESS(Error, "ATen warns about the weight's dtype", kRms,
                       statistic.type == input.scalar_type(),
                       "the weight must have the input's dtype");
-  return {in_suggested_format(kRms, input)};
+  return {dense_in_format(kRms, input, input.suggest_memory_format())};
 }
 
 void rms_norm(Arguments arguments, Tensors results) {
@@ -169,7 +141,7 @@ Layouts accept_group(Arguments arguments) {
               "N, C and HxW are ", c10::SymIntArrayRef(given), ", but the input has size ", sizes);
   const Layout statistic{
       {sizes[0], groups}, {}, parameter_type(kGroup, input, arguments.slice(1, 2), sizes[1])};
-  return {in_suggested_format(kGroup, input), statistic, statistic};
+  return {dense_in_format(kGroup, input, input.suggest_memory_format()), statistic, statistic};
 }
 
 void group_norm(Arguments arguments, Tensors results) {

@@ -1,4 +1,6 @@
 // sum, mean, var and var_mean.
+#include "ops/rows/reductions.h"
+
 #include <bitset>
 
 #include "cpu/rows/rows.h"
@@ -192,6 +194,13 @@ Record sum_record(const char* with_dims, const char* out) {
 }
 
 }  // namespace
+
+void sum_all_but(const at::Tensor& out, const at::Tensor& self, int64_t kept) {
+  Reduction job;
+  job.sum = values_of(out);
+  describe(job, self, DimSet().set().reset(kept));
+  cpu::reduce(job);
+}
 
 TORCH_LIBRARY_FRAGMENT(myops, library) {
   constexpr const char* kOfVar =
