@@ -64,7 +64,7 @@ void correlate_by_products(const Correlation& own) {
   set_factor(p.a, p.unfolded_a, is_transposed ? weight : input);
   p.weight = own.job.packed;
   if (!p.weight) set_factor(p.b, p.unfolded_b, is_transposed ? input : weight);
-  p.may_hold_b = !is_transposed;
+  p.may_hold_b = !is_transposed, p.has_long_rows = is_transposed;
   const bool is_plain = !(p.unfolded_a || p.unfolded_b || p.weight || p.placement || p.fusion);
   if (is_plain && own.places.places() <= tuning::kSmallSide) return multiply(p);
   multiply_unfolded(p);

@@ -10,8 +10,14 @@
 namespace myops::cpu {
 namespace {
 
-void correlate(const Correlation& correlation) {
-  if (!correlate_depthwise(correlation)) correlate_by_products(correlation);
+void correlate(Correlation correlation) {
+  // This order reads a contiguous weight from end to end, and suits a contiguous input.
+  const Convolution& job = correlation.job;
+  correlation.input.has_taps_innermost = correlation.weight.has_taps_innermost =
+      !job.is_batch_invariant && !job.packed && job.weight.strides[1] != 1 &&
+      job.out.strides[1] != 1;
+  if (!correlate_planes(correlation) && !correlate_depthwise(correlation))
+    correlate_by_products(correlation);
 }
 
 // All of the weight's taps. A transposed weight has its channels first, and then its filters.
@@ -32,10 +38,7 @@ Patches filters_of(const Convolution& job) {
 
 void convolve_forwards(const Convolution& job) {
   Correlation own{job, windows_of(job), filters_of(job), elements_of(job.out, job.dtype, 1), 0};
-  // This order reads a contiguous weight where it lies, and suits a contiguous input.
-  own.input.has_taps_innermost = own.weight.has_taps_innermost =
-      !job.is_batch_invariant && !job.packed && job.weight.strides[1] != 1 &&
-      job.out.strides[1] != 1;
+
   correlate(own);
 }
 

@@ -34,6 +34,19 @@ Patches windows_of(const ConvolutionOperands& operands) {
   return patches;
 }
 
+bool is_depthwise(const Patches& input, int64_t filters) {
+  const Slide& deep = input.axes[kDeep];
+  return input.channels == 1 && filters == 1 && deep.size == 1 && deep.places == 1 &&
+         deep.taps == 1 && !deep.is_padded();
+}
+
+int depthwise_threads(const Patches& input, int64_t channels) {
+  constexpr int64_t kTapsPerResult = 16;        // cost as much as reading and writing it
+  constexpr double kWorkPerThread = 128 << 10;  // repays waking a thread
+  return threads_for(1.0 * input.places() * channels * (input.taps() + kTapsPerResult),
+                     kWorkPerThread);
+}
+
 PlannedProduct Correlation::product(Epilogue& room, bool is_transposed) const {
   const DType dtype = job.dtype;
   room.placement = {places, !is_transposed};

@@ -37,8 +37,12 @@ Patches elements_of(const Volume& volume, DType dtype, int64_t groups);
 void correlate_by_products(const Correlation& correlation);
 void weight_gradient_by_products(const WeightGradient& job);
 
-// For one channel and one filter in each group. These return false, with nothing written, for
-// shapes that suit products better.
+// With one channel and one filter in each group, in up to two dimensions.
+bool is_depthwise(const Patches& input, int64_t filters);
+int depthwise_threads(const Patches& input, int64_t channels);
+
+// The direct kernels for those. They return false, with nothing written, for any other shape.
+bool correlate_planes(const Correlation& correlation);
 bool correlate_depthwise(const Correlation& correlation);
 bool weight_gradient_depthwise(const WeightGradient& job);
 

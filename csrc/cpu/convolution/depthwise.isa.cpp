@@ -1,54 +1,11 @@
-#include "cpu/convolution/depthwise.h"
-
-#include "cpu/gemm/wide.h"
-#include "math/simd/partial.h"
+// Depthwise convolution with vectors along the channels.
+#include "cpu/convolution/depthwise_tile.h"
 
 namespace myops::MYOPS_ISA {
 namespace {
 
-constexpr int kPixels = 8;  // of a tile: enough chains for two multiply-adds in each cycle
-
-// Adds one row of taps to a tile. The input's pixels in [first, end) exist, counted from `x`.
-// With Taps known, each pixel is loaded once.
-template <int Taps, int Step, class V, class T>
-MYOPS_INLINE void add_row(V (&sums)[kPixels], const T* x, int64_t stride, int64_t first,
-                          int64_t end, const Lane<V>* weights, int64_t weight_stride,
-                          const Slide& wide) {
-  if constexpr (Taps > 0) {
-    constexpr int kReach = (kPixels - 1) * Step + Taps;
-    V factors[Taps];
-    unroll<Taps>([&](auto tap)
-                     MYOPS_LAMBDA { factors[tap] = load<V>(weights + tap * weight_stride); });
-    const auto each_pixel = [&](auto exists) MYOPS_LAMBDA {
-      unroll<kReach>([&](auto at) MYOPS_LAMBDA {
-        if (exists(at)) {
-          const V value = load_as<V>(x);
-          unroll<Taps>([&](auto tap) MYOPS_LAMBDA {
-            constexpr int kLead = at - tap;
-            if constexpr (kLead >= 0 && kLead % Step == 0 && kLead / Step < kPixels)
-              sums[kLead / Step] = accumulate(value, factors[tap], sums[kLead / Step]);
-          });
-        }
-        x += stride;
-        asm("" : "+r"(x));  // or GCC keeps every multiple of the stride, on the stack
-      });
-    };
-    each_pixel([=](int at) MYOPS_LAMBDA { return __builtin_expect(at >= first && at < end, 1); });
-  } else {
-    for (int64_t tap = 0; tap < wide.taps; ++tap) {
-      const V factor = load<V>(weights + tap * weight_stride);
-      int64_t at = tap * wide.dilation;
-      unroll<kPixels>([&](auto pixel) MYOPS_LAMBDA {
-        if (at >= first && at < end)
-          sums[pixel] = accumulate(load_as<V>(x + at * stride), factor, sums[pixel]);
-        at += wide.step;
-      });
-    }
-  }
-}
-
 template <class T, int Taps, int Step>
-void convolve_band(const DepthwiseBand& given) {
+void convolve_band(const DepthwiseBand& given, Prefetch (&walks)[2]) {
   using L = WideLane<T>;
   using V = Vec<L>;
   const DepthwiseBand b = given;
@@ -65,12 +22,22 @@ void convolve_band(const DepthwiseBand& given) {
         const int64_t channel = smaller(done, b.channels - kCount<V>);
         const T* x = as<T>(b.input) + corner + channel;
         const L* weights = as<L>(b.weights) + first_tap * b.wide.taps * b.weight_stride + channel;
-        V sums[kPixels] = {};
-        for (int64_t tap = first_tap; tap < end_tap; ++tap) {
+        fetch_quotas(walks);
+        V sums[kPixels] = {}, earlier[kPixels];
+        bool has_earlier = false;
+        for (int64_t tap = first_tap, chain = b.wide.taps; tap < end_tap;
+             ++tap, chain += b.wide.taps) {
+          if (Taps == 0 && chain > kRunLength) {
+            unroll<kPixels>([&](auto i) MYOPS_LAMBDA {
+              earlier[i] = has_earlier ? earlier[i] + sums[i] : sums[i], sums[i] = V{};
+            });
+            has_earlier = true, chain = b.wide.taps;
+          }
           add_row<Taps, Step>(sums, x, b.pixel_stride, -left, b.wide.size - left, weights,
                               b.weight_stride, b.wide);
           x += b.high.dilation * b.row_stride, weights += b.wide.taps * b.weight_stride;
         }
+        if (has_earlier) unroll<kPixels>([&](auto i) MYOPS_LAMBDA { sums[i] += earlier[i]; });
         if (b.bias) {
           const V bias = load<V>(as<L>(b.bias) + channel);
           unroll<kPixels>([&](auto pixel) MYOPS_LAMBDA { sums[pixel] += bias; });
@@ -144,19 +111,11 @@ void add_gradient(const DepthwiseGradientBand& b) {
 
 }  // namespace
 
-DepthwiseKernel depthwise_kernel(DType input, const Slide& wide) {
-  return visit_float(input, [&](auto tag) -> DepthwiseKernel {
-    using T = typename decltype(tag)::type;
-    // clang-format off
-    switch (wide.dilation == 1 && wide.step <= 2 ? 10 * wide.taps + wide.step : 0) {
-      case 31: return convolve_band<T, 3, 1>;
-      case 32: return convolve_band<T, 3, 2>;
-      case 51: return convolve_band<T, 5, 1>;
-      case 52: return convolve_band<T, 5, 2>;
-      case 71: return convolve_band<T, 7, 1>;
-      default: return convolve_band<T, 0, 0>;
-    }
-    // clang-format on
+DepthwiseKernel depthwise_kernel(DType input, const Slide& high, const Slide& wide) {
+  return visit_float(input, [&](auto tag) {
+    return with_known_taps(wide, high.taps, [](auto taps, auto step) -> DepthwiseKernel {
+      return convolve_band<typename decltype(tag)::type, taps, step>;
+    });
   });
 }
 

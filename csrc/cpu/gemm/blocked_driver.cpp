@@ -11,8 +11,6 @@
 namespace myops::cpu {
 namespace {
 
-constexpr int kPairBytes = 2 * kLineBytes;
-
 class BlockTask {
  public:
   BlockTask(const PlannedProduct& p, const BlockedKernels& kernels, const Blocking& blocking,
@@ -188,14 +186,7 @@ class BlockTask {
                      : lines_of_b(next.at, from);
   }
 
-  Prefetch lines_of(const Unfolded::Footprint& runs) const {
-    if (runs.runs == 0) return {};
-    if (runs.bytes >= runs.run_stride)
-      return walk(runs.first, ceil_div(runs.runs * runs.run_stride, kPairBytes) + 1, kPairBytes, 1,
-                  0);
-    return walk(runs.first, ceil_div(runs.bytes + kLineBytes / 2, kPairBytes), kPairBytes,
-                runs.runs, runs.run_stride);
-  }
+  Prefetch lines_of(const Footprint& runs) const { return Prefetch::of(runs, tiles_); }
 
   // The tiles themselves fetch the rows of an A that is read in place.
   Prefetch lines_of_next_a() const {
@@ -241,8 +232,7 @@ class BlockTask {
 
   // `runs` runs of `pairs` pairs of lines, shared among the tiles of a slice.
   Prefetch walk(const char* first, int pairs, int64_t step, uint32_t runs, int64_t run_step) const {
-    const int quota = (runs * pairs + tiles_ - 1) / tiles_;
-    return {first, step, run_step - pairs * step, pairs, pairs, quota};
+    return Prefetch::of_pairs(first, pairs, step, runs, run_step, tiles_);
   }
 
   // As a matrix of the weight's dtype, which it is unless the format is Pairs.

@@ -12,6 +12,14 @@ Blocking::Blocking(const PlannedProduct& p, const BlockedKernels& kernels, int t
       lifts(p.lifted != Lifted::Neither && !kernels.summarize) {
   slice_panels = std::min<int64_t>(
       ceil_div(tuning::kSliceRowBytes, kernels.tile_cols * p.sum_bytes), kMostSlicePanels);
+  if (p.has_long_rows) {
+    const int64_t fitting =
+        tuning::slice_bytes(tuning::kLeastRowsForDeepSlices) / (depth * kernels.b_bytes);
+    const int64_t most = tuning::kLongSliceRowBytes / (kernels.tile_cols * p.sum_bytes);
+    slice_panels =
+        std::max(slice_panels, std::min<int64_t>({fitting, most, kMostSlicePanels,
+                                                  ceil_div(p.n, kernels.tile_cols * threads)}));
+  }
   slice_cols = slice_panels * kernels.tile_cols;
   const bool is_widened = p.weight && kernels.widening_tile &&
                           p.m > tuning::most_widening_tiles(p.m) * kernels.tile_rows;
@@ -37,7 +45,9 @@ Blocking::Blocking(const PlannedProduct& p, const BlockedKernels& kernels, int t
   a_row_bytes = (lines | 1) * kLineBytes;
   choose_what_to_pack(p, kernels);
   if (p.weight) b_in_place = is_prepacked;
-  packs_ahead = !p.weight && !b_in_place && !holds_b && p.b.col_stride == 1 && p.terms == 1;
+
+  packs_ahead = !p.has_long_rows && !p.weight && !b_in_place && !holds_b && p.b.col_stride == 1 &&
+                p.terms == 1;
   prefetches_b =
       p.weight ? !is_one_stream || tuning::stream_lead_bytes() > 0 : !(b_in_place && b_is_compact);
 }
@@ -53,9 +63,10 @@ void Blocking::cut_into_tasks(const PlannedProduct& p, const BlockedKernels& ker
     return;
   }
   const int64_t block_values = tuning::kBlockBytes / kernels.a_bytes;
-  const int64_t most_rows =
-      std::min(std::max<int64_t>(block_values / std::min(slice_depth, depth), kernels.tile_rows),
-               std::max(tuning::kShallowRowsPerDepth * depth, tuning::kLeastShallowRows));
+  const int64_t most_rows = std::min(
+      std::max<int64_t>(block_values / std::min(slice_depth, depth), kernels.tile_rows),
+      p.has_long_rows ? p.m
+                      : std::max(tuning::kShallowRowsPerDepth * depth, tuning::kLeastShallowRows));
   int64_t row_parts = ceil_div(p.m, most_rows), col_parts = 1;
   const auto cut = [&] {
     rows = std::min(p.m, round_up(ceil_div(p.m, row_parts), kernels.tile_rows));
@@ -91,7 +102,10 @@ void Blocking::choose_what_to_pack(const PlannedProduct& p, const BlockedKernels
                (a_fits || cols <= tuning::kMostSlicesForAInPlace * slice_cols);
   b_is_compact = p.b.col_stride == 1 &&
                  std::min(p.k, slice_depth) * p.b.row_stride * size <= tuning::in_place_b_bytes();
-  const bool is_seldom_read = rows <= tuning::kMostTilesForBInPlace * kernels.tile_rows &&
+  // Long, aligned rows are read well for longer.
+  const int64_t most_tiles = tuning::kMostTilesForBInPlace *
+                             (p.has_long_rows && p.b.row_stride * size % kLineBytes == 0 ? 2 : 1);
+  const bool is_seldom_read = rows <= most_tiles * kernels.tile_rows &&
                               kernels.tile_cols * size >= tuning::kLeastStepBytesInPlace;
   const bool b_crowds_l1 =
       tuning::keeps_slice_in_l1(p.m) && p.b.row_stride * size % (2 * tuning::kSliceRowBytes) == 0;

@@ -7,7 +7,7 @@ namespace myops::cpu {
 
 // Depths count values of k.
 struct Blocking {
-  static constexpr int kMostSlicePanels = 8;
+  static constexpr int kMostSlicePanels = 32;
 
   int64_t rows, cols;   // of a task
   int64_t term_depth;   // k, padded

@@ -38,7 +38,8 @@ struct PlannedProduct : Product {
   // For convolutions, which only the blocked product serves. A factor that is unfolded has no data.
   const Unfolded *unfolded_a = nullptr, *unfolded_b = nullptr;
   const Placement* placement = nullptr;
-  bool may_hold_b = false;  // from one task to the next
+  bool has_long_rows = false;  // in B and in the result
+  bool may_hold_b = false;     // from one task to the next
 
   PlannedProduct(const Product& product, bool conj_sums)
       : Product(product),

@@ -1,5 +1,6 @@
 // The epilogue: scales wide sums, adds the broadcast self and rounds once.
-#include "cpu/gemm/pack.h"
+#include "cpu/gemm/wide.h"
+#include "math/simd/partial.h"
 
 namespace myops::MYOPS_ISA {
 namespace {
@@ -58,23 +59,41 @@ void finish_rows(const Scaling& e, const Matrices& out, const Matrices& self, co
   }
 }
 
-constexpr int64_t kTurnedSide = 64;  // a block of that many squared sums fits the stack and L1
-
 // Columns that are contiguous in out, and contiguous or constant in self.
 template <class Out, class Self, class L>
 void finish_columns(const Scaling& e, const Matrices& out, const Matrices& self, const L* sums,
                     int64_t sums_stride, int64_t rows, int64_t cols) {
-  alignas(kLineBytes) L turned[kTurnedSide * kTurnedSide];
-  for (int64_t col = 0; col < cols; col += kTurnedSide) {
-    for (int64_t row = 0; row < rows; row += kTurnedSide) {
-      const int64_t height = smaller(kTurnedSide, rows - row),
-                    width = smaller(kTurnedSide, cols - col);
-      widen_transposed<L, L>(turned, kTurnedSide,
-                             reinterpret_cast<const char*>(sums + row * sums_stride + col),
-                             sums_stride * sizeof(L), width, height);
-      finish_rows<Out, Self, L>(e, out.from(0, row, col).transposed(),
-                                self.from(0, row, col).transposed(), turned, kTurnedSide, width,
-                                height);
+  using V = Vec<L>;
+  constexpr int N = kCount<V>;
+  const V alpha = splat<V>(e.alpha.as<L>()), beta = splat<V>(e.beta.as<L>());
+  const bool adds = !e.beta.is_zero(), adds_columns = self.row_stride == 1;
+  const int64_t out_stride = out.col_stride, self_stride = self.col_stride;
+  for (int64_t col = 0; col < cols; col += N) {
+    const int64_t width = smaller(N, cols - col);
+    for (int64_t row = 0; row < rows; row += N) {
+      const int64_t height = smaller(N, rows - row);
+      const L* const first = sums + row * sums_stride + col;
+      V square[N];
+      if (width == N && height == N) {
+        unroll<N>([&](auto i)
+                      MYOPS_LAMBDA { square[i] = alpha * load<V>(first + i * sums_stride); });
+      } else {
+        unroll<N>([&](auto i) MYOPS_LAMBDA {
+          square[i] = i < height ? alpha * load_as<V>(first + i * sums_stride, width) : V{};
+        });
+      }
+      transpose(square);
+      const Self* const added = &self.at<Self>(0, row, col);
+      for (int i = 0; adds && i < width; ++i) {
+        const Self* const own = added + i * self_stride;
+        const V values = !adds_columns ? splat<V>(load_as<L>(own))
+                         : height == N ? load_as<V>(own)
+                                       : load_as<V>(own, height);
+        square[i] = mul_add(beta, values, square[i]);
+      }
+      Out* to = &out.at<Out>(0, row, col);
+      for (int i = 0; i < width; ++i, to += out_stride)
+        height == N ? store_as(to, square[i]) : store_first(to, square[i], height);
     }
   }
 }
@@ -83,19 +102,19 @@ void finish_columns(const Scaling& e, const Matrices& out, const Matrices& self,
 template <class Out, class Self, class L>
 void finish_scattered(const Scaling& e, const Matrices& out, const Matrices& self, const L* sums,
                       int64_t sums_stride, int64_t rows, int64_t cols) {
-  alignas(kLineBytes) Out dense[kTurnedSide * kTurnedSide];
-  const Matrices room{reinterpret_cast<char*>(dense), out.dtype, false, 0, kTurnedSide, 1};
+  constexpr int64_t kSide = 32;  // of a block on the stack
+  alignas(kLineBytes) Out dense[kSide * kSide];
+  const Matrices room{reinterpret_cast<char*>(dense), out.dtype, false, 0, kSide, 1};
   const int64_t step = out.col_stride;
-  for (int64_t col = 0; col < cols; col += kTurnedSide) {
-    for (int64_t row = 0; row < rows; row += kTurnedSide) {
-      const int64_t height = smaller(kTurnedSide, rows - row),
-                    width = smaller(kTurnedSide, cols - col);
+  for (int64_t col = 0; col < cols; col += kSide) {
+    for (int64_t row = 0; row < rows; row += kSide) {
+      const int64_t height = smaller(kSide, rows - row), width = smaller(kSide, cols - col);
       finish_rows<Out, Self, L>(e, room, self.from(0, row, col), sums + row * sums_stride + col,
                                 sums_stride, height, width);
       for (int64_t i = 0; i < height; ++i) {
         Out* const to = &out.at<Out>(0, row + i, col);
 #pragma GCC unroll 4
-        for (int64_t j = 0; j < width; ++j) to[j * step] = dense[i * kTurnedSide + j];
+        for (int64_t j = 0; j < width; ++j) to[j * step] = dense[i * kSide + j];
       }
     }
   }

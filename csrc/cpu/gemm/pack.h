@@ -33,10 +33,18 @@ void widen_transposed(L* to, int64_t to_stride, const char* from, int64_t col_by
       } else {
         const int64_t height = smaller(N, rows - row);
         V square[N];
-        for (int i = 0; i < N; ++i)
-          square[i] = col + i < cols ? load_as<V>(column(i), height) : V{};
+        if (height == N) {
+          unroll<N>([&](auto i)
+                        MYOPS_LAMBDA { square[i] = col + i < cols ? load_as<V>(column(i)) : V{}; });
+        } else {
+          unroll<N>([&](auto i) MYOPS_LAMBDA {
+            square[i] = col + i < cols ? load_as<V>(column(i), height) : V{};
+          });
+        }
         transpose(square);
-        for (int i = 0; i < height; ++i) store(target + i * to_stride, square[i]);
+        unroll<N>([&](auto i) MYOPS_LAMBDA {
+          if (i < height) store(target + i * to_stride, square[i]);
+        });
       }
     }
   }

@@ -69,7 +69,7 @@ void Unfolded::pack(char* to, int64_t row_bytes, int64_t batch, Range rows, Rang
                     : kernels.row_per_term(to, row_bytes, own, places, rows);
 }
 
-Unfolded::Footprint Unfolded::footprint(int64_t batch, Range rows, Range cols) const {
+Footprint Unfolded::footprint(int64_t batch, Range rows, Range cols) const {
   const Patches& p = patches;
   const Range terms = has_row_per_place ? cols : rows;
   Range places = has_row_per_place ? rows : cols;
@@ -91,10 +91,10 @@ Unfolded::Footprint Unfolded::footprint(int64_t batch, Range rows, Range cols) c
                        TapCounter(p.axes, tap).offset + channels.first * p.channel_stride);
   const int64_t step = p.axes[kAxes - 1].place_stride;
   if (p.channel_stride == 1) return {first, channels.count * size, places.count, step * size};
-  // A jump to the next image must not count as distance.
+  // Strides of up to 2 x 2 count as distance, but a jump to the next image must not.
   const int64_t distance =
       PlaceCounter(p.axes, places.first + places.count - 1).offset - place.offset;
-  const int64_t length = std::clamp(distance + 1, places.count * step, places.count * step * step);
+  const int64_t length = std::clamp(distance + 1, places.count, places.count * 4);
   return {first, length * size, channels.count, p.channel_stride * size};
 }
 

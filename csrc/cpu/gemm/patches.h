@@ -4,13 +4,11 @@
 
 #include <optional>
 
-#include "core/arithmetic.h"
-#include "core/product.h"
-#include "cpu/capability.h"
+#include "cpu/gemm/kernels.h"
 
 namespace myops {
 
-constexpr int kAxes = 4;  // the images, and three of space
+enum { kImages, kDeep, kHigh, kWide, kAxes };
 
 struct Range {
   int64_t first, count;
@@ -24,9 +22,19 @@ struct Slide {
   int64_t first = 0, step = 1, dilation = 1, size = 1;
 
   MYOPS_INLINE int64_t reach() const { return (taps - 1) * dilation + 1; }
-  MYOPS_INLINE bool is_padded() const {
-    return first < 0 || first + (places - 1) * step + reach() > size;
+  // Of the coordinates that some places read.
+  MYOPS_INLINE int64_t extent(int64_t count) const { return (count - 1) * step + reach(); }
+  MYOPS_INLINE Range read() const { return {first, extent(places)}; }
+  MYOPS_INLINE Range read_inside() const {
+    const int64_t begin = smaller(larger(first, 0), size);
+    return {begin, smaller(larger(first + extent(places), begin), size) - begin};
   }
+  MYOPS_INLINE Slide part(Range own) const {
+    Slide slide = *this;
+    slide.first += own.first * step, slide.places = own.count;
+    return slide;
+  }
+  MYOPS_INLINE bool is_padded() const { return first < 0 || first + extent(places) > size; }
   MYOPS_INLINE bool has(int64_t coordinate) const { return coordinate >= 0 && coordinate < size; }
 };
 
@@ -118,11 +126,7 @@ struct Unfolded {
 
   void pack(char* to, int64_t row_bytes, int64_t batch, Range rows, Range cols) const;
 
-  // Runs of bytes that hold most of what a block reads beyond the blocks of earlier places.
-  struct Footprint {
-    const char* first;
-    int64_t bytes, runs, run_stride;
-  };
+  // Most of what a block reads beyond the blocks of earlier places.
   Footprint footprint(int64_t batch, Range rows, Range cols) const;
 };
 

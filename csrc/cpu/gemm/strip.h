@@ -23,7 +23,7 @@ class Strip {
         step_(p.axes[kAxes - 1].place_stride),
         vectors_(ceil_div(places.count, N)) {
     for (int axis = 0; axis < kAxes; ++axis) {
-      if (p.axes[axis].is_padded()) padded_[padded_count_++].axis = axis;
+      if (p.axes[axis].is_padded()) padded_[padded_count_++] = {{}, {}, axis};
     }
     p.each_line(places, [&](int64_t done, const PlaceCounter& place, int64_t length) {
       for (int64_t at = done & -N; at < done + length; at += N)
@@ -98,33 +98,35 @@ class Strip {
     unroll<kTileVectors>([&](auto v) MYOPS_LAMBDA { inside[v] = lanes_[v]; });
     for (const Margins* own = padded_; own < padded_ + padded_count_; ++own) {
       const Lane<Mask> reach = tap.at[own->axis] * p_.axes[own->axis].dilation;
-      for (int v = 0; v < vectors_; ++v)
-        inside[v] &= (own->before[v] >= -reach) & (own->after[v] > reach);
+      unroll<kTileVectors>([&](auto v) MYOPS_LAMBDA {
+        inside[v] = (own->before[v] >= -reach) & (own->after[v] > reach) ? inside[v] : Mask{};
+      });
     }
-    const int64_t next = p_.channel_stride;
-    int64_t offset = p_.origin + tap.offset + channels.first * next, count = channels.count;
-    if (loads_pieces_) {
-      // Whole vectors would reach out of the tensor in its first and last channels.
-      int64_t skipped = 0;
-      while (skipped < count && offset + skipped * next + least_ < 0) ++skipped;
-      if (skipped) gather(to, stride, inside, offset, skipped);
-      to += skipped * stride, offset += skipped * next, count -= skipped;
-      int64_t safe = count;
-      while (safe > 0 && offset + (safe - 1) * next + most_ > p_.span) --safe;
-      if (step_ == 2) {
-        load_pieces<2>(to, stride, inside, offset, safe);
-      } else if (piece_count_ == kTileVectors && vectors_ == kTileVectors) {
-        load_vectors(to, stride, inside, offset, safe);
-      } else {
-        load_pieces<1>(to, stride, inside, offset, safe);
-      }
-      to += safe * stride, offset += safe * next, count -= safe;
+    const int64_t next = p_.channel_stride, offset = p_.origin + tap.offset + channels.first * next;
+    // Unwanted lanes are read too, except where they would lie outside the tensor.
+    int64_t begin = 0, end = channels.count;
+    while (begin < end && offset + begin * next + least_ < 0) ++begin;
+    while (begin < end && offset + (end - 1) * next + most_ > p_.span) --end;
+    const auto write = [&](auto how, int64_t first, int64_t last) MYOPS_LAMBDA {
+      if (first < last)
+        (this->*how)(to + first * stride, stride, inside, offset + first * next, last - first);
+    };
+    write(&Strip::gather<true>, 0, begin);
+    if (!loads_pieces_) {
+      write(&Strip::gather<false>, begin, end);
+    } else if (piece_count_ == kTileVectors && vectors_ == kTileVectors) {
+      step_ == 1 ? write(&Strip::load_vectors<1>, begin, end)
+                 : write(&Strip::load_vectors<2>, begin, end);
+    } else {
+      step_ == 1 ? write(&Strip::load_pieces<1>, begin, end)
+                 : write(&Strip::load_pieces<2>, begin, end);
     }
-    if (count) gather(to, stride, inside, offset, count);
+    write(&Strip::gather<true>, end, channels.count);
   }
 
-  MYOPS_INLINE void load_vectors(L* to, int64_t stride, const Mask* inside, int64_t offset,
-                                 int64_t count) const {
+  template <int Step>
+  inline void load_vectors(L* to, int64_t stride, const Mask* inside, int64_t offset,
+                           int64_t count) {
     Mask masks[kTileVectors];
     int64_t offsets[kTileVectors];
     unroll<kTileVectors>(
@@ -132,20 +134,13 @@ class Strip {
     const int64_t next = p_.channel_stride;
     for (const T* from = data_ + offset; count > 0; --count, from += next, to += stride) {
       unroll<kTileVectors>([&](auto v) MYOPS_LAMBDA {
-        store(to + v * N, Mask(load_as<V>(from + offsets[v])) & masks[v]);
+        store(to + v * N, Mask(load_stepped<V, Step>(from + offsets[v])) & masks[v]);
       });
     }
   }
 
   template <int Step>
-  static MYOPS_INLINE Mask load_stepped(const T* from) {
-    if constexpr (Step == 1) return Mask(load_as<V>(from));
-    return Mask(shuffle<EvenLanes>(load_as<V>(from), load_as<V>(from + N)));
-  }
-
-  template <int Step>
-  MYOPS_INLINE void load_pieces(L* to, int64_t stride, const Mask* inside, int64_t offset,
-                                int64_t count) const {
+  void load_pieces(L* to, int64_t stride, const Mask* inside, int64_t offset, int64_t count) {
     constexpr int64_t kChannelsAtOnce = 8;  // whose lines stay in L1 even if they share a set
     const int64_t next = p_.channel_stride;
     for (int64_t done = 0; done < count; done += kChannelsAtOnce) {
@@ -156,7 +151,7 @@ class Strip {
           const T* from = data_ + offset + done * next + pieces_[piece++].offset;
           L* row = to + done * stride + v * N;
           for (int64_t i = 0; i < rows; ++i, from += next, row += stride)
-            store(row, (load_stepped<Step>(from) & mask) | earlier(row));
+            store(row, (Mask(load_stepped<V, Step>(from)) & mask) | earlier(row));
         };
         each_row([](const L*) MYOPS_LAMBDA { return Mask{}; });
         while (piece < piece_ends_[v])
@@ -165,37 +160,35 @@ class Strip {
     }
   }
 
+  // If it is careful, unwanted lanes read the tensor's first place, which has every channel.
+  template <bool IsCareful>
   __attribute__((noinline)) void gather(L* to, int64_t stride, const Mask* inside, int64_t offset,
                                         int64_t count) {
     if (!has_offsets_) find_offsets();
     const int64_t next = p_.channel_stride;
-    for (int v = 0; v < vectors_; ++v) {
+    for (int v = 0; v < vectors_; ++v, to += N) {
       const Mask mask = inside[v];
-      // Lanes outside read the tensor's first place, which has every channel.
-      const T* from[N];
-      for (int lane = 0; lane < N; ++lane)
-        from[lane] = data_ + (mask[lane] ? offset + offsets_[v * N + lane] : 0);
+      int64_t careful[N];
+      for (int lane = 0; IsCareful && lane < N; ++lane)
+        careful[lane] = mask[lane] ? offsets_[v * N + lane] : -offset;
+      const int64_t* const offsets = IsCareful ? careful : offsets_ + v * N;
+      const T* const from = data_ + offset;
       int64_t done = 0;
       for (; next == 1 && done + N <= count; done += N) {
         V square[N];
-        unroll<N>([&](auto lane) MYOPS_LAMBDA { square[lane] = load_as<V>(from[lane] + done); });
+        unroll<N>([&](auto lane)
+                      MYOPS_LAMBDA { square[lane] = load_as<V>(from + offsets[lane] + done); });
         transpose(square);
-        unroll<N>([&](auto i) MYOPS_LAMBDA {
-          store(to + (done + i) * stride + v * N, Mask(square[i]) & mask);
-        });
+        unroll<N>([&](auto i)
+                      MYOPS_LAMBDA { store(to + (done + i) * stride, Mask(square[i]) & mask); });
       }
       for (; done < count; ++done) {
-        const V values =
-            widen<V, T>(each_lane(from, done * next, std::make_integer_sequence<int, N>{}));
-        store(to + done * stride + v * N, Mask(values) & mask);
+        const V values = widen<V, T>(lanes_from<Vec<Stored<T>, N>>([=](int lane) MYOPS_LAMBDA {
+          return load<Stored<T>>(from + done * next + offsets[lane]);
+        }));
+        store(to + done * stride, Mask(values) & mask);
       }
     }
-  }
-
-  template <int... I>
-  static MYOPS_INLINE Vec<Stored<T>, N> each_lane(const T* const* from, int64_t at,
-                                                  std::integer_sequence<int, I...>) {
-    return Vec<Stored<T>, N>{load<Stored<T>>(from[I] + at)...};
   }
 
   void find_offsets() {

@@ -20,6 +20,10 @@ constexpr int64_t kBlockBytes = 3 << 19;
 // A slice's width. Narrower ones would write the result, and read A, in too many small pieces.
 constexpr int64_t kSliceRowBytes = 256;
 
+// Where rows are whole images, a shallow slice is up to this wide, so that the hardware's
+// prefetcher can follow each row.
+constexpr int64_t kLongSliceRowBytes = 2048;
+
 // With under 16 tiles of rows, the wait for B counts for more than the trips that sums make to
 // memory between slices. If L1 has room for the shallowest slice, that is the quickest.
 constexpr int64_t kLeastRowsForDeepSlices = 96;
@@ -88,7 +92,7 @@ MYOPS_INLINE int weight_streams() {
 MYOPS_INLINE int64_t held_b_bytes() {
   return cache_bytes(2) / 2;
 }
-constexpr int64_t kBlockBytesBesideHeldB = 64 << 10;
+constexpr int64_t kBlockBytesBesideHeldB = 128 << 10;
 constexpr int64_t kLeastTilesBesideHeldB = 4, kMostTilesBesideHeldB = 32;
 
 // Threads

@@ -94,17 +94,15 @@ void pool_along_rows(const MaxPooling& given, int64_t first_row, int64_t end_row
   const auto stage = [&](int64_t slot, const T* from) MYOPS_LAMBDA {
     if (std::exchange(held[slot], from) == from) return;
     L* const to = staged + slot * length + padding;
-    for (int64_t x = 0; x < width - N; x += N) store(to + x, load_as<V>(from + x));
-    width < N ? store_first(to, load_as<V>(from, width), width)
-              : store(to + width - N, load_as<V>(from + width - N));
+    if (width < N) return store_first(to, load_as<V>(from, width), width);
+    each_whole_vector<V>(width,
+                         [=](int64_t x) MYOPS_LAMBDA { store(to + x, load_as<V>(from + x)); });
   };
   const auto read = [&](const L* from, int64_t count) MYOPS_LAMBDA {
-    if constexpr (Step == 1) return load<V>(from);
-    if constexpr (Step == 2) return shuffle<EvenLanes>(load<V>(from), load<V>(from + N));
-    V values{};
-    for (int lane = 0; lane < smaller(count, N); ++lane)
-      values[lane] = from[lane * job.wide.window.stride];
-    return values;
+    if constexpr (Step > 0) return load_stepped<V, Step>(from);
+    return lanes_from<V>([&](int lane) MYOPS_LAMBDA {
+      return from[smaller(lane, count - 1) * job.wide.window.stride];
+    });
   };
   int64_t plane = first_row / job.high.results, own_row = first_row % job.high.results;
   for (int64_t row = first_row; row < end_row; ++row) {

@@ -23,13 +23,6 @@ void find_coefficients(const BatchNorm& job, char* coefficients, int64_t stride)
   });
 }
 
-// The last vector overlaps the one before it, which is quicker than a partial store.
-template <class V, class Body>
-MYOPS_INLINE void each_whole_vector(int64_t length, Body body) {
-  for (int64_t at = 0; at < length - kCount<V>; at += kCount<V>) body(at);
-  body(length - kCount<V>);
-}
-
 template <class T>
 void across(const BatchNorm& job, const char* coefficients, int64_t stride, int64_t length,
             int64_t first, int64_t end) {

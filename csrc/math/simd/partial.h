@@ -15,21 +15,41 @@ MYOPS_INLINE const T* as(const char* data) {
   return reinterpret_cast<const T*>(data);
 }
 
-template <class V, int... I>
-MYOPS_INLINE V lane_numbers(std::integer_sequence<int, I...>) {
-  return V{I...};
+template <class V, class Value, int... I>
+MYOPS_INLINE V lanes_from(Value value, std::integer_sequence<int, I...>) {
+  return V{value(I)...};
+}
+
+// value(0), value(1)...
+template <class V, class Value>
+MYOPS_INLINE V lanes_from(Value value) {
+  return lanes_from<V>(value, std::make_integer_sequence<int, kCount<V>>{});
 }
 
 // 0, 1, 2...
 template <class V>
 MYOPS_INLINE V lane_numbers() {
-  return lane_numbers<V>(std::make_integer_sequence<int, kCount<V>>{});
+  return lanes_from<V>([](int lane) MYOPS_LAMBDA { return Lane<V>(lane); });
 }
 
-// Of two vectors joined, for `shuffle`.
 struct EvenLanes {
   static constexpr int source(int i, int) { return 2 * i; }
 };
+
+// Every element, or every second of twice as many.
+template <class V, int Step, class T>
+MYOPS_INLINE V load_stepped(const T* from) {
+  if constexpr (Step == 1) return load_as<V>(from);
+  return shuffle<EvenLanes>(load_as<V>(from), load_as<V>(from + kCount<V>));
+}
+
+// Calls body(at) for whole vectors that cover a row. The last overlaps the one before it, which is
+// quicker than a partial store.
+template <class V, class Body>
+MYOPS_INLINE void each_whole_vector(int64_t size, Body body) {
+  for (int64_t at = 0; at < size - kCount<V>; at += kCount<V>) body(at);
+  body(size - kCount<V>);
+}
 
 // Calls body(at, count...) for each vector of a row; only the last may have a count.
 template <class V, class Body>
