@@ -90,10 +90,15 @@ def _call(layer: Layer, batch: int, layout: str, dtype: torch.dtype, is_backward
     return lambda: backward(next(weights), None, *geometry, [True, True, False])
 
 
-def _layers(kind: str, layers: list[Layer], batches: tuple[int, ...], target: float, mean: float) -> Iterator[Case]:
+def _layers(
+    kind: str, layers: list[Layer], batches: tuple[int, ...], target: float, mean: float
+) -> Iterator[Case]:
     for is_backward, batch, layout, layer in product((False, True), batches, LAYOUTS, layers):
         work = f"{kind} {'backward' if is_backward else 'forward'}"
-        name, call = f"{work}, batch {batch}, {layout}: {layer}", partial(_call, layer, batch, layout, is_backward=is_backward)
+        name, call = (
+            f"{work}, batch {batch}, {layout}: {layer}",
+            partial(_call, layer, batch, layout, is_backward=is_backward),
+        )
         if is_wanted(own := f"float32 {name}"):
             wide, goals = call(torch.float32), (1, 1) if is_backward else (target, mean)
             yield Case(own, wide, wide, goals[0], (f"float32 {work}", goals[1]), context=myops.use)

@@ -23,7 +23,9 @@ def channels_last(tensor):
 def among_nans(tensor, rng):
     """The same values as a slice of a larger tensor."""
     steps = [rng.choice([1, 1, 2]) for _ in tensor.shape]
-    whole = tensor.new_full([n * step + 1 for n, step in zip(tensor.shape, steps, strict=True)], torch.nan)
+    whole = tensor.new_full(
+        [n * step + 1 for n, step in zip(tensor.shape, steps, strict=True)], torch.nan
+    )
     whole = channels_last(whole) if rng.random() < 0.5 else whole
     return whole[tuple(slice(1, None, step) for step in steps)].copy_(tensor)
 
@@ -43,7 +45,7 @@ def small_integers(*shape, dtype):
 
 
 def _sizes(rng, dims, transposed):
-    longest = (150, 21, 7)[dims - 1]
+    longest = (150, rng.choice([21, 21, 60]), 7)[dims - 1]
     while True:
         taps = rng.choice([1, 1, 2, 3, 3, 3, 5, 7][: 8 if dims < 3 else 5])
         stride, dilation = rng.choice([1, 1, 1, 2, 2, 3, 5]), rng.choice([1, 1, 1, 2, 3])
@@ -73,7 +75,12 @@ def a_convolution(rng, dtype, dims=None):
     input = small_integers(rng.choice([1, 1, 2, 3]), groups * channels, *size, dtype=dtype)
     bias = rng.choice([None, small_integers(2 * groups * filters, dtype=dtype)[::2]])
     weight = laid_out(small_integers(*kinds, *taps, dtype=dtype), rng)
-    return laid_out(input, rng), weight, bias, Geometry(stride, padding, dilation, transposed, further, groups)
+    return (
+        laid_out(input, rng),
+        weight,
+        bias,
+        Geometry(stride, padding, dilation, transposed, further, groups),
+    )
 
 
 def in_float64(*tensors):

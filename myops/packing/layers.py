@@ -12,6 +12,7 @@ import torch
 from torch import Tensor, nn
 
 from myops._memory import keep_freed_blocks
+from myops.packing import convolutions
 from myops.packing.weight import PackedWeight, become, packed_parameter, reason_not_to_pack
 
 Model = TypeVar("Model", bound=nn.Module)
@@ -33,7 +34,7 @@ def _is_conv1d(module: nn.Module) -> bool:
 
 
 def _is_layer(module: nn.Module) -> bool:
-    return isinstance(module, nn.Linear) or _is_conv1d(module)
+    return isinstance(module, (nn.Linear, *convolutions.LAYERS)) or _is_conv1d(module)
 
 
 def _excluded(modules: dict[str, nn.Module], exclude: Iterable[str] | str) -> set[nn.Module]:
@@ -77,7 +78,9 @@ def _reason_to_skip(layer: nn.Module) -> str | None:
         return "the weight is parametrized"
     if type(weight) is not nn.Parameter:
         return f"the weight is a {type(weight).__name__}"
-    return reason_not_to_pack(weight)
+    if isinstance(layer, convolutions.LAYERS):
+        return reason_not_to_pack(weight) or convolutions.reason_to_leave(layer)
+    return reason_not_to_pack(weight) if weight.dim() == 2 else "the weight is not a matrix"
 
 
 def _save_plain(module: nn.Module, saved: dict[str, Any], prefix: str, _: Any) -> None:
@@ -128,7 +131,7 @@ def _holders(modules: dict[str, nn.Module]) -> Iterator[tuple[int, _Holder]]:
 
 
 def pack(model: Model, weights: str | None = None, exclude: Iterable[str] | str = ()) -> Model:
-    """Packs, in place, the weight of every `nn.Linear` and transformers `Conv1D`, for inference.
+    """Packs, in place, the weight of every linear layer and convolution, for inference.
 
     Each weight keeps its dtype and its values, and a row's result no longer depends on its batch.
     `exclude` holds modules' names, the last parts of names, or patterns such as "*.attn.*". A

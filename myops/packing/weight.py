@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
 import torch
 from torch import Tensor, nn
@@ -13,6 +13,7 @@ from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
 from myops import policy
 from myops._library import control, ops
+from myops.packing.layout import Matrix, View
 
 if TYPE_CHECKING:
     from torch._ops import OpOverload
@@ -23,37 +24,11 @@ _linear, _plain_linear = ops.packed_linear.default, nn.functional.linear
 DTYPES = (torch.float32, torch.float64, torch.bfloat16, torch.float16)
 
 
-class Matrix(NamedTuple):
-    """The contiguous tensor that a packed weight stands for."""
-
-    out_features: int
-    in_features: int
-    dtype: torch.dtype
-    is_transposed: bool  # input by output features, as in transformers' Conv1D
-
-    @property
-    def shape(self) -> tuple[int, int]:
-        sizes = self.out_features, self.in_features
-        return sizes[::-1] if self.is_transposed else sizes
-
-    @property
-    def strides(self) -> tuple[int, int]:
-        return self.shape[1], 1
-
-
-class View(NamedTuple):
-    """Which elements of the matrix a tensor shows, as `as_strided` takes them."""
-
-    shape: tuple[int, ...]
-    strides: tuple[int, ...]
-    offset: int
-
-
 class PackedWeight(Tensor):
     """A weight that `myops.pack` has packed, or a view of one.
 
-    Products and embeddings read the panels. Any other operator gets an unpacked copy, and if it
-    writes to that, the panels are packed again.
+    Products, convolutions and embeddings read the panels. Any other operator gets an unpacked copy,
+    and if it writes to that, the panels are packed again.
     """
 
     panels: Tensor
@@ -73,16 +48,15 @@ class PackedWeight(Tensor):
         self.panels, self.matrix, self.place = panels, matrix, place
         self.is_whole = place == (matrix.shape, matrix.strides, 0)
         is_flipped = place == (matrix.shape[::-1], matrix.strides[::-1], 0)
-        self.is_linear = is_flipped if matrix.is_transposed else self.is_whole
-        self.is_factor = self.is_whole if matrix.is_transposed else is_flipped
+        is_linear, is_factor = (self.is_whole, is_flipped) if not matrix.taps else (False, False)
+        self.is_linear = is_factor if matrix.is_transposed else is_linear
+        self.is_factor = is_linear if matrix.is_transposed else is_factor
 
     @staticmethod
     def of(values: Tensor, is_transposed: bool) -> PackedWeight:
-        by_output = values.detach().T if is_transposed else values.detach()
-        matrix = Matrix(by_output.shape[0], by_output.shape[1], values.dtype, is_transposed)
-        return PackedWeight(
-            ops.pack_weight(by_output), matrix, View(matrix.shape, matrix.strides, 0)
-        )
+        matrix = Matrix.of(values, is_transposed)
+        panels = ops.pack_weight(matrix.by_output(values.detach()))
+        return PackedWeight(panels, matrix, View(matrix.shape, matrix.strides, 0))
 
     def unpack(self) -> Tensor:
         """A plain copy of the values."""
@@ -90,11 +64,10 @@ class PackedWeight(Tensor):
         return whole if self.is_whole else whole.as_strided(*self.place)
 
     def _unpack_matrix(self) -> Tensor:
-        by_output = ops.unpack_weight(self.panels, *self.matrix[:2])
-        return by_output.T.contiguous() if self.matrix.is_transposed else by_output
+        return self.matrix.plain(ops.unpack_weight(self.panels, *self.matrix[:2]))
 
     def _repack(self, whole: Tensor) -> None:
-        self.panels.copy_(ops.pack_weight(whole.T if self.matrix.is_transposed else whole))
+        self.panels.copy_(ops.pack_weight(self.matrix.by_output(whole)))
 
     def __repr__(self, *, tensor_contents: Any = None) -> str:  # type: ignore[override]
         return f"PackedWeight(size={self.place.shape}, dtype={self.matrix.dtype})"
@@ -151,7 +124,7 @@ class PackedWeight(Tensor):
             ):
                 return _linear(input, weight.panels, bias, weight.matrix.out_features)
         with torch._C.DisableTorchFunctionSubclass():
-            return _FUNCTIONS.get(function, function)(*args, **(kwargs or {}))
+            return FUNCTIONS.get(function, function)(*args, **(kwargs or {}))
 
     @classmethod
     def __torch_dispatch__(  # type: ignore[override]
@@ -162,7 +135,7 @@ class PackedWeight(Tensor):
         kwargs: Mapping[str, Any] | None = None,
     ) -> Any:
         kwargs = kwargs or {}
-        result = _OPERATORS[op](*args, **kwargs) if op in _OPERATORS else None
+        result = OPERATORS[op](*args, **kwargs) if op in OPERATORS else None
         if result is not None:
             return result
         if op._can_decompose():  # inference mode has left that to us
@@ -177,8 +150,14 @@ class PackedWeight(Tensor):
 def reason_not_to_pack(values: Tensor) -> str | None:
     if not values.is_cpu:
         return f"the weight is on the {values.device.type} device"
-    if values.dtype not in DTYPES or values.layout is not torch.strided or values.dim() != 2:
+    if values.dtype not in DTYPES or values.layout is not torch.strided or values.dim() < 2:
         return "the weight is not a dense floating-point matrix"
+    if values.dim() > 2:
+        return (
+            None
+            if 0 not in values.shape and values.dim() <= 5
+            else "no convolution has such a weight"
+        )
     # Of a size at which packing cannot make up for kernels that are behind ATen's.
     square = torch.empty(64, 64, dtype=values.dtype, device="meta")
     return policy.reason_to_leave(ops.mm.default, (square, square), device="cpu")
@@ -262,7 +241,7 @@ def _on_unpacked_copies(op: OpOverload, args: Sequence[Any], kwargs: Mapping[str
     return tree_map(lambda own: originals.get(id(own), own), result)
 
 
-def _fits(input: Any, bias: Any) -> bool:
+def fits(input: Any, bias: Any) -> bool:
     """Whether the packed kernel takes these. If not, torch's own call gives the answer."""
     return (
         isinstance(input, Tensor)
@@ -273,40 +252,18 @@ def _fits(input: Any, bias: Any) -> bool:
     )
 
 
-def _product(bias: Any, input: Any, factor: Any, *, beta: Any = 1, alpha: Any = 1) -> Any:
-    is_packed = isinstance(factor, PackedWeight) and factor.is_factor
-    if not (is_packed and _fits(input, bias) and input.dim() == 2 and beta == alpha == 1):
-        return None
-    return _linear(input, factor.panels, bias, factor.matrix.out_features)
-
-
-def _batched_product(input: Any, factors: Any) -> Any:
-    """matmul expands a weight along the batches of an input that is not contiguous."""
-    if not (isinstance(factors, PackedWeight) and _fits(input, None)):
-        return None
-    shape, strides, offset = factors.place
-    if (
-        len(shape) != 3
-        or input.dim() != 3
-        or shape[0] != len(input)
-        or (shape[0] > 1 and strides[0])
-    ):
-        return None
-    factor = PackedWeight(factors.panels, factors.matrix, View(shape[1:], strides[1:], offset))
-    return _linear(input, factor.panels, None, shape[2]) if factor.is_factor else None
-
-
-def _matrix_vector(weight: Any, vector: Any) -> Any:
-    is_packed = isinstance(weight, PackedWeight) and weight.is_linear
-    if not (is_packed and _fits(vector, None) and vector.dim() == 1):
-        return None
-    return _linear(vector, weight.panels, None, weight.matrix.out_features)
-
-
-def _embedding(weight: Any, indices: Tensor, *_: Any, **__: Any) -> Any:
-    if not (isinstance(weight, PackedWeight) and weight.is_linear):
-        return None
-    return ops.unpack_weight(weight.panels, *weight.matrix[:2], indices)
+def uncast(
+    apply: Callable[[Tensor, Tensor | None], Tensor],
+    input: Tensor,
+    bias: Tensor | None,
+    dtype: torch.dtype,
+) -> Tensor:
+    """Under autocast, converting a weight would take longer than the narrower product saves."""
+    if not torch.is_autocast_enabled("cpu") or torch.float64 in (input.dtype, dtype):
+        return apply(input, bias)
+    with torch.autocast("cpu", enabled=False):
+        result = apply(input.to(dtype), None if bias is None else bias.to(dtype))
+    return result.to(torch.get_autocast_dtype("cpu"))
 
 
 def _converted(weight: PackedWeight, **options: Any) -> Tensor:
@@ -325,50 +282,14 @@ def _overwrite(weight: Any, values: Any, non_blocking: bool = False) -> Any:
     return weight
 
 
-_OPERATORS: dict[OpOverload, Callable[..., Any]] = {
-    aten.addmm.default: _product,
-    aten.mm.default: lambda input, factor: _product(None, input, factor),
-    aten.bmm.default: _batched_product,
-    aten.mv.default: _matrix_vector,
-    aten.embedding.default: _embedding,
+# The modules for products and convolutions add theirs, here and to FUNCTIONS.
+OPERATORS: dict[OpOverload, Callable[..., Any]] = {
     aten._to_copy.default: _converted,
     aten.copy_.default: _overwrite,
 }
 
 
-# Functions, above autograd: the quick ways for layers, and what would miss the values.
-
-
-def _apply_layer(input: Tensor, weight: PackedWeight, bias: Tensor | None) -> Tensor:
-    matrix = weight.matrix
-    if torch.is_autocast_enabled("cpu") and torch.float64 not in (input.dtype, matrix.dtype):
-        # Converting the weight would take longer than the narrower product saves.
-        with torch.autocast("cpu", enabled=False):
-            own_bias = None if bias is None else bias.to(matrix.dtype)
-            result = _apply_layer(input.to(matrix.dtype), weight, own_bias)
-        return result.to(torch.get_autocast_dtype("cpu"))
-    if not (torch.is_grad_enabled() and weight.requires_grad):
-        return _linear(input, weight.panels, bias, matrix.out_features)
-    # Autograd has to see the weight, in order to refuse its gradient.
-    rows = input.flatten(0, -2) if input.dim() > 1 else input[None]
-    factor = weight if weight.is_factor else weight.T
-    result = torch.mm(rows, factor) if bias is None else torch.addmm(bias, rows, factor)
-    return result.view(*input.shape[:-1], matrix.out_features)
-
-
-def _linear_function(input: Any, weight: Any, bias: Any = None) -> Tensor:
-    if isinstance(weight, PackedWeight) and weight.is_linear and _fits(input, bias):
-        return _apply_layer(input, weight, bias)
-    return nn.functional.linear(input, weight, bias)
-
-
-def _addmm_function(*args: Any, **kwargs: Any) -> Tensor:
-    if len(args) == 3 and not kwargs:
-        bias, input, factor = args
-        is_packed = isinstance(factor, PackedWeight) and factor.is_factor
-        if is_packed and _fits(input, bias) and input.dim() == 2:
-            return _apply_layer(input, factor, bias)
-    return torch.addmm(*args, **kwargs)
+# Functions, above autograd, that would miss the values.
 
 
 def _set_data(target: PackedWeight, values: Tensor) -> None:
@@ -381,10 +302,17 @@ def _set_data(target: PackedWeight, values: Tensor) -> None:
             target.panels = values.panels
             return
         values = values.unpack()
-    if (values.shape, values.dtype, values.device) == (matrix.shape, matrix.dtype, target.device):
+    is_alike = (values.shape, values.dtype, values.device) == (
+        matrix.shape,
+        matrix.dtype,
+        target.device,
+    )
+    # A parameter takes on the new memory format too, as `model.to` expects.
+    is_parameter = isinstance(target, nn.Parameter)
+    if is_alike and (not is_parameter or Matrix.of(values, matrix.is_transposed) == matrix):
         with torch.inference_mode(False):  # earlier results of `.data` keep the old panels
             target.panels = PackedWeight.of(values, matrix.is_transposed).panels
-    elif not isinstance(target, nn.Parameter):
+    elif not is_parameter:
         _refuse("be given data of another size, dtype or device through an alias")
     elif reason_not_to_pack(values):
         become(target, nn.Parameter(values.detach(), target.requires_grad))
@@ -396,9 +324,7 @@ def _without_memory(name: str) -> Callable[..., Any]:
     return lambda *_, **__: _refuse(f"show its memory through {name}()")
 
 
-_FUNCTIONS: dict[Callable[..., Any], Callable[..., Any]] = {
-    nn.functional.linear: _linear_function,
-    torch.addmm: _addmm_function,
+FUNCTIONS: dict[Callable[..., Any], Callable[..., Any]] = {
     Tensor.data.__set__: _set_data,  # type: ignore[attr-defined]
     Tensor.data_ptr: lambda weight: weight.panels.data_ptr(),  # by which libraries find ties
     Tensor.tolist: lambda weight: weight.unpack().tolist(),

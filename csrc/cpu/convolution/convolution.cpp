@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "cpu/convolution/correlation.h"
+#include "cpu/gemm/packed.h"
 
 namespace myops::cpu {
 namespace {
@@ -130,6 +131,16 @@ void convolve_transposed(const Convolution& job) {
 }
 
 }  // namespace
+
+bool is_better_packed(const Convolution& job, const PackedHeader& weight) {
+  if (job.is_transposed || job.groups > 1 || weight.n == 1 || weight.format != Format::Steps ||
+      !can_multiply(weight))
+    return false;
+  // Panels have their vectors along the filters, so a contiguous input and result are transposed on
+  // the way. A result costs three times as much as a term there, and a weight twice to unpack.
+  const double places = elements_of(job.out, job.dtype, 1).places();
+  return job.out.strides[1] == 1 || places * (weight.k + 3 * weight.n) < 2.0 * weight.k * weight.n;
+}
 
 void convolve(const Convolution& job) {
   job.is_transposed ? convolve_transposed(job) : convolve_forwards(job);

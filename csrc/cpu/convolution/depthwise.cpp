@@ -173,7 +173,7 @@ bool correlate_depthwise(const Correlation& own) {
   const int64_t channels = own.job.groups;
   const bool stages = own.job.input.strides[1] != 1 || channels < kLeastBlockChannels;
   if (!is_depthwise(own.input, own.filters()) || own.input.axes[kWide].taps > kRunLength ||
-      own.job.packed || (stages && !can_stage(own.input))) {
+      (stages && !can_stage(own.input))) {
     return false;
   }
   Forward(own, stages).run();

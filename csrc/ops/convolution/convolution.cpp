@@ -13,18 +13,12 @@ namespace {
 
 constexpr const char* kName = "convolution";
 
-void check_weight(const at::Tensor& input, const at::Tensor& weight) {
-  MYOPS_CHECK(kName, weight.scalar_type() == input.scalar_type(), "Input type (",
-              input.scalar_type(), ") and weight type (", weight.scalar_type(),
-              ") should be the same");
-}
-
 Layouts accept_forward(Arguments arguments) {
   const at::Tensor &input = arguments[0].toTensor(), &weight = arguments[1].toTensor();
   const Geometry geometry(kName, weight.dim(), arguments.slice(3));
   const auto sizes =
       geometry.result_sizes(kName, input, weight.sym_sizes(), tensor_in(arguments[2]));
-  check_weight(input, weight);
+  check_weight_type(kName, input, weight);
   return {layout_of(sizes, input.scalar_type(), geometry.has_channels_last(input, weight))};
 }
 
@@ -43,7 +37,7 @@ Layouts accept_backward(Arguments arguments) {
                    &weight = arguments[2].toTensor();
   const Geometry geometry(kName, weight.dim(), arguments.slice(4));
   const auto sizes = geometry.result_sizes(kName, input, weight.sym_sizes(), {});
-  check_weight(input, weight);
+  check_weight_type(kName, input, weight);
   const at::ScalarType type = input.scalar_type();
   MYOPS_CHECK(kName, gradient.scalar_type() == type && expect_equal(gradient.sym_sizes(), sizes),
               "expected grad_output of size ", c10::SymIntArrayRef(sizes), " and dtype ", type,

@@ -140,6 +140,12 @@ ConvolutionOperands Geometry::operands(const at::Tensor& input, const at::Tensor
   return own;
 }
 
+void check_weight_type(const char* name, const at::Tensor& input, const at::Tensor& weight) {
+  MYOPS_CHECK(name, weight.scalar_type() == input.scalar_type(), "Input type (",
+              input.scalar_type(), ") and weight type (", weight.scalar_type(),
+              ") should be the same");
+}
+
 Layout layout_of(c10::SymIntArrayRef sizes, at::ScalarType type, bool has_channels_last) {
   Layout layout{c10::SymDimVector(sizes), {}, type};
   if (!has_channels_last) return layout;

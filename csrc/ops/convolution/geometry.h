@@ -36,6 +36,8 @@ struct Geometry {
                                const at::Tensor& out) const;
 };
 
+void check_weight_type(const char* name, const at::Tensor& input, const at::Tensor& weight);
+
 Layout layout_of(c10::SymIntArrayRef sizes, at::ScalarType type, bool has_channels_last);
 
 Volume volume_of(const at::Tensor& tensor);

@@ -1,12 +1,9 @@
 // packed_linear: activation(input @ weight.T + bias) + residual.
-#include <ATen/ops/gelu_backward.h>
-#include <ATen/ops/sigmoid_backward.h>
-#include <ATen/ops/tanh_backward.h>
-
 #include "cpu/gemm/packed.h"
 #include "ops/common/allocation.h"
 #include "ops/common/memory.h"
 #include "ops/common/product.h"
+#include "ops/packed/epilogue.h"
 #include "ops/packed/weight.h"
 #include "ops/products/derivative.h"
 #include "ops/transforms/batching.h"
@@ -17,37 +14,8 @@ namespace {
 using namespace autograd;
 
 constexpr const char* kName = "packed_linear";
-constexpr const char* kNoGradient =
-    "a packed weight has no gradient, since it is laid out for inference";
 
 enum Argument { kInput, kWeight, kBias, kOutFeatures, kActivation, kResidual };
-
-Activation activation_named(std::string_view name) {
-  constexpr std::pair<std::string_view, Activation> kNames[] = {
-      {"none", Activation::None}, {"relu", Activation::Relu},
-      {"gelu", Activation::Gelu}, {"gelu_tanh", Activation::GeluTanh},
-      {"silu", Activation::Silu}, {"sigmoid", Activation::Sigmoid},
-      {"tanh", Activation::Tanh}};
-  const auto found = std::find_if(std::begin(kNames), std::end(kNames),
-                                  [&](const auto& own) { return own.first == name; });
-  MYOPS_CHECK_AS(ValueError, kName, found != std::end(kNames),
-                 "activation must be none, relu, gelu, gelu_tanh, silu, sigmoid or tanh, but got '",
-                 name, "'");
-  return found->second;
-}
-
-const Tensor* checked_addend(const char* what, const c10::IValue& given, const Tensor& input,
-                             c10::SymIntArrayRef sizes) {
-  if (given.isNone()) return nullptr;
-  const Tensor& addend = given.toTensor();
-  MYOPS_CHECK(kName, addend.scalar_type() == input.scalar_type(), "input and ", what,
-              " must have the same dtype, but got ", input.scalar_type(), " and ",
-              addend.scalar_type());
-  check_same_device(kName, input.device(), addend);
-  check_expands(kName, addend, sizes, /*in_place=*/false);
-  check_allocated(kName, addend);
-  return &addend;
-}
 
 // A tensor's leading dimensions as the rows of one matrix. Copies only if strides cannot say that.
 class Rows {
@@ -111,9 +79,9 @@ auto accept(Arguments arguments) {
   MYOPS_CHECK(kName, panels.scalar_type() == input.scalar_type(),
               "input and weight must have the same dtype, but got ", input.scalar_type(), " and ",
               panels.scalar_type());
-  const Tensor* bias = checked_addend("bias", arguments[kBias], input, sizes);
-  const Tensor* residual = checked_addend("residual", arguments[kResidual], input, sizes);
-  const Activation activation = activation_named(arguments[kActivation].toStringView());
+  const Tensor* bias = checked_addend(kName, "bias", arguments[kBias], input, sizes);
+  const Tensor* residual = checked_addend(kName, "residual", arguments[kResidual], input, sizes);
+  const Activation activation = activation_named(kName, arguments[kActivation]);
   return [=, &input, &panels] {
     Tensor result = allocate(c10::SymIntArrayRef(sizes), {}, input.scalar_type(), input.device());
     if (!result.is_meta() && result.numel() > 0)
@@ -127,53 +95,13 @@ Tensor linear(const SavedCall& p, const Tensor& input, const Value& bias) {
               {input, p.arguments[kWeight], bias, p.arguments[kOutFeatures]});
 }
 
-// g times the activation's slope, from its argument computed again.
-Tensor through_activation(const SavedCall& p, const Tensor& g) {
-  const Activation activation = activation_named(p.arguments[kActivation].toStringView());
-  if (activation == Activation::None) return g;
-  const Tensor x = linear(p, p.tensor(kInput), p.arguments[kBias]);
-  // clang-format off
-  switch (activation) {
-    case Activation::Gelu: return at::gelu_backward(g, x);
-    case Activation::GeluTanh: return at::gelu_backward(g, x, "tanh");
-    case Activation::Silu: {
-      const Tensor gate = apply("sigmoid", x);
-      return times(times(g, gate), plus(times(x, one_minus(gate)), 1));
-    }
-    case Activation::Sigmoid: return at::sigmoid_backward(g, apply("sigmoid", x));
-    case Activation::Tanh: return at::tanh_backward(g, apply("tanh", x));
-    default: return unless(x.le(0), g);
-  }
-  // clang-format on
-}
-
-Gradients backward(const SavedCall& p, const Tensor& gradient, const std::vector<bool>& wanted) {
-  MYOPS_CHECK(kName, !wanted[kWeight], kNoGradient);
-  Gradients gradients(wanted.size());
-  if (wanted[kResidual]) gradients[kResidual] = gradient;
-  if (!wanted[kInput] && !wanted[kBias]) return gradients;
-  const Tensor g = through_activation(p, gradient);
-  if (wanted[kBias]) gradients[kBias] = g;
-  if (wanted[kInput]) {
-    const Tensor weight =
-        call("myops::unpack_weight", "",
-             {p.arguments[kWeight], p.arguments[kOutFeatures], p.sizes[kInput].back()});
-    const c10::SymIntArrayRef leading = g.sym_sizes().slice(0, g.dim() - 1);
-    const Tensor rows = g.reshape_symint({c10::multiply_integers(leading), g.sym_size(-1)});
-    gradients[kInput] = product(rows, weight).reshape_symint(p.sizes[kInput]);
-  }
-  return gradients;
-}
-
-Tensor forward(const SavedCall& p, const std::vector<Tensor>& tangents) {
-  MYOPS_CHECK(kName, !tangents[kWeight].defined(), kNoGradient);
-  const auto sum = [](const Tensor& a, const Tensor& b) {
-    return a.defined() && b.defined() ? plus(a, b) : a.defined() ? a : b;
-  };
-  const Tensor& input = tangents[kInput];
-  const Tensor inner = sum(input.defined() ? linear(p, input, {}) : input, tangents[kBias]);
-  return sum(inner.defined() ? through_activation(p, inner.expand_as(p.result)) : inner,
-             tangents[kResidual]);
+Tensor input_gradient(const SavedCall& p, const Tensor& g) {
+  const Tensor weight =
+      call("myops::unpack_weight", "",
+           {p.arguments[kWeight], p.arguments[kOutFeatures], p.sizes[kInput].back()});
+  const c10::SymIntArrayRef leading = g.sym_sizes().slice(0, g.dim() - 1);
+  const Tensor rows = g.reshape_symint({c10::multiply_integers(leading), g.sym_size(-1)});
+  return product(rows, weight).reshape_symint(p.sizes[kInput]);
 }
 
 // The batch is one more leading dimension.
@@ -198,7 +126,8 @@ TORCH_LIBRARY_FRAGMENT(myops, library) {
                        {"packed_linear(Tensor input, Tensor weight, Tensor? bias, SymInt "
                         "out_features, str activation='none', Tensor? residual=None) -> Tensor",
                         in_two_steps(accept)},
-                       Derivative{{kAll, 0, kAll}, backward, forward}, batch_linear));
+                       derivative_of({kName, linear, input_gradient, /*features_dim=*/-1}),
+                       batch_linear));
 }
 
 }  // namespace myops

@@ -1,0 +1,103 @@
+"""The convolutions that read a packed weight's panels."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from myops import policy
+from myops._library import ops
+from myops.packing.weight import FUNCTIONS, OPERATORS, PackedWeight, fits, uncast
+
+aten = torch.ops.aten
+_packed_convolution = ops.packed_convolution.default
+
+LAYERS = (
+    nn.Conv1d,
+    nn.Conv2d,
+    nn.Conv3d,
+    nn.ConvTranspose1d,
+    nn.ConvTranspose2d,
+    nn.ConvTranspose3d,
+)
+
+
+def reason_to_leave(layer: Any) -> str | None:
+    """Why ATen would be faster on a small image. No packing makes up for that."""
+    weight, sides = (
+        layer.weight,
+        [
+            1 + (taps - 1) * step
+            for taps, step in zip(layer.kernel_size, layer.dilation, strict=True)
+        ],
+    )
+    input = torch.empty(1, layer.in_channels, *sides, dtype=weight.dtype, device="meta")
+    geometry = layer.stride, [0], layer.dilation, layer.transposed, [0], layer.groups
+    return policy.reason_to_leave(
+        ops.convolution.default, (input, weight.detach().to("meta"), None, *geometry), device="cpu"
+    )
+
+
+def _takes(input: Any, weight: Any, bias: Any) -> bool:
+    return (
+        isinstance(weight, PackedWeight)
+        and weight.is_whole
+        and bool(weight.matrix.taps)
+        and fits(input, bias)
+    )
+
+
+def _convolution(input: Any, weight: Any, bias: Any, *geometry: Any) -> Any:
+    if not _takes(input, weight, bias):
+        return None
+    return _packed_convolution(
+        input,
+        weight.panels,
+        bias,
+        weight.place.shape,
+        *geometry[:6],
+        weight.matrix.has_channels_last,
+    )
+
+
+def _through(
+    function: Callable[..., Tensor], dims: int, is_transposed: bool
+) -> Callable[..., Tensor]:
+    def convolve(input: Any, weight: Any, bias: Any = None, *args: Any, **kwargs: Any) -> Tensor:
+        if not _takes(input, weight, bias):
+            return function(input, weight, bias, *args, **kwargs)
+
+        def apply(input: Tensor, bias: Tensor | None) -> Tensor:
+            # Autograd has to see the weight, in order to refuse its gradient.
+            is_watched = torch.is_grad_enabled() and weight.requires_grad
+            is_usual = len(args) == 4 and type(args[0]) is type(args[1]) is type(args[2]) is tuple
+            if is_watched or is_transposed or not is_usual or input.dim() != dims + 2:
+                return function(input, weight, bias, *args, **kwargs)
+            # A layer's own call, spared a second trip through Python.
+            return _packed_convolution(
+                input,
+                weight.panels,
+                bias,
+                weight.place.shape,
+                *args[:3],
+                False,
+                (0,),
+                args[3],
+                weight.matrix.has_channels_last,
+            )
+
+        return uncast(apply, input, bias, weight.matrix.dtype)
+
+    return convolve
+
+
+OPERATORS.update({aten.convolution.default: _convolution, aten._convolution.default: _convolution})
+FUNCTIONS.update(
+    {
+        function: _through(function, dims, is_transposed)
+        for dims in (1, 2, 3)
+        for is_transposed, name in ((False, "conv"), (True, "conv_transpose"))
+        for function in [getattr(torch, f"{name}{dims}d")]
+    }
+)
