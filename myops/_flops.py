@@ -5,7 +5,7 @@ import math
 from collections.abc import Sequence
 from typing import Any
 
-from torch.utils.flop_counter import register_flop_formula
+from torch.utils.flop_counter import conv_flop_count, register_flop_formula
 
 from myops import catalogue
 from myops._library import ops
@@ -29,3 +29,9 @@ for _record in catalogue.records().values():
 @register_flop_formula(ops.packed_linear)
 def _packed_flops(input: Sequence[int], *_: Any, out_shape: Sequence[int], **__: Any) -> int:
     return 2 * math.prod(input) * out_shape[-1]
+
+
+@register_flop_formula(ops.packed_convolution)
+def _packed_convolution_flops(*given: Any, out_shape: list[int], **_: Any) -> int:
+    input, weight, is_transposed = given[0], given[3], given[7]
+    return conv_flop_count(input, list(weight), out_shape, is_transposed)

@@ -13,6 +13,8 @@ from myops.packing.weight import FUNCTIONS, OPERATORS, PackedWeight, fits, uncas
 aten = torch.ops.aten
 _packed_convolution = ops.packed_convolution.default
 
+_PLACES = 200  # of the image by which a layer is judged
+
 LAYERS = (
     nn.Conv1d,
     nn.Conv2d,
@@ -24,19 +26,13 @@ LAYERS = (
 
 
 def reason_to_leave(layer: Any) -> str | None:
-    """Why ATen would be faster on a small image. No packing makes up for that."""
-    weight, sides = (
-        layer.weight,
-        [
-            1 + (taps - 1) * step
-            for taps, step in zip(layer.kernel_size, layer.dilation, strict=True)
-        ],
-    )
-    input = torch.empty(1, layer.in_channels, *sides, dtype=weight.dtype, device="meta")
-    geometry = layer.stride, [0], layer.dilation, layer.transposed, [0], layer.groups
-    return policy.reason_to_leave(
-        ops.convolution.default, (input, weight.detach().to("meta"), None, *geometry), device="cpu"
-    )
+    """Why ATen would be faster on an image of middling size. No packing makes up for that."""
+    weight = layer.weight.detach().to("meta")
+    side = round(_PLACES ** (1 / len(layer.stride)))
+    input = weight.new_empty(1, layer.in_channels, *(side * step for step in layer.stride))
+    padding = [0 if layer.transposed else taps // 2 for taps in layer.kernel_size]
+    geometry = layer.stride, padding, [1], layer.transposed, [0], layer.groups
+    return policy.reason_to_leave(ops.convolution.default, (input, weight, None, *geometry), device="cpu")
 
 
 def _takes(input: Any, weight: Any, bias: Any) -> bool:

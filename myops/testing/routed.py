@@ -19,6 +19,19 @@ def _of_group_norm(x: Tensor, weight: Tensor, bias: Tensor) -> tuple[Any, ...]:
     return x.contiguous(), weight, bias, *x.shape, _groups(x.size(1)), _EPS
 
 
+# A convolution's weight is a matrix times these signs, which no flip or transposition keeps.
+_SIGNS = np.array([[1, -1, -1], [1, 1, -1], [-1, 1, 1]])
+
+
+def _of_convolution(x: Tensor, weight: Tensor, bias: Tensor) -> tuple[Any, ...]:
+    taps = weight[..., None, None] * weight.new_tensor(_SIGNS)
+    return x, taps, bias, [1], [1], [1], False, [0], 1
+
+
+def _of_batch_norm(*given: Tensor) -> tuple[Any, ...]:
+    return *given[:4], given[4].abs(), False, 0.1, _EPS
+
+
 # From the tensors that a record's `dims` describe. The others take just those.
 ARGUMENTS: dict[str, Callable[..., tuple[Any, ...]]] = {
     "softmax": lambda x: (x, -1, False),
@@ -26,6 +39,9 @@ ARGUMENTS: dict[str, Callable[..., tuple[Any, ...]]] = {
     "layer_norm": lambda x, weight, bias: (x, weight.shape, weight, bias, _EPS),
     "rms_norm": lambda x, weight: (x, weight.shape, weight, _EPS),
     "group_norm": _of_group_norm,
+    "batch_norm": _of_batch_norm,
+    "convolution": _of_convolution,
+    "max_pool2d": lambda x: (x, [3], [2], [1]),
     **dict.fromkeys(("sum", "mean", "var", "var_mean"), lambda x: (x, [-1])),
     # ATen's kernel takes contiguous rows for granted.
     "attention": lambda *inputs: tuple(x if x.stride(3) == 1 else x.contiguous() for x in inputs),
@@ -69,6 +85,27 @@ def _attention(query: Array, key: Array, value: Array) -> Array:
     return np.exp(_log_softmax(scores)) @ value
 
 
+def _batch_norm(x: Array, *per_channel: Array) -> Array:
+    weight, bias, mean, variance = (own[:, None] for own in per_channel)
+    return (x - mean) / np.sqrt(np.abs(variance) + _EPS) * weight + bias
+
+
+def _windows(x: Array, padding: float) -> Array:
+    padded = np.pad(x, [(0, 0), (0, 0), (1, 1), (1, 1)], constant_values=padding)
+    return np.lib.stride_tricks.sliding_window_view(padded, (3, 3), (2, 3))
+
+
+def _convolution(x: Array, weight: Array, bias: Array) -> Array:
+    return np.einsum("bchwij,oc,ij->bohw", _windows(x, 0), weight, _SIGNS) + bias[:, None, None]
+
+
+def _max_pool2d(x: Array) -> Array:
+    """The first of the largest, which decides the sign of a zero."""
+    windows = _windows(x, -np.inf)[:, :, ::2, ::2]
+    flat = windows.reshape(*windows.shape[:4], 9)
+    return np.take_along_axis(flat, flat.argmax(-1)[..., None], -1)[..., 0]
+
+
 # In long double, like those of exact.py.
 FUNCTIONS: dict[str, Callable[..., Array]] = {
     "softmax": lambda x: np.exp(_log_softmax(x)),
@@ -76,6 +113,9 @@ FUNCTIONS: dict[str, Callable[..., Array]] = {
     "layer_norm": lambda x, weight, bias: _normalized(_centred(x)) * weight + bias,
     "rms_norm": lambda x, weight: _normalized(x) * weight,
     "group_norm": _group_norm,
+    "batch_norm": _batch_norm,
+    "convolution": _convolution,
+    "max_pool2d": _max_pool2d,
     "sum": lambda x: x.sum(-1) + 0,
     "mean": lambda x: _mean(x)[..., 0] + 0,
     "var": _var,

@@ -208,6 +208,10 @@ def _routed(record: catalogue.Record) -> tuple[Any, Any, dict[str, Any]]:
         options |= {"empty": False}
     if record.family == "attention":  # ATen's dies without keys, and has its own infinite scores
         options |= {"empty": False, "special_values": "finite"}
+    if record.family in ("convolution", "pooling") or record.name == "batch_norm":
+        options |= {"empty": False}  # only the batch may be
+    if record.family == "convolution":  # ATen's kernels differ on infinity times padding
+        options |= {"special_values": "finite"}
     return _first_result(record.name, sides[0]), _first_result(record.name, sides[1]), options
 
 

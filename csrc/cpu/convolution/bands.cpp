@@ -10,7 +10,7 @@ constexpr int64_t kMostWindowPixels = 4096;  // which even the smallest band sta
 void widen(char* to, int64_t row_bytes, Unfolded from, Range rows, Range cols) {
   from.patches.simplify();
   const auto plain = from.patches.as_matrices();
-  if (!plain) return from.pack(to, row_bytes, 0, rows, cols);
+  if (!plain) return from.pack({to, row_bytes}, 0, rows, cols);
   const Matrices whole = from.has_row_per_place ? *plain : plain->transposed();
   kernels_reading(Format::Steps, whole.dtype)
       ->pack_a(to, row_bytes, whole.from(0, rows.first, cols.first), rows.count, cols.count);

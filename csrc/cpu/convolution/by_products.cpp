@@ -44,6 +44,14 @@ bool has_vectors_along_places(const Correlation& own) {
   return places > lanes || filters < places;
 }
 
+// ATen adds up the terms of each tap, or of each line of places, apart. Where that makes its chains
+// much shorter than a run, ours must be short too to be as accurate. That costs about 7%.
+constexpr int64_t kMostShortGradientPlaces = 4096;
+bool has_short_runs(const Correlation& own) {
+  const bool is_plain_product = own.job.groups == 1 && own.input.taps() == 1;
+  return !is_plain_product && own.input.terms() <= (own.job.is_transposed ? 4 : 1) * kRunLength;
+}
+
 // A weight's gradient is small and deep. Chunks of its depth give the threads enough to share,
 // and since the shape alone decides them, no bit depends on the threads.
 int64_t chunks_for(int64_t places, int64_t sum_bytes) {
@@ -65,20 +73,26 @@ void correlate_by_products(const Correlation& own) {
   p.weight = own.job.packed;
   if (!p.weight) set_factor(p.b, p.unfolded_b, is_transposed ? input : weight);
   p.may_hold_b = !is_transposed, p.has_long_rows = is_transposed;
-  const bool is_plain = !(p.unfolded_a || p.unfolded_b || p.weight || p.placement || p.fusion);
+  p.run_length = has_short_runs(own) ? kShortRunLength : kRunLength;
+  const bool is_plain = p.run_length == kRunLength &&
+                        !(p.unfolded_a || p.unfolded_b || p.weight || p.placement || p.fusion);
   if (is_plain && own.places.places() <= tuning::kSmallSide) return multiply(p);
   multiply_unfolded(p);
 }
 
 void weight_gradient_by_products(const WeightGradient& job) {
   const DType dtype = job.dtype, wide = computed(dtype);
-  Unfolded gradient{elements_of(job.out, dtype, job.groups), false, job.groups},
-      input{windows_of(job), true, job.groups};
+  // Contiguous images are transposed as they are packed for B, so that is the smaller factor.
+  const int64_t filters = job.out.sizes[1] / job.groups, terms = windows_of(job).terms();
+  const bool is_transposed =
+      (job.input.strides[1] != 1 || job.input.sizes[1] == 1) && terms > filters;
+  Unfolded gradient{elements_of(job.out, dtype, job.groups), is_transposed, job.groups},
+      input{windows_of(job), !is_transposed, job.groups};
   input.patches.has_taps_innermost = job.weight.strides[1] != 1;
   const int64_t places = gradient.patches.places();
   Product plain;
   plain.a.dtype = plain.b.dtype = dtype;
-  plain.m = gradient.patches.channels, plain.n = input.patches.terms();
+  plain.m = filters, plain.n = terms;
   const Matrices weight{job.weight.data, dtype, false, plain.m * plain.n, plain.n, 1};
   const int64_t elements = job.groups * weight.batch_stride;
   const int64_t chunks = chunks_for(places, elements * element_size(wide));
@@ -91,8 +105,10 @@ void weight_gradient_by_products(const WeightGradient& job) {
     plain.out.data = sums.get(), plain.out.dtype = wide;
   }
   plain.self = plain.out;
-  PlannedProduct p(plain, /*conj_sums=*/false);
-  set_factor(p.a, p.unfolded_a, gradient), set_factor(p.b, p.unfolded_b, input);
+  PlannedProduct p(is_transposed ? plain.transposed() : plain, /*conj_sums=*/false);
+  set_factor(p.a, p.unfolded_a, is_transposed ? input : gradient);
+  set_factor(p.b, p.unfolded_b, is_transposed ? gradient : input);
+  p.run_length = places <= kMostShortGradientPlaces ? kShortRunLength : kRunLength;
   multiply_unfolded(p);
   if (chunks == 1) return;
   const auto total = std::make_unique_for_overwrite<char[]>(padded(elements) * element_size(wide));

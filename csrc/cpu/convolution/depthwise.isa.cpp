@@ -77,7 +77,7 @@ void add_gradient_taps(const DepthwiseGradientBand& b, int64_t first_tap, int64_
     });
   };
   const L* gradient = as<L>(b.gradient) + channel;
-  int64_t room = kRunLength;
+  int64_t room = kShortRunLength;
   for (int64_t row = 0; row < b.high.places; ++row) {
     const L* x = as<L>(b.input) + row * b.high.step * b.input_cols * channels + channel;
     for (int64_t left = b.wide.places; left > 0;) {
@@ -90,7 +90,7 @@ void add_gradient_taps(const DepthwiseGradientBand& b, int64_t first_tap, int64_
         });
       }
       left -= count, room -= count;
-      if (room == 0) flush(), room = kRunLength;
+      if (room == 0) flush(), room = kShortRunLength;
     }
   }
   flush();

@@ -108,7 +108,7 @@ class BlockTask {
       char* const to = a_ + row * blocking_.a_row_bytes;
       each_term(first_, depth, [&](int64_t done, int64_t batch, int64_t k, int count) {
         if (p_.unfolded_a)
-          return p_.unfolded_a->pack(to, blocking_.a_row_bytes, batch, {row_ + row, rows},
+          return p_.unfolded_a->pack({to, blocking_.a_row_bytes}, batch, {row_ + row, rows},
                                      {k, count});
         kernels_.pack_a(to + done * kernels_.a_bytes, blocking_.a_row_bytes,
                         p_.a.from(batch, row_ + row, k), rows, count);
@@ -123,12 +123,16 @@ class BlockTask {
 
   // Returns the number of panels. If one cannot be shifted, the rest of A's block goes without.
   int prepare_slice(int64_t at, int64_t col, int64_t end, Panel* panels) {
+    const int64_t panel_bytes =
+        (blocking_.holds_b ? blocking_.depth : blocking_.slice_depth) * kernels_.b_bytes;
+    char* room =
+        b_ +
+        (blocking_.holds_b ? col / kernels_.tile_cols * panel_bytes + at * kernels_.b_bytes : 0);
+    if (p_.unfolded_b && !has_b_)
+      p_.unfolded_b->pack({room, sum_row_bytes_, panel_bytes}, batch_, {at, count_at(at)},
+                          {col_ + col, end - col});
     int count = 0;
-    for (int64_t own = col; own < end; own += kernels_.tile_cols, ++count) {
-      const int64_t steps_before = blocking_.holds_b
-                                       ? own / kernels_.tile_cols * blocking_.depth + at
-                                       : count * blocking_.slice_depth;
-      char* const room = b_ + steps_before * kernels_.b_bytes;
+    for (int64_t own = col; own < end; own += kernels_.tile_cols, ++count, room += panel_bytes) {
       panels[count] = prepare(at, col_ + own, room);
       panels[count].offset = offset_of(panels[count]);
       if (is_shifted_ &&
@@ -247,11 +251,7 @@ class BlockTask {
   Panel prepare(int64_t at, int64_t col, char* room) const {
     const int count = count_at(at), cols = std::min<int64_t>(kernels_.tile_cols, p_.n - col);
     Panel panel{kernels_.tile, room, sum_row_bytes_, col, cols};
-    if (has_b_ && !blocking_.b_in_place) return panel;
-    if (p_.unfolded_b) {
-      p_.unfolded_b->pack(room, sum_row_bytes_, batch_, {at, count}, {col, cols});
-      return panel;
-    }
+    if (p_.unfolded_b || (has_b_ && !blocking_.b_in_place)) return panel;
     if (p_.weight) {
       const Matrices own = slice_of_weight(at, col);
       if (!blocking_.b_in_place) {
@@ -344,7 +344,8 @@ class BlockTask {
             prefetch_rows(p_.fusion->residual, row_ + row, panel, rows);
         }
         if (!is_abreast)
-          panel.tile(rows, panel.cols, count, {a, panel.b, a_stride, panel.b_stride}, sums, next);
+          panel.tile(rows, panel.cols, count, {a, panel.b, a_stride, panel.b_stride, p_.run_length},
+                     sums, next);
         if (carries) {
           MYOPS_FOR_THIS_CPU(sum_kernels)(p_.a.dtype)
               ->carry(panel_sums + (rows_ + 2 * row) * dense, own, rows * kernels_.tile_cols,

@@ -3,6 +3,17 @@
 #include <algorithm>
 
 namespace myops::cpu {
+namespace {
+
+// An unfolded block that meets few slices would not repay its trip to L3.
+int64_t block_bytes(const PlannedProduct& p) {
+  const bool is_seldom_read =
+      p.unfolded_a && !p.may_hold_b &&
+      p.n * p.sum_bytes <= tuning::kMostSlicesForAInPlace * tuning::kSliceRowBytes;
+  return is_seldom_read ? std::min(cache_bytes(2) / 2, tuning::kBlockBytes) : tuning::kBlockBytes;
+}
+
+}  // namespace
 
 Blocking::Blocking(const PlannedProduct& p, const BlockedKernels& kernels, int threads)
     : term_depth(round_up(p.k, kernels.depth_multiple)),
@@ -25,13 +36,14 @@ Blocking::Blocking(const PlannedProduct& p, const BlockedKernels& kernels, int t
                           p.m > tuning::most_widening_tiles(p.m) * kernels.tile_rows;
   const bool is_prepacked = p.weight && !is_widened && !lifts;
   is_one_stream = is_prepacked && p.m <= kernels.tile_rows;
-  reads_abreast = is_prepacked && kernels.abreast && p.m <= kMostAbreastRows &&
-                  depth >= tuning::kLeastAbreastDepth && slice_panels % kAbreastPanels == 0;
+  reads_abreast = is_prepacked && p.run_length == kRunLength && kernels.abreast &&
+                  p.m <= kMostAbreastRows && depth >= tuning::kLeastAbreastDepth &&
+                  slice_panels % kAbreastPanels == 0;
   const int64_t most_slice_depth =
-      is_one_stream ? p.segment()
-                    : std::min({tuning::slice_bytes(p.m) / (slice_panels * kernels.b_bytes),
-                                tuning::kBlockBytes / tuning::kLeastBlockRows / kernels.a_bytes,
-                                p.segment()});
+      is_one_stream
+          ? p.segment()
+          : std::min({tuning::slice_bytes(p.m) / (slice_panels * kernels.b_bytes),
+                      block_bytes(p) / tuning::kLeastBlockRows / kernels.a_bytes, p.segment()});
   if (carries) {
     while (2 * slice_depth <= most_slice_depth) slice_depth *= 2;
   } else if (most_slice_depth > slice_depth) {
@@ -62,7 +74,7 @@ void Blocking::cut_into_tasks(const PlannedProduct& p, const BlockedKernels& ker
     cols = round_up(p.n, slice_cols), block_depth = round_up(depth, slice_depth);
     return;
   }
-  const int64_t block_values = tuning::kBlockBytes / kernels.a_bytes;
+  const int64_t block_values = block_bytes(p) / kernels.a_bytes;
   const int64_t most_rows = std::min(
       std::max<int64_t>(block_values / std::min(slice_depth, depth), kernels.tile_rows),
       p.has_long_rows ? p.m

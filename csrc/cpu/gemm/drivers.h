@@ -38,6 +38,7 @@ struct PlannedProduct : Product {
   // For convolutions, which only the blocked product serves. A factor that is unfolded has no data.
   const Unfolded *unfolded_a = nullptr, *unfolded_b = nullptr;
   const Placement* placement = nullptr;
+  int run_length = kRunLength;
   bool has_long_rows = false;  // in B and in the result
   bool may_hold_b = false;     // from one task to the next
 

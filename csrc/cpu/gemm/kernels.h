@@ -63,6 +63,7 @@ using ActivationKernel = void (*)(void* sums, int64_t count);
 struct TileFactors {
   const char *a, *b;
   int64_t a_stride, b_stride;
+  int run_length = kRunLength;  // or kShortRunLength
 };
 
 // Where a tile's sums go: to = earlier + each run + bias. Those two may be null. Strides are in

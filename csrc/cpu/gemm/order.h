@@ -11,7 +11,8 @@
 
 namespace myops {
 
-constexpr int kRunLength = 128;  // real multiply-adds, of which a complex term has two per part
+constexpr int kRunLength = 128;      // real multiply-adds, of which a complex term has two per part
+constexpr int kShortRunLength = 32;  // for the shallow sums of some convolutions
 constexpr int kRunsPerSegment = 32;
 constexpr int kSegmentLength = kRunLength * kRunsPerSegment;
 

@@ -52,21 +52,24 @@ std::optional<Matrices> Patches::as_matrices() const {
 
 namespace cpu {
 
-void Unfolded::pack(char* to, int64_t row_bytes, int64_t batch, Range rows, Range cols) const {
+void Unfolded::pack(const PackedBlock& to, int64_t batch, Range rows, Range cols) const {
   Patches own = patches;
   own.origin += batch % groups * own.group_stride;
   Range places = has_row_per_place ? rows : cols;
   places.first += batch / groups * chunk_places;
   if (const int64_t left = own.places() - places.first; left < places.count) {
-    const int64_t bytes =
-        std::min(row_bytes, padded(cols.count) * element_size(computed(own.dtype)));
-    for (int64_t row = 0; row < rows.count; ++row) std::memset(to + row * row_bytes, 0, bytes);
+    const int64_t bytes = cols.count * element_size(computed(own.dtype));
+    for (int64_t panel = 0; panel < (to.panel_bytes ? ceil_div(bytes, to.row_bytes) : 1); ++panel) {
+      for (int64_t row = 0; row < rows.count; ++row)
+        std::memset(to.data + panel * to.panel_bytes + row * to.row_bytes, 0,
+                    to.panel_bytes ? to.row_bytes : round_up(bytes, kLineBytes));
+    }
     if (left <= 0) return;
     places.count = left;
   }
   const UnfoldKernels& kernels = *MYOPS_FOR_THIS_CPU(unfold_kernels)(own.dtype);
-  has_row_per_place ? kernels.row_per_place(to, row_bytes, own, places, cols)
-                    : kernels.row_per_term(to, row_bytes, own, places, rows);
+  has_row_per_place ? kernels.row_per_place(to, own, places, cols)
+                    : kernels.row_per_term(to, own, places, rows);
 }
 
 Footprint Unfolded::footprint(int64_t batch, Range rows, Range cols) const {

@@ -107,9 +107,15 @@ struct Patches : Lattice {
   std::optional<Matrices> as_matrices() const;
 };
 
-// Widen a block to rows that are `row_bytes` apart, and pad them to whole vectors.
+// Room for a block of wide values. If it has panels, each holds `row_bytes` of every row.
+struct PackedBlock {
+  char* data;
+  int64_t row_bytes, panel_bytes = 0;
+};
+
+// Both pad their rows to whole vectors.
 struct UnfoldKernels {
-  using Kernel = void (*)(void* to, int64_t row_bytes, const Patches&, Range places, Range terms);
+  using Kernel = void (*)(const PackedBlock& to, const Patches&, Range places, Range terms);
   Kernel row_per_place, row_per_term;
 };
 
@@ -124,7 +130,7 @@ struct Unfolded {
   bool has_row_per_place;
   int64_t groups = 1, chunk_places = 0;
 
-  void pack(char* to, int64_t row_bytes, int64_t batch, Range rows, Range cols) const;
+  void pack(const PackedBlock& to, int64_t batch, Range rows, Range cols) const;
 
   // Most of what a block reads beyond the blocks of earlier places.
   Footprint footprint(int64_t batch, Range rows, Range cols) const;

@@ -13,12 +13,16 @@ class Strip {
   using V = Vec<L>;
   using Mask = Ints<V>;
   static constexpr int N = kCount<V>;
+  static constexpr int kVectors =
+      256 / kVectorBytes;  // a slice of B, which shares the work on a tap
 
  public:
-  static constexpr int kPlaces = kTileVectors * N;
+  static constexpr int kPlaces = kVectors * N;
 
-  Strip(const Patches& p, Range places)
+  // A panel lies `panel_stride` lanes after the last.
+  Strip(const Patches& p, Range places, int64_t panel_stride = kPanelStride<L>)
       : p_(p),
+        panel_stride_(panel_stride),
         data_(as<T>(p.data)),
         step_(p.axes[kAxes - 1].place_stride),
         vectors_(ceil_div(places.count, N)) {
@@ -62,9 +66,13 @@ class Strip {
 
   // For each lane, how far its first tap lies from the start and from the end of an axis.
   struct Margins {
-    Mask before[kTileVectors], after[kTileVectors];
+    Mask before[kVectors], after[kVectors];
     int axis;
   };
+
+  MYOPS_INLINE int64_t column(int v) const {
+    return v / kTileVectors * panel_stride_ + v % kTileVectors * N;
+  }
 
   // The line starts at lane `first`, which may be negative.
   MYOPS_INLINE void add_piece(int v, const PlaceCounter& place, int64_t first, int64_t length) {
@@ -94,11 +102,11 @@ class Strip {
   }
 
   MYOPS_INLINE void write_tap(L* to, int64_t stride, const TapCounter& tap, Range channels) {
-    Mask inside[kTileVectors];
-    unroll<kTileVectors>([&](auto v) MYOPS_LAMBDA { inside[v] = lanes_[v]; });
+    Mask inside[kVectors];
+    unroll<kVectors>([&](auto v) MYOPS_LAMBDA { inside[v] = lanes_[v]; });
     for (const Margins* own = padded_; own < padded_ + padded_count_; ++own) {
       const Lane<Mask> reach = tap.at[own->axis] * p_.axes[own->axis].dilation;
-      unroll<kTileVectors>([&](auto v) MYOPS_LAMBDA {
+      unroll<kVectors>([&](auto v) MYOPS_LAMBDA {
         inside[v] = (own->before[v] >= -reach) & (own->after[v] > reach) ? inside[v] : Mask{};
       });
     }
@@ -114,7 +122,7 @@ class Strip {
     write(&Strip::gather<true>, 0, begin);
     if (!loads_pieces_) {
       write(&Strip::gather<false>, begin, end);
-    } else if (piece_count_ == kTileVectors && vectors_ == kTileVectors) {
+    } else if (piece_count_ == kVectors && vectors_ == kVectors) {
       step_ == 1 ? write(&Strip::load_vectors<1>, begin, end)
                  : write(&Strip::load_vectors<2>, begin, end);
     } else {
@@ -127,14 +135,15 @@ class Strip {
   template <int Step>
   inline void load_vectors(L* to, int64_t stride, const Mask* inside, int64_t offset,
                            int64_t count) {
-    Mask masks[kTileVectors];
-    int64_t offsets[kTileVectors];
-    unroll<kTileVectors>(
-        [&](auto v) MYOPS_LAMBDA { masks[v] = inside[v], offsets[v] = pieces_[v].offset; });
-    const int64_t next = p_.channel_stride;
+    Mask masks[kVectors];
+    int64_t offsets[kVectors];
+    unroll<kVectors>([&](auto v)
+                         MYOPS_LAMBDA { masks[v] = inside[v], offsets[v] = pieces_[v].offset; });
+    const int64_t next = p_.channel_stride, panel_stride = panel_stride_;
     for (const T* from = data_ + offset; count > 0; --count, from += next, to += stride) {
-      unroll<kTileVectors>([&](auto v) MYOPS_LAMBDA {
-        store(to + v * N, Mask(load_stepped<V, Step>(from + offsets[v])) & masks[v]);
+      unroll<kVectors>([&](auto v) MYOPS_LAMBDA {
+        store(to + v / kTileVectors * panel_stride + v % kTileVectors * N,
+              Mask(load_stepped<V, Step>(from + offsets[v])) & masks[v]);
       });
     }
   }
@@ -149,7 +158,7 @@ class Strip {
         const auto each_row = [&](auto earlier) MYOPS_LAMBDA {
           const Mask mask = pieces_[piece].lanes & inside[v];
           const T* from = data_ + offset + done * next + pieces_[piece++].offset;
-          L* row = to + done * stride + v * N;
+          L* row = to + done * stride + column(v);
           for (int64_t i = 0; i < rows; ++i, from += next, row += stride)
             store(row, (Mask(load_stepped<V, Step>(from)) & mask) | earlier(row));
         };
@@ -162,11 +171,12 @@ class Strip {
 
   // If it is careful, unwanted lanes read the tensor's first place, which has every channel.
   template <bool IsCareful>
-  __attribute__((noinline)) void gather(L* to, int64_t stride, const Mask* inside, int64_t offset,
+  __attribute__((noinline)) void gather(L* rows, int64_t stride, const Mask* inside, int64_t offset,
                                         int64_t count) {
     if (!has_offsets_) find_offsets();
     const int64_t next = p_.channel_stride;
-    for (int v = 0; v < vectors_; ++v, to += N) {
+    for (int v = 0; v < vectors_; ++v) {
+      L* const to = rows + column(v);
       const Mask mask = inside[v];
       int64_t careful[N];
       for (int lane = 0; IsCareful && lane < N; ++lane)
@@ -204,14 +214,15 @@ class Strip {
 
   Piece pieces_[kPlaces];
   Margins padded_[kAxes];
-  Mask lanes_[kTileVectors] = {};
+  Mask lanes_[kVectors] = {};
   int64_t offsets_[kPlaces];
   const Patches& p_;
+  const int64_t panel_stride_;
   const T* const data_;
   const int64_t step_;
   int64_t least_ = INT64_MAX, most_ = INT64_MIN;  // the offsets that whole vectors reach
   const int vectors_;
-  int piece_ends_[kTileVectors], piece_count_ = 0, padded_count_ = 0;
+  int piece_ends_[kVectors], piece_count_ = 0, padded_count_ = 0;
   bool loads_pieces_, has_offsets_ = false;
 };
 

@@ -75,7 +75,7 @@ __attribute__((noinline)) void multiply_tile(int steps, const TileFactors& facto
   using L = typename Step::Operand;
   using S = Vec<typename Step::Sum>;
   // Integers wrap, so their order does not matter.
-  constexpr int kRunSteps = kIsInteger<S> ? INT32_MAX : kRunLength / Step::kValues;
+  const int run_steps = kIsInteger<S> ? INT32_MAX : factors.run_length / Step::kValues;
   S tile[Rows][Vectors];
   const int64_t a_stride = factors.a_stride, b_stride = factors.b_stride;
   // Two pointers reach six rows with x86's addressing modes.
@@ -116,7 +116,7 @@ __attribute__((noinline)) void multiply_tile(int steps, const TileFactors& facto
   alignas(kLineBytes) char between_runs[Rows * kDense];
   for (const char* earlier = sums.earlier;; earlier = between_runs) {
     unroll<Rows * Vectors>([&](auto i) MYOPS_LAMBDA { tile[i / Vectors][i % Vectors] = S{}; });
-    const int run = smaller(steps, kRunSteps);
+    const int run = smaller(steps, run_steps);
     steps -= run;
     for (const char* end = a[0] + (run & -kTurnSteps) * sizeof(L); a[0] != end;) {
       if (pairs > 0) pairs = fetch_turn(prefetch, pairs);

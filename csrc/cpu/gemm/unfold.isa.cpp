@@ -5,12 +5,38 @@
 namespace myops::MYOPS_ISA {
 namespace {
 
+// Columns of a block, in lanes.
+template <class L>
+struct Columns {
+  L* data;
+  int64_t stride, panel_stride;
+
+  explicit Columns(const PackedBlock& block)
+      : data(as<L>(block.data)),
+        stride(block.row_bytes / sizeof(L)),
+        panel_stride(block.panel_bytes ? block.panel_bytes / sizeof(L) : kPanelStride<L>) {}
+
+  // `col` starts a panel.
+  L* at(int64_t row, int64_t col) const {
+    return data + row * stride + col / kPanelStride<L> * panel_stride;
+  }
+
+  // Calls body(first, count) for parts of `cols` whose rows are each in one piece.
+  template <class Body>
+  void each_part(int64_t cols, Body body) const {
+    const int64_t most =
+        panel_stride == kPanelStride<L> && stride > panel_stride ? cols : kPanelStride<L>;
+    for (int64_t col = 0; col < cols; col += most) body(col, smaller(most, cols - col));
+  }
+};
+
 template <class T>
-void row_per_term(void* to, int64_t row_bytes, const Patches& p, Range places, Range terms) {
-  using L = WideLane<T>;
+void row_per_term(const PackedBlock& block, const Patches& p, Range places, Range terms) {
+  const Columns<WideLane<T>> to(block);
   for (int64_t done = 0; done < places.count; done += Strip<T>::kPlaces) {
-    Strip<T>(p, {places.first + done, smaller(Strip<T>::kPlaces, places.count - done)})
-        .write(static_cast<L*>(to) + done, row_bytes / sizeof(L), terms);
+    Strip<T>(p, {places.first + done, smaller(Strip<T>::kPlaces, places.count - done)},
+             to.panel_stride)
+        .write(to.at(0, done), to.stride, terms);
   }
 }
 
@@ -110,15 +136,17 @@ class Runs {
 };
 
 template <class T>
-void row_per_place(void* block, int64_t row_bytes, const Patches& p, Range places, Range terms) {
+void row_per_place(const PackedBlock& block, const Patches& p, Range places, Range terms) {
   using L = WideLane<T>;
-  L* const to = static_cast<L*>(block);
-  const int64_t stride = row_bytes / sizeof(L), step = p.axes[kAxes - 1].place_stride;
+  const Columns<L> to(block);
+  const int64_t step = p.axes[kAxes - 1].place_stride;
   const bool has_runs = !p.has_taps_innermost || p.taps() == 1 || p.channels == 1;
   if (has_runs && (p.channel_stride == 1 || step > 2)) {
-    const Runs<T> runs(p, stride, terms);
-    return p.each_line(places, [&](int64_t done, const PlaceCounter& place, int64_t length) {
-      runs.write_line(to + done * stride, place, length);
+    return to.each_part(terms.count, [&](int64_t col, int64_t cols) {
+      const Runs<T> runs(p, to.stride, {terms.first + col, cols});
+      p.each_line(places, [&](int64_t done, const PlaceCounter& place, int64_t length) {
+        runs.write_line(to.at(done, col), place, length);
+      });
     });
   }
   constexpr int64_t kPlaces = Strip<T>::kPlaces, kTerms = 64;  // a third of L1 at most
@@ -129,9 +157,11 @@ void row_per_place(void* block, int64_t row_bytes, const Patches& p, Range place
     for (int64_t col = 0; col < terms.count; col += kTerms) {
       const int64_t cols = smaller(kTerms, terms.count - col);
       strip.write(by_terms, kPlaces, {terms.first + col, cols});
-      widen_transposed<L, L>(to + row * stride + col, stride,
-                             reinterpret_cast<const char*>(by_terms), kPlaces * sizeof(L), rows,
-                             cols);
+      to.each_part(cols, [&](int64_t first, int64_t count) {
+        widen_transposed<L, L>(to.at(row, col + first), to.stride,
+                               reinterpret_cast<const char*>(by_terms + first * kPlaces),
+                               kPlaces * sizeof(L), rows, count);
+      });
     }
   }
 }

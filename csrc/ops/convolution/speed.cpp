@@ -1,9 +1,118 @@
 #include "ops/convolution/speed.h"
 
-namespace myops::convolution {
+#include <ATen/Context.h>
 
-Reason for_faster_convolution(const CpuCall&) {
-  return nullptr;
+#include "cpu/gemm/order.h"
+
+namespace myops::convolution {
+namespace {
+
+using c10::SymInt;
+
+// A convolution, or the one that gives its input's gradient. The sizes are rough, and the call may
+// still be invalid.
+struct Pass {
+  SymInt channels, filters;  // of a group
+  SymInt groups, taps = 1, last_taps;
+  SymInt places;  // the fewer of the input's and the result's, in all images
+  int64_t dims;
+  bool is_transposed, has_channels_last;
+  bool is_mostly_padding = false;  // which oneDNN skips
+
+  Pass(const at::Tensor& input, const at::Tensor& weight, Arguments geometry)
+      : groups(geometry[5].toSymInt()),
+        last_taps(weight.sym_size(-1)),
+        places(input.sym_size(0)),
+        dims(weight.dim() - 2),
+        is_transposed(geometry[3].toBool()),
+        has_channels_last(input.suggest_memory_format() != at::MemoryFormat::Contiguous ||
+                          weight.suggest_memory_format() != at::MemoryFormat::Contiguous) {
+    filters = weight.sym_size(0) / groups.max(1), channels = weight.sym_size(1);
+    if (is_transposed) std::swap(channels, filters);
+    for (int64_t dim = 0; dim < dims; ++dim) {
+      const auto read = [&](int place) {
+        const Arguments list = geometry[place].toListRef();
+        return list.empty() ? SymInt(1) : list[dim % list.size()].toSymInt().max(1);
+      };
+      const SymInt size = input.sym_size(2 + dim), own = weight.sym_size(2 + dim);
+      taps *= own, places *= is_transposed ? size : (size + read(0) - 1) / read(0);
+      is_mostly_padding |= known_less(1, read(2)) && known_less(size, 2 * (own - 1) * read(2));
+    }
+  }
+
+  Pass reversed() const {
+    Pass other = *this;
+    std::swap(other.channels, other.filters);
+    other.is_transposed = !is_transposed;
+    return other;
+  }
+
+  bool is_depthwise() const { return known_equal(channels, 1) && known_equal(filters, 1); }
+};
+
+bool uses_matrix_instructions(at::ScalarType type, const Processor& processor) {
+  const bool has_bfloat16 = processor.has_amx || processor.has_bfloat16;
+  // The user may have traded float32's precision for that hardware.
+  const bool is_traded =
+      at::globalContext().float32Precision(at::Float32Backend::MKLDNN, at::Float32Op::CONV) ==
+      at::Float32Precision::BF16;
+  return type == at::kHalf
+             ? processor.has_float16
+             : has_bfloat16 && (type == at::kBFloat16 || (type == at::kFloat && is_traded));
+}
+
+// Groups whose channels would leave most of our lanes idle, at any size of image.
+bool has_narrow_groups(const Pass& pass) {
+  if (!known_less(1, pass.groups)) return false;
+  if (!pass.is_depthwise()) return known_less(pass.filters, 64);
+  if (pass.dims == 3 || known_less(kRunLength, pass.last_taps)) return true;
+  return pass.has_channels_last ? known_less(pass.groups, 16) : known_less(kRunLength, pass.taps);
+}
+
+// Unfolding costs about as much as six filters, and oneDNN's direct kernels do without it. We gain
+// where they must first reorder the weight or the images, or are slow to start.
+bool is_unfolding_unpaid(const Pass& pass, const Processor& processor) {
+  if (pass.is_depthwise()) return false;
+  const bool is_wide = processor.kernels >= cpu::Capability::Avx512;
+  if (known_equal(pass.taps, 1)) {
+    return known_less(256, pass.places) &&
+           (known_less(pass.channels, 32) || known_less(pass.filters, 32));
+  }
+  if (pass.is_mostly_padding) return true;
+  if (pass.has_channels_last) return known_less(pass.filters, 64) || known_less(512, pass.places);
+  // A transposed weight is gathered element by element, which takes some places to repay.
+  if (pass.is_transposed && known_less(pass.places, 128)) return true;
+  return known_less(pass.filters, is_wide ? 16 : 48) ||
+         known_less(pass.channels * pass.taps, is_wide ? 16 : 32);
+}
+
+}  // namespace
+
+Reason for_faster_convolution(const CpuCall& call) {
+  const bool is_backward = call.arguments.back().isList();
+  const at::Tensor &input = call.arguments[is_backward].toTensor(),
+                   &weight = call.arguments[is_backward + 1].toTensor();
+  const Processor& processor = call.processor;
+  const bool has_onednn = at::hasMKLDNN() && at::globalContext().userEnabledMkldnn();
+  if (!has_onednn || call.type == at::kDouble || weight.dim() < 3 || input.dim() != weight.dim())
+    return nullptr;
+  const Pass pass(input, weight, call.arguments.slice(is_backward + 3));
+  if (uses_matrix_instructions(call.type, processor) &&
+      (!pass.is_depthwise() || has_narrow_groups(pass)))
+    return "ATen has matrix instructions for this dtype";
+  constexpr Reason kFaster = "ATen is faster for this shape on this processor";
+  // With AVX-512, oneDNN emulates bfloat16 at a third of its speed in float32.
+  if (call.type == at::kBFloat16 && processor.kernels >= cpu::Capability::Avx512)
+    return pass.has_channels_last && has_narrow_groups(pass) ? kFaster : nullptr;
+  if (call.type != at::kFloat) return nullptr;
+  if (!processor.is_x86 || processor.kernels == cpu::Capability::Baseline)
+    return "not measured against ATen on this processor";
+  const auto loses = [&](const Pass& own) {
+    return has_narrow_groups(own) || is_unfolding_unpaid(own, processor);
+  };
+  const Arguments wanted = is_backward ? call.arguments.back().toListRef() : Arguments();
+  const bool finds_input_gradient = !wanted.empty() && wanted[0].toBool();
+  return loses(pass) || (finds_input_gradient && loses(pass.reversed())) ? kFaster : nullptr;
 }
 
 }  // namespace myops::convolution
