@@ -23,6 +23,13 @@ void find_coefficients(const BatchNorm& job, char* coefficients, int64_t stride)
   });
 }
 
+// The hardware's prefetcher starts anew in each page.
+template <class T>
+MYOPS_INLINE void fetch_ahead(const T* x, T* out) {
+  constexpr int kLead = 2048 / sizeof(T);
+  __builtin_prefetch(x + kLead), __builtin_prefetch(out + kLead, 1);
+}
+
 template <class T>
 void across(const BatchNorm& job, const char* coefficients, int64_t stride, int64_t length,
             int64_t first, int64_t end) {
@@ -38,8 +45,10 @@ void across(const BatchNorm& job, const char* coefficients, int64_t stride, int6
     if (length < kCount<V>) {
       store_first(out, normalized(0, length), length);
     } else {
-      each_whole_vector<V>(length,
-                           [=](int64_t at) MYOPS_LAMBDA { store_as(out + at, normalized(at)); });
+      each_whole_vector<V>(length, [=](int64_t at) MYOPS_LAMBDA {
+        fetch_ahead(x + at, out + at);
+        store_as(out + at, normalized(at));
+      });
     }
   }
 }
@@ -55,6 +64,7 @@ void along(const BatchNorm& job, const char* coefficients, int64_t stride, int64
     const T* const x = as<T>(job.input) + row * job.inner;
     T* const out = as<T>(job.out) + row * job.inner;
     each_whole_vector<V>(job.inner, [=](int64_t at) MYOPS_LAMBDA {
+      fetch_ahead(x + at, out + at);
       store_as(out + at, mul_add(load_as<V>(x + at) - mean, scale, bias));
     });
     if (++channel == job.channels) channel = 0;

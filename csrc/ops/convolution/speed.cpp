@@ -17,6 +17,7 @@ struct Pass {
   SymInt places;  // the fewer of the input's and the result's, in all images
   int64_t dims;
   bool is_transposed, has_channels_last;
+  bool is_strided = false;
   bool is_mostly_padding = false;  // which oneDNN skips
 
   Pass(const at::Tensor& input, const at::Tensor& weight, Arguments geometry)
@@ -36,6 +37,7 @@ struct Pass {
       };
       const SymInt size = input.sym_size(2 + dim), own = weight.sym_size(2 + dim);
       taps *= own, places *= is_transposed ? size : (size + read(0) - 1) / read(0);
+      is_strided |= known_less(1, read(0));
       is_mostly_padding |= known_less(1, read(2)) && known_less(size, 2 * (own - 1) * read(2));
     }
   }
@@ -49,6 +51,14 @@ struct Pass {
 
   bool is_depthwise() const { return known_equal(channels, 1) && known_equal(filters, 1); }
 };
+
+std::optional<Pass> pass_of(Arguments arguments) {
+  const bool is_backward = arguments.back().isList();
+  const at::Tensor &input = arguments[is_backward].toTensor(),
+                   &weight = arguments[is_backward + 1].toTensor();
+  if (weight.dim() < 3 || input.dim() != weight.dim()) return {};
+  return Pass(input, weight, arguments.slice(is_backward + 3));
+}
 
 bool uses_matrix_instructions(at::ScalarType type, const Processor& processor) {
   const bool has_bfloat16 = processor.has_amx || processor.has_bfloat16;
@@ -88,15 +98,19 @@ bool is_unfolding_unpaid(const Pass& pass, const Processor& processor) {
 
 }  // namespace
 
+bool may_kill_aten(Arguments arguments) {
+  if (!arguments.back().isList()) return false;
+  const std::optional<Pass> pass = pass_of(arguments);
+  return pass && pass->has_channels_last && pass->is_strided && known_equal(pass->taps, 1) &&
+         known_less(pass->is_transposed ? pass->filters : pass->channels, 16);
+}
+
 Reason for_faster_convolution(const CpuCall& call) {
-  const bool is_backward = call.arguments.back().isList();
-  const at::Tensor &input = call.arguments[is_backward].toTensor(),
-                   &weight = call.arguments[is_backward + 1].toTensor();
   const Processor& processor = call.processor;
   const bool has_onednn = at::hasMKLDNN() && at::globalContext().userEnabledMkldnn();
-  if (!has_onednn || call.type == at::kDouble || weight.dim() < 3 || input.dim() != weight.dim())
-    return nullptr;
-  const Pass pass(input, weight, call.arguments.slice(is_backward + 3));
+  const std::optional<Pass> given = pass_of(call.arguments);
+  if (!has_onednn || !given || may_kill_aten(call.arguments)) return nullptr;
+  const Pass& pass = *given;
   if (uses_matrix_instructions(call.type, processor) &&
       (!pass.is_depthwise() || has_narrow_groups(pass)))
     return "ATen has matrix instructions for this dtype";
@@ -110,7 +124,8 @@ Reason for_faster_convolution(const CpuCall& call) {
   const auto loses = [&](const Pass& own) {
     return has_narrow_groups(own) || is_unfolding_unpaid(own, processor);
   };
-  const Arguments wanted = is_backward ? call.arguments.back().toListRef() : Arguments();
+  const Arguments wanted =
+      call.arguments.back().isList() ? call.arguments.back().toListRef() : Arguments();
   const bool finds_input_gradient = !wanted.empty() && wanted[0].toBool();
   return loses(pass) || (finds_input_gradient && loses(pass.reversed())) ? kFaster : nullptr;
 }

@@ -5,6 +5,9 @@
 
 namespace myops::convolution {
 
+// oneDNN writes out of bounds in the gradient of a strided 1 x 1 weight with a few channels last.
+bool may_kill_aten(Arguments arguments);
+
 Reason for_faster_convolution(const CpuCall& call);
 
 }  // namespace myops::convolution

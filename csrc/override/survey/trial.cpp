@@ -5,6 +5,7 @@
 #include <ATen/core/LegacyTypeDispatch.h>
 
 #include "ops/common/memory.h"
+#include "ops/convolution/speed.h"
 #include "override/survey/clock.h"
 
 namespace myops::survey {
@@ -98,6 +99,8 @@ class Replay {
     if (call_.keys.has(c10::DispatchKey::NestedTensor)) return "it is nested";
     if (ours_.record.family == Family::Attention && has_empty_tensor(call_.arguments))
       return "empty attention would kill the process in ATen";
+    if (ours_.record.family == Family::Convolution && convolution::may_kill_aten(call_.arguments))
+      return "this gradient may kill the process in ATen";
     size_t bytes = 0;
     each_tensor(call_.arguments, [&](const at::Tensor& tensor) {
       check_allocated(ours_.record.name, tensor);
