@@ -46,12 +46,13 @@ RESNET = [Layer(*own) for own in (
     (256, 256, 3, 1, 14), (1024, 512, 1, 1, 14), (512, 512, 3, 2, 14), (512, 2048, 1, 1, 7),
     (1024, 2048, 1, 2, 14), (2048, 512, 1, 1, 7), (512, 512, 3, 1, 7),
 )]
-DEPTHWISE = [Layer(channels, channels, taps, stride, size, channels) for channels, taps, stride, size in (
+DEPTHWISE = [Layer(n, n, taps, stride, size, groups=n) for n, taps, stride, size in (
     (32, 3, 1, 112), (96, 3, 2, 112), (144, 3, 1, 56), (384, 3, 1, 14), (960, 3, 1, 7),
     (144, 5, 2, 56), (240, 5, 1, 28), (1152, 5, 1, 7), (96, 7, 1, 56), (384, 7, 1, 14),
 )]
 OTHERS = [
-    Layer(1, 32, 3, 1, 28), Layer(6, 16, 5, 1, 14), Layer(3, 32, 3, 2, 224), Layer(16, 16, 3, 1, 32),
+    Layer(1, 32, 3, 1, 28), Layer(6, 16, 5, 1, 14), Layer(3, 32, 3, 2, 224),
+    Layer(16, 16, 3, 1, 32),
     Layer(32, 32, 3, 1, 128), Layer(64, 3, 3, 1, 128), Layer(24, 144, 1, 1, 56),
     Layer(144, 24, 1, 1, 56), Layer(480, 20, 1, 1, 1), Layer(100, 90, 3, 1, 37),
     Layer(320, 320, 3, 1, 32), Layer(512, 512, 3, 1, 2), Layer(3, 384, 14, 14, 224),

@@ -29,7 +29,7 @@ def _cases(workload: Workload) -> Iterator[Case]:
             with myops.use():
                 output = ours()
             note = judge.check(output, aten())
-            yield Case(name, ours, aten, 1, (group, 1), others, myops.use, note=note)
+            yield Case(name, ours, aten, 1, (group, 1.25), others, myops.use, note=note)
 
 
 def cases() -> Iterator[Case]:

@@ -114,10 +114,15 @@ def test_the_results_have_atens_strides(dtype):
     for _ in range(150):
         input, weight, bias, geometry = a_convolution(rng, dtype)
         gradient = a_gradient(input, weight, geometry)
-        ours, theirs = (with_gradients(own, input, weight, bias, geometry, gradient) for own in (ops, aten))
+        ours, theirs = (
+            with_gradients(own, input, weight, bias, geometry, gradient) for own in (ops, aten)
+        )
         assert list(map(significant_strides, ours)) == list(map(significant_strides, theirs))
         if input.dim() < 5:
-            shapes = [own.new_empty_strided(own.shape, own.stride(), device="meta") for own in (input, weight)]
+            shapes = [
+                own.new_empty_strided(own.shape, own.stride(), device="meta")
+                for own in (input, weight)
+            ]
             assert ops.convolution(*shapes, None, *geometry).stride() == ours[0].stride()
 
 
@@ -130,7 +135,9 @@ def test_an_image_keeps_its_bits_in_any_batch_and_layout(dtype):
         images, weight = torch.randn(5, *input.shape[1:]).to(dtype), torch.randn_like(weight)
         with taking_all():
             together = torch.convolution(channels_last(images), weight, bias, *geometry)
-            alone = torch.convolution(images[3:4], laid_out(weight, rng).clone().copy_(weight), bias, *geometry)
+            alone = torch.convolution(
+                images[3:4], laid_out(weight, rng).clone().copy_(weight), bias, *geometry
+            )
         assert torch.equal(alone[0], together[3])
 
 
@@ -140,7 +147,11 @@ def test_sixteen_bit_sums_are_wide(dtype):
     with taking_all():
         terms = torch.tensor([[[40000.0, 40000, -40000]]], dtype=dtype)
         for channels in (1, 3):
-            spread = F.conv_transpose1d(terms.expand(1, channels, 3), torch.ones(3, dtype=dtype).expand(channels, 1, 3), groups=channels)
+            spread = F.conv_transpose1d(
+                terms.expand(1, channels, 3),
+                torch.ones(3, dtype=dtype).expand(channels, 1, 3),
+                groups=channels,
+            )
             assert (spread[0, :, 2] == terms[0, 0, 0]).all()
         weight = torch.ones(2, 2, 1, dtype=dtype, requires_grad=True)
         bias = torch.zeros(2, dtype=dtype, requires_grad=True)
@@ -238,7 +249,10 @@ def a_call(**changes):
         ({"stride": [1, 1, 1]}, "list of 2 values"),
         ({"padding": [-1]}, "padding must be at least 0"),
         ({"dilation": [-1]}, "dilation must be at least 1"),
-        ({"weight": torch.ones(4, 6, 3, 3), "transposed": True, "output_padding": [1]}, "output padding"),
+        (
+            {"weight": torch.ones(4, 6, 3, 3), "transposed": True, "output_padding": [1]},
+            "output padding",
+        ),
         ({"weight": torch.ones(4, 6, 3, 3), "transposed": True, "padding": [9]}, "too small"),
     ],
 )
@@ -263,7 +277,9 @@ def test_a_gradient_of_another_size_is_refused():
 @pytest.mark.parametrize("groups", [1, 4])
 def test_the_widest_steps(groups):
     far = 1 << 24
-    input, weight = (small_integers(*own, dtype=torch.float32) for own in ((2, 4, 3), (4, 4 // groups, 3)))
+    input, weight = (
+        small_integers(*own, dtype=torch.float32) for own in ((2, 4, 3), (4, 4 // groups, 3))
+    )
     out = ops.convolution(input, weight, None, [far], [far], [far], False, [0], groups)
     assert torch.equal(out, F.conv1d(input[..., :1], weight[..., 1:2], groups=groups))
     with pytest.raises(RuntimeError, match="stride must be at most"):

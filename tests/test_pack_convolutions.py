@@ -30,9 +30,16 @@ def test_the_epilogue_rounds_once(dtype):
         input, weight, bias, geometry = a_convolution(rng, dtype)
         right = aten.convolution(*in_float64(input, weight, bias), *geometry)
         residual = small_integers(*right.shape[rng.choice([0, 0, 1]) :], dtype=dtype)
-        residual, activation = rng.choice([None, laid_out(residual, rng)]), rng.choice(["none", "relu"])
-        right = (right.relu() if activation == "relu" else right) + (0 if residual is None else residual)
-        assert torch.equal(packed_convolution(input, weight, bias, geometry, activation, residual), right.to(dtype))
+        residual, activation = (
+            rng.choice([None, laid_out(residual, rng)]),
+            rng.choice(["none", "relu"]),
+        )
+        right = (right.relu() if activation == "relu" else right) + (
+            0 if residual is None else residual
+        )
+        assert torch.equal(
+            packed_convolution(input, weight, bias, geometry, activation, residual), right.to(dtype)
+        )
 
 
 @pytest.mark.parametrize("activation", ["none", "silu"])
@@ -44,22 +51,35 @@ def test_derivatives_and_vmap(transposed, activation):
     def layer(input, bias, residual):
         return packed_convolution(input, weight, bias, geometry, activation, residual)
 
-    given = [torch.randn(own, dtype=torch.float64, requires_grad=True) for own in ((2, 4, 3, 4), 4, (4, 1, 1))]
+    given = [
+        torch.randn(own, dtype=torch.float64, requires_grad=True)
+        for own in ((2, 4, 3, 4), 4, (4, 1, 1))
+    ]
     assert torch.autograd.gradcheck(layer, given, check_forward_ad=True, fast_mode=True)
     for dims in [(0, None, 0), (None, 0, None)][: 2 if activation == "none" else 1]:
-        stacks = [own if dim is None else torch.stack([own, 2 * own]) for own, dim in zip(given, dims, strict=True)]
+        stacks = [
+            own if dim is None else torch.stack([own, 2 * own])
+            for own, dim in zip(given, dims, strict=True)
+        ]
         last = [own if dim is None else 2 * own for own, dim in zip(given, dims, strict=True)]
         torch.testing.assert_close(torch.vmap(layer, dims)(*stacks)[1], layer(*last))
 
 
 @pytest.mark.parametrize(
     "size, cause",
-    [([6, 4, 2], "packed from 6 x 12"), ([6, 4], "three to five"), ([6, 4, -3], "cannot have size"), ([6, 3, 4], "3 channels")],
+    [
+        ([6, 4, 2], "packed from 6 x 12"),
+        ([6, 4], "three to five"),
+        ([6, 4, -3], "cannot have size"),
+        ([6, 3, 4], "3 channels"),
+    ],
 )
 def test_a_size_that_is_not_the_weights_is_refused(size, cause):
     panels = ops.pack_weight(torch.ones(6, 12))
     with pytest.raises(RuntimeError, match=f"myops.packed_convolution: .*{cause}"):
-        ops.packed_convolution(torch.ones(1, 4, 9), panels, None, size, [1], [0], [1], False, [0], 1)
+        ops.packed_convolution(
+            torch.ones(1, 4, 9), panels, None, size, [1], [0], [1], False, [0], 1
+        )
 
 
 def packed_copy(model):
@@ -83,7 +103,10 @@ LAYERS = {
 @pytest.mark.parametrize("name", LAYERS)
 def test_a_layer_gives_the_invariant_convolution(name, dtype):
     plain = LAYERS[name]().to(dtype)
-    layer, x = packed_copy(plain), torch.randn(7, 20, *[4, 5, 6][: plain.weight.dim() - 2]).to(dtype)
+    layer, x = (
+        packed_copy(plain),
+        torch.randn(7, 20, *[4, 5, 6][: plain.weight.dim() - 2]).to(dtype),
+    )
     assert isinstance(layer.weight, PackedWeight) and layer.weight.stride() == plain.weight.stride()
     assert torch.equal(layer.state_dict()["weight"], plain.weight)
     for mode in (torch.no_grad, torch.inference_mode, torch.enable_grad):
@@ -100,7 +123,9 @@ def test_a_layer_gives_the_invariant_convolution(name, dtype):
 
 @pytest.fixture
 def models():
-    plain = nn.Sequential(nn.Conv2d(3, 8, 3), nn.ReLU(), nn.Conv2d(8, 9, 1), nn.ConvTranspose2d(9, 2, 2, 2))
+    plain = nn.Sequential(
+        nn.Conv2d(3, 8, 3), nn.ReLU(), nn.Conv2d(8, 9, 1), nn.ConvTranspose2d(9, 2, 2, 2)
+    )
     return plain, packed_copy(plain), torch.randn(2, 3, 7, 7)
 
 
@@ -122,7 +147,12 @@ def test_writes_copies_and_conversions(models):
     packed.load_state_dict(plain.state_dict())
     for model in (plain, packed):
         model.to(memory_format=torch.channels_last).double()
-    for own in (packed, copy.deepcopy(packed), pickle.loads(pickle.dumps(packed)), packed_copy(plain)):
+    for own in (
+        packed,
+        copy.deepcopy(packed),
+        pickle.loads(pickle.dumps(packed)),
+        packed_copy(plain),
+    ):
         assert_alike(plain, own, x.double())
 
 
@@ -132,7 +162,9 @@ def test_a_weights_gradient_raises_and_an_inputs_works(models):
         packed(x).sum().backward()
     x.requires_grad_()
     packed.requires_grad_(False)[0].bias.requires_grad_()
-    slopes = [torch.autograd.grad(own(x).square().sum(), [x, own[0].bias]) for own in (packed, plain)]
+    slopes = [
+        torch.autograd.grad(own(x).square().sum(), [x, own[0].bias]) for own in (packed, plain)
+    ]
     torch.testing.assert_close(*slopes)
 
 

@@ -168,3 +168,61 @@ def test_the_kernels_own_refusals_count():
     assert reason_to_leave(ops.mm.default, [square, torch.ones(3, 2)]) == "invalid arguments"
     assert reason_to_leave(ops.mm.default, [square.bool()] * 2) == "unsupported dtype"
     assert "not strided" in reason_to_leave(ops.mm.default, [square.to_sparse(), square])
+
+
+def convolution(features, dtype, size, kernel, last=False, groups=1, stride=1, gradients=None):
+    layout = torch.channels_last if last else torch.contiguous_format
+    input, weight = (empty(*own, dtype=dtype).to(memory_format=layout) for own in (size, kernel))
+    geometry = [stride], [kernel[-1] // 2], [1], False, [0], groups
+    overload, given = ops.convolution.default, (input, weight, None, *geometry)
+    if gradients:
+        overload, given = ops.convolution_backward.default, (overload(*given), *given, gradients)
+    return reason_to_leave(overload, given, features=features, device="cpu")
+
+
+@pytest.mark.parametrize(
+    "features, left",
+    [
+        (ZEN3, set()),
+        (SKYLAKE, set()),
+        (ZEN4, {bfloat16}),
+        (SAPPHIRE_RAPIDS, {bfloat16, float16}),
+        (SSE2, {float32}),
+        (GRAVITON3, {bfloat16, float16, float32}),
+    ],
+)
+def test_convolutions_by_processor(features, left):
+    sizes = (1, 128, 28, 28), (128, 128, 3, 3)
+    dtypes = (bfloat16, float16, float32, float64)
+    assert {dtype for dtype in dtypes if convolution(features, dtype, *sizes)} == left
+    assert convolution(features, bfloat16, sizes[0], (128, 1, 3, 3), groups=128) is None
+    with torch.backends.mkldnn.flags(enabled=False):
+        assert not any(convolution(features, dtype, *sizes) for dtype in dtypes)
+
+
+@pytest.mark.parametrize(
+    "size, kernel, options, is_left",
+    [
+        ((1, 64, 56, 56), (64, 64, 3, 3), {}, False),
+        ((1, 64, 56, 56), (64, 64, 3, 3), {"last": True}, True),
+        ((1, 256, 14, 14), (256, 256, 3, 3), {"last": True}, False),
+        ((8, 256, 56, 56), (64, 256, 1, 1), {"last": True}, False),
+        ((1, 64, 56, 56), (3, 64, 3, 3), {}, True),
+        ((1, 128, 56, 56), (128, 4, 3, 3), {"groups": 32}, True),
+        ((1, 3, 224, 224), (64, 3, 7, 7), {"gradients": [False, True, True]}, False),
+        ((1, 3, 224, 224), (64, 3, 7, 7), {"gradients": [True, True, True]}, True),
+        # oneDNN kills the process on this gradient.
+        ((1, 8, 224, 224), (96, 8, 1, 1), {"last": True, "stride": 2}, True),
+        (
+            (1, 8, 224, 224),
+            (96, 8, 1, 1),
+            {"last": True, "stride": 2, "gradients": [True] * 3},
+            False,
+        ),
+    ],
+)
+def test_convolutions_by_shape(size, kernel, options, is_left):
+    assert (convolution(SKYLAKE, float32, size, kernel, **options) is not None) == is_left
+    assert convolution(ZEN3, bfloat16, size, kernel, **options) is None
+    with myops.use(batch_invariant=True):
+        assert convolution(SKYLAKE, float32, size, kernel, **options) is None

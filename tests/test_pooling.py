@@ -72,7 +72,9 @@ def test_batch_norm_rounds_about_once(dtype):
         input = laid_out(torch.randn(rng.randint(1, 3), channels, *sides).to(dtype) + 100, rng)
         weight, bias, mean, variance = torch.randn(channels, 4).to(rng.choice([dtype, wide])).T
         given = [rng.choice([weight, None]), rng.choice([bias, None]), mean + 100, variance.abs()]
-        ours, theirs = (side.native_batch_norm(input, *given, False, 0.1, 1e-3) for side in (ops, aten))
+        ours, theirs = (
+            side.native_batch_norm(input, *given, False, 0.1, 1e-3) for side in (ops, aten)
+        )
         assert [(own.shape, own.dtype, significant_strides(own)) for own in ours] == [
             (own.shape, own.dtype, significant_strides(own)) for own in theirs
         ]

@@ -32,7 +32,9 @@ def reason_to_leave(layer: Any) -> str | None:
     input = weight.new_empty(1, layer.in_channels, *(side * step for step in layer.stride))
     padding = [0 if layer.transposed else taps // 2 for taps in layer.kernel_size]
     geometry = layer.stride, padding, [1], layer.transposed, [0], layer.groups
-    return policy.reason_to_leave(ops.convolution.default, (input, weight, None, *geometry), device="cpu")
+    return policy.reason_to_leave(
+        ops.convolution.default, (input, weight, None, *geometry), device="cpu"
+    )
 
 
 def _takes(input: Any, weight: Any, bias: Any) -> bool:

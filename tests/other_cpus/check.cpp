@@ -5,13 +5,13 @@
 #include <cstdio>
 #include <vector>
 
+#include "convolution_checks.h"
 #include "cpu/capability.h"
 #include "cpu/gemm/gemm.h"
 #include "cpu/gemm/packed.h"
 #include "cpu/join.h"
 #include "cpu/pointwise/pointwise.h"
 #include "cpu/random/random.h"
-#include "row_checks.h"
 
 namespace {
 
@@ -194,5 +194,6 @@ int main() {
   check_normal();
   check_transposed_join();
   check_rows_and_attention();
+  check_convolutions_and_pooling();
   std::printf("%s: %d checks passed\n", cpu::name_of(cpu::capability()).c_str(), checks);
 }

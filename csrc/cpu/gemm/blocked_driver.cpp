@@ -47,7 +47,7 @@ class BlockTask {
         blocking_.holds_all_depth() ? 0 : blocking_.slice_panels * panel_sum_bytes();
     for (first_ = 0; first_ < blocking_.depth; first_ = last_) {
       last_ = std::min(first_ + blocking_.block_depth, blocking_.depth);
-      if (!blocking_.a_in_place) pack_a(blocking_.lifts);
+      if (!blocking_.a_in_place && !blocking_.packs_a_per_tile) pack_a(blocking_.lifts);
       char* sums = sums_;
       for (int64_t col = 0; col < cols_; col += blocking_.slice_cols, sums += sum_bytes) {
         for (int64_t at = first_; at < last_; at += blocking_.slice_depth)
@@ -119,6 +119,16 @@ class BlockTask {
     is_shifted_ = shifts;
     if (kernels_.summarize)
       a_summary_ = kernels_.summarize(a_, rows_, blocking_.a_row_bytes, depth);
+  }
+
+  // Returns a walk over the next tile's rows, for `calls` kernels.
+  Prefetch pack_tile_of_a(Range rows, Range depth, int calls) const {
+    const Matrices own = p_.a.from(batch_, rows.first, depth.first);
+    kernels_.pack_a(a_, blocking_.a_row_bytes, own, rows.count, depth.count);
+    const int64_t size = element_size(own.dtype);
+    return Prefetch::of({own.from(0, rows.count, 0).data, depth.count * size, kernels_.tile_rows,
+                         own.row_stride * size},
+                        calls);
   }
 
   // Returns the number of panels. If one cannot be shifted, the rest of A's block goes without.
@@ -327,6 +337,8 @@ class BlockTask {
     }
     for (int64_t row = 0, rows; row < rows_; row += rows, a += rows * a_stride) {
       rows = height_at(row);
+      if (blocking_.packs_a_per_tile)
+        a = a_, next = pack_tile_of_a({row_ + row, rows}, {at, count}, panel_count);
       char* panel_sums = slice_sums;
       for (int i = 0; i < panel_count; ++i, panel_sums += dense ? panel_sum_bytes() : 0) {
         const Panel& panel = panels[i];

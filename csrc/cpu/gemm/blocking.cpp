@@ -58,6 +58,8 @@ Blocking::Blocking(const PlannedProduct& p, const BlockedKernels& kernels, int t
   choose_what_to_pack(p, kernels);
   if (p.weight) b_in_place = is_prepacked;
 
+  packs_a_per_tile = (p.has_long_rows || holds_b) && !a_in_place && !lifts && !reads_abreast &&
+                     p.a.col_stride == 1 && cols <= slice_cols;
   packs_ahead = !p.has_long_rows && !p.weight && !b_in_place && !holds_b && p.b.col_stride == 1 &&
                 p.terms == 1;
   prefetches_b =

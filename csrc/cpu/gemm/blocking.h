@@ -26,6 +26,9 @@ struct Blocking {
   bool is_one_stream;  // a single tile reads a weight from end to end, however deep
   bool reads_abreast;  // the panels of each whole slice, in place of the tiles
   bool prefetches_b;
+  // Whether each tile packs its own rows of A, which no other slice would read, and fetches the
+  // next.
+  bool packs_a_per_tile;
   // Whether a worker keeps all of B packed, so that its tasks can have few rows.
   bool holds_b;
 

@@ -92,7 +92,7 @@ bool is_unfolding_unpaid(const Pass& pass, const Processor& processor) {
   if (pass.has_channels_last) return known_less(pass.filters, 64) || known_less(512, pass.places);
   // A transposed weight is gathered element by element, which takes some places to repay.
   if (pass.is_transposed && known_less(pass.places, 128)) return true;
-  return known_less(pass.filters, is_wide ? 16 : 48) ||
+  return known_less(pass.filters, is_wide ? 16 : 96) ||
          known_less(pass.channels * pass.taps, is_wide ? 16 : 32);
 }
 
