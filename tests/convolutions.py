@@ -33,7 +33,11 @@ def among_nans(tensor, rng):
 def laid_out(tensor, rng):
     kind = rng.choice(["contiguous", "contiguous", "last", "last", "sliced", "other"])
     if kind == "other":
-        views = [tensor.mT.contiguous().mT, (-tensor)._neg_view(), tensor[:1].expand_as(tensor)]
+        views = [
+            tensor.mT.contiguous().mT,
+            (-tensor)._neg_view(),
+            tensor[..., :1].expand_as(tensor),
+        ]
         return rng.choice(views)
     if kind == "sliced":
         return among_nans(tensor, rng)

@@ -71,6 +71,8 @@ LARGER = {
     "strided depthwise planes": ((1, 17, 61, 75), (17, 1, 5, 5), 2, 2, 17),
     "depthwise, with blocks of channels": ((2, 1100, 6, 9), (1100, 1, 7, 7), 1, 3, 1100),
     "depthwise, with several chains": ((1, 20, 20, 30), (20, 1, 19, 17), 1, 8, 20),
+    "depthwise, with a short last block": ((1, 16385, 2, 2), (16385, 1, 3, 3), 1, 1, 16385),
+    "more taps than results": ((2, 3, 14, 400), (5, 3, 12, 395), 1, 0, 1),
     "a depthwise line in bands": ((2, 33, 3000), (33, 1, 4), 1, 3, 33),
 }
 
@@ -220,11 +222,12 @@ def test_a_traced_model_is_taken():
 @pytest.mark.parametrize("mask", [[True, False, False], [False, True, False], [False, False, True]])
 @pytest.mark.parametrize("images", [0, 2])
 def test_only_the_wanted_gradients_come_back(images, mask):
-    input, weight = small_integers(images, 4, 6, dtype=torch.float32), torch.ones(3, 4, 2)
+    input, weight = small_integers(images, 4, 6, dtype=torch.float32), torch.ones(3, 2, 4).mT
     given = torch.ones(images, 3, 5), input, weight, [3], [1], [0], [1], False, [0], 1
     ours, theirs = ops.convolution_backward(*given, mask), aten.convolution_backward(*given, ALL)
     assert [own is not None for own in ours] == mask
-    assert torch.equal(ours[mask.index(True)], theirs[mask.index(True)])
+    own, expected = ours[mask.index(True)], theirs[mask.index(True)]
+    assert torch.equal(own, expected) and (own.numel() == 0 or own.stride() == expected.stride())
     assert ops.convolution(input, weight, None, *given[4:]).shape == (images, 3, 5)
 
 
@@ -284,6 +287,29 @@ def test_the_widest_steps(groups):
     assert torch.equal(out, F.conv1d(input[..., :1], weight[..., 1:2], groups=groups))
     with pytest.raises(RuntimeError, match="stride must be at most"):
         ops.convolution(input, weight, None, [far + 1], [0], [1], False, [0], groups)
+
+
+@pytest.mark.cpu_kernels
+def test_nothing_is_read_outside_a_tensor():
+    support.python("""
+        import ctypes, mmap, random, torch, myops
+        from convolutions import a_convolution
+
+        def before_a_guard_page(tensor):
+            span = 1 + sum((n - 1) * step for n, step in zip(tensor.shape, tensor.stride()))
+            size = -(-span * tensor.itemsize // mmap.PAGESIZE) * mmap.PAGESIZE
+            memory = torch.frombuffer(mmap.mmap(-1, size + mmap.PAGESIZE), dtype=tensor.dtype)
+            end = ctypes.c_void_p(memory.data_ptr() + size)
+            assert ctypes.CDLL(None).mprotect(end, mmap.PAGESIZE, 0) == 0
+            return memory.as_strided(tensor.shape, tensor.stride(), size // tensor.itemsize - span)
+
+        rng, ops = random.Random(0), torch.ops.myops
+        for dtype in [torch.float32, torch.bfloat16] * 200:
+            *operands, _, geometry = a_convolution(rng, dtype)
+            input, weight = map(before_a_guard_page, operands)
+            out = before_a_guard_page(ops.convolution(input, weight, None, *geometry))
+            ops.convolution_backward(out, input, weight, None, *geometry, [True] * 3)
+    """)
 
 
 def test_the_input_is_never_unfolded_whole():

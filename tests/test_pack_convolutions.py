@@ -136,6 +136,18 @@ def assert_alike(plain, packed, x):
     torch.testing.assert_close(packed.state_dict(), plain.state_dict(), check_stride=True)
 
 
+def test_a_layer_whose_attributes_were_changed():
+    plain, x = nn.Conv2d(9, 8, 3), torch.randn(2, 4, 7, 7)
+    plain.stride, plain.weight = 2, nn.Parameter(plain.weight[:, :4].clone())
+    assert_alike(nn.Sequential(plain), packed_copy(nn.Sequential(plain)), x)
+
+
+def test_a_layer_that_aten_runs_faster_is_skipped():
+    with pytest.warns(UserWarning, match="skipped Conv2d"):
+        layer = myops.pack(nn.Conv2d(128, 128, 3, groups=32))
+    assert type(layer.weight) is nn.Parameter
+
+
 def test_writes_copies_and_conversions(models):
     plain, packed, x = models
     with torch.no_grad():

@@ -45,6 +45,12 @@ def test_pooling_gives_atens_values_indices_and_strides(dtype):
             assert significant_strides(own) == significant_strides(expected)
 
 
+def test_padding_takes_no_memory():
+    far = 1 << 24  # staged, these rows would take 64 GB
+    input = torch.randn(1, 1000, 4)
+    assert (ops.max_pool2d(input, [1000, far], [1, 1], [0, far // 2]) == input.max()).all()
+
+
 @pytest.mark.parametrize(
     "given, cause",
     [

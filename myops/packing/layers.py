@@ -78,9 +78,11 @@ def _reason_to_skip(layer: nn.Module) -> str | None:
         return "the weight is parametrized"
     if type(weight) is not nn.Parameter:
         return f"the weight is a {type(weight).__name__}"
-    if isinstance(layer, convolutions.LAYERS):
-        return reason_not_to_pack(weight) or convolutions.reason_to_leave(layer)
-    return reason_not_to_pack(weight) if weight.dim() == 2 else "the weight is not a matrix"
+    is_convolution = isinstance(layer, convolutions.LAYERS)
+    if (weight.dim() > 2) != is_convolution:
+        return f"the weight has {weight.dim()} dimensions"
+    reason = reason_not_to_pack(weight)
+    return reason or (convolutions.reason_to_leave(layer) if is_convolution else None)
 
 
 def _save_plain(module: nn.Module, saved: dict[str, Any], prefix: str, _: Any) -> None:

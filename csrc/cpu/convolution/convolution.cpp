@@ -51,8 +51,28 @@ struct Phase {
   int64_t first_input, input_step;  // of the first result's last tap, and to the next tap
 };
 
-// Results that no tap reaches are in none.
-std::vector<Phase> phases_of(const Window& window, int64_t taps, int64_t results) {
+// Where the taps outnumber the input, most would meet padding. The phase is then cut into pieces,
+// each with the taps that reach it.
+void add_trimmed(std::vector<Phase>& phases, const Phase& whole, int64_t stride, int64_t inputs) {
+  const int64_t step = whole.input_step;
+  if (whole.taps < 2 * ceil_div(inputs, step)) return phases.push_back(whole);
+  for (int64_t done = 0, count; done < whole.results.count; done += count) {
+    count = std::min(ceil_div(inputs, 2), whole.results.count - done);
+    const int64_t first = whole.first_input + done;
+    const int64_t skipped = ceil_div(std::max<int64_t>(1 - count - first, 0), step);
+    const int64_t end = std::min(whole.taps, ceil_div(std::max<int64_t>(inputs - first, 0), step));
+    if (skipped >= end) continue;
+    phases.push_back({{whole.results.first + done * stride, count},
+                      whole.last_tap - skipped * whole.tap_step,
+                      end - skipped,
+                      whole.tap_step,
+                      first + skipped * step,
+                      step});
+  }
+}
+
+// Results that no tap reaches may be in none.
+std::vector<Phase> phases_of(const Window& window, int64_t taps, int64_t inputs, int64_t results) {
   const auto [stride, padding, dilation] = window;
   const int64_t common = std::gcd(stride, dilation), tap_step = stride / common;
   std::vector<Phase> phases;
@@ -60,12 +80,13 @@ std::vector<Phase> phases_of(const Window& window, int64_t taps, int64_t results
     const int64_t first = ((tap * dilation - padding) % stride + stride) % stride;
     if (first >= results) continue;
     const int64_t count = ceil_div(taps - tap, tap_step), last = tap + (count - 1) * tap_step;
-    phases.push_back({{first, ceil_div(results - first, stride)},
+    const Phase whole{{first, ceil_div(results - first, stride)},
                       last,
                       count,
                       tap_step,
                       (first + padding - last * dilation) / stride,
-                      dilation / common});
+                      dilation / common};
+    add_trimmed(phases, whole, stride, inputs);
   }
   return phases;
 }
@@ -115,8 +136,11 @@ void convolve_transposed(const Convolution& job) {
   bool reaches_all = true;
   for (int dim = 0; dim < kSpatialDims; ++dim) {
     const int64_t results = job.out.sizes[2 + dim];
-    phases[dim] = phases_of(job.windows[dim], job.weight.sizes[2 + dim], results);
-    reaches_all &= std::ssize(phases[dim]) == std::min(job.windows[dim].stride, results);
+    phases[dim] =
+        phases_of(job.windows[dim], job.weight.sizes[2 + dim], job.input.sizes[2 + dim], results);
+    int64_t reached = 0;
+    for (const Phase& phase : phases[dim]) reached += phase.results.count;
+    reaches_all &= reached == results;
   }
   if (!reaches_all) finish_empty_sums(whole);
   for (const Phase& deep : phases[0]) {

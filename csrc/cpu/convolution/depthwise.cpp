@@ -74,7 +74,9 @@ class Forward {
     if (stages_) return staged_bands(own_.input, job_.groups, kLeastBlockChannels);
     // Even blocks of whole pixels, as far as their weights stay near. Bands only serve the threads.
     constexpr int64_t kMostChannels = 512;
-    const int64_t block = padded(ceil_div(job_.groups, ceil_div(job_.groups, kMostChannels)));
+    int64_t block = padded(ceil_div(job_.groups, ceil_div(job_.groups, kMostChannels)));
+    while ((job_.groups - 1) % block + 1 < kLeastBlockChannels)
+      block += kLeastBlockChannels;  // the last needs a vector
     const Slide &high = own_.input.axes[kHigh], &wide = own_.input.axes[kWide];
     constexpr int64_t kMostCols = 256;
     return {own_.input, job_.groups, block,

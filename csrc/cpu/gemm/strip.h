@@ -98,7 +98,7 @@ class Strip {
     }
     lanes_[v] = starts_vector ? lanes : lanes_[v] | lanes;
     piece_ends_[v] = piece_count_;
-    least_ = smaller(least_, offset), most_ = larger(most_, offset + N * step_);
+    least_ = smaller(least_, offset), most_ = larger(most_, offset + larger(N * step_, 1));
   }
 
   MYOPS_INLINE void write_tap(L* to, int64_t stride, const TapCounter& tap, Range channels) {
@@ -220,7 +220,7 @@ class Strip {
   const int64_t panel_stride_;
   const T* const data_;
   const int64_t step_;
-  int64_t least_ = INT64_MAX, most_ = INT64_MIN;  // the offsets that whole vectors reach
+  int64_t least_ = INT64_MAX, most_ = INT64_MIN;  // whole vectors lie in [least_, most_)
   const int vectors_;
   int piece_ends_[kVectors], piece_count_ = 0, padded_count_ = 0;
   bool loads_pieces_, has_offsets_ = false;

@@ -67,6 +67,34 @@ void pool_across_channels(const MaxPooling& given, int64_t first_row, int64_t en
   }
 }
 
+// For rows of a few results, or of more padding than pixels.
+template <class T>
+void pool_one_by_one(const MaxPooling& given, int64_t first_row, int64_t end_row, char*) {
+  using L = Computed<T>;
+  const MaxPooling job = given;
+  const int64_t width = job.wide.size;
+  int64_t plane = first_row / job.high.results, own_row = first_row % job.high.results;
+  for (int64_t row = first_row; row < end_row; ++row) {
+    const T* const input = as<T>(job.input) + plane * job.high.size * width;
+    const Inside ys(job.high, own_row);
+    for (int64_t col = 0; col < job.wide.results; ++col) {
+      const Inside xs(job.wide, col);
+      L largest = -std::numeric_limits<L>::infinity();
+      int64_t index = ys.first * width + xs.first;
+      for (int64_t y = ys.first; y < ys.end; y += job.high.window.dilation) {
+        for (int64_t at = y * width + xs.first; at < y * width + xs.end;
+             at += job.wide.window.dilation) {
+          const L x = load_as<L>(input + at);
+          if (x > largest || x != x) largest = x, index = at;
+        }
+      }
+      store_as(as<T>(job.out) + row * job.wide.results + col, largest);
+      if (job.indices) job.indices[row * job.wide.results + col] = index;
+    }
+    if (++own_row == job.high.results) own_row = 0, ++plane;
+  }
+}
+
 // A row with its padding, and room for the last vector of results to read past it.
 int64_t staged_length(const MaxPooling::Side& wide) {
   const auto [stride, padding, dilation] = wide.window;
@@ -140,6 +168,10 @@ void pool_along_rows(const MaxPooling& given, int64_t first_row, int64_t end_row
 template <class T, bool HasIndex>
 PoolingKernel kernel_for(const MaxPooling& job) {
   if (job.channels > 1) return {pool_across_channels<T, HasIndex>, 0};
+  const int64_t least_results = job.wide.window.stride > 2 ? 4 : 2;  // that repay a vector
+  if (job.wide.results < least_results ||
+      staged_length(job.wide) > 4 * padded(job.wide.size + kLanes<float>))
+    return {pool_one_by_one<T>, 0};
   const int64_t stride = job.wide.window.stride, slots = smaller(job.high.taps, job.high.size);
   return {stride == 1   ? pool_along_rows<T, HasIndex, 1>
           : stride == 2 ? pool_along_rows<T, HasIndex, 2>

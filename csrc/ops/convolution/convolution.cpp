@@ -1,6 +1,7 @@
 // convolution and its gradients, beneath conv1d to conv_transpose3d.
 #include "cpu/convolution/convolution.h"
 
+#include "ops/common/allocation.h"
 #include "ops/common/map_job.h"
 #include "ops/common/memory.h"
 #include "ops/common/product.h"
@@ -50,6 +51,7 @@ Layouts accept_backward(Arguments arguments) {
   Layouts layouts{layout_of(input.sym_sizes(), type, has_channels_last),
                   layout_of(weight.sym_sizes(), type, has_channels_last),
                   {{sizes[1]}, {}, type}};
+  if (known_equal(sizes[0], 0)) layouts[1].strides = dense_strides_like(weight);
   for (int i = 0; i < 3; ++i) {
     if (!wanted[i].toBool()) layouts[i].type = at::ScalarType::Undefined;
   }
@@ -88,7 +90,7 @@ TORCH_LIBRARY_FRAGMENT(myops, library) {
          routed_record(
              {.name = kName,
               .family = Family::Convolution,
-              .dims = "bchw,ocij,o->bohw",
+              .dims = "bchw,oc,o->bohw",
               .overloads =
                   {routed_overload(kName, "convolution(" + operands + ") -> Tensor",
                                    {accept_forward, forward}),
