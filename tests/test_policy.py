@@ -226,3 +226,10 @@ def test_convolutions_by_shape(size, kernel, options, is_left):
     assert convolution(ZEN3, bfloat16, size, kernel, **options) is None
     with myops.use(batch_invariant=True):
         assert convolution(SKYLAKE, float32, size, kernel, **options) is None
+
+
+def test_float64_convolutions_that_are_one_product_of_mkls():
+    pointwise, stem = ((1, 64, 28, 28), (64, 64, 1, 1)), ((1, 3, 64, 64), (64, 3, 7, 7))
+    assert convolution(SKYLAKE, float64, *pointwise) and not convolution(ZEN3, float64, *pointwise)
+    assert convolution(ZEN3, float64, *stem) is None
+    assert convolution(ZEN3, float64, *stem, gradients=[True] * 3)

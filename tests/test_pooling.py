@@ -73,7 +73,7 @@ def test_a_bad_pooling_names_its_cause(given, cause):
 def test_batch_norm_rounds_about_once(dtype):
     rng, wide = random.Random(str(dtype)), torch.promote_types(dtype, torch.float32)
     for _ in range(80):
-        sides = [rng.choice([1, 2, 3, 7, 17]) for _ in range(rng.randint(0, 3))]
+        sides = [rng.choice([1, 2, 3, 7, 23]) for _ in range(rng.randint(0, 3))]
         channels = rng.choice([1, 3, 16, 45])
         input = laid_out(torch.randn(rng.randint(1, 3), channels, *sides).to(dtype) + 100, rng)
         weight, bias, mean, variance = torch.randn(channels, 4).to(rng.choice([dtype, wide])).T

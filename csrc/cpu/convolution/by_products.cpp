@@ -46,10 +46,14 @@ bool has_vectors_along_places(const Correlation& own) {
 
 // ATen adds up the terms of each tap, or of each line of places, apart. Where that makes its chains
 // much shorter than a run, ours must be short too to be as accurate. That costs about 7%.
-constexpr int64_t kMostShortGradientPlaces = 4096;
 bool has_short_runs(const Correlation& own) {
   const bool is_plain_product = own.job.groups == 1 && own.input.taps() == 1;
   return !is_plain_product && own.input.terms() <= (own.job.is_transposed ? 4 : 1) * kRunLength;
+}
+
+int gradient_run_length(int64_t places) {
+  if (places <= kRunLength) return kShortRunLength / 2;
+  return places <= kSegmentLength ? kShortRunLength : kRunLength;
 }
 
 // A weight's gradient is small and deep. Chunks of its depth give the threads enough to share,
@@ -108,7 +112,7 @@ void weight_gradient_by_products(const WeightGradient& job) {
   PlannedProduct p(is_transposed ? plain.transposed() : plain, /*conj_sums=*/false);
   set_factor(p.a, p.unfolded_a, is_transposed ? input : gradient);
   set_factor(p.b, p.unfolded_b, is_transposed ? gradient : input);
-  p.run_length = places <= kMostShortGradientPlaces ? kShortRunLength : kRunLength;
+  p.run_length = gradient_run_length(places);
   multiply_unfolded(p);
   if (chunks == 1) return;
   const auto total = std::make_unique_for_overwrite<char[]>(padded(elements) * element_size(wide));

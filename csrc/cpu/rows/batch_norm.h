@@ -20,10 +20,10 @@ struct BatchNorm {
 struct BatchNormKernels {
   // One for each channel, padded to whole vectors.
   void (*find_coefficients)(const BatchNorm&, char* coefficients, int64_t stride);
-  // For rows of `length` elements, with a coefficient for each of these.
+  // For a range of elements that starts a row of `length`, with a coefficient for each of these.
   void (*across)(const BatchNorm&, const char* coefficients, int64_t stride, int64_t length,
                  int64_t first, int64_t end);
-  // For rows of `inner` elements, a vector at least, with a coefficient for each row.
+  // For a range of rows of `inner` elements, with a coefficient for each row.
   void (*along)(const BatchNorm&, const char* coefficients, int64_t stride, int64_t first,
                 int64_t end);
 };

@@ -23,11 +23,16 @@ void find_coefficients(const BatchNorm& job, char* coefficients, int64_t stride)
   });
 }
 
-// The hardware's prefetcher starts anew in each page.
-template <class T>
-MYOPS_INLINE void fetch_ahead(const T* x, T* out) {
+// out = normalized(x, at). The hardware's prefetcher would start anew in each page.
+template <class T, class Normalized>
+MYOPS_INLINE void map_row(T* out, const T* x, int64_t length, Normalized normalized) {
+  using V = Vec<Computed<T>>;
   constexpr int kLead = 2048 / sizeof(T);
-  __builtin_prefetch(x + kLead), __builtin_prefetch(out + kLead, 1);
+  if (length < kCount<V>) return store_first(out, normalized(load_as<V>(x, length), 0), length);
+  each_whole_vector<V>(length, [=](int64_t at) MYOPS_LAMBDA {
+    __builtin_prefetch(x + at + kLead), __builtin_prefetch(out + at + kLead, 1);
+    store_as(out + at, normalized(load_as<V>(x + at), at));
+  });
 }
 
 template <class T>
@@ -35,38 +40,26 @@ void across(const BatchNorm& job, const char* coefficients, int64_t stride, int6
             int64_t first, int64_t end) {
   using V = Vec<Computed<T>>;
   const auto* const mean = as<Computed<T>>(coefficients);
-  for (int64_t row = first; row < end; ++row) {
-    const T* const x = as<T>(job.input) + row * length;
-    T* const out = as<T>(job.out) + row * length;
-    const auto normalized = [=](int64_t at, auto... count) MYOPS_LAMBDA {
-      return mul_add(load_as<V>(x + at, count...) - load<V>(mean + at), load<V>(mean + stride + at),
-                     load<V>(mean + 2 * stride + at));
-    };
-    if (length < kCount<V>) {
-      store_first(out, normalized(0, length), length);
-    } else {
-      each_whole_vector<V>(length, [=](int64_t at) MYOPS_LAMBDA {
-        fetch_ahead(x + at, out + at);
-        store_as(out + at, normalized(at));
-      });
-    }
+  for (; first < end; first += length) {
+    map_row(as<T>(job.out) + first, as<T>(job.input) + first, smaller(length, end - first),
+            [=](V x, int64_t at) MYOPS_LAMBDA {
+              return mul_add(x - load<V>(mean + at), load<V>(mean + stride + at),
+                             load<V>(mean + 2 * stride + at));
+            });
   }
 }
 
 template <class T>
-void along(const BatchNorm& job, const char* coefficients, int64_t stride, int64_t first,
+void along(const BatchNorm& given, const char* coefficients, int64_t stride, int64_t first,
            int64_t end) {
   using V = Vec<Computed<T>>;
+  const BatchNorm job = given;
   for (int64_t row = first, channel = first % job.channels; row < end; ++row) {
     const auto* const own = as<Computed<T>>(coefficients) + channel;
     const V mean = splat<V>(own[0]), scale = splat<V>(own[stride]),
             bias = splat<V>(own[2 * stride]);
-    const T* const x = as<T>(job.input) + row * job.inner;
-    T* const out = as<T>(job.out) + row * job.inner;
-    each_whole_vector<V>(job.inner, [=](int64_t at) MYOPS_LAMBDA {
-      fetch_ahead(x + at, out + at);
-      store_as(out + at, mul_add(load_as<V>(x + at) - mean, scale, bias));
-    });
+    map_row(as<T>(job.out) + row * job.inner, as<T>(job.input) + row * job.inner, job.inner,
+            [=](V x, int64_t) MYOPS_LAMBDA { return mul_add(x - mean, scale, bias); });
     if (++channel == job.channels) channel = 0;
   }
 }

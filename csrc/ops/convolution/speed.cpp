@@ -18,7 +18,8 @@ struct Pass {
   int64_t dims;
   bool is_transposed, has_channels_last;
   bool is_strided = false;
-  bool is_mostly_padding = false;  // which oneDNN skips
+  bool has_taps_beyond_places = false;  // along some dimension, twice as many
+  bool is_mostly_padding = false;       // which oneDNN skips
 
   Pass(const at::Tensor& input, const at::Tensor& weight, Arguments geometry)
       : groups(geometry[5].toSymInt()),
@@ -31,12 +32,16 @@ struct Pass {
     filters = weight.sym_size(0) / groups.max(1), channels = weight.sym_size(1);
     if (is_transposed) std::swap(channels, filters);
     for (int64_t dim = 0; dim < dims; ++dim) {
-      const auto read = [&](int place) {
+      const auto read = [&](int place, int64_t least = 1) {
         const Arguments list = geometry[place].toListRef();
-        return list.empty() ? SymInt(1) : list[dim % list.size()].toSymInt().max(1);
+        return list.empty() ? SymInt(least) : list[dim % list.size()].toSymInt().max(least);
       };
       const SymInt size = input.sym_size(2 + dim), own = weight.sym_size(2 + dim);
-      taps *= own, places *= is_transposed ? size : (size + read(0) - 1) / read(0);
+      const SymInt fewer =
+          is_transposed ? size
+                        : (size + 2 * read(1, 0) - (own - 1) * read(2) - 1).max(0) / read(0) + 1;
+      taps *= own, places *= fewer;
+      has_taps_beyond_places |= !known_less(own, 2 * fewer * read(0));
       is_strided |= known_less(1, read(0));
       is_mostly_padding |= known_less(1, read(2)) && known_less(size, 2 * (own - 1) * read(2));
     }
@@ -81,19 +86,29 @@ bool has_narrow_groups(const Pass& pass) {
 
 // Unfolding costs about as much as six filters, and oneDNN's direct kernels do without it. We gain
 // where they must first reorder the weight or the images, or are slow to start.
-bool is_unfolding_unpaid(const Pass& pass, const Processor& processor) {
-  if (pass.is_depthwise()) return false;
+bool is_onednn_faster(const Pass& pass, const Processor& processor) {
+  if (has_narrow_groups(pass)) return true;
+  if (pass.is_depthwise()) return pass.dims == 1 && known_less(pass.groups, 8);
   const bool is_wide = processor.kernels >= cpu::Capability::Avx512;
   if (known_equal(pass.taps, 1)) {
     return known_less(256, pass.places) &&
            (known_less(pass.channels, 32) || known_less(pass.filters, 32));
   }
-  if (pass.is_mostly_padding) return true;
+  if (pass.is_mostly_padding || (pass.is_transposed && pass.has_taps_beyond_places)) return true;
   if (pass.has_channels_last) return known_less(pass.filters, 64) || known_less(512, pass.places);
   // A transposed weight is gathered element by element, which takes some places to repay.
   if (pass.is_transposed && known_less(pass.places, 128)) return true;
   return known_less(pass.filters, is_wide ? 16 : 96) ||
          known_less(pass.channels * pass.taps, is_wide ? 16 : 32);
+}
+
+// Without oneDNN, ATen calls MKL for each image and group. A transposed pass is then one product
+// with a column for each tap of each filter.
+bool is_mkl_faster(const Pass& pass, const Processor& processor) {
+  if (!processor.has_mkl || known_less(1, pass.groups)) return false;
+  if (known_equal(pass.taps, 1)) return processor.mkl_is_tuned && !pass.is_strided;
+  return pass.is_transposed && (known_less(pass.filters, 32) || known_less(pass.places, 128) ||
+                                pass.has_taps_beyond_places);
 }
 
 }  // namespace
@@ -109,25 +124,32 @@ Reason for_faster_convolution(const CpuCall& call) {
   const Processor& processor = call.processor;
   const bool has_onednn = at::hasMKLDNN() && at::globalContext().userEnabledMkldnn();
   const std::optional<Pass> given = pass_of(call.arguments);
-  if (!has_onednn || !given || may_kill_aten(call.arguments)) return nullptr;
+  if (!given || may_kill_aten(call.arguments)) return nullptr;
   const Pass& pass = *given;
+  const Arguments wanted =
+      call.arguments.back().isList() ? call.arguments.back().toListRef() : Arguments();
+  const auto if_either_pass = [&](auto loses) -> Reason {
+    const bool finds_input_gradient = !wanted.empty() && wanted[0].toBool();
+    return loses(pass, processor) || (finds_input_gradient && loses(pass.reversed(), processor))
+               ? "ATen is faster for this shape on this processor"
+               : nullptr;
+  };
+  if (call.type == at::kDouble || (call.type == at::kFloat && !has_onednn))
+    return if_either_pass(is_mkl_faster);
+  if (!has_onednn) return nullptr;
   if (uses_matrix_instructions(call.type, processor) &&
       (!pass.is_depthwise() || has_narrow_groups(pass)))
     return "ATen has matrix instructions for this dtype";
-  constexpr Reason kFaster = "ATen is faster for this shape on this processor";
   // With AVX-512, oneDNN emulates bfloat16 at a third of its speed in float32.
-  if (call.type == at::kBFloat16 && processor.kernels >= cpu::Capability::Avx512)
-    return pass.has_channels_last && has_narrow_groups(pass) ? kFaster : nullptr;
+  if (call.type == at::kBFloat16 && processor.kernels >= cpu::Capability::Avx512) {
+    return if_either_pass([](const Pass& own, const Processor&) {
+      return own.has_channels_last && has_narrow_groups(own);
+    });
+  }
   if (call.type != at::kFloat) return nullptr;
   if (!processor.is_x86 || processor.kernels == cpu::Capability::Baseline)
     return "not measured against ATen on this processor";
-  const auto loses = [&](const Pass& own) {
-    return has_narrow_groups(own) || is_unfolding_unpaid(own, processor);
-  };
-  const Arguments wanted =
-      call.arguments.back().isList() ? call.arguments.back().toListRef() : Arguments();
-  const bool finds_input_gradient = !wanted.empty() && wanted[0].toBool();
-  return loses(pass) || (finds_input_gradient && loses(pass.reversed())) ? kFaster : nullptr;
+  return if_either_pass(is_onednn_faster);
 }
 
 }  // namespace myops::convolution
