@@ -13,7 +13,7 @@ struct Images : Sample<T> {
 
   Images(int64_t count, int64_t channels, int64_t side, bool has_channels_last, double scale = 1)
       : Sample<T>(count * channels * side * side) {
-    for (int64_t i = 0; i < std::ssize(this->stored); ++i)
+    for (size_t i = 0; i < this->stored.size(); ++i)
       MYOPS_ISA::store_as(&this->stored[i], Computed<T>((*this)[i] * scale));
     const int64_t pixel = has_channels_last ? channels : 1;
     volume = {
@@ -82,7 +82,7 @@ void check_pooling(int64_t channels, int64_t side, bool is_last) {
   const MaxPooling::Side each{side, results, 2, {2, 0, 1}};
   cpu::pool({x.kDType, is_last ? 1 : channels, is_last ? channels : 1, each, each, x.data(),
              out.data(), indices.data()});
-  for (int64_t i = 0; i < std::ssize(indices); ++i) {
+  for (int64_t i = 0; i < channels * results * results; ++i) {
     const int64_t channel = i / results / results, row = i / results % results, col = i % results,
                   o = out.at(0, channel, row, col);
     bool is_largest = out[o] == x[x.at(0, channel, indices[o] / side, indices[o] % side)];

@@ -104,8 +104,7 @@ void weight_gradient_by_products(const WeightGradient& job) {
   std::unique_ptr<char[]> sums;
   if (chunks > 1) {
     gradient.chunk_places = input.chunk_places = plain.k;
-    sums =
-        std::make_unique_for_overwrite<char[]>(chunks * elements * element_size(wide) + kLineBytes);
+    sums.reset(new char[chunks * elements * element_size(wide) + kLineBytes]);
     plain.out.data = sums.get(), plain.out.dtype = wide;
   }
   plain.self = plain.out;
@@ -115,7 +114,7 @@ void weight_gradient_by_products(const WeightGradient& job) {
   p.run_length = gradient_run_length(places);
   multiply_unfolded(p);
   if (chunks == 1) return;
-  const auto total = std::make_unique_for_overwrite<char[]>(padded(elements) * element_size(wide));
+  const std::unique_ptr<char[]> total(new char[padded(elements) * element_size(wide)]);
   MYOPS_FOR_THIS_CPU(sum_kernels)(dtype)->add_slabs(total.get(), sums.get(), chunks, elements);
   MYOPS_FOR_THIS_CPU(finish_kernel)(dtype, dtype)({kOne, {}, false}, weight, weight, total.get(), 0,
                                                   1, elements);

@@ -52,23 +52,23 @@ MYOPS_INLINE void fetch_quotas(Prefetch (&walks)[2]) {
   }
 }
 
+template <int Value>
+constexpr std::integral_constant<int, Value> kKnown{};
+
 // Calls body(Taps, Step) with the constants for add_row along `line`, in a window of `lines`.
 template <class Body>
 auto with_known_taps(const Slide& line, int64_t lines, Body body) {
-  const auto with = [&]<int Taps, int Step>() {
-    return body(std::integral_constant<int, Taps>{}, std::integral_constant<int, Step>{});
-  };
   const bool is_usual = line.dilation == 1 && line.step <= 2 && line.taps * lines <= kRunLength;
   // clang-format off
   switch (is_usual ? 10 * line.taps + line.step : 0) {
-    case 21: return with.template operator()<2, 1>();
-    case 31: return with.template operator()<3, 1>();
-    case 32: return with.template operator()<3, 2>();
-    case 41: return with.template operator()<4, 1>();
-    case 51: return with.template operator()<5, 1>();
-    case 52: return with.template operator()<5, 2>();
-    case 71: return with.template operator()<7, 1>();
-    default: return with.template operator()<0, 0>();
+    case 21: return body(kKnown<2>, kKnown<1>);
+    case 31: return body(kKnown<3>, kKnown<1>);
+    case 32: return body(kKnown<3>, kKnown<2>);
+    case 41: return body(kKnown<4>, kKnown<1>);
+    case 51: return body(kKnown<5>, kKnown<1>);
+    case 52: return body(kKnown<5>, kKnown<2>);
+    case 71: return body(kKnown<7>, kKnown<1>);
+    default: return body(kKnown<0>, kKnown<0>);
   }
   // clang-format on
 }
