@@ -128,6 +128,13 @@ def test_the_results_have_atens_strides(dtype):
             assert ops.convolution(*shapes, None, *geometry).stride() == ours[0].stride()
 
 
+@pytest.mark.parametrize("images", [2, 16])
+def test_the_strides_follow_atens_kernel_without_onednn(images):
+    given = a_call(input=channels_last(torch.ones(images, 4, 5, 5)))
+    with torch.backends.mkldnn.flags(enabled=False):
+        assert ops.convolution(*given).stride() == aten.convolution(*given).stride()
+
+
 @pytest.mark.cpu_kernels
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
 def test_an_image_keeps_its_bits_in_any_batch_and_layout(dtype):

@@ -1,5 +1,6 @@
 #include "ops/convolution/geometry.h"
 
+#include <ATen/Context.h>
 #include <ATen/native/ConvUtils.h>
 
 #include "ops/common/map_job.h"
@@ -113,11 +114,12 @@ bool Geometry::has_channels_last(const at::Tensor& input, const at::Tensor& weig
   }
   const bool is_suggested = input.suggest_memory_format() != at::MemoryFormat::Contiguous ||
                             weight.suggest_memory_format() != at::MemoryFormat::Contiguous;
-  if (dims == 2 || !is_suggested) return is_suggested;
-  // In three dimensions that depends on which of its kernels ATen would choose.
-  if (!input.is_cpu()) return input.scalar_type() != at::kDouble;
+  const bool has_onednn = at::hasMKLDNN() && at::globalContext().userEnabledMkldnn();
+  if (!is_suggested || (dims == 2 && has_onednn)) return is_suggested;
+  // Otherwise that depends on which of its kernels ATen would choose.
+  if (!input.is_cpu()) return dims == 2 || input.scalar_type() != at::kDouble;
   c10::SymDimVector lists[4];
-  for (int dim = 0; dim < kSpatialDims; ++dim) {
+  for (int dim = kSpatialDims - dims; dim < kSpatialDims; ++dim) {
     const int64_t own[] = {windows[dim].stride, windows[dim].padding, windows[dim].dilation,
                            output_padding[dim]};
     for (int i = 0; i < 4; ++i) lists[i].push_back(own[i]);
