@@ -53,13 +53,12 @@ PlannedProduct Correlation::product(Epilogue& room, bool is_transposed) const {
   room.placement.simplify();
   const int64_t filter_stride = job.out.strides[1];
   const auto like_out = [&](char* data) {
-    const Matrices own{data ? data + origin * element_size(dtype) : nullptr,
-                       dtype,
-                       false,
-                       filters() * filter_stride,
-                       room.placement.axes[kAxes - 1].place_stride,
-                       filter_stride};
-    return own;
+    return Matrices{data ? data + origin * element_size(dtype) : nullptr,
+                    dtype,
+                    false,
+                    filters() * filter_stride,
+                    room.placement.axes[kAxes - 1].place_stride,
+                    filter_stride};
   };
   Product plain;
   plain.out = like_out(job.out.data);

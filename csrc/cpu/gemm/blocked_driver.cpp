@@ -69,8 +69,8 @@ class BlockTask {
     int64_t b_stride;
     int64_t col;  // of the result
     int cols;
-    std::optional<int64_t> offset =
-        {};  // of `col` in a row of the result, unless the panel is split
+    // Of `col` in a row of the result, unless the panel is split.
+    std::optional<int64_t> offset = {};
   };
 
   static int64_t slice_bytes(const BlockedKernels& kernels, const Blocking& blocking) {

@@ -36,19 +36,8 @@ enum Argument {
   kResidual
 };
 
-c10::SymDimVector sizes_in(const c10::IValue& list) {
-  c10::SymDimVector sizes;
-  for (const c10::IValue& size : list.toListRef()) sizes.push_back(size.toSymInt());
-  return sizes;
-}
-
 WeightShape matrix_of(c10::SymIntArrayRef sizes) {
   return {sizes[0], c10::multiply_integers(sizes.slice(1))};
-}
-
-Tensor allocate_as(const Layout& layout, at::Device device) {
-  return allocate(c10::SymIntArrayRef(layout.sizes), c10::SymIntArrayRef(layout.strides),
-                  layout.type, device);
 }
 
 // `shape` is the plain weight, on Meta.
@@ -91,7 +80,7 @@ auto accept(Arguments arguments) {
       std::ranges::none_of(weight, [](const c10::SymInt& size) { return known_less(size, 0); }),
       "a weight cannot have size ", c10::SymIntArrayRef(weight));
   const auto sizes = geometry.result_sizes(kName, input, weight, tensor_in(arguments[kBias]));
-  const Tensor shape = allocate_as(
+  const Tensor shape = allocate(
       layout_of(weight, input.scalar_type(), arguments[kChannelsLast].toBool()), at::kMeta);
   read_header(kName, panels, matrix_of(weight));
   check_weight_type(kName, input, panels);
@@ -100,7 +89,7 @@ auto accept(Arguments arguments) {
   const Layout layout =
       layout_of(sizes, input.scalar_type(), geometry.has_channels_last(input, shape));
   return [=, &input] {
-    Tensor out = allocate_as(layout, input.device());
+    Tensor out = allocate(layout, input.device());
     if (!out.is_meta() && out.numel() > 0) compute(out, arguments, geometry, shape, activation);
     return out;
   };

@@ -7,14 +7,6 @@
 namespace myops {
 namespace {
 
-at::Tensor allocate(const Layout& layout, at::Device device) {
-  if (layout.type == at::ScalarType::Undefined) return {};
-  const c10::SymIntArrayRef sizes(layout.sizes), strides(layout.strides);
-  if (device.is_meta()) return myops::allocate(sizes, strides, layout.type, device);
-  return myops::allocate(c10::asIntArrayRefUnchecked(sizes), c10::asIntArrayRefUnchecked(strides),
-                         layout.type, device);
-}
-
 // The kernels read each element of a row before they write it.
 bool can_write_directly(const at::Tensor& out, Arguments inputs) {
   bool is_free = out.is_contiguous() && !out.is_neg();
@@ -51,6 +43,20 @@ auto accept_out(const char* name, RoutedKernel kernel, Arguments arguments) {
 }
 
 }  // namespace
+
+at::Tensor allocate(const Layout& layout, at::Device device) {
+  if (layout.type == at::ScalarType::Undefined) return {};
+  const c10::SymIntArrayRef sizes(layout.sizes), strides(layout.strides);
+  if (device.is_meta()) return allocate(sizes, strides, layout.type, device);
+  return allocate(c10::asIntArrayRefUnchecked(sizes), c10::asIntArrayRefUnchecked(strides),
+                  layout.type, device);
+}
+
+c10::SymDimVector sizes_in(const c10::IValue& list) {
+  c10::SymDimVector sizes;
+  for (const c10::IValue& size : list.toListRef()) sizes.push_back(size.toSymInt());
+  return sizes;
+}
 
 void check_tensors(const char* name, Arguments arguments) {
   const at::Tensor& first = arguments[0].toTensor();

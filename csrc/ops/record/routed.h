@@ -12,6 +12,10 @@ struct Layout {
 
 using Layouts = c10::SmallVector<Layout, 3>;
 
+at::Tensor allocate(const Layout& layout, at::Device device);
+
+c10::SymDimVector sizes_in(const c10::IValue& list);
+
 struct RoutedKernel {
   // Refuses by MYOPS_CHECK, or describes the results. The tensors' devices have been checked.
   Layouts (*accept)(Arguments);

@@ -13,8 +13,7 @@ constexpr const char *kLayer = "layer_norm", *kRms = "rms_norm", *kGroup = "grou
 // The layout of a statistic, for rows that have the last dimensions.
 Layout accept_rows(const char* name, const at::Tensor& input, const c10::IValue& normalized,
                    Arguments parameters) {
-  c10::SymDimVector row;
-  for (const c10::IValue& size : normalized.toListRef()) row.push_back(size.toSymInt());
+  const c10::SymDimVector row = sizes_in(normalized);
   const int64_t first = input.dim() - static_cast<int64_t>(row.size());
   MYOPS_CHECK(name, !row.empty(), "Expected normalized_shape to be at least 1-dimensional");
   MYOPS_CHECK(name, first >= 0 && expect_equal(input.sym_sizes().slice(first), row),
