@@ -15,6 +15,7 @@ DEFAULT = ("products", "elementwise", "others")
 SUITES = (
     *DEFAULT,
     "packed",
+    "quantized",
     "attention",
     "convolution",
     "rows",

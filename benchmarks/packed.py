@@ -20,7 +20,7 @@ def _weights(k: int, n: int, dtype: torch.dtype, is_packed: bool) -> Iterator[to
     )
 
 
-def _layer(rows: int, k: int, n: int, dtype: torch.dtype, is_packed: bool) -> Call:
+def layer(rows: int, k: int, n: int, dtype: torch.dtype, is_packed: bool) -> Call:
     x, bias = random(rows, k, dtype=dtype), random(n, dtype=dtype)
     if is_packed:
         return lambda: ops.packed_linear.default(x, next(_weights(k, n, dtype, True)), bias, n)
@@ -30,7 +30,7 @@ def _layer(rows: int, k: int, n: int, dtype: torch.dtype, is_packed: bool) -> Ca
 def _float32(k: int, n: int) -> Iterator[Case]:
     for counts, target in (((8, 16, 32, 64), 2), ((128, 256, 2048), 1.15)):
         for rows in counts:
-            ours, aten = (_layer(rows, k, n, torch.float32, own) for own in (True, False))
+            ours, aten = (layer(rows, k, n, torch.float32, own) for own in (True, False))
             group = (f"float32, {counts[0]} to {counts[-1]} rows", target)
             others = limits.nearest(rows, k, n, torch.float32)
             yield Case(f"float32 {rows}x{k}x{n}", ours, aten, target, group, others)
@@ -40,17 +40,17 @@ def _few_rows(k: int, n: int, dtype: torch.dtype) -> Iterator[Case]:
     for rows in (1, 4):
         yield Case(
             f"{short(dtype)} {rows}x{k}x{n}, against read bandwidth",
-            _layer(rows, k, n, dtype, True),
+            layer(rows, k, n, dtype, True),
             limits.read_bandwidth(k * n * dtype.itemsize),
             0.85,
             (f"{short(dtype)}, 1 to 4 rows, against read bandwidth", 0.85),
-            {"ATen": _layer(rows, k, n, dtype, False)},
+            {"ATen": layer(rows, k, n, dtype, False)},
         )
 
 
 def _narrow(k: int, n: int, dtype: torch.dtype) -> Iterator[Case]:
     for rows in (8, 32, 128, 512):
-        ours, wide = (_layer(rows, k, n, own, True) for own in (dtype, torch.float32))
+        ours, wide = (layer(rows, k, n, own, True) for own in (dtype, torch.float32))
         name = f"{short(dtype)} {rows}x{k}x{n}, against packed float32"
         yield Case(name, ours, wide, 0.95, (f"{short(dtype)}, against packed float32", 0.95))
 

@@ -12,6 +12,8 @@ KINDS = {
     "complex": inputs.COMPLEX,
     "integers": inputs.INTEGERS,
     "bool": (torch.bool,),
+    "int8": (torch.int8,),
+    "floats but float64": (torch.float16, torch.bfloat16, torch.float32),
     "all": inputs.DTYPES,
 }
 

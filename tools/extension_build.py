@@ -5,6 +5,7 @@ instruction set. A file's suffixes say how it is compiled:
 
     name.cpp                 once, portably
     name.isa.cpp             for every instruction set
+    name.dot.cpp             the same, and for each again with its products of bytes
     name.avx512_bf16.cpp     for that one alone
     name.cu                  by nvcc, in a CUDA build
     name.with_cuda.cpp       only in a CUDA build, and name.without_cuda.cpp only otherwise
@@ -38,8 +39,15 @@ X86_SETS = {
     "avx2": AVX2,
     "avx512": AVX512,
     "avx512_bf16": [*AVX512, "-mavx512bf16"],
+    "avx2_vnni": [*AVX2, "-mavxvnni"],
+    "avx512_vnni": [*AVX512, "-mavx512vnni"],
 }
-EXTENSIONS = {"avx512_bf16"}  # these add kernels to the set before them
+ARM_SETS = {"baseline": [], "neon_dot": ["-march=armv8.2-a+dotprod"]}
+# These only add kernels to another set, from the files with this suffix.
+EXTENSIONS = {
+    "avx512_bf16": ".avx512_bf16.cpp",
+    **dict.fromkeys(("avx2_vnni", "avx512_vnni", "neon_dot"), ".dot.cpp"),
+}
 
 COMMON_FLAGS = ["-fPIC", "-fvisibility=hidden", "-Wall", "-Wextra", "-DNDEBUG", f"-I{SOURCES}"]
 KERNEL_FLAGS = [
@@ -124,10 +132,15 @@ def portable_units() -> Iterator[Unit]:
             yield unit(source, "portable", command)
 
 
+def kernel_sources(name: str) -> list[Path]:
+    kinds = [EXTENSIONS[name]] if name in EXTENSIONS else [".isa.cpp", ".dot.cpp"]
+    return [source for kind in kinds for source in sources(kind)]
+
+
 def kernel_units(sets: dict[str, list[str]]) -> Iterator[Unit]:
     # Lowest first: of an inline function's copies the linker keeps the first.
     for name, flags in sets.items():
-        for source in sources(f".{name}.cpp" if name in EXTENSIONS else ".isa.cpp"):
+        for source in kernel_sources(name):
             interleaves = source.name in INTERLEAVED and flags and is_gcc()
             own = [*flags, *(INTERLEAVING_FLAGS if interleaves else [])]
             yield unit(source, name, compile_command(*KERNEL_FLAGS, *own, f"-DMYOPS_ISA={name}"))
@@ -176,7 +189,7 @@ def build_directory() -> Path:
 
 def build(target: Path) -> None:
     toolkit = cuda_toolkit.choose()
-    sets = X86_SETS if platform.machine() == "x86_64" else {"baseline": []}
+    sets = X86_SETS if platform.machine() == "x86_64" else ARM_SETS
     units = [*portable_units(), *kernel_units(sets), *cuda_units(toolkit)]
     libraries = torch_libraries()
     if toolkit:

@@ -39,6 +39,10 @@ struct Convolution : ConvolutionOperands {
   char* bias = nullptr;             // dense
   char* residual = nullptr;         // laid out like `out`
   Activation activation = Activation::None;
+  // A batch norm that has been folded, for one group that is not transposed, with the channels
+  // last: out = activation(convolution * scale + bias + residual). Both vectors are then wide.
+  bool is_folded = false;
+  char* scale = nullptr;  // dense
   // In place of the weight's data, for one group and not transposed: rows of taps by channels.
   const PackedWeight* packed = nullptr;
 };

@@ -3,6 +3,7 @@
 
 #include "core/arithmetic.h"
 #include "core/product.h"
+#include "core/quantized.h"
 
 namespace myops {
 
@@ -48,13 +49,51 @@ struct PackedWeight : PackedHeader {
 
 enum class Activation : uint8_t { None, Relu, Gelu, GeluTanh, Silu, Sigmoid, Tanh };
 
+// How a residual meets a layer's result: after the activation, but for AddedFirst.
+enum class Joining : uint8_t { Added, AddedFirst, Multiplied };
+
 // out = activation(input @ weight' + bias) + residual, rounded once. An absent operand has no data.
-// The rows of `out` are contiguous, and it overlaps nothing.
+// The rows of `out` are contiguous, and it overlaps nothing but a residual that is the same.
 struct PackedLinear {
   Matrices out, input, bias, residual;
   PackedWeight weight;
+  QuantizedWeight quantized;  // in place of `weight`
   int64_t rows = 0;
   Activation activation = Activation::None;
+  Joining joining = Joining::Added;  // another needs a contiguous bias and residual
+
+  int64_t cols() const { return quantized.data ? quantized.n : weight.n; }
+};
+
+// Layers with one input, and no empty result. If `is_gated` there are two of one size, and the
+// second's residual is the first's result.
+struct PackedLinears {
+  const PackedLinear* parts;
+  int count;
+  bool is_gated;
+
+  // All their columns, cut into slices of one width. Gated layers take turns.
+  struct Slice {
+    int part;
+    int64_t col;
+  };
+
+  // How many slices in a row one thread must compute, in order.
+  int slices_together() const { return is_gated ? 2 : 1; }
+
+  int64_t slices(int64_t width) const {
+    int64_t sum = 0;
+    for (int i = 0; i < count; ++i) sum += ceil_div(parts[i].cols(), width);
+    return sum;
+  }
+
+  Slice slice(int64_t index, int64_t width) const {
+    if (is_gated) return {static_cast<int>(index % 2), index / 2 * width};
+    int part = 0;
+    for (; index * width >= parts[part].cols(); ++part)
+      index -= ceil_div(parts[part].cols(), width);
+    return {part, index * width};
+  }
 };
 
 }  // namespace myops

@@ -1,10 +1,12 @@
 #include "cpu/capability.h"
 
+#include <sys/auxv.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <cstdlib>
 #include <stdexcept>
+#include <string_view>
 
 namespace myops::cpu {
 namespace {
@@ -76,6 +78,20 @@ std::vector<Capability> supported_capabilities() {
     supported.push_back(static_cast<Capability>(level));
   }
   return supported;
+}
+
+bool has_byte_dot() {
+  static const bool found = [] {
+    const char* setting = std::getenv("MYOPS_BYTE_DOT");
+    if (setting && std::string_view(setting) == "0") return false;
+#if defined(__x86_64__)
+    if (capability() >= Capability::Avx512) return __builtin_cpu_supports("avx512vnni") != 0;
+    return capability() == Capability::Avx2 && __builtin_cpu_supports("avxvnni");
+#else
+    return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
+#endif
+  }();
+  return found;
 }
 
 // The limits stand in for a size that the system does not know, and cut down a shared cache's.

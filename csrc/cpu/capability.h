@@ -16,6 +16,10 @@ Capability capability();
 std::string name_of(Capability capability);
 std::vector<Capability> supported_capabilities();
 
+// Whether one instruction adds up the products of bytes, at the width of `capability()`: VNNI, or
+// Arm's dot product. MYOPS_BYTE_DOT=0 says no.
+bool has_byte_dot();
+
 // A core's data cache at level 1 or 2.
 int64_t cache_bytes(int level);
 

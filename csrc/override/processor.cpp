@@ -34,6 +34,7 @@ Processor processor_with(const std::vector<std::string>& features) {
           .has_bfloat16 = has("avx512_bf16") || has("bf16"),
           .has_float16 = has("avx512_fp16") || has("fp16_arith"),
           .has_amx = has("amx_bf16"),
+          .has_avx512_vnni = has("avx512_vnni"),
           .has_mkl = has("mkl"),
           .mkl_is_tuned = has("mkl_tuned")};
 }

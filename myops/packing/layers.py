@@ -4,7 +4,6 @@ import collections
 import contextlib
 import fnmatch
 import warnings
-import weakref
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple, TypeVar
 
@@ -12,10 +11,12 @@ import torch
 from torch import Tensor, nn
 
 from myops._memory import keep_freed_blocks
-from myops.packing import convolutions
+from myops.packing import convolutions, saving
 from myops.packing.weight import PackedWeight, become, packed_parameter, reason_not_to_pack
 
 Model = TypeVar("Model", bound=nn.Module)
+
+_BITS = {None: None, "int8": 8, "int4": 4}
 
 
 class _Holder(NamedTuple):
@@ -72,48 +73,33 @@ def _sharing_memory(model: nn.Module) -> set[int]:
     return found
 
 
-def _reason_to_skip(layer: nn.Module) -> str | None:
+def _reason_to_skip(layer: nn.Module, bits: int | None) -> str | None:
     weight = layer._parameters.get("weight")
     if weight is None:
         return "the weight is parametrized"
+    if isinstance(weight, PackedWeight):
+        held = weight.matrix.bits
+        return f"the weight is already int{held}" if held else None
     if type(weight) is not nn.Parameter:
         return f"the weight is a {type(weight).__name__}"
     is_convolution = isinstance(layer, convolutions.LAYERS)
     if (weight.dim() > 2) != is_convolution:
         return f"the weight has {weight.dim()} dimensions"
-    reason = reason_not_to_pack(weight)
+    reason = reason_not_to_pack(weight, bits)
     return reason or (convolutions.reason_to_leave(layer) if is_convolution else None)
 
 
-def _save_plain(module: nn.Module, saved: dict[str, Any], prefix: str, _: Any) -> None:
-    for attribute, weight in module._parameters.items():
-        key = prefix + attribute
-        if isinstance(saved.get(key), PackedWeight) and saved[key] is not weight:  # keep_vars
-            # Tied weights share one tensor, by which savers know them.
-            first_key, first = weight.__dict__.get("_saved_as", (None, lambda: None))
-            values = first()
-            if values is None or saved.get(first_key) is not values:
-                values = saved[key].unpack()
-                weight.__dict__["_saved_as"] = key, weakref.ref(values)
-            saved[key] = values
+def _bits_for(layer: nn.Module, holders: list[_Holder], bits: int | None) -> int | None:
+    if not bits or isinstance(layer, convolutions.LAYERS):
+        return None
+    # With 4 bits in its tied embedding too, a small language model loses half as much again.
+    return 8 if any(isinstance(own.module, nn.Embedding) for own in holders) else bits
 
 
-def _pack_assigned(
-    module: nn.Module, saved: dict[str, Any], prefix: str, options: dict[str, Any], *_: Any
-) -> None:
-    """load_state_dict(assign=True) would replace parameters instead of writing to them."""
-    if not options.get("assign_to_params_buffers"):
-        return
-    for attribute, weight in module._parameters.items():
-        values = saved.get(prefix + attribute)
-        if isinstance(weight, PackedWeight) and getattr(values, "shape", None) == weight.shape:
-            weight.data = saved[prefix + attribute]
-            saved[prefix + attribute] = weight
-
-
-def _replace(holders: list[_Holder], layer: nn.Module) -> None:
+def _replace(holders: list[_Holder], layer: nn.Module, bits: int | None) -> None:
     weight: Any = layer.weight
-    packed = packed_parameter(weight, _is_conv1d(layer), weight.requires_grad)
+    values = weight.unpack() if isinstance(weight, PackedWeight) else weight
+    packed = packed_parameter(values, _is_conv1d(layer), weight.requires_grad, bits)
     vars(packed).update(vars(weight) | vars(packed))
     # Holders outside the model follow, unless a view, a graph or a compiler still has the weight.
     with contextlib.suppress(RuntimeError):
@@ -121,9 +107,7 @@ def _replace(holders: list[_Holder], layer: nn.Module) -> None:
         packed = weight
     for _, module, attribute in holders:
         module._parameters[attribute] = packed
-        if _save_plain not in module._state_dict_hooks.values():
-            module.register_state_dict_post_hook(_save_plain)
-            module.register_load_state_dict_pre_hook(_pack_assigned)
+        saving.watch(module)
 
 
 def _holders(modules: dict[str, nn.Module]) -> Iterator[tuple[int, _Holder]]:
@@ -135,35 +119,50 @@ def _holders(modules: dict[str, nn.Module]) -> Iterator[tuple[int, _Holder]]:
 def pack(model: Model, weights: str | None = None, exclude: Iterable[str] | str = ()) -> Model:
     """Packs, in place, the weight of every linear layer and convolution, for inference.
 
-    Each weight keeps its dtype and its values, and a row's result no longer depends on its batch.
+    A row's result then no longer depends on its batch. Each weight keeps its dtype and its values,
+    unless `weights` is "int8" or "int4", which quantizes those of the linear layers.
     `exclude` holds modules' names, the last parts of names, or patterns such as "*.attn.*". A
     warning names the layers that are skipped. Returns the model.
     """
     if not isinstance(model, nn.Module):
         raise TypeError(f"myops.pack: expected a torch.nn.Module, but got {type(model).__name__}")
-    if weights is not None:
-        raise ValueError(
-            f"myops.pack: weights must be None, which keeps the dtype; got {weights!r}"
-        )
+    if not isinstance(weights, str | None) or weights not in _BITS:
+        raise ValueError(f'myops.pack: weights must be None, "int8" or "int4", but got {weights!r}')
     modules = dict(model.named_modules(remove_duplicate=False))
     excluded, sharing = _excluded(modules, exclude), _sharing_memory(model)
     holders = collections.defaultdict(list)
     for key, holder in _holders(modules):
         holders[key].append(holder)
     skipped = collections.defaultdict(list)
+    chosen: dict[int, tuple[list[_Holder], nn.Module, int | None]] = {}
     for path, layer in model.named_modules():
-        weight = layer._parameters.get("weight")
-        if not _is_layer(layer) or layer in excluded or isinstance(weight, PackedWeight):
+        weight: Any = layer._parameters.get("weight")
+        if not _is_layer(layer) or layer in excluded:
             continue
-        reason = _reason_to_skip(layer)
+        name, bits = (
+            path or type(layer).__name__,
+            _bits_for(layer, holders[id(weight)], _BITS[weights]),
+        )
+        if bits and weight is not None and weight.dtype == torch.float64:
+            skipped["float64 is not quantized"].append(name)
+            continue
+        if isinstance(weight, PackedWeight) and bits in (None, weight.matrix.bits):
+            continue
+        reason = _reason_to_skip(layer, bits)
         if reason is None and id(weight) in sharing:
             reason = "the weight shares memory with another tensor"
         if reason is None and any(own.module in excluded for own in holders[id(weight)]):
             reason = "the weight is tied to that of an excluded module"
-        if reason is None:
-            _replace(holders[id(weight)], layer)
-        else:
-            skipped[reason].append(path or type(layer).__name__)
+        if reason:
+            skipped[reason].append(name)
+            continue
+        if bits:
+            saving.check_quantizable(f"the weight of {name}", weight)
+        chosen.setdefault(id(weight), (holders[id(weight)], layer, bits))
+    for arguments in chosen.values():
+        _replace(*arguments)
+    if chosen and weights:
+        saving.watch(model)
     keep_freed_blocks()  # only now, so that the plain weights have gone back to the system
     for reason, paths in skipped.items():
         warnings.warn(f"myops.pack: skipped {', '.join(paths)}: {reason}", stacklevel=2)

@@ -13,6 +13,10 @@ from torch._prims_common import (
     suggest_memory_format,
 )
 
+from myops._library import ops
+
+QUANTIZED_DTYPES = (torch.float32, torch.bfloat16, torch.float16)
+
 
 class Matrix(NamedTuple):
     """The dense tensor that a packed weight stands for."""
@@ -23,13 +27,19 @@ class Matrix(NamedTuple):
     is_transposed: bool  # input by output features, as in transformers' Conv1D
     taps: tuple[int, ...] = ()  # of a convolution
     has_channels_last: bool = False
+    bits: int | None = None  # if it is quantized
 
     @staticmethod
-    def of(values: Tensor, is_transposed: bool) -> Matrix:
+    def of(values: Tensor, is_transposed: bool, bits: int | None = None) -> Matrix:
         rows, *others = values.shape[::-1] if is_transposed else values.shape
         has_channels_last = suggest_memory_format(values) != torch.contiguous_format
-        taps = tuple(others[1:])
-        return Matrix(rows, math.prod(others), values.dtype, is_transposed, taps, has_channels_last)
+        taps, dtype = tuple(others[1:]), values.dtype
+        bits = bits if dtype in QUANTIZED_DTYPES and not taps else None
+        return Matrix(rows, math.prod(others), dtype, is_transposed, taps, has_channels_last, bits)
+
+    @property
+    def whole(self) -> View:
+        return View(self.shape, self.strides, 0)
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -47,10 +57,16 @@ class Matrix(NamedTuple):
         )
         return tuple(make(self.shape))
 
-    def by_output(self, values: Tensor) -> Tensor:
-        return values.T if self.is_transposed else values.movedim(1, -1).flatten(1)
+    def pack(self, values: Tensor) -> Tensor:
+        rows = values.T if self.is_transposed else values.movedim(1, -1).flatten(1)
+        return ops.quantize_weight(rows, self.bits) if self.bits else ops.pack_weight(rows)
 
-    def plain(self, by_output: Tensor) -> Tensor:
+    def rows(self, panels: Tensor, indices: Tensor | None = None) -> Tensor:
+        """Those of some output features, or of all."""
+        return ops.unpack_weight(panels, self.out_features, self.in_features, indices, self.dtype)
+
+    def unpack(self, panels: Tensor) -> Tensor:
+        by_output = self.rows(panels)
         if not self.taps:
             return by_output.T.contiguous() if self.is_transposed else by_output
         values = by_output.view(self.out_features, *self.taps, -1).movedim(-1, 1)

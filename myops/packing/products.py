@@ -46,7 +46,7 @@ def _matrix_vector(weight: Any, vector: Any) -> Any:
 def _embedding(weight: Any, indices: Tensor, *_: Any, **__: Any) -> Any:
     if not (isinstance(weight, PackedWeight) and weight.is_linear):
         return None
-    return ops.unpack_weight(weight.panels, *weight.matrix[:2], indices)
+    return weight.matrix.rows(weight.panels, indices)
 
 
 def _apply_layer(input: Tensor, weight: PackedWeight, bias: Tensor | None) -> Tensor:

@@ -13,7 +13,7 @@ from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
 from myops import policy
 from myops._library import control, ops
-from myops.packing.layout import Matrix, View
+from myops.packing.layout import QUANTIZED_DTYPES, Matrix, View
 
 if TYPE_CHECKING:
     from torch._ops import OpOverload
@@ -46,31 +46,28 @@ class PackedWeight(Tensor):
 
     def __init__(self, panels: Tensor, matrix: Matrix, place: View) -> None:
         self.panels, self.matrix, self.place = panels, matrix, place
-        self.is_whole = place == (matrix.shape, matrix.strides, 0)
+        self.is_whole = place == matrix.whole
         is_flipped = place == (matrix.shape[::-1], matrix.strides[::-1], 0)
         is_linear, is_factor = (self.is_whole, is_flipped) if not matrix.taps else (False, False)
         self.is_linear = is_factor if matrix.is_transposed else is_linear
         self.is_factor = is_linear if matrix.is_transposed else is_factor
 
     @staticmethod
-    def of(values: Tensor, is_transposed: bool) -> PackedWeight:
-        matrix = Matrix.of(values, is_transposed)
-        panels = ops.pack_weight(matrix.by_output(values.detach()))
-        return PackedWeight(panels, matrix, View(matrix.shape, matrix.strides, 0))
+    def of(values: Tensor, is_transposed: bool, bits: int | None = None) -> PackedWeight:
+        matrix = Matrix.of(values, is_transposed, bits)
+        return PackedWeight(matrix.pack(values.detach()), matrix, matrix.whole)
 
     def unpack(self) -> Tensor:
         """A plain copy of the values."""
-        whole = self._unpack_matrix()
+        whole = self.matrix.unpack(self.panels)
         return whole if self.is_whole else whole.as_strided(*self.place)
 
-    def _unpack_matrix(self) -> Tensor:
-        return self.matrix.plain(ops.unpack_weight(self.panels, *self.matrix[:2]))
-
     def _repack(self, whole: Tensor) -> None:
-        self.panels.copy_(ops.pack_weight(self.matrix.by_output(whole)))
+        self.panels.copy_(self.matrix.pack(whole))
 
     def __repr__(self, *, tensor_contents: Any = None) -> str:  # type: ignore[override]
-        return f"PackedWeight(size={self.place.shape}, dtype={self.matrix.dtype})"
+        bits = f", bits={self.matrix.bits}" if self.matrix.bits else ""
+        return f"PackedWeight(size={self.place.shape}, dtype={self.matrix.dtype}{bits})"
 
     # Tracing
 
@@ -86,12 +83,21 @@ class PackedWeight(Tensor):
     def _stable_hash_for_caching(self) -> str:
         return repr((self.matrix, self.place, self.panels.shape, self.requires_grad))
 
-    # Copies hold the values, and are packed for the processor that loads them.
+    # A pickle holds the quantized bytes, or values that are packed for the processor that loads it.
 
     def __reduce_ex__(self, protocol: Any) -> Any:
-        if not isinstance(self, nn.Parameter) or not self.is_whole:
+        matrix, is_parameter = self.matrix, isinstance(self, nn.Parameter)
+        if self.is_whole and matrix.bits:
+            requires_grad = self.requires_grad if is_parameter else None
+            return quantized_weight, (
+                self.panels,
+                matrix.dtype,
+                matrix.is_transposed,
+                requires_grad,
+            )
+        if not is_parameter or not self.is_whole:
             return self.unpack().__reduce_ex__(protocol)
-        return packed_parameter, (self.unpack(), self.matrix.is_transposed, self.requires_grad)
+        return packed_parameter, (self.unpack(), matrix.is_transposed, self.requires_grad)
 
     def __deepcopy__(self, memo: dict[int, Any]) -> Tensor:
         own = PackedWeight(copy.deepcopy(self.panels, memo), self.matrix, self.place)
@@ -147,7 +153,7 @@ class PackedWeight(Tensor):
         return _on_unpacked_copies(op, args, kwargs)
 
 
-def reason_not_to_pack(values: Tensor) -> str | None:
+def reason_not_to_pack(values: Tensor, bits: int | None = None) -> str | None:
     if not values.is_cpu:
         return f"the weight is on the {values.device.type} device"
     if values.dtype not in DTYPES or values.layout is not torch.strided or values.dim() < 2:
@@ -158,14 +164,33 @@ def reason_not_to_pack(values: Tensor) -> str | None:
             if 0 not in values.shape and values.dim() <= 5
             else "no convolution has such a weight"
         )
+    if bits and values.dtype in QUANTIZED_DTYPES:
+        return None
     # Of a size at which packing cannot make up for kernels that are behind ATen's.
     square = torch.empty(64, 64, dtype=values.dtype, device="meta")
     return policy.reason_to_leave(ops.mm.default, (square, square), device="cpu")
 
 
-def packed_parameter(values: Tensor, is_transposed: bool, requires_grad: bool) -> nn.Parameter:
+# Pickles name the next two functions.
+
+
+def packed_parameter(
+    values: Tensor, is_transposed: bool, requires_grad: bool, bits: int | None = None
+) -> nn.Parameter:
     with torch.inference_mode(False):
-        return nn.Parameter(PackedWeight.of(values, is_transposed), requires_grad)
+        return nn.Parameter(PackedWeight.of(values, is_transposed, bits), requires_grad)
+
+
+def quantized_weight(
+    saved: Tensor, dtype: torch.dtype, is_transposed: bool, requires_grad: bool | None = None
+) -> PackedWeight:
+    """Checks saved bytes, and wraps a copy of them: in a parameter, if `requires_grad` is given."""
+    with torch.inference_mode(False):
+        panels = saved.detach().to("cpu", copy=True, memory_format=torch.contiguous_format)
+        bits, out_features, in_features = control.describe_quantized(panels)
+        matrix = Matrix(out_features, in_features, dtype, is_transposed, bits=bits)
+        weight = PackedWeight(panels, matrix, matrix.whole)
+        return weight if requires_grad is None else nn.Parameter(weight, requires_grad)  # type: ignore[return-value]
 
 
 def become(parameter: Tensor, other: nn.Parameter) -> None:
@@ -227,7 +252,7 @@ def _on_unpacked_copies(op: OpOverload, args: Sequence[Any], kwargs: Mapping[str
 
     def unpacked(weight: PackedWeight) -> Tensor:
         if id(weight.panels) not in wholes:
-            wholes[id(weight.panels)] = weight._unpack_matrix()
+            wholes[id(weight.panels)] = weight.matrix.unpack(weight.panels)
         return copies.setdefault(id(weight), wholes[id(weight.panels)].as_strided(*weight.place))
 
     plain_args, plain_kwargs = tree_map_only(PackedWeight, unpacked, (args, kwargs))
@@ -268,6 +293,11 @@ def uncast(
 
 def _converted(weight: PackedWeight, **options: Any) -> Tensor:
     """What `.to()` gives stays packed where it can, so that a converted model does."""
+    if weight.is_whole and weight.matrix.bits:
+        sample = aten._to_copy.default(weight.panels.new_empty(0, dtype=weight.dtype), **options)
+        if sample.is_cpu and sample.dtype in QUANTIZED_DTYPES:
+            matrix = weight.matrix._replace(dtype=sample.dtype)
+            return PackedWeight(weight.panels.clone(), matrix, weight.place)
     values = aten._to_copy.default(weight.unpack(), **options)
     if weight.is_whole and reason_not_to_pack(values) is None:
         return PackedWeight.of(values, weight.matrix.is_transposed)
@@ -275,7 +305,12 @@ def _converted(weight: PackedWeight, **options: Any) -> Tensor:
 
 
 def _overwrite(weight: Any, values: Any, non_blocking: bool = False) -> Any:
-    if not (isinstance(weight, PackedWeight) and weight.is_whole and type(values) is Tensor):
+    if not (isinstance(weight, PackedWeight) and weight.is_whole):
+        return None
+    if isinstance(values, PackedWeight) and values.is_whole and values.matrix == weight.matrix:
+        weight.panels.copy_(values.panels)  # quantizing again would change the values
+        return weight
+    if type(values) is not Tensor:
         return None
     whole = values.to(weight.panels.device, weight.matrix.dtype).expand(weight.matrix.shape)
     weight._repack(whole)
@@ -301,6 +336,9 @@ def _set_data(target: PackedWeight, values: Tensor) -> None:
         if values.is_whole and values.matrix == matrix:
             target.panels = values.panels
             return
+        if values.is_whole and values.matrix.bits and isinstance(target, nn.Parameter):
+            become(target, nn.Parameter(values.detach(), target.requires_grad))
+            return
         values = values.unpack()
     is_alike = (values.shape, values.dtype, values.device) == (
         matrix.shape,
@@ -309,15 +347,16 @@ def _set_data(target: PackedWeight, values: Tensor) -> None:
     )
     # A parameter takes on the new memory format too, as `model.to` expects.
     is_parameter = isinstance(target, nn.Parameter)
-    if is_alike and (not is_parameter or Matrix.of(values, matrix.is_transposed) == matrix):
+    is_transposed, bits = matrix.is_transposed, matrix.bits
+    if is_alike and (not is_parameter or Matrix.of(values, is_transposed, bits) == matrix):
         with torch.inference_mode(False):  # earlier results of `.data` keep the old panels
-            target.panels = PackedWeight.of(values, matrix.is_transposed).panels
+            target.panels = matrix.pack(values.detach())
     elif not is_parameter:
         _refuse("be given data of another size, dtype or device through an alias")
-    elif reason_not_to_pack(values):
+    elif reason_not_to_pack(values, bits):
         become(target, nn.Parameter(values.detach(), target.requires_grad))
     else:
-        become(target, packed_parameter(values, matrix.is_transposed, target.requires_grad))
+        become(target, packed_parameter(values, is_transposed, target.requires_grad, bits))
 
 
 def _without_memory(name: str) -> Callable[..., Any]:

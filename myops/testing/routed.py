@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import torch
 from torch import Tensor
 
 from myops.testing.accuracy import Array
@@ -28,6 +29,15 @@ def _of_convolution(x: Tensor, weight: Tensor, bias: Tensor) -> tuple[Any, ...]:
     return x, taps, bias, [1], [1], [1], False, [0], 1
 
 
+def _of_int8pack(x: Tensor, weight: Tensor, scales: Tensor) -> tuple[Any, ...]:
+    """ATen's kernel takes whole, aligned vectors for granted."""
+    levels = weight.nan_to_num().clamp(-127, 127).to(torch.int8)
+    x, levels = (
+        torch.cat([own, own.new_zeros(len(own), -x.size(1) % 16)], 1) for own in (x, levels)
+    )
+    return x.contiguous(), levels.contiguous(), scales.contiguous()
+
+
 def _of_batch_norm(*given: Tensor) -> tuple[Any, ...]:
     return *given[:4], given[4].abs(), False, 0.1, _EPS
 
@@ -41,6 +51,7 @@ ARGUMENTS: dict[str, Callable[..., tuple[Any, ...]]] = {
     "group_norm": _of_group_norm,
     "batch_norm": _of_batch_norm,
     "convolution": _of_convolution,
+    "weight_int8pack_mm": _of_int8pack,
     "max_pool2d": lambda x: (x, [3], [2], [1]),
     **dict.fromkeys(("sum", "mean", "var", "var_mean"), lambda x: (x, [-1])),
     # ATen's kernel takes contiguous rows for granted.
@@ -121,4 +132,8 @@ FUNCTIONS: dict[str, Callable[..., Array]] = {
     "var": _var,
     "var_mean": _var,
     "attention": _attention,
+    "int_mm": np.matmul,
+    "weight_int8pack_mm": lambda x, weight, scales: (
+        x @ np.trunc(np.nan_to_num(weight).clip(-127, 127)).T * scales
+    ),
 }

@@ -42,7 +42,7 @@ def calls(
             ours, given = _ours.fill_.Scalar, [*given, 1]
         case "random":
             ours = subject.record.overloads[0]
-        case "rows" | "attention" | "convolution" | "pooling":
+        case _ if subject.name in routed.ARGUMENTS:
             ours, given = subject.record.overloads[0], [*routed.ARGUMENTS[subject.name](*given)]
             options = routed.KEYWORDS.get(subject.name, {})
         case "allocation":

@@ -9,6 +9,8 @@
 #include <cstring>
 #include <limits>
 
+#include "byte_model.h"
+
 namespace model {
 
 template <class T, int Bytes = 64>
@@ -93,6 +95,15 @@ inline __m256i to_halves(Register<float>::type floats) {
   return __m256i(halves);
 }
 
+template <class Instruction>
+__m512i in_halves(__m512i a, __m512i b, Instruction instruction) {
+  __m256i x[2], y[2];
+  std::memcpy(x, &a, sizeof a), std::memcpy(y, &b, sizeof b);
+  x[0] = instruction(x[0], y[0]), x[1] = instruction(x[1], y[1]);
+  std::memcpy(&a, x, sizeof a);
+  return a;
+}
+
 inline bool any_bit(__m512i a, __m512i b) {
   int64_t bits = 0;
   for (int i = 0; i < 8; ++i) bits |= a[i] & b[i];
@@ -139,6 +150,9 @@ inline bool any_bit(__m512i a, __m512i b) {
 #define _mm512_cvtepi32_epi16(x) __builtin_convertvector(model::as<uint32_t>(x), model::Register<uint16_t, 32>::type)
 #define _mm512_cvtph_ps model::from_halves
 #define _mm512_cvtps_ph(x, mode) model::to_halves(x)
+#define _mm512_maddubs_epi16(a, b) model::in_halves(a, b, [](auto x, auto y) { return _mm256_maddubs_epi16(x, y); })
+#define _mm512_madd_epi16(a, b) model::in_halves(a, b, [](auto x, auto y) { return _mm256_madd_epi16(x, y); })
+#define _mm512_shuffle_epi8(a, b) model::in_halves(a, b, [](auto x, auto y) { return _mm256_shuffle_epi8(x, y); })
 #define _mm512_min_pd _mm512_min_ps
 #define _mm512_max_pd _mm512_max_ps
 #define _mm512_fmadd_pd _mm512_fmadd_ps

@@ -12,6 +12,7 @@
 #include "cpu/join.h"
 #include "cpu/pointwise/pointwise.h"
 #include "cpu/random/random.h"
+#include "quantized_checks.h"
 
 namespace {
 
@@ -127,7 +128,7 @@ void check_one_order() {
     job.weight.data = panels.data();
     cpu::pack(job.weight, rows_of(weight, k));
     job.out = rows_of(whole, n), job.input = rows_of(x, k), job.rows = m;
-    cpu::multiply(job);
+    cpu::multiply(PackedLinears{&job, 1, false});
     for (int64_t rows : {1, 2, 3, 7, 20}) {
       std::vector<float> part(rows * n);
       Product p;
@@ -139,7 +140,7 @@ void check_one_order() {
       expect(std::equal(part.begin(), part.end(), whole.begin()), "one order", trial);
       std::fill(part.begin(), part.end(), NAN);
       job.out = p.out, job.rows = rows;
-      cpu::multiply(job);
+      cpu::multiply(PackedLinears{&job, 1, false});
       expect(std::equal(part.begin(), part.end(), whole.begin()), "few packed rows", trial);
     }
   }
@@ -195,5 +196,10 @@ int main() {
   check_transposed_join();
   check_rows_and_attention();
   check_convolutions_and_pooling();
+  check_quantized_kernels("portable", baseline::quantized_kernels, baseline::quantize_rows,
+                          baseline::quantize_panel);
+  expect(cpu::has_byte_dot(), "the emulated processor has the dot product", 0);
+  check_quantized_kernels("dot product", neon_dot::quantized_kernels, baseline::quantize_rows,
+                          baseline::quantize_panel);
   std::printf("%s: %d checks passed\n", cpu::name_of(cpu::capability()).c_str(), checks);
 }

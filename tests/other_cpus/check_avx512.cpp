@@ -3,6 +3,7 @@
 
 #include "cpu/pointwise/map.h"
 #include "cpu/pointwise/roots.h"
+#include "quantized_checks.h"
 #include "row_checks.h"
 
 int main() {
@@ -22,5 +23,8 @@ int main() {
   check_floats<float>(apply, 50000);
   check_floats<double>(apply, 50000);
   check_rows_and_attention();
+  for (auto kernels :
+       {avx512::quantized_kernels, avx512_vnni::quantized_kernels, avx2_vnni::quantized_kernels})
+    check_quantized_kernels("modelled", kernels, avx512::quantize_rows, avx512::quantize_panel);
   std::printf("avx512, modelled: %d checks passed\n", checks);
 }

@@ -1,5 +1,6 @@
 """Runs the kernels of other processors: under qemu-user the package on x86-64 without AVX, and NEON
-cross-compiled; the AVX-512 kernels for floats, rows and attention on a software model.
+cross-compiled; the AVX-512 kernels for floats, rows, attention and quantized weights, and VNNI, on a
+software model.
 
 torch for Arm is not needed, since the kernels know nothing of it: check.cpp drives them.
 """
@@ -35,21 +36,20 @@ print("baseline: every operator agrees on a processor without AVX")
 
 
 def neon():
-    command = project.cached(
-        [
-            ARM_COMPILER,
-            *project.COMMON_FLAGS,
-            *project.KERNEL_FLAGS,
-            "-Werror",
-            "-DMYOPS_ISA=baseline",
-        ]
-    )
-    sources = [*project.sources(".isa.cpp"), HERE / "check.cpp", HERE / "one_thread.cpp"]
+    def command(name):
+        flags = [*project.COMMON_FLAGS, *project.KERNEL_FLAGS, *project.ARM_SETS[name]]
+        return project.cached([ARM_COMPILER, *flags, "-Werror", f"-DMYOPS_ISA={name}"])
+
+    sources = [HERE / "check.cpp", HERE / "one_thread.cpp"]
     for directory in ("core", "cpu"):
         sources += project.sources(".cpp", project.SOURCES / directory)
     units = [
-        project.unit(source, "neon", command) for source in sources if source.name != "parallel.cpp"
+        project.unit(own, "neon", command("baseline"))
+        for own in sources
+        if own.name != "parallel.cpp"
     ]
+    for name in project.ARM_SETS:
+        units += [project.unit(own, name, command(name)) for own in project.kernel_sources(name)]
     program = ninja_project.build(
         project.ROOT / "build/neon", units, [ARM_COMPILER, "-static"], [], "check"
     )
@@ -68,11 +68,16 @@ def modelled_avx512():
     kernels = _cpu_sources(
         "rows/*", "attention/*", "carry.isa", "gemm/few_rows.isa", "gemm/ordered_dot.isa"
     )
+    kernels += _cpu_sources("quantized/*.isa", "quantized/*.dot")
     rest = _cpu_sources(
         "capability", "scratch", "pointwise/staging", "pointwise/convert.isa", "pointwise/copy.isa"
     )
     units = [project.unit(own, "model", modelled) for own in (*kernels, HERE / "check_avx512.cpp")]
     units += [project.unit(own, "model", plain) for own in (*rest, HERE / "one_thread.cpp")]
+    for name, header in (("avx512_vnni", "avx512_model.h"), ("avx2_vnni", "byte_model.h")):
+        own = [*flags[:-1], f"-DMYOPS_ISA={name}", "-DMYOPS_MODELLED_DOT"]
+        command = project.compile_command(*own, "-include", str(HERE / header))
+        units += [project.unit(source, name, command) for source in project.kernel_sources(name)]
     directory = project.ROOT / "build/avx512_model"
     # Staging also names the elementwise kernels, for views that no check here has.
     linker = [*project.compiler(), "-no-pie", "-Wl,--unresolved-symbols=ignore-in-object-files"]

@@ -36,7 +36,7 @@ void multiply_unfolded(PlannedProduct& p) {
 // Whether vectors run along the places, rather than the filters. They follow the result's layout,
 // unless that would leave most lanes empty. The choice changes no bit.
 bool has_vectors_along_places(const Correlation& own) {
-  if (own.job.packed) return false;
+  if (own.job.packed || own.job.is_folded) return false;
   const int64_t lanes = kernels_reading(Format::Steps, own.job.dtype)->vector_cols;
   const int64_t places = own.places.places(), filters = own.filters();
   if (own.job.out.strides[1] == 1)

@@ -17,7 +17,7 @@ void correlate(Correlation correlation) {
   correlation.input.has_taps_innermost = correlation.weight.has_taps_innermost =
       !job.is_batch_invariant && !job.packed && job.weight.strides[1] != 1 &&
       job.out.strides[1] != 1;
-  if (!correlate_planes(correlation) && !correlate_depthwise(correlation))
+  if (job.is_folded || !(correlate_planes(correlation) || correlate_depthwise(correlation)))
     correlate_by_products(correlation);
 }
 

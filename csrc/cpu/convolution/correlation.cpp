@@ -62,7 +62,10 @@ PlannedProduct Correlation::product(Epilogue& room, bool is_transposed) const {
   };
   Product plain;
   plain.out = like_out(job.out.data);
-  plain.self = job.bias ? Matrices{job.bias, dtype, false, filters(), 0, 1} : plain.out;
+  const auto per_filter = [&](char* data) {
+    return Matrices{data, job.is_folded ? computed(dtype) : dtype, false, filters(), 0, 1};
+  };
+  plain.self = job.bias ? per_filter(job.bias) : plain.out;
   plain.beta = job.bias ? kOne : Number{};
   plain.a.dtype = plain.b.dtype = dtype;
   plain.batches = job.groups, plain.m = places.places(), plain.n = filters(),
@@ -70,8 +73,10 @@ PlannedProduct Correlation::product(Epilogue& room, bool is_transposed) const {
   plain.is_batch_invariant = job.is_batch_invariant;
   PlannedProduct p(is_transposed ? plain.transposed() : plain, /*conj_sums=*/false);
   const Matrices residual = like_out(job.residual);
-  p.fuse(room.fusion, job.activation, is_transposed ? residual.transposed() : residual);
   if (!room.placement.is_one_line()) p.placement = &room.placement;
+  p.fuse(room.fusion,
+         {job.activation, is_transposed ? residual.transposed() : residual,
+          job.is_folded ? Joining::AddedFirst : Joining::Added, per_filter(job.scale)});
   return p;
 }
 

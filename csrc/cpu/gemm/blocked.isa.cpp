@@ -146,6 +146,20 @@ constexpr BlockedKernels kInt64Kernels = [] {
 
 }  // namespace
 
+BlockedKernels blocked_kernels_for_bytes(DType a) {
+  if (a == DType::Int8 && paired_byte_kernels()) return *paired_byte_kernels();
+  BlockedKernels kernels = *blocked_kernels(a, Summand::Product);
+  if (a == DType::Int8) {  // whose usual kernels keep no sign
+    kernels.pack_a = pack_a<int8_t>, kernels.pack_b = pack_b<int8_t>;
+    return kernels;
+  }
+  kernels.pack_b = [](void* panel, const Matrices& b, int cols, int count) {
+    widen_transposed<float, int8_t>(static_cast<float*>(panel), kPanelStride<float>, b.data,
+                                    b.col_stride, count, cols);
+  };
+  return kernels;
+}
+
 const BlockedKernels* blocked_kernels(DType dtype, Summand summand) {
 #if defined(__AVX2__)
   if (dtype == DType::Int64 && summand == Summand::Product) return &kInt64Kernels;

@@ -295,16 +295,6 @@ class BlockTask {
 
   bool is_whole_vectors(int cols) const { return (cols & (kernels_.vector_cols - 1)) == 0; }
 
-  void prefetch_rows(const Matrices& matrices, int64_t row, const Panel& panel, int rows) const {
-    if (matrices.col_stride != 1 || !panel.offset) return;
-    const int64_t size = element_size(matrices.dtype), cols = panel.cols;
-    const char* first = matrices.from(batch_, row, *panel.offset).data;
-    for (int r = 0; r < rows; ++r) {
-      for (int64_t byte = 0; byte < cols * size; byte += kLineBytes)
-        __builtin_prefetch(first + r * matrices.row_stride * size + byte, 1);
-    }
-  }
-
   // The last two tiles share their rows evenly: a low one has too few sums to keep the FMAs busy.
   int height_at(int64_t row) const {
     const int64_t left = rows_ - row, most = kernels_.tile_rows;
@@ -350,10 +340,8 @@ class BlockTask {
           sums.to = out + row * out_stride + *panel.offset * size;
           sums.to_stride = out_stride;
           if (has_bias) sums.bias = bias + row * bias_stride + panel.col * size;
-        } else if (is_last) {
-          prefetch_rows(p_.out, row_ + row, panel, rows);
-          if (p_.fusion && p_.fusion->residual.data)
-            prefetch_rows(p_.fusion->residual, row_ + row, panel, rows);
+        } else if (is_last && panel.offset) {
+          p_.prefetch_result(batch_, {row_ + row, rows}, *panel.offset, panel.cols);
         }
         if (!is_abreast)
           panel.tile(rows, panel.cols, count, {a, panel.b, a_stride, panel.b_stride, p_.run_length},

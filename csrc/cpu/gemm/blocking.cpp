@@ -123,7 +123,7 @@ void Blocking::choose_what_to_pack(const PlannedProduct& p, const BlockedKernels
                               kernels.tile_cols * size >= tuning::kLeastStepBytesInPlace;
   const bool b_crowds_l1 =
       tuning::keeps_slice_in_l1(p.m) && p.b.row_stride * size % (2 * tuning::kSliceRowBytes) == 0;
-  b_in_place = can_skip_packing && !holds_b && p.b.col_stride == 1 &&
+  b_in_place = can_skip_packing && p.b.dtype == p.a.dtype && !holds_b && p.b.col_stride == 1 &&
                (b_is_compact || (is_seldom_read && !b_crowds_l1));
 }
 

@@ -3,11 +3,22 @@
 
 namespace myops::cpu {
 
-void PlannedProduct::fuse(Fusion& room, Activation activation, const Matrices& residual) {
+void PlannedProduct::fuse(Fusion& room, const Steps& steps) {
+  const auto& [activation, residual, joining, scale] = steps;
+  const bool has_bias = !beta.is_zero(), has_wide_bias = has_bias && self.dtype != out.dtype;
+  if (activation == Activation::None && !residual.data && !scale.data && !has_wide_bias) return;
+  const auto has_rows = [&](const Matrices& own) {
+    return !own.data || own.col_stride == 1 || n == 1;
+  };
+  const bool is_one_pass = !placement && batches == 1 && has_rows(out) && has_rows(residual) &&
+                           (!has_bias || (has_rows(self) && (self.row_stride == 0 || m == 1)));
+  const bool is_rectified = is_one_pass && activation == Activation::Relu;
   const DType wide = computed(out.dtype);
-  room = {beta.is_zero() ? nullptr : MYOPS_FOR_THIS_CPU(finish_kernel)(wide, self.dtype),
-          MYOPS_FOR_THIS_CPU(activation_kernel)(activation, wide), residual};
-  if (room.activate || residual.data) fusion = &room;
+  room = {{out, scale, has_bias ? self : Matrices{}, residual, joining, is_rectified,
+           is_rectified ? nullptr : MYOPS_FOR_THIS_CPU(activation_kernel)(activation, wide)},
+          is_one_pass ? MYOPS_FOR_THIS_CPU(fused_rows_kernel)(out.dtype) : nullptr,
+          has_bias ? MYOPS_FOR_THIS_CPU(finish_kernel)(wide, self.dtype) : nullptr};
+  fusion = &room;
 }
 
 void PlannedProduct::finish_in_steps(int64_t batch, Range rows, Range cols, char* sums,

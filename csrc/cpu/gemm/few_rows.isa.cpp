@@ -26,15 +26,14 @@ MYOPS_INLINE void sum_lanes_of_each(V* terms) {
 }
 
 // Rows x Cols dot products along k. Columns past `cols` repeat the last one.
-template <class T, int Rows, int Cols>
+template <class T, int Rows, int Cols, class B>
 MYOPS_INLINE void dot_tile(int64_t cols, int64_t lanes, const WideLane<T>* a, int64_t a_stride,
-                           const Real<T>* b, int64_t b_stride, WideLane<T>* sums,
-                           int64_t sums_stride) {
+                           const B* b, int64_t b_stride, WideLane<T>* sums, int64_t sums_stride) {
   using V = Vec<WideLane<T>>;
   constexpr int P = kParts<T>, N = kCount<V>, kAtOnce = smaller(Cols * P, N);
 
-  constexpr bool kPrefetches = Rows > 1 || sizeof(T) < 4;  // else the hardware keeps up
-  const Real<T>* column[Cols];
+  constexpr bool kPrefetches = Rows > 1 || sizeof(B) < 4;  // else the hardware keeps up
+  const B* column[Cols];
   unroll<Cols>([&](auto c) MYOPS_LAMBDA { column[c] = b + smaller(c, cols - 1) * b_stride; });
   for (int64_t first = 0; first < lanes; first += kRunLength * N) {
     V tile[Rows][Cols * P] = {};
@@ -72,7 +71,7 @@ MYOPS_INLINE void dot_tile(int64_t cols, int64_t lanes, const WideLane<T>* a, in
   }
 }
 
-template <class T>
+template <class T, class B = Real<T>>
 void dot(int rows, int64_t cols, int64_t count, const void* a, int64_t a_stride, const Matrices& b,
          void* sums, int64_t sums_stride) {
   using L = WideLane<T>;
@@ -82,7 +81,7 @@ void dot(int rows, int64_t cols, int64_t count, const void* a, int64_t a_stride,
   // A single row waits for memory, which more streams keep busier.
   for (; rows == 1 && col + 2 * kCols <= cols; col += 2 * kCols) {
     dot_tile<T, 1, 2 * kCols>(2 * kCols, count * P, static_cast<const L*>(a), 0,
-                              reinterpret_cast<const Real<T>*>(b.data) + col * b.col_stride * P,
+                              reinterpret_cast<const B*>(b.data) + col * b.col_stride * P,
                               b.col_stride * P, static_cast<L*>(sums) + col * P, 0);
   }
   for (; col < cols; col += kCols) {
@@ -90,7 +89,7 @@ void dot(int rows, int64_t cols, int64_t count, const void* a, int64_t a_stride,
       with_constant<kRows>(rows - row, [&](auto height) {
         dot_tile<T, height, kCols>(
             cols - col, count * P, static_cast<const L*>(a) + row * a_stride * P, a_stride * P,
-            reinterpret_cast<const Real<T>*>(b.data) + col * b.col_stride * P, b.col_stride * P,
+            reinterpret_cast<const B*>(b.data) + col * b.col_stride * P, b.col_stride * P,
             static_cast<L*>(sums) + (row * sums_stride + col) * P, sums_stride * P);
       });
     }
@@ -194,7 +193,17 @@ void stream(int rows, int64_t cols, int64_t count, const void* a, int64_t a_stri
 template <class T>
 constexpr FewRowKernels kKernels = {widen_rows<T>, dot<T>, stream<T>};
 
+template <class T>
+constexpr FewRowKernels kByteKernels = {widen_rows<T>, dot<float, int8_t>, nullptr};
+
 }  // namespace
+
+const FewRowKernels* few_row_kernels_for_bytes(DType a) {
+  return a == DType::Int8    ? &kKernels<int8_t>
+         : a == DType::Float ? &kByteKernels<float>
+         : a == DType::Half  ? &kByteKernels<Half>
+                             : &kByteKernels<BFloat16>;
+}
 
 const FewRowKernels* few_row_kernels(DType dtype) {
   return visit_factor(dtype, [](auto tag) { return &kKernels<typename decltype(tag)::type>; });

@@ -12,9 +12,8 @@ constexpr int64_t kTileCols = 4 * kVectorElements;  // no kernel's tile is wider
 
 }  // namespace
 
-void multiply_few_rows(const PlannedProduct& p) {
-  const FewRowKernels& kernels = *MYOPS_FOR_THIS_CPU(few_row_kernels)(p.a.dtype);
-  const bool along_k = p.b.row_stride == 1 && (p.b.col_stride != 1 || p.n == 1);
+void multiply_few_rows(const PlannedProduct& p, const FewRowKernels& kernels) {
+  const bool along_k = p.b.row_stride == 1 && (p.b.col_stride != 1 || p.n == 1 || !kernels.stream);
   const bool is_dot = along_k && !p.is_batch_invariant;
   const FewRowKernels::Kernel kernel = is_dot    ? kernels.dot
                                        : along_k ? MYOPS_FOR_THIS_CPU(ordered_dot_kernel)(p.a.dtype)

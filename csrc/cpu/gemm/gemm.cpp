@@ -124,7 +124,7 @@ void multiply(const Product& product) {
   } else if (is_small(p)) {
     multiply_small(p);
   } else if (has_few_rows(p)) {
-    multiply_few_rows(p);
+    multiply_few_rows(p, *MYOPS_FOR_THIS_CPU(few_row_kernels)(p.a.dtype));
   } else if (!(is_integral(p.a.dtype) && multiply_short_integers(p))) {
     multiply_blocked(p, blocked_kernels_for(p));
   }

@@ -59,6 +59,19 @@ using FinishKernel = void (*)(const Scaling&, const Matrices& out, const Matrice
 // In place, on whole rows of a tile.
 using ActivationKernel = void (*)(void* sums, int64_t count);
 
+// out = activation(sums * scale + bias), joined with a residual. All rows are contiguous, and only
+// `out` must have data. `scale` and `bias` are one row each, wide or in the dtype of `out`.
+struct FusedRows {
+  Matrices out, scale, bias, residual;
+  Joining joining;
+  bool is_rectified;
+  ActivationKernel activate;  // for any activation but relu
+
+  // May change the sums.
+  using Kernel = void (*)(const FusedRows&, int64_t row, int64_t col, void* sums,
+                          int64_t sums_stride, int64_t rows, int64_t cols);
+};
+
 // A tile's rows of A and of B, in the packed element format. Strides are in bytes.
 struct TileFactors {
   const char *a, *b;
@@ -161,6 +174,12 @@ MYOPS_DECLARE_PER_ISA(const SumKernels* sum_kernels(DType))
 // The wide sum of a product with one element.
 MYOPS_DECLARE_PER_ISA(void inner_product(const Product&, void* sum))
 MYOPS_DECLARE_PER_ISA(FinishKernel finish_kernel(DType out, DType self))
+MYOPS_DECLARE_PER_ISA(FusedRows::Kernel fused_rows_kernel(DType))
+// For a B of signed bytes, and an A of those or of floats up to 32 bits. With floats, B is
+// contiguous along k.
+MYOPS_DECLARE_PER_ISA(BlockedKernels blocked_kernels_for_bytes(DType a))
+MYOPS_DECLARE_PER_ISA(const FewRowKernels* few_row_kernels_for_bytes(DType a))
+MYOPS_DECLARE_PER_ISA(const BlockedKernels* paired_byte_kernels())  // null without pmaddwd
 MYOPS_DECLARE_PER_ISA(FinishKernel finish_int64_from_int32())
 MYOPS_DECLARE_PER_ISA(ActivationKernel activation_kernel(Activation, DType sums))
 

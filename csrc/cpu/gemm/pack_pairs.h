@@ -1,7 +1,7 @@
 // Packing for instructions that multiply 16-bit pairs. A 32-bit lane holds the values for k and
 // k + 1, so that blocks, panels and tiles keep their shapes and a step does twice the work.
 //
-// T is the unsigned integer of the source's size, of which the low 16 bits are kept.
+// T is an integer of the source's size, of which the low 16 bits are kept.
 #pragma once
 
 #include "cpu/gemm/pack.h"

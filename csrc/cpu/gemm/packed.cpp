@@ -4,8 +4,8 @@
 #include <atomic>
 #include <cstring>
 
-#include "cpu/gemm/drivers.h"
 #include "cpu/gemm/kernel_table.h"
+#include "cpu/parallel.h"
 #include "cpu/pointwise/kernels.h"
 
 namespace myops::cpu {
@@ -105,26 +105,6 @@ void unpack_rows(const Matrices& to, const PackedWeight& from, const int64_t* ro
                     for (int64_t i = begin; i < end; ++i)
                       unpack_columns(to.from(0, i, 0), from, rows[i], 1);
                   });
-}
-
-void multiply(const PackedLinear& job) {
-  const DType dtype = job.weight.dtype;
-  const bool has_bias = job.bias.data != nullptr;
-  Product product;
-  product.out = job.out;
-  product.self = has_bias ? job.bias : job.out;
-  product.beta = has_bias ? kOne : Number{};
-  product.a = job.input;
-  product.b.dtype = dtype;
-  product.m = job.rows;
-  product.n = job.weight.n;
-  product.k = job.weight.k;
-  PlannedProduct p(product, /*conj_sums=*/false);
-  p.weight = &job.weight;
-  p.lifted = factor_to_lift(p);
-  Fusion fusion;
-  p.fuse(fusion, job.activation, job.residual);
-  p.k == 0 ? multiply_small(p) : multiply_blocked(p, *kernels_reading(job.weight));
 }
 
 }  // namespace myops::cpu

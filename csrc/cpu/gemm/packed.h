@@ -18,7 +18,7 @@ void pack(PackedWeight& to, const Matrices& from);
 void unpack(const Matrices& to, const PackedWeight& from);
 void unpack_rows(const Matrices& to, const PackedWeight& from, const int64_t* rows, int64_t count);
 
-// The result must not be empty, and `can_multiply` must hold.
-void multiply(const PackedLinear& job);
+// `can_multiply` must hold for the weights that are not quantized.
+void multiply(const PackedLinears& layers);
 
 }  // namespace myops::cpu

@@ -48,9 +48,17 @@ const ShortIntegerKernels* short_integer_kernels(DType dtype) {
   return &kKernels[__builtin_ctz(element_size(dtype))];
 }
 
+const BlockedKernels* paired_byte_kernels() {
+  return &kPairedKernels<int8_t, DotPairs>;
+}
+
 #else
 
 const ShortIntegerKernels* short_integer_kernels(DType) {
+  return nullptr;
+}
+
+const BlockedKernels* paired_byte_kernels() {
   return nullptr;
 }
 

@@ -119,6 +119,7 @@ constexpr int64_t kLeastDotDepth = 32;  // repays adding up the lanes
 constexpr int64_t kMostDotRows = 12;
 constexpr int64_t kMostDotRowsOfColumns = 16;  // blocked, these would fill a quarter of a tile
 constexpr int64_t kMostOrderedDotRows = 4;     // whose sums fit the registers beside a square of B
+constexpr int64_t kMostByteRows = 4;           // which are multiplied in 32-bit lanes
 constexpr int64_t kLeastStreamCols = 8;        // half a vector
 constexpr int64_t kMostStreamRows = 8;
 // With narrow vectors and this depth, packing is slow enough for twice as many rows to stream.

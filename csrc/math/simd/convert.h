@@ -15,7 +15,20 @@ MYOPS_INLINE Like<T, V> convert(V v) {
   [[maybe_unused]] constexpr bool kWidensFloat = kIsFloat<V> && std::is_same_v<T, double>;
   [[maybe_unused]] constexpr bool kWidensInt =
       std::is_same_v<Lane<V>, int32_t> && std::is_same_v<T, double>;
-  if constexpr (kCount<V> == 1) return static_cast<T>(v);
+  [[maybe_unused]] constexpr bool kWidensByte =
+      std::is_same_v<Lane<V>, int8_t> && std::is_integral_v<T>;
+  if constexpr (kCount<V> == 1)
+    return static_cast<T>(v);
+  else if constexpr (std::is_same_v<Lane<V>, int8_t> && std::is_same_v<T, float>)
+    return convert<T>(convert<int32_t>(v));
+#if defined(__AVX512BW__)
+  else if constexpr (kWidensByte && sizeof(T) == 4 && sizeof(V) == 16)
+    return Result(_mm512_cvtepi8_epi32(__m128i(v)));
+  else if constexpr (kWidensByte && sizeof(T) == 2 && sizeof(V) == 32)
+    return Result(_mm512_cvtepi8_epi16(__m256i(v)));
+  else if constexpr (std::is_same_v<V, Vec<int32_t>> && std::is_same_v<T, int8_t>)
+    return Result(_mm512_cvtepi32_epi8(__m512i(v)));
+#endif
 #if defined(__AVX512F__)
   else if constexpr (kWidens16 && sizeof(V) == 32)
     return Result(_mm512_cvtepu16_epi32(__m256i(v)));
@@ -27,7 +40,15 @@ MYOPS_INLINE Like<T, V> convert(V v) {
     return Result(_mm512_cvtepi32_epi16(__m512i(v)));
 #endif
 #if defined(__AVX2__)
-  else if constexpr (kWidens16 && sizeof(V) == 16)
+  else if constexpr (kWidensByte && sizeof(T) == 4 && sizeof(V) == 8)
+    return Result(_mm256_cvtepi8_epi32(_mm_cvtsi64_si128(int64_t(v))));
+  else if constexpr (kWidensByte && sizeof(T) == 2 && sizeof(V) == 16)
+    return Result(_mm256_cvtepi8_epi16(__m128i(v)));
+  else if constexpr (std::is_same_v<V, Vec<int32_t, 8>> && std::is_same_v<T, int8_t>) {
+    const auto low_bytes =
+        Vec<int32_t, 8>(_mm256_shuffle_epi8(__m256i(v), _mm256_set1_epi32(0x0c080400)));
+    return Result(Vec<int32_t, 2>{low_bytes[0], low_bytes[4]});
+  } else if constexpr (kWidens16 && sizeof(V) == 16)
     return Result(_mm256_cvtepu16_epi32(__m128i(v)));
   else if constexpr (kWidensFloat && sizeof(V) == 16)
     return _mm256_cvtps_pd(v);

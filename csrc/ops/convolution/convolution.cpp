@@ -109,7 +109,7 @@ TORCH_LIBRARY_FRAGMENT(myops, library) {
                        {accept_forward, forward})},
               .validation = kAsGoodAsAten,
               .leaves = for_faster_convolution,
-              .compiled = Compiled::ByInductor}));
+              .compiled = Compiled::AsOurs}));
 }
 
 }  // namespace myops::convolution

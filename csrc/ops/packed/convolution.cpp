@@ -1,6 +1,8 @@
 // packed_convolution: activation(convolution(input, weight) + bias) + residual.
+// folded_convolution, for the compile backend: activation(convolution * scale + bias + residual).
 #include "cpu/convolution/convolution.h"
 
+#include <ATen/OpMathType.h>
 #include <ATen/ops/convolution_backward.h>
 
 #include "cpu/gemm/packed.h"
@@ -20,6 +22,11 @@ using namespace autograd;
 
 constexpr const char* kName = "packed_convolution";
 
+constexpr const char* kArguments =
+    "Tensor input, Tensor weight, Tensor? bias, SymInt[] weight_size, SymInt[] stride, "
+    "SymInt[] padding, SymInt[] dilation, bool transposed, SymInt[] output_padding, SymInt groups, "
+    "bool channels_last=False, str activation='none', Tensor? residual=None";
+
 enum Argument {
   kInput,
   kWeight,
@@ -33,7 +40,8 @@ enum Argument {
   kGroups,
   kChannelsLast,
   kActivation,
-  kResidual
+  kResidual,
+  kScale  // only when folded
 };
 
 WeightShape matrix_of(c10::SymIntArrayRef sizes) {
@@ -58,6 +66,10 @@ void compute(const Tensor& out, Arguments arguments, const Geometry& geometry, c
                   bias.defined() ? input_data(bias) : nullptr,
                   residual.defined() ? input_data(residual) : nullptr,
                   activation};
+  job.is_folded = arguments.size() > kScale;
+  const Tensor scale = job.is_folded ? densely(tensor_in(arguments[kScale])) : Tensor();
+  if (scale.defined()) job.scale = input_data(scale);
+  if (job.is_folded) job.out.strides[1] = 1;  // which is arbitrary for one filter
   if (cpu::is_better_packed(job, weight)) {
     job.packed = &weight;
     return cpu::convolve(job);
@@ -70,8 +82,21 @@ void compute(const Tensor& out, Arguments arguments, const Geometry& geometry, c
   cpu::convolve(job);
 }
 
+void check_folded(Arguments arguments, const Geometry& geometry, const c10::SymInt& filters) {
+  MYOPS_CHECK(kName, !geometry.is_transposed && geometry.groups == 1 && geometry.dims == 2,
+              "only one group in two dimensions can be folded");
+  const at::ScalarType wide = at::toOpMathType(arguments[kInput].toTensor().scalar_type());
+  for (const Tensor& own : {tensor_in(arguments[kBias]), tensor_in(arguments[kScale])}) {
+    MYOPS_CHECK(
+        kName,
+        !own.defined() || (own.scalar_type() == wide && expect_equal(own.sym_sizes(), filters)),
+        "a folded scale or bias must be a vector of ", filters, " values of ", wide);
+  }
+}
+
 auto accept(Arguments arguments) {
   check_tensors(kName, arguments);
+  const bool is_folded = arguments.size() > kScale;
   const Tensor &input = arguments[kInput].toTensor(), &panels = arguments[kWeight].toTensor();
   const c10::SymDimVector weight = sizes_in(arguments[kWeightSize]);
   const Geometry geometry(kName, weight.size(), arguments.slice(kStride));
@@ -79,7 +104,9 @@ auto accept(Arguments arguments) {
       kName,
       std::ranges::none_of(weight, [](const c10::SymInt& size) { return known_less(size, 0); }),
       "a weight cannot have size ", c10::SymIntArrayRef(weight));
-  const auto sizes = geometry.result_sizes(kName, input, weight, tensor_in(arguments[kBias]));
+  const auto sizes = geometry.result_sizes(kName, input, weight,
+                                           is_folded ? Tensor() : tensor_in(arguments[kBias]));
+  if (is_folded) check_folded(arguments, geometry, weight[0]);
   const Tensor shape = allocate(
       layout_of(weight, input.scalar_type(), arguments[kChannelsLast].toBool()), at::kMeta);
   read_header(kName, panels, matrix_of(weight));
@@ -87,7 +114,7 @@ auto accept(Arguments arguments) {
   checked_addend(kName, "residual", arguments[kResidual], input, sizes);
   const Activation activation = activation_named(kName, arguments[kActivation]);
   const Layout layout =
-      layout_of(sizes, input.scalar_type(), geometry.has_channels_last(input, shape));
+      layout_of(sizes, input.scalar_type(), is_folded || geometry.has_channels_last(input, shape));
   return [=, &input] {
     Tensor out = allocate(layout, input.device());
     if (!out.is_meta() && out.numel() > 0) compute(out, arguments, geometry, shape, activation);
@@ -141,15 +168,16 @@ Tensor batch_convolution(const Batch& batch) {
 
 TORCH_LIBRARY_FRAGMENT(myops, library) {
   define(library,
-         packed_record(
-             kName, "bchw,p,o->bohw",
-             {"packed_convolution(Tensor input, Tensor weight, Tensor? bias, SymInt[] weight_size, "
-              "SymInt[] stride, "
-              "SymInt[] padding, SymInt[] dilation, bool transposed, SymInt[] output_padding, "
-              "SymInt groups, "
-              "bool channels_last=False, str activation='none', Tensor? residual=None) -> Tensor",
-              in_two_steps(accept)},
-             derivative_of({kName, again, input_gradient, /*features_dim=*/1}), batch_convolution));
+         packed_record(kName, "bchw,p,o->bohw",
+                       {c10::str(kName, "(", kArguments, ") -> Tensor"), in_two_steps(accept)},
+                       derivative_of({kName, again, input_gradient, /*features_dim=*/1}),
+                       batch_convolution));
+}
+
+TORCH_LIBRARY_FRAGMENT(_myops, library) {
+  define(library, fused_record(kName, {c10::str("folded_convolution(", kArguments,
+                                                ", Tensor? scale=None) -> Tensor"),
+                                       in_two_steps(accept)}));
 }
 
 }  // namespace myops::convolution

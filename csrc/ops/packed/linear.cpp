@@ -1,11 +1,14 @@
-// packed_linear: activation(input @ weight.T + bias) + residual.
+// packed_linear: activation(input @ weight.T + bias) + residual. merged_linear: several layers
+// with one input, as the compile backend calls them.
 #include "cpu/gemm/packed.h"
 #include "ops/common/allocation.h"
+#include "ops/common/map_job.h"
 #include "ops/common/memory.h"
 #include "ops/common/product.h"
 #include "ops/packed/epilogue.h"
-#include "ops/packed/weight.h"
+#include "ops/packed/quantized.h"
 #include "ops/products/derivative.h"
+#include "ops/record/routed.h"
 #include "ops/transforms/batching.h"
 
 namespace myops {
@@ -48,44 +51,116 @@ class Rows {
   Matrices matrix_;
 };
 
-void compute(const Tensor& result, const Tensor& input, const Tensor& panels, const Tensor* bias,
-             Activation activation, const Tensor* residual) {
-  const at::IntArrayRef sizes = result.sizes();
-  const PackedWeight weight = weight_in(panels);
-  PackedLinear job;
-  const Rows out(result, sizes), rows(input, sizes);
-  job.out = out;
-  job.out.col_stride = 1;
-  job.input = rows;
-  std::optional<Rows> bias_rows, residual_rows;
-  if (bias) job.bias = bias_rows.emplace(*bias, sizes);
-  if (residual) job.residual = residual_rows.emplace(*residual, sizes);
-  // Only a program that was exported with its weights' panels brings another processor's layout.
-  const Tensor local = cpu::can_multiply(weight) ? Tensor() : repacked(panels);
-  job.weight = local.defined() ? weight_in(local) : weight;
-  job.rows = result.numel() / weight.n;
-  job.activation = activation;
-  cpu::multiply(job);
-}
+// A layer whose weight has been checked against its input.
+class Layer {
+ public:
+  Layer(const char* name, const Tensor& input, const Tensor& panels, const c10::SymInt& features)
+      : panels_(&panels) {
+    MYOPS_CHECK(name, input.dim() > 0, "input must have at least one dimension");
+    check_same_device(name, input.device(), panels);
+    check_allocated(name, input);
+    const WeightShape shape{features, input.sym_size(-1)};
+    if (is_quantized(panels)) {
+      job_.quantized = read_quantized(name, panels, shape, input.scalar_type());
+      return;
+    }
+    job_.weight = read_header(name, panels, shape);
+    MYOPS_CHECK(name, panels.scalar_type() == input.scalar_type(),
+                "input and weight must have the same dtype, but got ", input.scalar_type(), " and ",
+                panels.scalar_type());
+  }
+
+  // Valid while the layer lives.
+  PackedLinear job(const Tensor& result, const Matrices& input, const Tensor* bias) {
+    // Only a program that was exported with its weights' panels brings another processor's layout.
+    if (job_.weight.data && !cpu::can_multiply(job_.weight)) {
+      local_ = repacked(*panels_);
+      job_.weight = weight_in(local_);
+    }
+    job_.out = {
+        static_cast<char*>(result.mutable_data_ptr()), input.dtype, false, 0, result.size(-1), 1};
+    job_.input = input;
+    job_.rows = result.numel() / result.size(-1);
+    if (bias) job_.bias = bias_.emplace(*bias, result.sizes());
+    return job_;
+  }
+
+ private:
+  const Tensor* panels_;
+  Tensor local_;
+  std::optional<Rows> bias_;
+  PackedLinear job_;
+};
 
 auto accept(Arguments arguments) {
-  const Tensor &input = arguments[kInput].toTensor(), &panels = arguments[kWeight].toTensor();
-  MYOPS_CHECK(kName, input.dim() > 0, "input must have at least one dimension");
-  check_same_device(kName, input.device(), panels);
-  check_allocated(kName, input);
+  const Tensor& input = arguments[kInput].toTensor();
+  const c10::SymInt features = arguments[kOutFeatures].toSymInt();
+  Layer layer(kName, input, arguments[kWeight].toTensor(), features);
   c10::SymDimVector sizes(input.sym_sizes());
-  sizes.back() = arguments[kOutFeatures].toSymInt();
-  read_header(kName, panels, {sizes.back(), input.sym_size(-1)});
-  MYOPS_CHECK(kName, panels.scalar_type() == input.scalar_type(),
-              "input and weight must have the same dtype, but got ", input.scalar_type(), " and ",
-              panels.scalar_type());
+  sizes.back() = features;
   const Tensor* bias = checked_addend(kName, "bias", arguments[kBias], input, sizes);
   const Tensor* residual = checked_addend(kName, "residual", arguments[kResidual], input, sizes);
   const Activation activation = activation_named(kName, arguments[kActivation]);
-  return [=, &input, &panels] {
+  return [=, &input]() mutable {
     Tensor result = allocate(c10::SymIntArrayRef(sizes), {}, input.scalar_type(), input.device());
-    if (!result.is_meta() && result.numel() > 0)
-      compute(result, input, panels, bias, activation, residual);
+    if (result.is_meta() || result.numel() == 0) return result;
+    const Rows rows(input, result.sizes());
+    PackedLinear job = layer.job(result, rows, bias);
+    std::optional<Rows> residual_rows;
+    if (residual) job.residual = residual_rows.emplace(*residual, result.sizes());
+    job.activation = activation;
+    cpu::multiply(PackedLinears{&job, 1, /*is_gated=*/false});
+    return result;
+  };
+}
+
+constexpr const char* kMerged = "merged_linear";
+
+// The results lie side by side. With a gate there are two, and their product is returned.
+auto accept_merged(Arguments arguments) {
+  const Tensor& input = arguments[kInput].toTensor();
+  const Arguments weights = arguments[kWeight].toListRef(), biases = arguments[kBias].toListRef(),
+                  features = arguments[kOutFeatures].toListRef();
+  const bool is_gated = !arguments[kActivation].isNone();
+  const Activation gate =
+      is_gated ? activation_named(kMerged, arguments[kActivation]) : Activation::None;
+  MYOPS_CHECK(
+      kMerged,
+      !weights.empty() && biases.size() == weights.size() && features.size() == weights.size(),
+      "expected a bias and a number of features for each of at least one weight");
+  MYOPS_CHECK(kMerged, !is_gated || (weights.size() == 2 && features[0] == features[1]),
+              "a gate needs two layers of one size");
+  c10::SmallVector<Layer, 3> layers;
+  int64_t total = 0;
+  for (size_t i = 0; i < weights.size(); ++i) {
+    const int64_t own = features[i].toInt();
+    MYOPS_CHECK(kMerged, own > 0 && is_countable(own, weights.size()), "a layer cannot have ", own,
+                " features");
+    layers.emplace_back(kMerged, input, weights[i].toTensor(), own);
+    const Tensor* bias = checked_addend(kMerged, "bias", biases[i], input, {c10::SymInt(own)});
+    MYOPS_CHECK(kMerged, !bias || (bias->dim() == 1 && bias->sym_size(0) == own),
+                "a bias must be a vector with a value for each feature");
+    total = is_gated ? own : total + own;
+  }
+  return [=, &input]() mutable {
+    c10::SymDimVector sizes(input.sym_sizes());
+    sizes.back() = total;
+    Tensor result = allocate(c10::SymIntArrayRef(sizes), {}, input.scalar_type(), input.device());
+    if (result.is_meta() || result.numel() == 0) return result;
+    const Rows rows(input, result.sizes());
+    c10::SmallVector<PackedLinear, 3> jobs;
+    c10::SmallVector<Tensor, 3> dense_biases;
+    for (int64_t i = 0, col = 0; i < std::ssize(layers);
+         col += is_gated ? 0 : jobs.back().cols(), ++i) {
+      const Tensor& bias = dense_biases.emplace_back(densely(tensor_in(biases[i])));
+      PackedLinear& job =
+          jobs.emplace_back(layers[i].job(result, rows, bias.defined() ? &bias : nullptr));
+      job.out = job.out.from(0, 0, col);
+    }
+    if (is_gated)
+      jobs[0].activation = gate, jobs[1].residual = jobs[0].out,
+      jobs[1].joining = Joining::Multiplied;
+    cpu::multiply(PackedLinears{jobs.data(), static_cast<int>(jobs.size()), is_gated});
     return result;
   };
 }
@@ -96,9 +171,9 @@ Tensor linear(const SavedCall& p, const Tensor& input, const Value& bias) {
 }
 
 Tensor input_gradient(const SavedCall& p, const Tensor& g) {
-  const Tensor weight =
-      call("myops::unpack_weight", "",
-           {p.arguments[kWeight], p.arguments[kOutFeatures], p.sizes[kInput].back()});
+  const Tensor weight = call("myops::unpack_weight", "",
+                             {p.arguments[kWeight], p.arguments[kOutFeatures],
+                              p.sizes[kInput].back(), Value(), g.scalar_type()});
   const c10::SymIntArrayRef leading = g.sym_sizes().slice(0, g.dim() - 1);
   const Tensor rows = g.reshape_symint({c10::multiply_integers(leading), g.sym_size(-1)});
   return product(rows, weight).reshape_symint(p.sizes[kInput]);
@@ -128,6 +203,12 @@ TORCH_LIBRARY_FRAGMENT(myops, library) {
                         in_two_steps(accept)},
                        derivative_of({kName, linear, input_gradient, /*features_dim=*/-1}),
                        batch_linear));
+}
+
+TORCH_LIBRARY_FRAGMENT(_myops, library) {
+  define(library, fused_record(kMerged, {"merged_linear(Tensor input, Tensor[] weights, Tensor?[] "
+                                         "biases, int[] out_features, str? gate=None) -> Tensor",
+                                         in_two_steps(accept_merged)}));
 }
 
 }  // namespace myops

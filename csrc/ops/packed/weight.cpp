@@ -1,10 +1,14 @@
 // pack_weight and unpack_weight.
 #include "ops/packed/weight.h"
 
+#include <variant>
+
 #include "cpu/gemm/packed.h"
+#include "cpu/quantized/quantized.h"
 #include "ops/common/allocation.h"
 #include "ops/common/memory.h"
 #include "ops/common/product.h"
+#include "ops/packed/quantized.h"
 #include "ops/products/derivative.h"
 #include "ops/transforms/batching.h"
 
@@ -12,13 +16,6 @@ namespace myops {
 namespace {
 
 using at::Tensor;
-
-// An expanded tensor can claim any size.
-constexpr int64_t kMostElements = int64_t{1} << 56;
-
-bool is_countable(int64_t n, int64_t k) {
-  return n >= 0 && k >= 0 && (n == 0 || k <= kMostElements / n);
-}
 
 Tensor packed(const Tensor& values, int64_t n, int64_t k) {
   const PackedHeader layout = cpu::layout_for(*dtype_of(values.scalar_type()), n, k);
@@ -31,16 +28,9 @@ Tensor packed(const Tensor& values, int64_t n, int64_t k) {
 }
 
 auto accept_packing(Arguments arguments) {
-  constexpr const char* kName = "pack_weight";
   const Tensor& weight = arguments[0].toTensor();
-  MYOPS_CHECK(kName, weight.dim() == 2, "weight must be a matrix, but its size is ",
-              weight.sym_sizes());
-  check_dtype(kName, weight.scalar_type(), set_of(weight.scalar_type()) & kFloats);
-  check_allocated(kName, weight);
-  const int64_t n = weight.sym_size(0).guard_int(__FILE__, __LINE__),
-                k = weight.sym_size(1).guard_int(__FILE__, __LINE__);
-  MYOPS_CHECK(kName, is_countable(n, k), "a weight of ", n, " x ", k, " is too large");
-  return [&weight, n, k] { return packed(weight, n, k); };
+  const auto [n, k] = checked_matrix("pack_weight", weight);
+  return [&weight, n = n, k = k] { return packed(weight, n, k); };
 }
 
 Tensor checked_rows(const char* name, const Tensor& rows, const Tensor& weight, int64_t n) {
@@ -61,23 +51,38 @@ auto accept_unpacking(Arguments arguments) {
   constexpr const char* kName = "unpack_weight";
   const Tensor& panels = arguments[0].toTensor();
   const WeightShape shape{arguments[1].toSymInt(), arguments[2].toSymInt()};
-  const PackedWeight weight = read_header(kName, panels, shape);
+  const at::ScalarType type = arguments[4].toOptional<at::ScalarType>().value_or(
+      is_quantized(panels) ? at::kFloat : panels.scalar_type());
+  std::variant<PackedWeight, QuantizedWeight> weight;
+  if (is_quantized(panels)) {
+    weight = read_quantized(kName, panels, shape, type);
+  } else {
+    weight = read_header(kName, panels, shape);
+    MYOPS_CHECK(kName, type == panels.scalar_type(), "a weight of ", panels.scalar_type(),
+                " cannot give ", type);
+  }
   const Tensor rows = arguments[3].isNone()
                           ? Tensor()
-                          : checked_rows(kName, arguments[3].toTensor(), panels, weight.n);
-  return [&panels, shape, weight, rows] {
+                          : checked_rows(kName, arguments[3].toTensor(), panels,
+                                         std::visit([](const auto& own) { return own.n; }, weight));
+  return [&panels, shape, weight, rows, type] {
     c10::SymDimVector sizes{shape.out_features};
     if (rows.defined()) sizes.assign(rows.sym_sizes().begin(), rows.sym_sizes().end());
     sizes.push_back(shape.in_features);
-    Tensor result = allocate(c10::SymIntArrayRef(sizes), {}, panels.scalar_type(), panels.device());
+    Tensor result = allocate(c10::SymIntArrayRef(sizes), {}, type, panels.device());
     if (result.is_meta() || result.numel() == 0) return result;
-    const Matrices to{
-        static_cast<char*>(result.mutable_data_ptr()), weight.dtype, false, 0, weight.k, 1};
-    if (rows.defined()) {
-      cpu::unpack_rows(to, weight, rows.const_data_ptr<int64_t>(), rows.numel());
-    } else {
-      cpu::unpack(to, weight);
-    }
+    const Matrices to{static_cast<char*>(result.mutable_data_ptr()),
+                      *dtype_of(type),
+                      false,
+                      0,
+                      result.size(-1),
+                      1};
+    std::visit(
+        [&](const auto& own) {
+          if (!rows.defined()) return cpu::unpack(to, own);
+          cpu::unpack_rows(to, own, rows.const_data_ptr<int64_t>(), rows.numel());
+        },
+        weight);
     return result;
   };
 }
@@ -92,6 +97,33 @@ Tensor batch_unpacking(const Batch& batch) {
 
 }  // namespace
 
+bool is_countable(int64_t n, int64_t k) {
+  constexpr int64_t kMost = int64_t{1} << 54;  // an expanded tensor can claim any size
+  return n >= 0 && k >= 0 && n <= kMost && k <= kMost / std::max<int64_t>(n, 1);
+}
+
+std::pair<int64_t, int64_t> checked_matrix(const char* name, const Tensor& weight) {
+  MYOPS_CHECK(name, weight.dim() == 2, "weight must be a matrix, but its size is ",
+              weight.sym_sizes());
+  check_dtype(name, weight.scalar_type(), set_of(weight.scalar_type()) & kFloats);
+  check_allocated(name, weight);
+  const int64_t n = weight.sym_size(0).guard_int(__FILE__, __LINE__),
+                k = weight.sym_size(1).guard_int(__FILE__, __LINE__);
+  MYOPS_CHECK(name, is_countable(n, k), "a weight of ", n, " x ", k, " is too large");
+  return {n, k};
+}
+
+void WeightShape::check(const char* name) const {
+  MYOPS_CHECK(name, !known_less(out_features, 0) && !known_less(in_features, 0),
+              "a weight cannot be ", out_features, " x ", in_features);
+}
+
+void WeightShape::check_equals(const char* name, int64_t n, int64_t k) const {
+  MYOPS_CHECK(name, out_features == n && in_features == k, "expected a weight of ", out_features,
+              " x ", in_features, " (output x input features), but it was packed from ", n, " x ",
+              k);
+}
+
 PackedWeight weight_in(const Tensor& panels) {
   PackedWeight weight;
   weight.data = input_data(panels);
@@ -103,8 +135,7 @@ PackedWeight read_header(const char* name, const Tensor& panels, const WeightSha
   constexpr const char* kForeign = "weight is not a result of myops.pack_weight";
   MYOPS_CHECK(name, set_of(panels.scalar_type()) == kFloats && panels.dim() == 1, kForeign,
               ", but has dtype ", panels.scalar_type(), " and size ", panels.sym_sizes());
-  MYOPS_CHECK(name, !known_less(shape.out_features, 0) && !known_less(shape.in_features, 0),
-              "a weight cannot be ", shape.out_features, " x ", shape.in_features);
+  shape.check(name);
   if (panels.is_meta()) return {};
   check_allocated(name, panels);
   MYOPS_CHECK(name,
@@ -119,9 +150,7 @@ PackedWeight read_header(const char* name, const Tensor& panels, const WeightSha
                   weight.dtype == dtype_of(panels.scalar_type()) &&
                   weight.bytes() == static_cast<int64_t>(panels.nbytes()),
               "the packed weight is damaged or cut short");
-  MYOPS_CHECK(name, shape.out_features == weight.n && shape.in_features == weight.k,
-              "expected a weight of ", shape.out_features, " x ", shape.in_features,
-              " (output x input features), but it was packed from ", weight.n, " x ", weight.k);
+  shape.check_equals(name, weight.n, weight.k);
   return weight;
 }
 
@@ -150,15 +179,22 @@ Record packed_record(const char* name, const char* dims, Overload overload,
                                    .sharding = Sharding::None}};
 }
 
+Record fused_record(const char* name, Overload overload) {
+  Record record = packed_record(name, "", std::move(overload));
+  record.family = Family::Internal, record.transforms = kRouted;
+  return record;
+}
+
 TORCH_LIBRARY_FRAGMENT(myops, library) {
   define(library,
          packed_record("pack_weight", "nk->p",
                        {"pack_weight(Tensor weight) -> Tensor", in_two_steps(accept_packing)}));
-  define(library, packed_record("unpack_weight", "p->nk",
-                                {"unpack_weight(Tensor weight, SymInt out_features, SymInt "
-                                 "in_features, Tensor? rows=None) -> Tensor",
-                                 in_two_steps(accept_unpacking)},
-                                std::nullopt, batch_unpacking));
+  define(library,
+         packed_record("unpack_weight", "p->nk",
+                       {"unpack_weight(Tensor weight, SymInt out_features, SymInt "
+                        "in_features, Tensor? rows=None, ScalarType? dtype=None) -> Tensor",
+                        in_two_steps(accept_unpacking)},
+                       std::nullopt, batch_unpacking));
 }
 
 // For the Python tensor that stands for a weight: any reader of its storage raises `message`.

@@ -14,6 +14,7 @@ struct Processor {
   bool has_bfloat16;        // AVX512-BF16, or Arm's BF16
   bool has_float16;         // AVX512-FP16, or Arm's FP16
   bool has_amx;
+  bool has_avx512_vnni;
   bool has_mkl;
   bool mkl_is_tuned;  // it keeps its best kernels for Intel's processors
 };

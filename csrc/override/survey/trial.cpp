@@ -101,6 +101,9 @@ class Replay {
       return "empty attention would kill the process in ATen";
     if (ours_.record.family == Family::Convolution && convolution::may_kill_aten(call_.arguments))
       return "this gradient may kill the process in ATen";
+    // It reads whole, aligned vectors.
+    if (name == "weight_int8pack_mm" && call_.arguments[0].toTensor().size(-1) % 16)
+      return "this depth may kill the process in ATen";
     size_t bytes = 0;
     each_tensor(call_.arguments, [&](const at::Tensor& tensor) {
       check_allocated(ours_.record.name, tensor);

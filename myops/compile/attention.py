@@ -1,0 +1,40 @@
+"""Gives our attention the keys and values that a model repeats for its groups of heads."""
+
+from typing import Any
+
+import torch
+
+from myops._library import ops
+from myops.compile import nodes
+
+aten = torch.ops.aten
+
+
+def _before_repeating(repeated: Any) -> Any:
+    """The x of `x[:, :, None].expand(...).reshape(...)`, or None."""
+    node = repeated
+    for allowed in (
+        nodes.RESHAPES,
+        [aten.clone.default],
+        [aten.expand.default],
+        [aten.unsqueeze.default],
+    ):
+        if node.target not in allowed:
+            return None
+        spread, node = node, node.args[0]
+        if spread.target is aten.expand.default:
+            expanded = spread
+    if nodes.value_of(node).dim() != 4 or spread.args[1] != 2:
+        return None
+    (batch, heads, *rest), times = nodes.value_of(node).shape, nodes.value_of(expanded).size(2)
+    is_repeated = nodes.has_shape(expanded, (batch, heads, times, *rest))
+    return (
+        node if is_repeated and nodes.has_shape(repeated, (batch, heads * times, *rest)) else None
+    )
+
+
+def share_heads(graph: torch.fx.Graph) -> None:
+    for call in nodes.calls_of(graph, ops._scaled_dot_product_flash_attention_for_cpu.default):
+        key, value = map(_before_repeating, call.args[1:3])
+        if key and value and nodes.is_like(key, value):
+            call.args = (call.args[0], key, value, *call.args[3:])

@@ -1,0 +1,63 @@
+"""Folds an activation and a residual into the packed linear layer before them."""
+
+import torch
+from torch.fx import Node
+
+from myops._library import ops
+from myops.compile import nodes
+
+aten = torch.ops.aten
+LINEAR = ops.packed_linear.default
+
+_ACTIVATIONS = (
+    aten.relu.default,
+    aten.sigmoid.default,
+    aten.tanh.default,
+    ops.gelu.default,
+    ops.silu.default,
+)
+
+
+def activation_of(node: Node | None) -> str | None:
+    """As the packed operators name it."""
+    if node is None or node.target not in _ACTIVATIONS:
+        return None
+    is_approximate = nodes.arguments_of(node).get("approximate") == "tanh"
+    return "gelu_tanh" if is_approximate else nodes.name_of(node)
+
+
+def _fold(layer: Node) -> None:
+    arguments, end = nodes.arguments_of(layer), layer
+    if arguments["residual"] is not None:
+        return
+    user = nodes.only_user(end)
+    if user and arguments["activation"] == "none" and (activation := activation_of(user)):
+        arguments["activation"], end = activation, user
+    user = nodes.only_user(end)
+    if user and nodes.is_like(residual := nodes.other_operand(user, aten.add.Tensor, end), end):
+        arguments["residual"], end = residual, user
+    if end is not layer:
+        nodes.replace(end, nodes.call_before(end, LINEAR, *arguments.values()))
+
+
+def _take_over_reshapes(layer: Node) -> None:
+    """`linear` flattens its input and shapes the result again, which hides what is around it."""
+    arguments, user = nodes.arguments_of(layer), nodes.only_user(layer)
+    flat, bias = arguments["input"], nodes.value_of(arguments["bias"])
+    if not (user and user.target in nodes.RESHAPES and flat.target in nodes.RESHAPES):
+        return
+    if arguments["residual"] is not None or (bias is not None and bias.dim() > 1):
+        return
+    source, leading = flat.args[0], nodes.value_of(user).shape[:-1]
+    if nodes.has_shape(source, (*leading, nodes.value_of(flat).shape[-1])) and nodes.has_shape(
+        user, (*leading, nodes.value_of(layer).shape[-1])
+    ):
+        arguments["input"] = source
+        nodes.replace(user, nodes.call_before(user, LINEAR, *arguments.values()))
+
+
+def fold_into_linear_layers(graph: torch.fx.Graph) -> None:
+    for step in (_take_over_reshapes, _fold):
+        for layer in nodes.calls_of(graph, LINEAR):
+            layer.meta.pop("eager_input_vals", None)  # any strides will do
+            step(layer)

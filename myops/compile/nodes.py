@@ -1,0 +1,97 @@
+"""Reading and rewriting the nodes of Inductor's graphs."""
+
+from collections.abc import Callable
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch._inductor.virtualized import V
+from torch._ops import OpOverload
+from torch.fx import Node
+from torch.fx.experimental.symbolic_shapes import statically_known_true, sym_eq
+
+aten = torch.ops.aten
+
+RESHAPES = (aten.reshape.default, aten.view.default, aten._unsafe_view.default)
+
+
+def name_of(node: Any) -> str | None:
+    """The same for ATen's operator and for ours."""
+    target = getattr(node, "target", None)
+    return target._opname if isinstance(target, OpOverload) else None
+
+
+def value_of(node: Any) -> Any:
+    return node.meta.get("val") if isinstance(node, Node) else node
+
+
+def calls_of(graph: torch.fx.Graph, op: OpOverload) -> list[Node]:
+    return list(graph.find_nodes(op="call_function", target=op))
+
+
+def arguments_of(node: Node) -> dict[str, Any]:
+    """By name, in the schema's order, with the defaults."""
+    assert isinstance(node.target, OpOverload)
+    return {
+        own.name: node.args[i]
+        if i < len(node.args)
+        else node.kwargs.get(own.name, own.default_value)
+        for i, own in enumerate(node.target._schema.arguments)
+    }
+
+
+def only_user(node: Node) -> Node | None:
+    return next(iter(node.users)) if len(node.users) == 1 else None
+
+
+def has_shape(node: Any, shape: Any) -> bool:
+    """Without adding a guard."""
+    value = value_of(node)
+    return isinstance(value, Tensor) and statically_known_true(
+        sym_eq(tuple(value.shape), tuple(shape))
+    )
+
+
+def is_like(node: Any, other: Node) -> bool:
+    value, wanted = value_of(node), value_of(other)
+    return has_shape(node, wanted.shape) and (value.dtype, value.device) == (
+        wanted.dtype,
+        wanted.device,
+    )
+
+
+def other_operand(node: Node | None, op: OpOverload, known: Node) -> Any:
+    """If `node` is `op` of `known` and something else, in either order."""
+    if node is None or node.target is not op or node.kwargs or len(node.args) != 2:
+        return None
+    first, second = node.args
+    return None if first is second else second if first is known else first
+
+
+def call_before(place: Node, op: Callable[..., Any], *arguments: Any) -> Node:
+    with place.graph.inserting_before(place):
+        node = place.graph.call_function(op, arguments)
+    with V.fake_mode:
+        node.meta["val"] = op(*torch.fx.map_arg(arguments, value_of))
+    return node
+
+
+def replace(node: Node, by: Node) -> None:
+    """Also erases what has served `node` alone."""
+    node.replace_all_uses_with(by)
+    pending = [node]
+    while pending:
+        own = pending.pop()
+        if not (own.users or own._erased or own.is_impure()):
+            pending += own.all_input_nodes
+            own.graph.erase_node(own)
+
+
+def replace_in_lowering(node: Node, lower: Callable[..., Any], *arguments: Any) -> None:
+    """For a result with other strides. The graph keeps the old ones, which Inductor restores
+    wherever they can be seen."""
+    lower._inductor_lowering_function = True  # type: ignore[attr-defined]
+    with node.graph.inserting_before(node):
+        own = node.graph.call_function(lower, arguments)
+    own.meta["val"] = node.meta["val"]
+    replace(node, own)

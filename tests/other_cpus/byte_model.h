@@ -1,0 +1,18 @@
+// A software model of vpdpbusd at any width, after Intel's manual.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+namespace model {
+
+template <class V>
+__attribute__((noinline)) V dot_bytes(V sum, V unsigned_bytes, V signed_bytes) {
+  for (size_t lane = 0; lane < sizeof(V) / 4; ++lane) {
+    for (int shift = 0; shift < 32; shift += 8)
+      sum[lane] += uint8_t(unsigned_bytes[lane] >> shift) * int8_t(signed_bytes[lane] >> shift);
+  }
+  return sum;
+}
+
+}  // namespace model
