@@ -176,6 +176,7 @@ def test_the_floats_are_freed_layer_by_layer():
         resident = lambda: int(open("/proc/self/statm").read().split()[1]) * 4
         peak = lambda: resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
         model = torch.nn.Sequential(*(torch.nn.Linear(1024, 1024) for _ in range(50)))
+        myops.pack(torch.nn.Linear(9, 9), "int8")  # which imports parts of torch
         before = peak()
         myops.pack(model, "int8")
         assert peak() - before < 25 << 10, "200 MiB of floats were held beside 52 of bytes"

@@ -37,7 +37,8 @@ void check_quantized_kernels(const char* name, const QuantizedKernels* (*kernels
     const QuantizedKernels& kernels = *kernels_for(header.bits);
     const Grouping grouping = header.grouping();
     const int rows = 1 + trial / 2 % kernels.tile_rows,
-              cols = header.n = 1 + random_bits() % kernels.tile_cols;
+              cols = header.n =
+                  1 + random_bits() % (rows == 1 ? kernels.row_cols : kernels.tile_cols);
     const int64_t k = header.k = 20 + random_bits() % 300;
     const bool is_extreme = trial % 8 < 2;  // which would saturate a ragged group's pairs
     std::vector<float> x(rows * k), weight(cols * k);
@@ -55,7 +56,7 @@ void check_quantized_kernels(const char* name, const QuantizedKernels* (*kernels
     std::vector<int8_t> values(scales.size() * grouping.values());
     const QuantizedRows input{values.data(), scales.data(), header.groups()};
     quantize_rows(input, grouping, matrix(x), rows, k);
-    float sums[kMostQuantizedTileRows * kMostQuantizedTileCols];
+    float sums[kMostQuantizedSums];
     const char* panels = &bytes[header.offset_of(0)];
     kernels.tile(rows, cols,
                  {input, panels, header.panel_bytes(), header.lines(), panels, 0, trial % 3 == 0},

@@ -1,6 +1,7 @@
 // Runs linear layers with packed weights.
 #include <algorithm>
 
+#include "cpu/gemm/column_units.h"
 #include "cpu/gemm/drivers.h"
 #include "cpu/gemm/kernel_table.h"
 #include "cpu/gemm/packed.h"
@@ -44,20 +45,14 @@ PackedLinear columns_of(PackedLinear job, int64_t first, int64_t end) {
 // The threads are woken once, and share out the columns of all the weights.
 void multiply_side_by_side(const PackedLinears& layers) {
   const PackedLinear& first = layers.parts[0];
-  const int64_t width = first.weight.panel_cols, together = layers.slices_together();
-  const int64_t units = layers.slices(width) / together;
+  const ColumnUnits units{layers, first.weight.panel_cols};
   Product whole = product_of(first);
-  whole.n = units * together * width;
+  whole.n = units.count() * units.width * (1 + layers.is_gated);
   const int threads = PlannedProduct(whole, /*conj_sums=*/false).threads();
-  parallel_ranges(units, threads, 1, [&](int64_t begin, int64_t end, int) {
-    const auto from = layers.slice(begin * together, width),
-               to = layers.slice(end * together - 1, width);
-    for (int i = from.part; i <= to.part; ++i) {
-      const PackedLinear& part = layers.parts[i];
-      multiply_floats(columns_of(
-          part, i == from.part || layers.is_gated ? from.col : 0,
-          i == to.part || layers.is_gated ? std::min(to.col + width, part.cols()) : part.cols()));
-    }
+  parallel_ranges(units.count(), threads, 1, [&](int64_t begin, int64_t end, int) {
+    units.each_range(begin, end, [&](int part, int64_t first_col, int64_t end_col) {
+      multiply_floats(columns_of(layers.parts[part], first_col, end_col));
+    });
   });
 }
 

@@ -25,7 +25,7 @@ struct QuantizedRows {
   int64_t groups;  // of a row
 };
 
-constexpr int kMostQuantizedTileRows = 6, kMostQuantizedTileCols = 64;
+constexpr int kMostQuantizedSums = 6 * 64;  // of a tile
 
 struct QuantizedTile {
   QuantizedRows input;
@@ -40,6 +40,7 @@ struct QuantizedTile {
 
 struct QuantizedKernels {
   int tile_rows, tile_cols;
+  int row_cols;  // a tile of one row may be this wide
   // Writes whole panels of sums, in rows of `tile_cols`.
   void (*tile)(int rows, int cols, const QuantizedTile&, float* sums);
 };

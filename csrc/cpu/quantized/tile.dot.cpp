@@ -90,7 +90,9 @@ constexpr int kVectors =
     kVectorRegisters / 8 > kPanelVectors ? kVectorRegisters / 8 : kPanelVectors;
 constexpr int kRows = kVectorRegisters == 32 ? 6 : kVectors > 2 ? 2 : kHasDot ? 6 : 5;
 constexpr int kPanels = kVectors / kPanelVectors, kCols = kPanels * kQuantizedCols;
-static_assert(kRows <= kMostQuantizedTileRows && kCols <= kMostQuantizedTileCols);
+// A single row waits for memory, which more streams keep busier.
+constexpr int kRowPanels = 8 / kPanelVectors;
+static_assert(kRows * kCols <= kMostQuantizedSums);
 
 // Arm multiplies signed bytes only.
 #if defined(__ARM_FEATURE_DOTPROD)
@@ -131,16 +133,17 @@ __attribute__((noinline)) void multiply_tile(const QuantizedTile& job, float* su
       unroll<Fetches>([&](auto p)
                           MYOPS_LAMBDA { __builtin_prefetch(ahead + p * panel_bytes, 0, 2); });
       unroll<8 / Bits>([&](auto half) MYOPS_LAMBDA {
+        const auto weights_at = [&](int v) MYOPS_LAMBDA {
+          const Quads stored = load<Quads>(line + v / kPanelVectors * panel_bytes +
+                                           v % kPanelVectors * kVectorBytes);
+          if constexpr (Bits == 4) return levels_of(stored >> 4 * half & 0x0f0f0f0f);
+          return kCentres ? stored ^ static_cast<int32_t>(0x80808080) : stored;
+        };
         Quads weights[kWidth];
-        unroll<kWidth>([&](auto v) MYOPS_LAMBDA {
-          weights[v] = load<Quads>(line + v / kPanelVectors * panel_bytes +
-                                   v % kPanelVectors * kVectorBytes);
-          if constexpr (Bits == 4) weights[v] = levels_of(weights[v] >> 4 * half & 0x0f0f0f0f);
-          if constexpr (kCentres) weights[v] ^= static_cast<int32_t>(0x80808080);
-        });
         unroll<Rows>([&](auto r) MYOPS_LAMBDA {
           const Quads x = splat<Quads>(load<int32_t>(input[r / 3] + r % 3 * row_bytes + 4 * half));
           unroll<kWidth>([&](auto v) MYOPS_LAMBDA {
+            if (r == 0) weights[v] = weights_at(v);
             tile[r][v] = settled(add_products(tile[r][v], weights[v], x));
           });
         });
@@ -151,6 +154,8 @@ __attribute__((noinline)) void multiply_tile(const QuantizedTile& job, float* su
       input[0] += kGrouping.line_values(), input[1] += kGrouping.line_values();
     }
 
+    // Beside a full tile, GCC would copy the totals from place to place to keep them in registers.
+    if constexpr (2 * Rows * kWidth > kVectorRegisters - 8) asm volatile("" : "+r"(sums));
     const char* const scales = job.panels + kGrouping.scales_of(group);
     unroll<kWidth>([&](auto v) MYOPS_LAMBDA {
       const Floats scale = load_as<Floats>(reinterpret_cast<const BFloat16*>(
@@ -169,22 +174,19 @@ __attribute__((noinline)) void multiply_tile(const QuantizedTile& job, float* su
 template <int Bits>
 void tile(int rows, int cols, const QuantizedTile& job, float* sums) {
   with_constant<kRows>(rows, [&](auto r) {
-    if (cols > kCols - kQuantizedCols) {
-      return job.fetches_abreast ? multiply_tile<Bits, r, kPanels, kPanels>(job, sums)
-                                 : multiply_tile<Bits, r, kPanels, 1>(job, sums);
-    }
-    QuantizedTile panel = job;
-    for (int col = 0; col < cols; col += kQuantizedCols) {
-      multiply_tile<Bits, r, 1, 1>(panel, sums + col);
-      panel.panels += job.panel_bytes, panel.ahead += job.panel_bytes;
-    }
+    with_constant<r == 1 ? kRowPanels : kPanels>(ceil_div(cols, kQuantizedCols), [&](auto panels) {
+      job.fetches_abreast ? multiply_tile<Bits, r, panels, panels>(job, sums)
+                          : multiply_tile<Bits, r, panels, r == 1 ? panels : 1>(job, sums);
+    });
   });
 }
 
 }  // namespace
 
 const QuantizedKernels* quantized_kernels(int bits) {
-  static constexpr QuantizedKernels kKernels[] = {{kRows, kCols, tile<4>}, {kRows, kCols, tile<8>}};
+  static constexpr QuantizedKernels kKernels[] = {
+      {kRows, kCols, kRowPanels * kQuantizedCols, tile<4>},
+      {kRows, kCols, kRowPanels * kQuantizedCols, tile<8>}};
   return &kKernels[bits == 8];
 }
 
