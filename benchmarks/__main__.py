@@ -49,6 +49,7 @@ def main() -> None:
     Selection.pattern = options.only
     warnings.simplefilter("ignore")
     torch.manual_seed(0)
+    torch.set_num_threads(threads[0])  # for which a case compiles as it is made
     machine, rows = facts(), []
     print("{processor}, {instruction set}, torch {torch}, CUDA {CUDA}\n".format(**machine))
     print(header(threads))

@@ -17,8 +17,8 @@ def _interleave_rotations(weight: torch.Tensor, heads: int) -> torch.Tensor:
     return weight.unflatten(0, (heads, 2, -1)).transpose(1, 2).flatten(0, 2)
 
 
-def write(model: Any, path: Path) -> None:
-    """Keeps the matrices in the model's dtype, float32 or bfloat16. There is no tokenizer."""
+def write(model: Any, path: Path, kind: str) -> None:
+    """From float32, with the matrices as BF16, Q8_0 or Q4_0. There is no tokenizer."""
     config, writer = model.config, gguf.GGUFWriter(path, "llama")
     writer.add_context_length(config.max_position_embeddings)
     writer.add_embedding_length(config.hidden_size)
@@ -36,11 +36,13 @@ def write(model: Any, path: Path) -> None:
         values, name = parameter.detach(), str(names.get_name(key, try_suffixes=[".weight"]))
         if count := heads.get(key.split(".")[-2]):
             values = _interleave_rotations(values, count)
-        if values.dtype == torch.bfloat16 and values.dim() == 2:
-            raw = values.view(torch.uint8).numpy()
-            writer.add_tensor(name, raw, raw_dtype=gguf.GGMLQuantizationType.BF16)
+        if values.dim() == 2:
+            # As llama.cpp's own quantizer does for this model.
+            keeps_8_bits = kind == "Q4_0" and "embed" in key
+            own = gguf.GGMLQuantizationType["Q8_0" if keeps_8_bits else kind]
+            writer.add_tensor(name, gguf.quantize(values.numpy(), own), raw_dtype=own)
         else:
-            writer.add_tensor(name, values.float().numpy())
+            writer.add_tensor(name, values.numpy())
     writer.write_header_to_file()
     writer.write_kv_data_to_file()
     writer.write_tensors_to_file()

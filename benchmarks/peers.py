@@ -1,28 +1,34 @@
-"""Packed models under enable(), against the fastest of the other ways to run them.
+"""Packed and compiled models, against the fastest of the other ways to run them.
 
 The peers are ONNX Runtime, Inductor with freezing, and llama.cpp: pip install ".[peers]".
 """
 
 import contextlib
+import dataclasses
 import functools
 import tempfile
 import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import Any
 
+import onnx
 import onnxruntime
 import torch
+import transformers
+from onnxruntime.quantization import quantize_dynamic
 from torch import Tensor, nn
 
 import myops
 from benchmarks import llama
-from benchmarks.cases import Call, Case, Side, is_wanted, short
+from benchmarks.cases import Call, Case, Side, is_wanted
 from benchmarks.workloads import WORKLOADS, Decoder, Inputs, Judge, Prompt, Workload
 
 Run = Callable[[], Tensor]
 
-# A peer whose outputs are further off than this has been given another model.
-MOST_ERROR = 0.05
+# By the weights' bits. A side whose outputs are further off has been given another model.
+_MOST_ERRORS = {32: 1e-3, 16: 0.05, 8: 0.7, 4: 0.7}
+_CONTEXT = 512  # as llama-cpp-python has it
 
 
 @contextlib.contextmanager
@@ -43,10 +49,7 @@ def _for_each_thread_count(make: Callable[[int], Run]) -> Run:
     return lambda: made(torch.get_num_threads())()
 
 
-def _onnx_runtime(model: nn.Module, inputs: Inputs, directory: Path) -> Run:
-    path = directory / "model.onnx"
-    torch.onnx.export(model.eval(), inputs, path, dynamo=True, verbose=False)
-
+def _session(path: Path, inputs: Inputs) -> Run:
     def make(threads: int) -> Run:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
@@ -57,48 +60,93 @@ def _onnx_runtime(model: nn.Module, inputs: Inputs, directory: Path) -> Run:
     return _for_each_thread_count(make)
 
 
-def _inductor(workload: Workload, model: nn.Module) -> Run:
-    torch.compiler.reset()
-    compiled = torch.compile(model, options={"freezing": True}, dynamic=False)
-    return workload.call(compiled, torch.float32)
+def _with_int8(path: Path) -> Path:
+    model, target = onnx.load(path), path.with_stem("int8")
+    del model.graph.value_info[:]  # which the quantizer's rewriting of Gemm would contradict
+    # Its integer convolutions are slower than those in float32.
+    quantize_dynamic(model, target, op_types_to_quantize=["MatMul"], per_channel=True)
+    return target
 
 
-def _peers(workload: Workload, dtype: torch.dtype, directory: Path) -> dict[str, Run]:
-    model, inputs = workload.build(dtype), workload.inputs(dtype)
-    if not isinstance(model, Prompt):
-        return {
-            "ONNX Runtime": _onnx_runtime(model, inputs, directory),
-            "Inductor": _inductor(workload, model),
-        }
-    path = directory / "model.gguf"
-    llama.write(model.model, path)
-    make = functools.partial(llama.runner, path, inputs[0][0].tolist(), isinstance(model, Decoder))
-    return {"llama.cpp": _for_each_thread_count(make)}
+def _frozen(workload: Workload) -> Run:
+    compiled = torch.compile(workload.build(torch.float32), dynamic=False)
+    run = workload.call(compiled, torch.float32)
+
+    def make(_: int) -> Run:
+        with torch._inductor.config.patch(freezing=True):  # Dynamo sees only the global setting
+            run()
+        return run
+
+    return _for_each_thread_count(make)
 
 
-def _case(name: str, workload: Workload, dtype: torch.dtype, directory: Path) -> Case:
-    judge, peers = Judge(workload), _peers(workload, dtype, directory)
-    ours = workload.call(myops.pack(workload.build(dtype)), dtype)
-    aten = workload.call(workload.build(dtype), dtype)
-    with myops.use():
-        output = ours()
-    notes = [judge.check(output, aten())]
-    for peer, run in peers.items():
-        if not (error := judge.error(run())) < MOST_ERROR:
-            raise SystemExit(f"{name}: the outputs of {peer} are off by {error:.2g}")
-        notes.append(f"{peer}'s {error:.1e}")
-    others: dict[str, Call | Side] = {
-        peer: Side(run, _then_pause) for peer, run in {**peers, "ATen": aten}.items()
-    }
-    group = (f"{short(dtype)}, against the fastest peer", 1)
-    return Case(name, ours, None, 1, group, others, _enabled_then_pause, note=", ".join(notes))
+def _compiled(workload: Workload, weights: str | None) -> Run:
+    model = myops.pack(workload.build(torch.float32), weights)
+    return workload.call(torch.compile(model, backend="myops", dynamic=False), torch.float32)
+
+
+def _case(
+    name: str, judge: Judge, ours: Run, peers: dict[str, Run], group: tuple[str, float], most_error: float, **more: Any
+) -> Case:
+    errors = {peer: judge.error(run()) for peer, run in {"ours": ours, **peers}.items()}
+    if not max(errors.values()) < most_error:
+        raise SystemExit(f"{name}: the outputs are off by {errors}")
+    note = "errors: " + ", ".join(f"{peer} {error:.1e}" for peer, error in errors.items())
+    others: dict[str, Call | Side] = {peer: Side(run, _then_pause) for peer, run in peers.items()}
+    return Case(name, ours, None, group[1], group, others, note=note, **{"context": _then_pause, **more})
+
+
+def _of_encoder(workload: Workload, directory: Path) -> Iterator[Case]:
+    names = {weights: f"{workload.name}, {weights or 'float32'}" for weights in (None, "int8")}
+    if not any(map(is_wanted, names.values())):
+        return
+    model, inputs = workload.build(torch.float32), workload.inputs(torch.float32)
+    judge, aten = Judge(workload), workload.call(model, torch.float32)
+    torch.onnx.export(model.eval(), inputs, path := directory / "model.onnx", dynamo=True, verbose=False)
+    if is_wanted(names[None]):
+        ours = _compiled(workload, None)
+        judge.check(ours(), aten())
+        peers = {"ONNX Runtime": _session(path, inputs), "Inductor": _frozen(workload), "ATen": aten}
+        yield _case(names[None], judge, ours, peers, ("float32, against the fastest peer", 1.1), _MOST_ERRORS[32])
+    if is_wanted(names["int8"]) and any(isinstance(own, nn.Linear) for own in model.modules()):
+        peers = {"ONNX Runtime": _session(_with_int8(path), inputs)}
+        group = ("int8, against ONNX Runtime's", 1)
+        yield _case(names["int8"], judge, _compiled(workload, "int8"), peers, group, _MOST_ERRORS[8])
+
+
+def _generating(workload: Workload, weights: str | None) -> Run:
+    """By the recipe of docs/compile.md, which leaves the prompt uncompiled."""
+    dtype = torch.float32 if weights else torch.bfloat16
+    wrapper: Any = myops.pack(workload.build(dtype), weights)
+    if isinstance(wrapper, Decoder):
+        guards = {"guard_filter_fn": torch.compiler.skip_guard_on_all_nn_modules_unsafe}
+        config = transformers.CompileConfig(backend="myops", mode=None, options=guards)
+        config._compile_all_devices = True
+        wrapper.model.generation_config.update(
+            cache_implementation="static", max_cache_len=_CONTEXT, compile_config=config
+        )
+    return workload.call(wrapper, dtype)
+
+
+def _of_language_model(workload: Workload, directory: Path) -> Iterator[Case]:
+    decodes, judge = workload.build is Decoder, functools.cache(lambda: Judge(workload))
+    kinds = ((16, None, "BF16", 1.1), (8, "int8", "Q8_0", 1), (4, "int4", "Q4_0", 0.9))
+    for bits, weights, kind, target in kinds:
+        if not is_wanted(name := f"{workload.name}, {bits} bits"):
+            continue
+        llama.write(Prompt(torch.float32).model, path := directory / f"{kind}.gguf", kind)
+        tokens = workload.inputs(torch.float32)[0][0].tolist()
+        peers = {"llama.cpp": _for_each_thread_count(functools.partial(llama.runner, path, tokens, decodes))}
+        group = (name, target if decodes else 1.5)
+        with myops.use():
+            case = _case(name, judge(), _generating(workload, weights), peers, group, _MOST_ERRORS[bits], context=_enabled_then_pause)
+        yield dataclasses.replace(case, group=None)
+        torch.compiler.reset()
 
 
 def cases() -> Iterator[Case]:
-    for workload in WORKLOADS:
-        # Only llama.cpp computes in bfloat16 on any processor.
-        is_language_model = workload.build in (Prompt, Decoder)
-        for dtype in (torch.float32, torch.bfloat16)[: 1 + is_language_model]:
-            if is_wanted(name := f"{workload.name}, {short(dtype)}") and not workload.trains:
-                with tempfile.TemporaryDirectory() as directory:
-                    yield _case(name, workload, dtype, Path(directory))
+    for workload in (own for own in WORKLOADS if not own.trains):
+        torch.compiler.reset()
+        suite = _of_language_model if workload.build in (Prompt, Decoder) else _of_encoder
+        with tempfile.TemporaryDirectory() as directory:
+            yield from suite(workload, Path(directory))

@@ -10,18 +10,23 @@ from torch._inductor.compile_fx import compile_fx
 
 from myops import __version__
 from myops._library import control
-from myops.compile import attention, convolutions, epilogues, frozen, merging
+from myops.compile import attention, convolutions, epilogues, frozen, merging, rotary
 from myops.compile.kernels import UseOurKernels, twins
 
 Step = Callable[[torch.fx.Graph], None]
 
 _FUSIONS: tuple[Step, ...] = (
     attention.share_heads,
+    attention.share_masks,
+    rotary.fuse_rotations,
     convolutions.fold_into_convolutions,
     epilogues.fold_into_linear_layers,
     merging.merge_gates,
     merging.merge_neighbours,
 )
+
+# Inductor's checks of Meta kernels, which the tests turn on. They take 5% of a decoding step.
+UNCHECKED = {"size_asserts": False, "alignment_asserts": False}
 
 
 class _Passes(custom_graph_pass.CustomGraphPass):
@@ -76,6 +81,7 @@ def backend(
     if settings.pop("fuse_pointwise", False):
         decompositions |= twins(lambda record: record.is_public and record.family == "elementwise")
         settings["fx_graph_cache"] = False  # the caches' keys leave out the decompositions
+    settings = {**UNCHECKED, **settings}
     stages = {"post_grad_custom_post_pass": _Passes(kernels, *_FUSIONS)}
     if _setting(settings, "freezing") and not torch.is_grad_enabled():
         # Before freezing hands the products to MKL.

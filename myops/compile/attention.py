@@ -1,4 +1,5 @@
-"""Gives our attention the keys and values that a model repeats for its groups of heads."""
+"""Spares our attention the copies that models make for it: of keys and values for each head of a
+group, and of the mask for each layer."""
 
 from typing import Any
 
@@ -8,6 +9,7 @@ from myops._library import ops
 from myops.compile import nodes
 
 aten = torch.ops.aten
+_ATTENTION = ops._scaled_dot_product_flash_attention_for_cpu.default
 
 
 def _before_repeating(repeated: Any) -> Any:
@@ -34,7 +36,22 @@ def _before_repeating(repeated: Any) -> Any:
 
 
 def share_heads(graph: torch.fx.Graph) -> None:
-    for call in nodes.calls_of(graph, ops._scaled_dot_product_flash_attention_for_cpu.default):
+    for call in nodes.calls_of(graph, _ATTENTION):
         key, value = map(_before_repeating, call.args[1:3])
         if key and value and nodes.is_like(key, value):
             call.args = (call.args[0], key, value, *call.args[3:])
+
+
+def _recipe_of(node: Any) -> Any:
+    """Equal for masks that torch has made from one of booleans."""
+    target = getattr(node, "target", None)
+    if target not in (aten.where.self, aten.full.default, aten.scalar_tensor.default):
+        return node
+    return target, *map(_recipe_of, node.args), *node.kwargs.items()
+
+
+def share_masks(graph: torch.fx.Graph) -> None:
+    firsts: dict[Any, Any] = {}
+    for call in nodes.calls_of(graph, _ATTENTION):
+        if mask := call.kwargs.get("attn_mask"):
+            call.update_kwarg("attn_mask", firsts.setdefault(_recipe_of(mask), mask))
