@@ -56,6 +56,16 @@ class Prompt(nn.Module):
         return self.model(tokens, attention_mask=mask, logits_to_keep=1).logits
 
 
+@dataclass
+class _Dictation:
+    """A class, as transformers' own processors are: it inspects a function far more slowly."""
+
+    tokens: Tensor
+
+    def __call__(self, so_far: Tensor, scores: Tensor) -> Tensor:
+        return torch.zeros_like(scores).scatter_(1, self.tokens[:, so_far.shape[1], None], 1.0)
+
+
 class Decoder(Prompt):
     """Gives the logits of each step of `generate`.
 
@@ -63,15 +73,12 @@ class Decoder(Prompt):
     """
 
     def forward(self, tokens: Tensor, mask: Tensor) -> Tensor:
-        def dictate(so_far: Tensor, scores: Tensor) -> Tensor:
-            return torch.zeros_like(scores).scatter_(1, tokens[:, so_far.shape[1], None], 1.0)
-
         steps = self.model.generate(
             tokens[:, :-NEW_TOKENS],
             attention_mask=mask[:, :-NEW_TOKENS],
             max_new_tokens=NEW_TOKENS,
             do_sample=False,
-            logits_processor=[dictate],
+            logits_processor=[_Dictation(tokens)],
             output_logits=True,
             return_dict_in_generate=True,
         )

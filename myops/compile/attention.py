@@ -1,5 +1,5 @@
-"""Spares our attention the copies that models make for it: of keys and values for each head of a
-group, and of the mask for each layer."""
+"""Spares our attention the copies that models make for it: of keys and values, to be contiguous or
+for each head of a group, and of the mask for each layer."""
 
 from typing import Any
 
@@ -38,8 +38,9 @@ def _before_repeating(repeated: Any) -> Any:
 def share_heads(graph: torch.fx.Graph) -> None:
     for call in nodes.calls_of(graph, _ATTENTION):
         key, value = map(_before_repeating, call.args[1:3])
-        if key and value and nodes.is_like(key, value):
-            call.args = (call.args[0], key, value, *call.args[3:])
+        if not (key and value and nodes.is_like(key, value)):
+            key, value = (own.args[0] if own.target is aten.clone.default else own for own in call.args[1:3])
+        call.args = (call.args[0], key, value, *call.args[3:])
 
 
 def _recipe_of(node: Any) -> Any:

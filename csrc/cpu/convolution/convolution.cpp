@@ -17,8 +17,10 @@ void correlate(Correlation correlation) {
   correlation.input.has_taps_innermost = correlation.weight.has_taps_innermost =
       !job.is_batch_invariant && !job.packed && job.weight.strides[1] != 1 &&
       job.out.strides[1] != 1;
-  if (job.is_folded || !(correlate_planes(correlation) || correlate_depthwise(correlation)))
-    correlate_by_products(correlation);
+  const bool is_done = job.is_folded
+                           ? correlate_by_lines(correlation)
+                           : correlate_planes(correlation) || correlate_depthwise(correlation);
+  if (!is_done) correlate_by_products(correlation);
 }
 
 // All of the weight's taps. A transposed weight has its channels first, and then its filters.

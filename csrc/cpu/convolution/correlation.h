@@ -34,6 +34,7 @@ Patches windows_of(const ConvolutionOperands& operands);
 // The elements of a volume, with `groups` groups of channels.
 Patches elements_of(const Volume& volume, DType dtype, int64_t groups);
 
+bool correlate_by_lines(const Correlation&);
 void correlate_by_products(const Correlation& correlation);
 void weight_gradient_by_products(const WeightGradient& job);
 
