@@ -1,7 +1,7 @@
 PYTHON ?= python3
 VENV := .venv
 CUDA_VENV := .venv-cuda
-TOOLS := setuptools wheel ninja numpy rich matplotlib pytest pytest-xdist expecttest mpmath safetensors
+TOOLS := setuptools wheel ninja numpy rich matplotlib pytest pytest-xdist expecttest mpmath transformers
 LINTERS := ruff==0.17.8 mypy==2.5.0 clang-format==23.1.5
 PYTEST_FLAGS ?= -q -n auto --maxprocesses 4
 C_SOURCES = $(shell find csrc tests -regex '.*\.\(cpp\|hpp\|h\|cu\|cuh\)')

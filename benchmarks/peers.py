@@ -86,14 +86,22 @@ def _compiled(workload: Workload, weights: str | None) -> Run:
 
 
 def _case(
-    name: str, judge: Judge, ours: Run, peers: dict[str, Run], group: tuple[str, float], most_error: float, **more: Any
+    name: str,
+    judge: Judge,
+    ours: Run,
+    peers: dict[str, Run],
+    group: tuple[str, float],
+    most_error: float,
+    **more: Any,
 ) -> Case:
     errors = {peer: judge.error(run()) for peer, run in {"ours": ours, **peers}.items()}
     if not max(errors.values()) < most_error:
         raise SystemExit(f"{name}: the outputs are off by {errors}")
     note = "errors: " + ", ".join(f"{peer} {error:.1e}" for peer, error in errors.items())
     others: dict[str, Call | Side] = {peer: Side(run, _then_pause) for peer, run in peers.items()}
-    return Case(name, ours, None, group[1], group, others, note=note, **{"context": _then_pause, **more})
+    return Case(
+        name, ours, None, group[1], group, others, note=note, **{"context": _then_pause, **more}
+    )
 
 
 def _of_encoder(workload: Workload, directory: Path) -> Iterator[Case]:
@@ -102,16 +110,31 @@ def _of_encoder(workload: Workload, directory: Path) -> Iterator[Case]:
         return
     model, inputs = workload.build(torch.float32), workload.inputs(torch.float32)
     judge, aten = Judge(workload), workload.call(model, torch.float32)
-    torch.onnx.export(model.eval(), inputs, path := directory / "model.onnx", dynamo=True, verbose=False)
+    torch.onnx.export(
+        model.eval(), inputs, path := directory / "model.onnx", dynamo=True, verbose=False
+    )
     if is_wanted(names[None]):
         ours = _compiled(workload, None)
         judge.check(ours(), aten())
-        peers = {"ONNX Runtime": _session(path, inputs), "Inductor": _frozen(workload), "ATen": aten}
-        yield _case(names[None], judge, ours, peers, ("float32, against the fastest peer", 1.1), _MOST_ERRORS[32])
+        peers = {
+            "ONNX Runtime": _session(path, inputs),
+            "Inductor": _frozen(workload),
+            "ATen": aten,
+        }
+        yield _case(
+            names[None],
+            judge,
+            ours,
+            peers,
+            ("float32, against the fastest peer", 1.1),
+            _MOST_ERRORS[32],
+        )
     if is_wanted(names["int8"]) and any(isinstance(own, nn.Linear) for own in model.modules()):
         peers = {"ONNX Runtime": _session(_with_int8(path), inputs)}
         group = ("int8, against ONNX Runtime's", 1)
-        yield _case(names["int8"], judge, _compiled(workload, "int8"), peers, group, _MOST_ERRORS[8])
+        yield _case(
+            names["int8"], judge, _compiled(workload, "int8"), peers, group, _MOST_ERRORS[8]
+        )
 
 
 def _generating(workload: Workload, weights: str | None) -> Run:
@@ -120,7 +143,7 @@ def _generating(workload: Workload, weights: str | None) -> Run:
     wrapper: Any = myops.pack(workload.build(dtype), weights)
     if isinstance(wrapper, Decoder):
         guards = {"guard_filter_fn": torch.compiler.skip_guard_on_all_nn_modules_unsafe}
-        config = transformers.CompileConfig(backend="myops", mode=None, options=guards)
+        config: Any = transformers.CompileConfig(backend="myops", mode=None, options=guards)  # type: ignore[arg-type]
         config._compile_all_devices = True
         wrapper.model.generation_config.update(
             cache_implementation="static", max_cache_len=_CONTEXT, compile_config=config
@@ -136,10 +159,22 @@ def _of_language_model(workload: Workload, directory: Path) -> Iterator[Case]:
             continue
         llama.write(Prompt(torch.float32).model, path := directory / f"{kind}.gguf", kind)
         tokens = workload.inputs(torch.float32)[0][0].tolist()
-        peers = {"llama.cpp": _for_each_thread_count(functools.partial(llama.runner, path, tokens, decodes))}
+        peers = {
+            "llama.cpp": _for_each_thread_count(
+                functools.partial(llama.runner, path, tokens, decodes)
+            )
+        }
         group = (name, target if decodes else 1.5)
         with myops.use():
-            case = _case(name, judge(), _generating(workload, weights), peers, group, _MOST_ERRORS[bits], context=_enabled_then_pause)
+            case = _case(
+                name,
+                judge(),
+                _generating(workload, weights),
+                peers,
+                group,
+                _MOST_ERRORS[bits],
+                context=_enabled_then_pause,
+            )
         yield dataclasses.replace(case, group=None)
         torch.compiler.reset()
 

@@ -49,10 +49,13 @@ def main() -> None:
     encoder, short = load(MINI, torch.float32), _tokens(MINI, 128)
 
     def perplexity(model: Any) -> float:
-        return float(torch.stack([model(own, labels=own).loss for own in long.split(2)]).mean().exp())
+        return float(
+            torch.stack([model(own, labels=own).loss for own in long.split(2)]).mean().exp()
+        )
 
     exact, states = perplexity(writer), encoder(short).last_hidden_state
-    print(f"| weights | SmolLM2's perplexity, from {exact:.2f} | MiniLM's hidden states |\n|---|---|---|")
+    print(f"| weights | SmolLM2's perplexity, from {exact:.2f} | MiniLM's hidden states |")
+    print("|---|---|---|")
     for name, quantize in _WAYS.items():
         rise = perplexity(quantize(copy.deepcopy(writer))) / exact - 1
         difference = quantize(copy.deepcopy(encoder))(short).last_hidden_state - states

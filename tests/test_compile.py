@@ -159,7 +159,7 @@ def test_the_backend_takes_frozen_products(is_global):
         code = code_of(
             small_model().eval(), torch.randn(20, 16), **{} if is_global else {"freezing": True}
         )
-    assert code.count("= torch.ops.myops.addmm") == 2
+    assert code.count(f"= torch.ops.myops.{'packed_linear' if is_global else 'addmm'}") == 2
     assert "frozen_param" in code or not is_global  # Dynamo sees only the global setting
 
 

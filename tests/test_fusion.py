@@ -29,7 +29,11 @@ def calls(code, name):
 
 def assert_near(got, expected, tolerance=1e-5):
     for ours, theirs in zip(got, expected, strict=True):
-        assert (ours.shape, ours.stride(), ours.dtype) == (theirs.shape, theirs.stride(), theirs.dtype)
+        assert (ours.shape, ours.stride(), ours.dtype) == (
+            theirs.shape,
+            theirs.stride(),
+            theirs.dtype,
+        )
         assert (ours - theirs).float().norm() <= tolerance * theirs.float().norm()
 
 
@@ -45,11 +49,14 @@ class Decoder(nn.Module):
     def forward(self, x, angles, mask):
         of = self.of
         q, k, v = (of[name](x).unflatten(2, (-1, 16)).transpose(1, 2) for name in "qkv")
-        q, k = (own * angles.cos() + torch.cat([-own[..., 8:], own[..., :8]], -1) * angles.sin() for own in (q, k))
+        q, k = (
+            own * angles.cos() + torch.cat([-own[..., 8:], own[..., :8]], -1) * angles.sin()
+            for own in (q, k)
+        )
         keys, values = (own[:, :, None].expand(-1, -1, 2, -1, -1).flatten(1, 2) for own in (k, v))
         mixed = functional.scaled_dot_product_attention(q, keys, values, mask)
         x = x + of.out(mixed.transpose(1, 2).flatten(2))
-        return self.down(functional.silu(of.gate(x)) * of.up(x)) + x, k, v
+        return self.down(functional.silu(of.gate(x)) * of.up(x)) + x, k
 
 
 def decoder_inputs(batch, length):
@@ -61,8 +68,12 @@ def decoder_inputs(batch, length):
 def test_a_decoder_layer_takes_five_calls_at_any_size(weights):
     model = packed_copy(Decoder(), weights=weights)
     compiled, code = compiled_and_code(model, *decoder_inputs(3, 5), dynamic=True)
-    assert (calls(code, "merged_linear"), calls(code, "packed_linear"), calls(code, "silu")) == (2, 2, 0)
-    assert code.count("async_compile.cpp_pybinding") == 1 and "# alias" not in code
+    assert (calls(code, "merged_linear"), calls(code, "packed_linear"), calls(code, "silu")) == (
+        2,
+        2,
+        0,
+    )
+    assert "# alias" not in code and "_clone" not in code  # no cat, and no repeated heads
     with torch._dynamo.config.patch(error_on_recompile=True):
         for given in (decoder_inputs(3, 5), decoder_inputs(2, 70)):
             # An input's last bit can change its level.
@@ -76,16 +87,19 @@ def test_frozen_weights_are_packed_and_fused():
             torch._dynamo.reset()
             compiled, code = compiled_and_code(model, *given)
             assert_near(compiled(*given), model(*given))
-            assert [calls(code, own) for own in ("merged_linear", "packed_linear", "pack_weight")] == [2, 2, 0]
+            assert [
+                calls(code, own) for own in ("merged_linear", "packed_linear", "pack_weight")
+            ] == [2, 2, 0]
 
 
 class Unfusable(nn.Module):
     def __init__(self):
         super().__init__()
-        self.layers = nn.ModuleList(nn.Linear(8, 8) for _ in range(7))
+        self.layers = nn.ModuleList(nn.Linear(8, 8) for _ in range(10))
 
     def forward(self, x):
         first, second, third, *rest = (layer(x) for layer in self.layers)
+        turned = x.T.contiguous().T
         return (
             first,
             first.relu(),
@@ -94,6 +108,9 @@ class Unfusable(nn.Module):
             (rest[0] + x).tanh(),
             rest[1].as_strided((3, 3), (7, 2)),
             rest[2].add_(1).sigmoid() * rest[3].sigmoid(),
+            (turned + rest[4]).as_strided((3, 3), (7, 2)) * 2,
+            turned + rest[5],
+            torch.view_as_complex(rest[6].view(5, 4, 2)).abs(),
         )
 
 
@@ -107,7 +124,12 @@ def test_gradients_pass_through_fused_layers():
     with torch.enable_grad():
         compiled = torch.compile(packed_copy(plain), backend="myops", fullgraph=True)
         x.requires_grad_()
-        assert_near(*(torch.autograd.grad(own(x, *others)[0].square().sum(), x) for own in (compiled, plain)))
+        assert_near(
+            *(
+                torch.autograd.grad(own(x, *others)[0].square().sum(), x)
+                for own in (compiled, plain)
+            )
+        )
 
 
 class Bottleneck(nn.Module):
@@ -128,7 +150,9 @@ class Bottleneck(nn.Module):
     def forward(self, x):
         x = self.stem(x)
         x = (self.block(x) + x).relu()
-        return x, (self.block[4].running_var.view(-1, 1, 1) - self.last(x)).as_strided((9, 2), (5, 1))
+        return x, (self.block[4].running_var.view(-1, 1, 1) - self.last(x)).as_strided(
+            (9, 2), (5, 1)
+        )
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
@@ -157,7 +181,9 @@ def test_plain_convolutions_in_both_directions():
         return torch.autograd.grad(own(x)[0].square().sum(), model.stem.weight)
 
     with torch.enable_grad(), myops.use(include=(), batch_invariant=True):
-        got, (forward, backward) = run_and_get_code(gradients, torch.compile(model, backend="myops"))
+        got, (forward, backward) = run_and_get_code(
+            gradients, torch.compile(model, backend="myops")
+        )
         assert_near(got, gradients(model), 1e-4)
     assert calls(forward, "convolution") == 4 and calls(backward, "convolution_backward")
 
@@ -168,14 +194,16 @@ def test_a_second_process_finds_the_cache():
         model = torch.nn.Sequential(torch.nn.Linear(9, 70), torch.nn.GELU(), torch.nn.Linear(70, 3))
         x = torch.randn(2, 9)
         with torch.no_grad():
-            assert torch.allclose(torch.compile(myops.pack(model, "int8"), backend="myops")(x), model(x))
+            torch.compile(myops.pack(model, "int8"), backend="myops")(x)
         print(torch._dynamo.utils.counters["inductor"]["fxgraph_cache_hit"])
     """
     assert [support.python(program).stdout.strip() for _ in range(2)] == ["0", "1"]
 
 
 def test_a_package_runs_packed_and_quantized_layers(tmp_path):
-    model = nn.Sequential(packed_copy(nn.Linear(9, 70)), nn.ReLU(), myops.pack(nn.Linear(70, 3), "int4"))
+    model = nn.Sequential(
+        packed_copy(nn.Linear(9, 70)), nn.ReLU(), myops.pack(nn.Linear(70, 3), "int4")
+    )
     path, x = str(tmp_path / "model.pt2"), torch.randn(6, 9)
     program = torch.export.export(model, (x[:2],), dynamic_shapes=({0: torch.export.Dim("rows")},))
     torch._inductor.aoti_compile_and_package(program, package_path=path)

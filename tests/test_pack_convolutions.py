@@ -5,6 +5,7 @@ import pickle
 import random
 
 import pytest
+import support
 import torch
 from convolutions import a_convolution, channels_last, in_float64, laid_out, small_integers
 from torch import nn
@@ -200,3 +201,30 @@ def test_export(models):
     program = torch.export.export(packed.requires_grad_(False), (x,)).run_decompositions()
     assert str(program.graph).count("myops.packed_convolution") == 3
     assert torch.equal(program.module()(x), packed(x))
+
+
+@pytest.mark.cpu_kernels
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.bfloat16], ids=str)
+def test_a_folded_convolution_is_exact_on_small_integers(dtype):
+    rng, wide = random.Random(0), torch.promote_types(dtype, torch.float32)
+    for trial in range(40 // support.target.thin):
+        channels, filters = rng.choice([3, 50, 130]), rng.choice([1, 20, 128])
+        taps, stride = ([rng.randint(1, 3) for _ in range(2)] for _ in range(2))
+        geometry = stride, [rng.randrange(own) for own in taps], [1 + (trial % 7 == 0)] * 2
+        x = torch.randint(
+            -1, 2, (rng.randint(1, 3), rng.randint(5, 9), rng.randint(5, 80), channels)
+        )
+        x = x.to(dtype).permute(0, 3, 1, 2)[..., :: 1 + (trial % 5 == 0 and x.size(2) > 10)]
+        weight = torch.randint(-1, 2, (filters, channels, *taps)).to(dtype)
+        scale, bias = torch.randint(-3, 4, (2, filters)).to(wide)
+        sums = nn.functional.conv2d(x.double(), weight.double(), None, *geometry)
+        residual = torch.randint_like(sums, 9).to(dtype)
+        panels = torch.ops.myops.pack_weight(weight.movedim(1, -1).flatten(1))
+        layout = weight.shape, *geometry, False, [0], 1, False
+        with support.threads(1 + trial % 3):
+            got = torch.ops._myops.folded_convolution(
+                x, panels, bias, *layout, "relu", residual, scale
+            )
+        expected = (sums * scale[:, None, None] + bias[:, None, None] + residual).relu()
+        assert torch.equal(got, expected.to(dtype))
+        assert got.is_contiguous(memory_format=torch.channels_last)

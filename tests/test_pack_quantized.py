@@ -5,7 +5,6 @@ import io
 import pickle
 
 import pytest
-import safetensors.torch
 import support
 import torch
 from test_pack import TOKENS, Conv1D, Tied, packed_copy, packed_names
@@ -86,6 +85,8 @@ def test_the_saved_form_loads(model, weights, way, tmp_path):
     other, saved, path = myops.pack(Tied(), weights), model.state_dict(), tmp_path / "file"
     assert saved["block.0.weight"].dtype == torch.uint8
     if way == "safetensors":
+        import safetensors.torch  # which the GPU checks do without
+
         safetensors.torch.save_model(model, path)
         safetensors.torch.load_model(other, path)
     else:
@@ -118,6 +119,7 @@ def changed(saved, place, value=None):
     [
         (lambda saved: saved[:-64], "cut short"),
         (lambda saved: saved[:0], "cut short"),
+        (lambda saved: saved.float(), "expected a vector of uint8"),
         (lambda saved: changed(saved, 0), "no quantized weight"),
         (lambda saved: changed(saved, 4, 2), "format version 2, but .* Upgrade"),
         (lambda saved: changed(saved, 8, 0), "damaged"),

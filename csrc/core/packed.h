@@ -71,29 +71,6 @@ struct PackedLinears {
   const PackedLinear* parts;
   int count;
   bool is_gated;
-
-  // All their columns, cut into slices of one width. Gated layers take turns.
-  struct Slice {
-    int part;
-    int64_t col;
-  };
-
-  // How many slices in a row one thread must compute, in order.
-  int slices_together() const { return is_gated ? 2 : 1; }
-
-  int64_t slices(int64_t width) const {
-    int64_t sum = 0;
-    for (int i = 0; i < count; ++i) sum += ceil_div(parts[i].cols(), width);
-    return sum;
-  }
-
-  Slice slice(int64_t index, int64_t width) const {
-    if (is_gated) return {static_cast<int>(index % 2), index / 2 * width};
-    int part = 0;
-    for (; index * width >= parts[part].cols(); ++part)
-      index -= ceil_div(parts[part].cols(), width);
-    return {part, index * width};
-  }
 };
 
 }  // namespace myops

@@ -11,7 +11,7 @@ from torch._inductor.compile_fx import compile_fx
 from myops import __version__
 from myops._library import control
 from myops.compile import attention, convolutions, epilogues, frozen, merging, rotary
-from myops.compile.kernels import UseOurKernels, twins
+from myops.compile.kernels import UseOurKernels, replacements, twins
 
 Step = Callable[[torch.fx.Graph], None]
 
@@ -34,7 +34,8 @@ class _Passes(custom_graph_pass.CustomGraphPass):
         self.kernels, self.steps = kernels, steps
 
     def __call__(self, graph: torch.fx.Graph) -> None:
-        for step in (self.kernels, *self.steps):
+        self.kernels(graph)
+        for step in self.steps:
             step(graph)
 
     def uuid(self) -> bytes:
@@ -43,7 +44,7 @@ class _Passes(custom_graph_pass.CustomGraphPass):
         processor = (control.cpu_capability(), sorted(torch.cpu.get_capabilities().items()))
         devices = (self.kernels.cuda, control.has_cuda())
         settings = (mkldnn.enabled, mkldnn.matmul.fp32_precision, control.is_batch_invariant())
-        taken = list(map(str, self.kernels.replacements))
+        taken = list(map(str, replacements()))
         state = str((__version__, taken, processor, devices, settings))
         files = tuple(sorted(map(str, Path(__file__).parent.glob("*.py"))))
         return custom_graph_pass.get_hash_for_files(files, state)

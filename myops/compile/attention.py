@@ -37,9 +37,10 @@ def _before_repeating(repeated: Any) -> Any:
 
 def share_heads(graph: torch.fx.Graph) -> None:
     for call in nodes.calls_of(graph, _ATTENTION):
-        key, value = map(_before_repeating, call.args[1:3])
+        given: Any = call.args[1:3]
+        key, value = map(_before_repeating, given)
         if not (key and value and nodes.is_like(key, value)):
-            key, value = (own.args[0] if own.target is aten.clone.default else own for own in call.args[1:3])
+            key, value = (own.args[0] if own.target is aten.clone.default else own for own in given)
         call.args = (call.args[0], key, value, *call.args[3:])
 
 

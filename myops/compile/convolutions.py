@@ -102,6 +102,8 @@ def _fold(layer: Node) -> None:
     user = nodes.only_user(end)
     if user and (activation := activation_of(user)):
         arguments["activation"], end = activation, user
+    if nodes.shows_its_strides(end):
+        return
     scale, arguments["bias"] = _scale_and_bias(end, arguments["bias"], steps)
     nodes.replace_in_lowering(end, _with_channels_last, *arguments.values(), scale)
 

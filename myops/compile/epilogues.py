@@ -1,6 +1,9 @@
 """Folds an activation and a residual into the packed linear layer before them."""
 
+from typing import Any
+
 import torch
+from torch._inductor.lowering import fallback_handler
 from torch.fx import Node
 
 from myops._library import ops
@@ -26,6 +29,10 @@ def activation_of(node: Node | None) -> str | None:
     return "gelu_tanh" if is_approximate else nodes.name_of(node)
 
 
+def _lower(*arguments: Any) -> Any:
+    return fallback_handler(LINEAR, add_to_fallback_set=False)(*arguments)
+
+
 def _fold(layer: Node) -> None:
     arguments, end = nodes.arguments_of(layer), layer
     if arguments["residual"] is not None:
@@ -34,9 +41,12 @@ def _fold(layer: Node) -> None:
     if user and arguments["activation"] == "none" and (activation := activation_of(user)):
         arguments["activation"], end = activation, user
     user = nodes.only_user(end)
-    if user and nodes.is_like(residual := nodes.other_operand(user, aten.add.Tensor, end), end):
-        arguments["residual"], end = residual, user
-    if end is not layer:
+    residual = nodes.other_operand(user, aten.add.Tensor, end)
+    # A sum may have the residual's strides.
+    if user and nodes.is_like(residual, end) and not nodes.shows_its_strides(user):
+        arguments["residual"] = residual
+        nodes.replace_in_lowering(user, _lower, *arguments.values())
+    elif end is not layer:
         nodes.replace(end, nodes.call_before(end, LINEAR, *arguments.values()))
 
 

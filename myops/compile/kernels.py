@@ -48,14 +48,18 @@ def _is_from_gelu(node: torch.fx.Node, gelu_sizes: set[str | None], steps: int =
     return name_of(node) in ("gelu", "gelu_backward")
 
 
+@functools.cache
+def replacements() -> dict[OpOverload, OpOverload]:
+    """{ATen's: ours}"""
+    found = twins(lambda record: record.is_compiled_as_ours)
+    return {theirs: ours for ours, theirs in found.items()}
+
+
 class UseOurKernels:
+    """Inductor pickles it for the key of its cache, so it holds no operators."""
+
     def __init__(self, cuda: bool) -> None:
         self.cuda = cuda
-
-    @functools.cached_property
-    def replacements(self) -> dict[OpOverload, OpOverload]:
-        found = twins(lambda record: record.is_compiled_as_ours)
-        return {theirs: ours for ours, theirs in found.items()}
 
     def takes(
         self, ours: OpOverload, arguments: Any, keywords: Any, subnormals: bool = False
@@ -70,7 +74,7 @@ class UseOurKernels:
 
     def __call__(self, graph: torch.fx.Graph) -> None:
         gelu_sizes = {_size_of(own) for own in graph.nodes if name_of(own) == "gelu_backward"}
-        for theirs, ours in self.replacements.items():
+        for theirs, ours in replacements().items():
             for node in graph.find_nodes(op="call_function", target=theirs):
                 values = torch.fx.map_arg((node.args, node.kwargs), lambda own: own.meta["val"])
                 is_product = catalogue.record_of(ours).family == "product"
@@ -93,7 +97,7 @@ class UseOurKernels:
                 else rule(*arguments, **keywords)
             )
 
-        ours = self.replacements
+        ours = replacements()
         return {
             op: unless_taken(ours[op], rule) if op in ours else rule
             for op, rule in select_decomp_table().items()

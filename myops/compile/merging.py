@@ -58,7 +58,9 @@ def merge_gates(graph: torch.fx.Graph) -> None:
 def merge_neighbours(graph: torch.fx.Graph) -> None:
     readers = collections.defaultdict(list)
     for layer in filter(_can_merge, nodes.calls_of(graph, LINEAR)):
-        if nodes.arguments_of(layer)["activation"] == "none":
+        # Of a view that is returned, Inductor would restore only the order of the strides.
+        is_hidden = not nodes.shows_its_strides(layer, counts_outputs=True)
+        if is_hidden and nodes.arguments_of(layer)["activation"] == "none":
             readers[layer.args[0]].append(layer)
     for layers in readers.values():
         while len(layers) > 1:

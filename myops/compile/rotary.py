@@ -67,8 +67,13 @@ def fuse_rotations(graph: torch.fx.Graph) -> None:
             continue
         sin = nodes.other_operand(turned, aten.mul.Tensor, joined)
         kept = nodes.other_operand(total, aten.add.Tensor, turned)
-        cos = nodes.other_operand(kept, aten.mul.Tensor, x) if x in getattr(kept, "args", ()) else None
-        if all(_spans(own, value) for own in (cos, sin)) and nodes.is_like(total, x):
+        cos = (
+            nodes.other_operand(kept, aten.mul.Tensor, x)
+            if x in getattr(kept, "args", ())
+            else None
+        )
+        is_rotation = all(_spans(own, value) for own in (cos, sin)) and nodes.is_like(total, x)
+        if is_rotation and not nodes.shows_its_strides(total):
             nodes.replace_in_lowering(total, _lower, x, cos, sin)
 
 

@@ -16,6 +16,8 @@ from torch._prims_common import (
 from myops._library import ops
 
 QUANTIZED_DTYPES = (torch.float32, torch.bfloat16, torch.float16)
+# Of a quantized weight in memory. Export may have it require grad, which uint8 cannot.
+HELD_BYTES = torch.float8_e4m3fn
 
 
 class Matrix(NamedTuple):
@@ -59,7 +61,9 @@ class Matrix(NamedTuple):
 
     def pack(self, values: Tensor) -> Tensor:
         rows = values.T if self.is_transposed else values.movedim(1, -1).flatten(1)
-        return ops.quantize_weight(rows, self.bits) if self.bits else ops.pack_weight(rows)
+        if self.bits:
+            return ops.quantize_weight(rows, self.bits).view(HELD_BYTES)
+        return ops.pack_weight(rows)
 
     def rows(self, panels: Tensor, indices: Tensor | None = None) -> Tensor:
         """Those of some output features, or of all."""

@@ -18,7 +18,11 @@ def _save(module: nn.Module, saved: dict[str, Any], prefix: str, _: Any) -> None
         first_key, first = weight.__dict__.get("_saved_as", (None, lambda: None))
         values = first()
         if values is None or saved.get(first_key) is not values:
-            values = saved[key].panels.clone() if saved[key].matrix.bits else saved[key].unpack()
+            values = (
+                saved[key].panels.view(torch.uint8).clone()
+                if saved[key].matrix.bits
+                else saved[key].unpack()
+            )
             weight.__dict__["_saved_as"] = key, weakref.ref(values)
         saved[key] = values
 
@@ -46,6 +50,11 @@ def _check_quantized(model: nn.Module, saved: dict[str, Any], prefix: str, *_: A
         if values.dtype == torch.uint8 and values.dim() == 1:
             saved[prefix + name] = _read(prefix + name, values, weight)
         elif weight.matrix.bits and not isinstance(values, PackedWeight):
+            if values.shape != weight.shape:
+                raise RuntimeError(
+                    f"myops.pack: cannot load {prefix + name}: expected a vector of uint8 or "
+                    f"values of {weight.shape}, but got {values.dtype} of {values.shape}"
+                )
             check_quantizable(prefix + name, values)
 
 
@@ -65,7 +74,7 @@ def _pack_assigned(
 def check_quantizable(name: str, values: Tensor) -> None:
     if values.numel() and not all(abs(float(own)) <= 2.0**100 for own in values.detach().aminmax()):
         raise ValueError(
-            f"myops.pack: cannot quantize {name}: it holds a value that is not finite, or above 2^100"
+            f"myops.pack: cannot quantize {name}: a value is not finite, or above 2^100"
         )
 
 

@@ -13,7 +13,7 @@ from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 
 from myops import policy
 from myops._library import control, ops
-from myops.packing.layout import QUANTIZED_DTYPES, Matrix, View
+from myops.packing.layout import HELD_BYTES, QUANTIZED_DTYPES, Matrix, View
 
 if TYPE_CHECKING:
     from torch._ops import OpOverload
@@ -90,7 +90,7 @@ class PackedWeight(Tensor):
         if self.is_whole and matrix.bits:
             requires_grad = self.requires_grad if is_parameter else None
             return quantized_weight, (
-                self.panels,
+                self.panels.view(torch.uint8),
                 matrix.dtype,
                 matrix.is_transposed,
                 requires_grad,
@@ -189,7 +189,7 @@ def quantized_weight(
         panels = saved.detach().to("cpu", copy=True, memory_format=torch.contiguous_format)
         bits, out_features, in_features = control.describe_quantized(panels)
         matrix = Matrix(out_features, in_features, dtype, is_transposed, bits=bits)
-        weight = PackedWeight(panels, matrix, matrix.whole)
+        weight = PackedWeight(panels.view(HELD_BYTES), matrix, matrix.whole)
         return weight if requires_grad is None else nn.Parameter(weight, requires_grad)  # type: ignore[return-value]
 
 

@@ -1,6 +1,6 @@
 """Runs the kernels of other processors: under qemu-user the package on x86-64 without AVX, and NEON
-cross-compiled; the AVX-512 kernels for floats, rows, attention and quantized weights, and VNNI, on a
-software model.
+cross-compiled; the AVX-512 kernels for floats, rows, attention and quantized weights, and VNNI,
+on a software model.
 
 torch for Arm is not needed, since the kernels know nothing of it: check.cpp drives them.
 """

@@ -82,12 +82,12 @@ void run_below_autograd(const c10::OperatorHandle& op, c10::DispatchKeySet keys,
 void run(const Definition& own, c10::DispatchKeySet keys, Stack& stack) {
   const c10::OperatorHandle& op = own.op;
   const Arguments arguments = top_of(stack, op);
+  const bool may_record = at::GradMode::is_enabled();
   bool records = false, has_tangent = false;
   each_tensor(arguments, [&](const Tensor& tensor) {
-    records = records || tensor.requires_grad();
+    records = records || (may_record && tensor.requires_grad());
     has_tangent = has_tangent || tensor._fw_grad(0).defined();
   });
-  records = records && at::GradMode::is_enabled();
   if (!records && !has_tangent) return run_below_autograd(op, keys, stack);
 
   MYOPS_CHECK(own.record.name, !records || own.form != Form::Out,

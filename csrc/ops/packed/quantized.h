@@ -5,8 +5,9 @@
 
 namespace myops {
 
+// myops.pack holds the same bytes as float8.
 inline bool is_quantized(const at::Tensor& weight) {
-  return weight.scalar_type() == at::kByte;
+  return weight.scalar_type() == at::kByte || weight.scalar_type() == at::kFloat8_e4m3fn;
 }
 
 // Checks the tensor and its header against `shape`, and the dtype that it is used in. On Meta the
