@@ -44,6 +44,7 @@ def _routed(rows: int, k: int, n: int) -> Iterator[Case]:
     x, levels, scales = random(rows, k), random(rows, k, dtype=torch.int8), random(n)
     calls = {
         "_int_mm": lambda: torch._int_mm(levels, next(_bytes(k, n)).T),
+        "our _int_mm": lambda: ops._int_mm.default(levels, next(_bytes(k, n)).T),
         "_weight_int8pack_mm": lambda: torch._weight_int8pack_mm(x, next(_bytes(k, n)), scales),
     }
     for name, call in calls.items():

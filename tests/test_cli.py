@@ -14,7 +14,7 @@ from myops.testing.subjects import subjects
 def test_the_quick_comparison(capsys, tmp_path):
     assert main(["compare", "--quick", "--json", str(tmp_path / "all.json")]) == 0
     rows = json.loads((tmp_path / "all.json").read_text())["results"]
-    assert {row["operator"] for row in rows} == set(subjects())
+    assert {row["operator"] for row in rows} == set(subjects()) - {"int_mm"}  # which takes int8 alone
     assert "bfloat16" in capsys.readouterr().out
 
 
@@ -81,7 +81,7 @@ def test_aten_is_off_only_where_it_matters(ulps, verdict):
 @pytest.mark.parametrize("name", subjects())
 def test_both_sides_are_timed_by_the_same_route(name):
     subject = subjects()[name]
-    dtype = torch.float32 if subject.takes(torch.float32) else torch.int32
+    dtype = next(filter(subject.takes, (torch.float32, torch.int32, torch.int8)))
     theirs, ours = speed.calls(subject, dtype, 16)
     assert (theirs.func.namespace, ours.func.namespace) == ("aten", "myops")
     assert tree_leaves(theirs())[0].shape == tree_leaves(ours())[0].shape

@@ -11,7 +11,7 @@ from torch._inductor.compile_fx import compile_fx
 from myops import __version__
 from myops._library import control
 from myops.compile import attention, convolutions, epilogues, frozen, merging, rotary
-from myops.compile.kernels import UseOurKernels, replacements, twins
+from myops.compile.kernels import Decompositions, UseOurKernels, replacements
 
 Step = Callable[[torch.fx.Graph], None]
 
@@ -42,7 +42,7 @@ class _Passes(custom_graph_pass.CustomGraphPass):
         """Of all that the passes and the policy look at, besides the graph."""
         mkldnn: Any = torch.backends.mkldnn
         processor = (control.cpu_capability(), sorted(torch.cpu.get_capabilities().items()))
-        devices = (self.kernels.cuda, control.has_cuda())
+        devices = (self.kernels, control.has_cuda())
         settings = (mkldnn.enabled, mkldnn.matmul.fp32_precision, control.is_batch_invariant())
         taken = list(map(str, replacements()))
         state = str((__version__, taken, processor, devices, settings))
@@ -77,11 +77,7 @@ def backend(
     """`mode` and `options` are Inductor's, with two more options. `fuse_pointwise` lets it replace
     our pointwise operators by its own fused code, with its numerics. `cuda` is that of `enable`."""
     settings = {**(torch._inductor.list_mode_options(mode) if mode else {}), **(options or {})}
-    kernels = UseOurKernels(bool(settings.pop("cuda", False)))
-    decompositions = kernels.decompositions()
-    if settings.pop("fuse_pointwise", False):
-        decompositions |= twins(lambda record: record.is_public and record.family == "elementwise")
-        settings["fx_graph_cache"] = False  # the caches' keys leave out the decompositions
+    kernels = UseOurKernels(*(bool(settings.pop(own, False)) for own in ("cuda", "fuse_pointwise")))
     settings = {**UNCHECKED, **settings}
     stages = {"post_grad_custom_post_pass": _Passes(kernels, *_FUSIONS)}
     if _setting(settings, "freezing") and not torch.is_grad_enabled():
@@ -89,4 +85,4 @@ def backend(
         stages["joint_custom_post_pass"] = _Passes(kernels, frozen.pack_constants)
     for stage, passes in stages.items():
         settings[stage] = _one_after_the_other(_setting(settings, stage), passes)
-    return compile_fx(graph, example_inputs, config_patches=settings, decompositions=decompositions)
+    return compile_fx(graph, example_inputs, config_patches=settings, decompositions=Decompositions(kernels))

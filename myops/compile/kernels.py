@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import torch
@@ -13,7 +14,7 @@ from myops._library import control
 from myops.compile.nodes import name_of
 
 
-def twins(is_wanted: Callable[[catalogue.Record], bool]) -> dict[OpOverload, OpOverload]:
+def _twins(is_wanted: Callable[[catalogue.Record], bool]) -> dict[OpOverload, OpOverload]:
     """{ours: ATen's}, for functional overloads."""
     return {
         ours: theirs
@@ -51,15 +52,14 @@ def _is_from_gelu(node: torch.fx.Node, gelu_sizes: set[str | None], steps: int =
 @functools.cache
 def replacements() -> dict[OpOverload, OpOverload]:
     """{ATen's: ours}"""
-    found = twins(lambda record: record.is_compiled_as_ours)
+    found = _twins(lambda record: record.is_compiled_as_ours)
     return {theirs: ours for ours, theirs in found.items()}
 
 
+@dataclass(frozen=True)
 class UseOurKernels:
-    """Inductor pickles it for the key of its cache, so it holds no operators."""
-
-    def __init__(self, cuda: bool) -> None:
-        self.cuda = cuda
+    cuda: bool
+    fuse_pointwise: bool
 
     def takes(
         self, ours: OpOverload, arguments: Any, keywords: Any, subnormals: bool = False
@@ -87,18 +87,24 @@ class UseOurKernels:
                     node.replace_all_uses_with(own, propagate_meta=True)
                     graph.erase_node(node)
 
-    def decompositions(self) -> dict[Any, Callable[..., Any]]:
-        """Inductor's, except that they leave whole the calls that we take."""
 
+class Decompositions(dict[Any, Callable[..., Any]]):
+    """Inductor's, except that they leave whole the calls that we take."""
+
+    def __init__(self, kernels: UseOurKernels) -> None:
         def unless_taken(ours: OpOverload, rule: Callable[..., Any]) -> Callable[..., Any]:
             return lambda *arguments, **keywords: (
                 NotImplemented
-                if self.takes(ours, arguments, keywords)
+                if kernels.takes(ours, arguments, keywords)
                 else rule(*arguments, **keywords)
             )
 
-        ours = replacements()
-        return {
-            op: unless_taken(ours[op], rule) if op in ours else rule
-            for op, rule in select_decomp_table().items()
-        }
+        self.kernels, ours = kernels, replacements()
+        for op, rule in select_decomp_table().items():
+            self[op] = unless_taken(ours[op], rule) if op in ours else rule
+        if kernels.fuse_pointwise:
+            self.update(_twins(lambda record: record.is_public and record.family == "elementwise"))
+
+    def __reduce__(self) -> Any:
+        """Inductor caches nothing unless it can pickle this, which it cannot do to the rules."""
+        return Decompositions, (self.kernels,)
