@@ -14,7 +14,7 @@ from myops.testing.subjects import subjects
 def test_the_quick_comparison(capsys, tmp_path):
     assert main(["compare", "--quick", "--json", str(tmp_path / "all.json")]) == 0
     rows = json.loads((tmp_path / "all.json").read_text())["results"]
-    assert {row["operator"] for row in rows} == set(subjects()) - {"int_mm"}  # which takes int8 alone
+    assert {row["operator"] for row in rows} == set(subjects())
     assert "bfloat16" in capsys.readouterr().out
 
 

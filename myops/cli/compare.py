@@ -16,7 +16,7 @@ from myops._library import control
 from myops.cli import info, output, verdicts
 from myops.cli.errors import UsageError
 from myops.cli.options import STDOUT, json_target, names_in
-from myops.cli.verdicts import ATEN_IS_OFF, DTYPES, MISMATCH, QUICK_DTYPES, Row
+from myops.cli.verdicts import ATEN_IS_OFF, DTYPES, MISMATCH, Row
 from myops.testing.speed import speedup
 from myops.testing.subjects import subjects
 
@@ -68,13 +68,15 @@ def main(options: argparse.Namespace) -> int:
         [name.removesuffix("_") for name in options.operators] or subjects(), subjects(), "operator"
     )
     asked = [name.removeprefix("torch.") for name in names_in(options.dtype)]
-    dtypes = _chosen(asked or (QUICK_DTYPES if options.quick else DTYPES), DTYPES, "dtype")
+    dtypes = _chosen(asked or DTYPES, DTYPES, "dtype")
     _check_options(options)
     json = json_target(options.json)
     if options.threads:
         torch.set_num_threads(options.threads)
     warnings.simplefilter("ignore")
-    work = verdicts.work(names, dtypes)
+    work = (
+        verdicts.quick_work(names) if options.quick and not asked else verdicts.work(names, dtypes)
+    )
     if not work:
         raise UsageError("none of these operators takes any of these dtypes")
 

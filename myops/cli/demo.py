@@ -101,7 +101,7 @@ def _ratio(speedup: float) -> Text:
 
 def main(options: argparse.Namespace) -> int:
     warnings.simplefilter("ignore")
-    work = verdicts.work(subjects(), verdicts.QUICK_DTYPES)
+    work = verdicts.quick_work(subjects())
     rows = [verdicts.judged(*own, "cpu", True) for own in output.progress(work, "checking")]
     runs = [(workload, dtype) for workload in WORKLOADS for dtype in _DTYPES]
     timings = [measure(*own, _SECONDS) for own in output.progress(runs, "timing")]

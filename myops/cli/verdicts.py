@@ -39,6 +39,11 @@ def work(names: Iterable[str], dtypes: Iterable[str]) -> Work:
     return [(subject, dtype) for subject, dtype in pairs if subject.takes(dtype)]
 
 
+def quick_work(names: Iterable[str]) -> Work:
+    """An operator that takes none of the usual dtypes gets its own."""
+    return [pair for name in names for pair in work([name], QUICK_DTYPES) or work([name], DTYPES)]
+
+
 def _is_aten_off(subject: Subject, dtype: torch.dtype, report: Report) -> bool:
     kinds = {fault.kind for fault in report.reference_faults}
     if kinds != {"value"} or dtype in report.counted:

@@ -85,4 +85,6 @@ def backend(
         stages["joint_custom_post_pass"] = _Passes(kernels, frozen.pack_constants)
     for stage, passes in stages.items():
         settings[stage] = _one_after_the_other(_setting(settings, stage), passes)
-    return compile_fx(graph, example_inputs, config_patches=settings, decompositions=Decompositions(kernels))
+    return compile_fx(
+        graph, example_inputs, config_patches=settings, decompositions=Decompositions(kernels)
+    )

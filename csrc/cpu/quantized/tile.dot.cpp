@@ -61,7 +61,7 @@ MYOPS_INLINE Quads add_products(Quads sum, Quads weights, Quads input) {
 
 MYOPS_INLINE Quads levels_of(Quads nibbles) {
   using Bytes = Vec<uint8_t>;
-  const auto table =
+  [[maybe_unused]] const auto table =
       lanes_from<Bytes>([](int lane) MYOPS_LAMBDA { return kNibbleLevels[lane % 16]; });
 #if defined(__AVX512F__)
   return Quads(_mm512_shuffle_epi8(__m512i(table), __m512i(nibbles)));
@@ -70,8 +70,14 @@ MYOPS_INLINE Quads levels_of(Quads nibbles) {
 #elif defined(__aarch64__)
   return Quads(vqtbl1q_u8(table, uint8x16_t(nibbles)));
 #else
-  return Quads(
-      lanes_from<Bytes>([&](int lane) MYOPS_LAMBDA { return table[Bytes(nibbles)[lane]]; }));
+  // SSE2 cannot look bytes up, so the levels are a sum of ramps: one where their step changes.
+  Vec<uint16_t> levels{};
+  unroll<15>([&](auto i) MYOPS_LAMBDA {
+    constexpr int kBefore = i > 0 ? kNibbleLevels[i] - kNibbleLevels[i > 0 ? i - 1 : 0] : 0;
+    constexpr uint16_t kChange = kNibbleLevels[i + 1] - kNibbleLevels[i] - kBefore;
+    levels += Vec<uint16_t>(_mm_subs_epu8(__m128i(nibbles), _mm_set1_epi8(i))) * kChange;
+  });
+  return Quads(levels);
 #endif
 }
 
