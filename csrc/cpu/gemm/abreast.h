@@ -1,5 +1,5 @@
-// The tile for one to three rows and narrow panels, which reads several panels at once. One alone
-// has too few sums to keep the FMAs busy, and Zen 3 reads four streams a third faster than one.
+// The tile for one to three rows, which reads several panels at once. One alone has too few sums to
+// keep the FMAs busy, and a core reads four streams up to a third faster than one.
 #pragma once
 
 #include "cpu/gemm/tile.h"
@@ -21,7 +21,11 @@ __attribute__((noinline)) void multiply_abreast(int count, TileFactors factors, 
       });
       unroll<Panels * kTileVectors>([&](auto v) MYOPS_LAMBDA {
         const auto* row = reinterpret_cast<const T*>(factors.b + v / kTileVectors * panel_bytes);
-        const V b = load_as<V>(row + k * kPanelStride<L> + v % kTileVectors * kLanes<L>);
+        const T* const at = row + k * kPanelStride<L> + v % kTileVectors * kLanes<L>;
+        // A step of wide panels takes more lines than the hardware fetches ahead.
+        if (kVectorBytes == kLineBytes && v * kLanes<L> * sizeof(T) % kLineBytes == 0)
+          __builtin_prefetch(reinterpret_cast<const char*>(at) + 1024, 0, 2);
+        const V b = load_as<V>(at);
         unroll<Rows>([&](auto r)
                          MYOPS_LAMBDA { tile[r][v] = Step::apply(values[r], b, tile[r][v]); });
       });

@@ -57,8 +57,8 @@ constexpr BlockedKernels kKernels = [] {
   kernels.tile = tile<Step<L>, kParts<T>>;
   if constexpr (kIsHalfWidth<T> && std::is_same_v<Step<L>, MultiplyAdd<L>>)
     kernels.widening_tile = widening_tile<Step<L>, T>;
-  if constexpr (kTileVectors * kVectorBytes <= kLineBytes && std::is_floating_point_v<L> &&
-                !kIsComplex<T> && std::is_same_v<Step<L>, MultiplyAdd<L>>) {
+  if constexpr (std::is_floating_point_v<L> && !kIsComplex<T> &&
+                std::is_same_v<Step<L>, MultiplyAdd<L>>) {
     kernels.abreast = abreast<Step<L>, T>;
   }
   return kernels;

@@ -31,14 +31,14 @@ Blocking::Blocking(const PlannedProduct& p, const BlockedKernels& kernels, int t
         std::max(slice_panels, std::min<int64_t>({fitting, most, kMostSlicePanels,
                                                   ceil_div(p.n, kernels.tile_cols * threads)}));
   }
-  slice_cols = slice_panels * kernels.tile_cols;
   const bool is_widened = p.weight && kernels.widening_tile &&
                           p.m > tuning::most_widening_tiles(p.m) * kernels.tile_rows;
   const bool is_prepacked = p.weight && !is_widened && !lifts;
   is_one_stream = is_prepacked && p.m <= kernels.tile_rows;
   reads_abreast = is_prepacked && p.run_length == kRunLength && kernels.abreast &&
-                  p.m <= kMostAbreastRows && depth >= tuning::kLeastAbreastDepth &&
-                  slice_panels % kAbreastPanels == 0;
+                  p.m <= kMostAbreastRows && depth >= tuning::kLeastAbreastDepth;
+  if (reads_abreast) slice_panels = round_up(slice_panels, kAbreastPanels);
+  slice_cols = slice_panels * kernels.tile_cols;
   const int64_t most_slice_depth =
       is_one_stream
           ? p.segment()

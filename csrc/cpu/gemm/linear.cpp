@@ -70,7 +70,8 @@ void multiply(const PackedLinears& layers) {
   };
   const bool are_alike = std::all_of(layers.parts, end, is_alike);
   if (are_alike && first.quantized.data) return multiply_quantized(layers);
-  if (layers.count == 1) return multiply_floats(first);
+  // The blocked product would share out whole slices, which are wide for so few rows.
+  if (layers.count == 1 && first.rows > kMostAbreastRows) return multiply_floats(first);
   if (are_alike && first.rows < tuning::kLeastRowsForDeepSlices)
     return multiply_side_by_side(layers);
   for (const PackedLinear* part = layers.parts; part != end; ++part) multiply({part, 1, false});
