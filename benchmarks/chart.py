@@ -25,7 +25,7 @@ _TICKS = (0.5, 0.7, 1, 1.5, 2, 3, 4)
 def main(source: str, target: str) -> None:
     report = json.loads(Path(source).read_text())
     groups = [[row for row in report["rows"] if row["name"].endswith(end)] for end in _PANELS]
-    figure = Figure(figsize=(7.5, 5.2), layout="constrained")
+    figure = Figure(figsize=(8.5, 5.2), layout="constrained")
     panels = figure.subplots(len(groups), sharex=True, height_ratios=list(map(len, groups)))
     for panel, (end, title), rows in zip(panels, _PANELS.items(), groups, strict=True):
         names = [row["name"].removesuffix(f", {end}") for row in rows]

@@ -10,7 +10,9 @@ from benchmarks.workloads import WORKLOADS, Judge
 
 
 def cases() -> Iterator[Case]:
-    for workload in (own for own in WORKLOADS if own.name.startswith("MiniLM") and not own.trains):
+    for workload in WORKLOADS:
+        if workload.trains or not workload.name.startswith(("MiniLM", "ResNet")):
+            continue
         for dtype in DTYPES:
             if not is_wanted(name := f"{workload.name}, {short(dtype)}, against Inductor"):
                 continue
