@@ -139,10 +139,8 @@ def pack(model: Model, weights: str | None = None, exclude: Iterable[str] | str 
         weight: Any = layer._parameters.get("weight")
         if not _is_layer(layer) or layer in excluded:
             continue
-        name, bits = (
-            path or type(layer).__name__,
-            _bits_for(layer, holders[id(weight)], _BITS[weights]),
-        )
+        name = path or type(layer).__name__
+        bits = _bits_for(layer, holders[id(weight)], _BITS[weights])
         if bits and weight is not None and weight.dtype == torch.float64:
             skipped["float64 is not quantized"].append(name)
             continue
