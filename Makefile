@@ -43,6 +43,7 @@ test-cuda: $(CUDA_VENV)/ready
 		$(CUDA_VENV)/bin/pip install --verbose --no-build-isolation --no-deps .
 	$(CUDA_VENV)/bin/python tools/check_spills.py
 	$(CUDA_VENV)/bin/pytest -q tests/test_catalogue.py
+	$(CUDA_VENV)/bin/pytest -q tests/test_fusion.py -k frozen  # on the newer Inductor
 	if $(CUDA_VENV)/bin/python -c 'import sys, torch; sys.exit(not torch.cuda.is_available())'; \
 		then $(CUDA_VENV)/bin/pytest $(PYTEST_FLAGS) --device cuda; \
 		else $(MAKE) test-emulated-cuda; fi

@@ -1,5 +1,6 @@
 """Reading and rewriting the nodes of Inductor's graphs."""
 
+import functools
 import operator
 from collections.abc import Callable
 from typing import Any
@@ -106,8 +107,11 @@ def replace(node: Node, by: Node) -> None:
 def replace_in_lowering(node: Node, lower: Callable[..., Any], *arguments: Any) -> None:
     """For a result with other strides. The graph keeps the old ones, and Inductor restores their
     order in what it returns. `node` must not show them otherwise."""
-    lower._inductor_lowering_function = True  # type: ignore[attr-defined]
+    value = node.meta["val"]
+    target: Any = functools.wraps(lower)(lambda *given: lower(*given))
+    target._inductor_lowering_function = True
+    target._inductor_lowering_output_metadata_fn = lambda *_: value  # from torch 2.14
     with node.graph.inserting_before(node):
-        own = node.graph.call_function(lower, arguments)
-    own.meta["val"] = node.meta["val"]
+        own = node.graph.call_function(target, arguments)
+    own.meta["val"] = value
     replace(node, own)
