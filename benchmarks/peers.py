@@ -4,7 +4,6 @@ The peers are ONNX Runtime, Inductor with freezing, and llama.cpp: pip install "
 """
 
 import contextlib
-import dataclasses
 import functools
 import tempfile
 import time
@@ -21,13 +20,13 @@ from torch import Tensor, nn
 
 import myops
 from benchmarks import llama
-from benchmarks.cases import Call, Case, Side, is_wanted
+from benchmarks.cases import Call, Case, Context, Side, is_wanted
 from benchmarks.workloads import WORKLOADS, Decoder, Inputs, Judge, Prompt, Workload
 
 Run = Callable[[], Tensor]
 
 # By the weights' bits. A side whose outputs are further off has been given another model.
-_MOST_ERRORS = {32: 1e-3, 16: 0.05, 8: 0.7, 4: 0.7}
+_MOST_ERRORS = {32: 1e-3, 16: 0.05, 8: 0.3, 4: 0.3}
 _CONTEXT = 512  # as llama-cpp-python has it
 
 
@@ -90,18 +89,18 @@ def _case(
     judge: Judge,
     ours: Run,
     peers: dict[str, Run],
-    group: tuple[str, float],
-    most_error: float,
-    **more: Any,
+    bits: int,
+    target: float,
+    group: str | None = None,
+    context: Context = _then_pause,
 ) -> Case:
     errors = {peer: judge.error(run()) for peer, run in {"ours": ours, **peers}.items()}
-    if not max(errors.values()) < most_error:
+    if not max(errors.values()) < _MOST_ERRORS[bits]:
         raise SystemExit(f"{name}: the outputs are off by {errors}")
     note = "errors: " + ", ".join(f"{peer} {error:.1e}" for peer, error in errors.items())
     others: dict[str, Call | Side] = {peer: Side(run, _then_pause) for peer, run in peers.items()}
-    return Case(
-        name, ours, None, group[1], group, others, note=note, **{"context": _then_pause, **more}
-    )
+    mean = (group, target) if group else None
+    return Case(name, ours, None, target, mean, others, context, note=note)
 
 
 def _of_encoder(workload: Workload, directory: Path) -> Iterator[Case]:
@@ -121,20 +120,11 @@ def _of_encoder(workload: Workload, directory: Path) -> Iterator[Case]:
             "Inductor": _frozen(workload),
             "ATen": aten,
         }
-        yield _case(
-            names[None],
-            judge,
-            ours,
-            peers,
-            ("float32, against the fastest peer", 1.1),
-            _MOST_ERRORS[32],
-        )
+        yield _case(names[None], judge, ours, peers, 32, 1.1, "float32, against the fastest peer")
     if is_wanted(names["int8"]) and any(isinstance(own, nn.Linear) for own in model.modules()):
         peers = {"ONNX Runtime": _session(_with_int8(path), inputs)}
-        group = ("int8, against ONNX Runtime's", 1)
-        yield _case(
-            names["int8"], judge, _compiled(workload, "int8"), peers, group, _MOST_ERRORS[8]
-        )
+        ours = _compiled(workload, "int8")
+        yield _case(names["int8"], judge, ours, peers, 8, 1, "int8, against ONNX Runtime's")
 
 
 def _generating(workload: Workload, weights: str | None) -> Run:
@@ -164,18 +154,13 @@ def _of_language_model(workload: Workload, directory: Path) -> Iterator[Case]:
                 functools.partial(llama.runner, path, tokens, decodes)
             )
         }
-        group = (name, target if decodes else 1.5)
+        ours, target = _generating(workload, weights), target if decodes else 1.5
         with myops.use():
-            case = _case(
-                name,
-                judge(),
-                _generating(workload, weights),
-                peers,
-                group,
-                _MOST_ERRORS[bits],
-                context=_enabled_then_pause,
-            )
-        yield dataclasses.replace(case, group=None)
+            output = ours()
+            case = _case(name, judge(), ours, peers, bits, target, context=_enabled_then_pause)
+        if not weights:
+            judge().check(output, workload.call(workload.build(torch.bfloat16), torch.bfloat16)())
+        yield case
         torch.compiler.reset()
 
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "cpu/gemm/tile.h"
+#include "cpu/gemm/tuning.h"
 
 namespace myops::MYOPS_ISA {
 
@@ -24,7 +25,8 @@ __attribute__((noinline)) void multiply_abreast(int count, TileFactors factors, 
         const T* const at = row + k * kPanelStride<L> + v % kTileVectors * kLanes<L>;
         // A step of wide panels takes more lines than the hardware fetches ahead.
         if (kVectorBytes == kLineBytes && v * kLanes<L> * sizeof(T) % kLineBytes == 0)
-          __builtin_prefetch(reinterpret_cast<const char*>(at) + 1024, 0, 2);
+          __builtin_prefetch(reinterpret_cast<const char*>(at) + cpu::tuning::kAbreastLeadBytes, 0,
+                             2);
         const V b = load_as<V>(at);
         unroll<Rows>([&](auto r)
                          MYOPS_LAMBDA { tile[r][v] = Step::apply(values[r], b, tile[r][v]); });

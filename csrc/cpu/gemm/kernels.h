@@ -114,7 +114,7 @@ struct BlockedKernels {
 
   TileKernel tile;
   TileKernel widening_tile;  // for 16-bit floats: reads B in that dtype
-  AbreastKernel abreast;     // for real floats in narrow panels
+  AbreastKernel abreast;     // for real floats
 
   // Set where `tile` is right only for some values. `summarize` then sums up `count` values of k in
   // packed rows, smaller being worse, and `general_tile` takes over unless `suits_tile`.

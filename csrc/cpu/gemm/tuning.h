@@ -81,6 +81,9 @@ MYOPS_INLINE int64_t stream_lead_bytes() {
 // Panels read side by side always pass through the epilogue, which this depth repays.
 constexpr int64_t kLeastAbreastDepth = 128;
 
+// How far ahead a tile prefetches in each of those panels. Further ahead, it reads a tenth slower.
+constexpr int64_t kAbreastLeadBytes = 1024;
+
 // Several tiles fetch the next slice. A prefetcher that stops at the end of a page keeps more lines
 // on their way if they do so in several places at once.
 MYOPS_INLINE int weight_streams() {

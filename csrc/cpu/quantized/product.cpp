@@ -22,9 +22,6 @@ constexpr int64_t kColsPerQuantizing = 64, kRowsPerFetch = 16;
 // Multiply-adds that repay waking a thread, and that make a task long enough to be shared out.
 constexpr double kWorkPerThread = 512 << 10, kWorkPerTask = 64 << 20;
 
-// A single tile prefetches its own panels. Further ahead, it reads a tenth slower.
-constexpr int64_t kLeadBytes = 1024;
-
 const QuantizedKernels& kernels_for(int bits) {
   if (!has_byte_dot()) return *MYOPS_FOR_THIS_CPU(quantized_kernels)(bits);
 #if defined(__x86_64__)
@@ -77,7 +74,7 @@ void multiply_block(const QuantizedKernels& kernels, const QuantizedRows& input,
   for (const char* panels = weight.data + weight.offset_of(col); col < end;
        col += width, panels += slice_bytes) {
     const int cols = smaller(width, end - col);
-    const int64_t lead = tiles > 1 ? slice_bytes : kLeadBytes;
+    const int64_t lead = tiles > 1 ? slice_bytes : tuning::kAbreastLeadBytes;
     QuantizedTile tile{input, panels, panel_bytes, lines, panels + lead, step, is_abreast};
     for (int i = 0, row = 0, rows; i < tiles; ++i, row += rows) {
       rows = low + (i < higher);
@@ -101,8 +98,7 @@ void multiply_quantized(const PackedLinears& layers) {
   const int64_t count = units.count();
   const Tasks tasks(rows, count * units.width * (1 + layers.is_gated), k, count, kernels.tile_rows);
   const int64_t value_bytes = tasks.height * groups * grouping.values();
-  const Scratch scratch(tasks.threads,
-                        kLineBytes + value_bytes + tasks.height * groups * sizeof(GroupScale));
+  const Scratch scratch(tasks.threads, value_bytes + tasks.height * groups * sizeof(GroupScale));
   std::vector<int64_t> held_rows(tasks.threads, -1);
   parallel_tasks(tasks.row_parts * tasks.col_parts, tasks.threads, [&](int64_t task, int worker) {
     const int64_t row = task / tasks.col_parts * tasks.height, part = task % tasks.col_parts;

@@ -2,7 +2,7 @@
 #include <ATen/Context.h>
 
 #include "cpu/gemm/gemm.h"
-#include "ops/common/allocation.h"
+#include "ops/common/map_job.h"
 #include "ops/common/product.h"
 #include "ops/products/derivative.h"
 #include "ops/record/routed.h"
@@ -68,9 +68,9 @@ Layouts accept_floats(Arguments arguments) {
 }
 
 void compute_floats(Arguments arguments, c10::ArrayRef<Tensor> results) {
-  const Tensor scales = arguments[2].toTensor().resolve_neg().contiguous();
-  multiply(results[0], arguments[0].toTensor().resolve_neg(),
-           arguments[1].toTensor().resolve_neg().contiguous().t(), matrices_of(scales, 2));
+  const Tensor scales = densely(arguments[2].toTensor());
+  multiply(results[0], arguments[0].toTensor().resolve_neg(), densely(arguments[1].toTensor()).t(),
+           matrices_of(scales, 2));
 }
 
 Record record_of(const char* name, const char* dims, std::vector<Overload> overloads,
