@@ -42,7 +42,7 @@ test-cuda: $(CUDA_VENV)/ready
 	FORCE_CUDA=1 TORCH_CUDA_ARCH_LIST=$${TORCH_CUDA_ARCH_LIST:-9.0} \
 		$(CUDA_VENV)/bin/pip install --verbose --no-build-isolation --no-deps .
 	$(CUDA_VENV)/bin/python tools/check_spills.py
-	$(CUDA_VENV)/bin/pytest -q tests/test_catalogue.py
+	$(CUDA_VENV)/bin/pytest -q tests/test_catalogue.py tests/test_cuda_build.py
 	$(CUDA_VENV)/bin/pytest -q tests/test_fusion.py -k frozen  # on the newer Inductor
 	if $(CUDA_VENV)/bin/python -c 'import sys, torch; sys.exit(not torch.cuda.is_available())'; \
 		then $(CUDA_VENV)/bin/pytest $(PYTEST_FLAGS) --device cuda; \

@@ -6,7 +6,12 @@ from setuptools.command.build_ext import build_ext
 
 sys.path.insert(0, str(Path(__file__).resolve().parent / "tools"))
 
-import extension_build
+import prerequisites
+
+prerequisites.check_system()
+prerequisites.use_installed_torch()
+
+import extension_build  # noqa: E402
 
 
 class NinjaBuild(build_ext):
@@ -25,5 +30,5 @@ class NinjaBuild(build_ext):
 setup(
     ext_modules=[Extension("myops._C", sources=[])],
     cmdclass={"build_ext": NinjaBuild},
-    install_requires=["torch=={}.{}.*".format(*extension_build.torch_release()), "numpy", "rich"],
+    install_requires=["torch=={}.{}.*".format(*prerequisites.torch_release()), "numpy", "rich"],
 )

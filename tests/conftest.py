@@ -1,9 +1,12 @@
+import contextlib
 import os
 
 import pytest
 import support
 import torch
 from torch._inductor.utils import fresh_cache
+
+from myops._library import control
 
 
 def pytest_addoption(parser):
@@ -35,13 +38,24 @@ def pytest_collection_modifyitems(config, items):
 
 
 def pytest_ignore_collect(collection_path, config):
-    needs = {"test_emulation.py": support.target.emulation, "test_gpu.py": support.target.is_gpu}
+    needs = {
+        "test_emulation.py": support.target.emulation,
+        "test_gpu.py": support.target.is_gpu,
+        "test_cuda_build.py": control.has_cuda(),
+    }
     return None if needs.get(collection_path.name, True) else True
 
 
 @pytest.fixture
 def device():
     return support.target.device
+
+
+@pytest.fixture
+def on_device(device):
+    """Makes it the default."""
+    with torch.device(device) if support.target.is_gpu else contextlib.nullcontext():
+        yield
 
 
 @pytest.fixture(scope="session", autouse=True)

@@ -5,6 +5,7 @@ import random
 import sys
 import warnings
 
+import routed_calls
 import support
 import torch
 from calls import Call, arity, check
@@ -136,7 +137,10 @@ def run(seeds):
         warnings.simplefilter("ignore")
         for seed in seeds:
             try:
-                results += check(generate(seed))
+                if seed % 5 == 4:
+                    results += routed_calls.check(routed_calls.generate(random.Random(seed)))
+                else:
+                    results += check(generate(seed))
             except AssertionError as error:
                 failures.append(f"seed {seed}: {error}")
     return results, failures

@@ -21,9 +21,12 @@ git clone --quiet "$root" tmp/checkout
 # Builds under one base directory share their compiled objects.
 export CCACHE_BASEDIR=$work/tmp TMPDIR=$work/tmp
 "$python" -m pip wheel --quiet --no-build-isolation --no-deps --wheel-dir dist ./tmp/checkout
+torch_version() { "$python" -c 'import torch; print(torch.__version__)'; }
+installed=$(torch_version)
 
 for source in dist/*.whl dist/*.tar.gz "git+file://$root"; do
-  "$python" -m pip install --quiet --no-build-isolation --no-cache-dir "$source"
+  "$python" -m pip install --quiet --no-cache-dir "$source"
+  [[ $(torch_version) == "$installed" ]]
   "$python" -c 'import importlib.metadata, myops, sys, torch
 assert myops.__file__.startswith(sys.prefix), myops.__file__
 assert "torch=={}.{}.*".format(*torch.__version__.split(".")) in importlib.metadata.requires("myops")'

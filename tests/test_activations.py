@@ -10,7 +10,7 @@ from myops.testing import exact, inputs
 from myops.testing.accuracy import ulp_errors, widened
 from myops.testing.subjects import allowed_ulps
 
-pytestmark = pytest.mark.cpu_kernels
+pytestmark = pytest.mark.kernels
 
 ours = torch.ops.myops
 FORMS = {"gelu": ("gelu", {}), "tanh": ("gelu", {"approximate": "tanh"}), "silu": ("silu", {})}
@@ -27,19 +27,20 @@ def arguments(dtype):
 
 @every_form
 @pytest.mark.parametrize("dtype", inputs.FLOATS, ids=str)
-def test_the_bound_holds_in_the_tails(name, options, dtype):
+def test_the_bound_holds_in_the_tails(device, name, options, dtype):
     x = arguments(dtype)
     errors = ulp_errors(
-        getattr(ours, name)(x, **options), exact.evaluate(name, dtype, x, **options)
+        getattr(ours, name)(x.to(device), **options).cpu(),
+        exact.evaluate(name, dtype, x, **options),
     )
     assert errors.max() <= allowed_ulps(name, dtype), x[errors.argmax()]
 
 
 @every_form
 @pytest.mark.parametrize("dtype", inputs.FLOATS, ids=str)
-def test_the_limits(name, options, dtype):
+def test_the_limits(device, name, options, dtype):
     top = torch.finfo(dtype).max
-    x = torch.tensor([inf, -inf, top, -top, 0.0, -0.0, nan], dtype=dtype)
+    x = torch.tensor([inf, -inf, top, -top, 0.0, -0.0, nan], dtype=dtype, device=device)
     support.assert_same(
         getattr(ours, name)(x, **options), x.new_tensor([inf, -0.0, top, -0.0, 0.0, -0.0, nan])
     )

@@ -2,6 +2,7 @@
 
 import importlib.metadata
 import inspect
+import re
 from pathlib import Path
 
 import manual
@@ -97,10 +98,7 @@ def test_importing_loads_no_heavy_library():
 
 def test_another_torch_gets_advice():
     done = support.python("import torch; torch.__version__ = '2.99.0'; import myops", status=1)
-    assert (
-        "but torch 2.99.0 is installed. Rebuild it with `pip install --no-build-isolation"
-        in done.stderr
-    )
+    assert re.search(r"but torch 2.99.0 .*is installed. Rebuild it with `pip install", done.stderr)
 
 
 @pytest.mark.parametrize(

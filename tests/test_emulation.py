@@ -62,6 +62,10 @@ def test_every_family_launches_a_kernel():
         lambda: myops.normal_functional(x),
         lambda: myops.match(x, x),
         lambda: myops.sspaddmm(sparse, sparse, x),
+        lambda: torch.ops.myops.gelu(x),
+        lambda: torch.ops.myops._softmax(x, 0, False),
+        lambda: torch.ops.myops.rms_norm(x, [3]),
+        lambda: torch.ops.myops.sum(x),
     ):
         before = emulation.launches()
         call()
@@ -95,3 +99,40 @@ def test_the_mapping_to_blas_arguments(dtype):
         expected = 2 * out.cdouble() + a.cdouble() @ b.cdouble()
         assert torch.equal(myops.baddbmm_(out, a, b, beta=2).cdouble(), expected)
     assert emulation.blas_calls() - before >= 12
+
+
+def counted(function, *given):
+    """The result, the launches and the BLAS calls."""
+    before = emulation.launches(), emulation.blas_calls()
+    return function(*given), emulation.launches() - before[0], emulation.blas_calls() - before[1]
+
+
+def small_integers(*shape, dtype=torch.float32):
+    return torch.randint(-2, 3, shape).to(dtype)
+
+
+@pytest.mark.parametrize("has_kernel", [True, False])
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float16], ids=str)
+def test_blas_adds_a_bias_if_it_can(dtype, has_kernel):
+    bias, x, weight = (small_integers(*shape, dtype=dtype) for shape in ([50], [40, 33], [50, 33]))
+    emulation.set_has_bias_kernel(has_kernel)
+    result, *counts = counted(lambda: myops.addmm(bias, x, weight.T, alpha=2))
+    emulation.set_has_bias_kernel(True)
+    assert torch.equal(result.double(), bias + 2 * x.double() @ weight.double().T)
+    assert counts == [0 if has_kernel else 1, 1]
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.int8], ids=str)
+def test_a_row_times_a_row_major_matrix_is_one_launch(dtype):
+    row, matrix = small_integers(1, 3001, dtype=dtype), small_integers(3001, 72, dtype=dtype)
+    result, *counts = counted(myops.mm, row, matrix)
+    assert torch.equal(result, (row.long() @ matrix.long()).to(dtype)) and counts == [1, 0]
+
+
+def test_the_split_k_setting(monkeypatch):
+    a, b = (small_integers(*shape, dtype=torch.float16) for shape in ([2, 20_000], [20_000, 3]))
+    for splits in (True, False):
+        setting = "allow_fp16_reduced_precision_reduction"
+        monkeypatch.setattr(torch.backends.cuda.matmul, setting, (False, splits))
+        result, launches, _ = counted(myops.mm, a, b)
+        assert torch.equal(result, (a.double() @ b.double()).half()) and launches == 1 + splits

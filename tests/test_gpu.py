@@ -87,3 +87,36 @@ def test_a_seed_set_before_cuda_starts_counts():
         "import torch, myops; torch.manual_seed(%d); print(myops.normal_(myops.empty(3, device=0)))"
     )
     assert support.python(code % 1).stdout != support.python(code % 2).stdout
+
+
+@pytest.mark.parametrize("library", ["cublas", "cublaslt"])
+@pytest.mark.parametrize("splits", [True, False])
+@pytest.mark.parametrize("dtype", [torch.float16, torch.float32, torch.complex128], ids=str)
+def test_the_blas_settings_keep_the_result(device, monkeypatch, library, splits, dtype):
+    setting = "allow_fp16_reduced_precision_reduction"
+    monkeypatch.setattr(torch.backends.cuda.matmul, setting, (False, splits))
+    bias, a, b = (torch.randint(-1, 2, shape) for shape in ([72], [3, 40, 1000], [3, 1000, 72]))
+    given = [own.to(device, dtype) for own in (bias, a, b)]
+    torch.backends.cuda.preferred_blas_library(library)
+    try:
+        batched, first = myops.baddbmm(*given), myops.addmm(given[0], given[1][0], given[2][0])
+    finally:
+        torch.backends.cuda.preferred_blas_library("default")
+    assert torch.equal(batched.cpu(), (bias + a @ b).to(dtype)) and torch.equal(first, batched[0])
+
+
+def test_products_on_several_streams_repeat(device):
+    a, b = torch.randn(64, 50_000, device=device), torch.randn(50_000, 64, device=device)
+    expected, results = myops.mm(a, b), []
+    torch.cuda.synchronize()
+    for stream in [torch.cuda.Stream() for _ in range(4)] * 8:
+        with torch.cuda.stream(stream):
+            results.append(myops.mm(a, b))
+    torch.cuda.synchronize()
+    assert all(torch.equal(own, expected) for own in results)
+
+
+def test_enable_finds_code_for_this_gpu(device):
+    x = torch.ones(2, 2, dtype=torch.int32, device=device)
+    with myops.use():
+        assert (x @ x).tolist() == [[2, 2]] * 2

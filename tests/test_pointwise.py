@@ -164,3 +164,29 @@ def test_an_output_view_is_negated_after_the_result_is_promoted(device, dtype, v
     out = view(torch.empty(3, dtype=torch.complex64, device=device))
     myops.mul(x, x, out=out)
     support.assert_same(out, torch.tensor([1, 0, 4], dtype=torch.complex64))
+
+
+@pytest.mark.parametrize(
+    "dtype", [torch.int8, torch.bfloat16, torch.float32, torch.complex64], ids=str
+)
+def test_rows_at_any_alignment(device, dtype):
+    rng = random.Random(str(dtype))
+
+    def view(rows, length):
+        first, whole = rng.randrange(17), torch.randint(9, (rows, length + 16), device=device)
+        whole = whole.to(dtype)
+        return whole, whole[:, first : first + length]
+
+    for _ in range(60):
+        rows, length = rng.choice([1, 1, 3]), rng.choice([1, 5, 16, 37, 64])
+        (whole, out), (_, a) = view(rows, length), view(rows, length)
+        b = view(rng.choice([1, rows]), rng.choice([1, length]))[1]
+        expected = whole.clone()
+        expected.as_strided(out.shape, out.stride(), out.storage_offset()).copy_(a - b)
+        myops.sub(a, b, out=out)
+        assert torch.equal(whole, expected)
+
+
+def test_a_faint_part_of_a_quotient_keeps_its_sign(device):
+    top, bottom = torch.tensor([-1e-9 - 1e-37j, 1e-9], device=device).split(1)
+    assert myops.div(top, bottom).imag.item() == pytest.approx(-1e-28, rel=1e-6, abs=0)

@@ -159,8 +159,18 @@ def test_cuda_gets_only_what_aten_lacks_unless_asked():
     assert product(SAPPHIRE_RAPIDS, bfloat16, device="cuda", cuda=True) is None
     on_gpu = {"features": SKYLAKE, "device": "cuda"}
     assert "cuda=True" in reason_to_leave(ops.neg.default, [empty(9, dtype=int32)], **on_gpu)
-    routed = ops.log_sigmoid_forward.default
-    assert reason_to_leave(routed, [empty(9)], cuda=True, **on_gpu) == "no kernel for this device"
+    softmax = ops._softmax.default, [empty(9), 0, False]
+    assert "cuda=True" in reason_to_leave(*softmax, **on_gpu)
+    assert reason_to_leave(*softmax, cuda=True, **on_gpu) is None
+    pooling = ops.max_pool2d.default, [empty(1, 1, 4, 4), [2]]
+    assert reason_to_leave(*pooling, cuda=True, **on_gpu) == "no kernel for this device"
+
+
+def test_float16_accumulation_is_atens(monkeypatch):
+    monkeypatch.setattr(torch.backends.cuda.matmul, "allow_fp16_accumulation", True)
+    on_gpu = {"device": "cuda", "cuda": True}
+    assert "allow_fp16_accumulation" in product(SKYLAKE, torch.float16, **on_gpu)
+    assert product(SKYLAKE, bfloat16, **on_gpu) is None
 
 
 def test_the_kernels_own_refusals_count():

@@ -181,3 +181,25 @@ def test_many_small_matrices_write_nothing_but_their_results(dtype):
             assert torch.equal(myops.baddbmm_(out.copy_(added), a, b), expected)
             assert torch.equal(myops.bmm(a, b, out=out), expected - added)
         assert (room[-20:] == 7).all()
+
+
+@pytest.mark.parametrize(
+    "dtype", [torch.int8, torch.float16, torch.float32, torch.complex128], ids=str
+)
+@pytest.mark.parametrize(
+    "batches, m, k, n",
+    [
+        (1, 1, 9001, 40),
+        (3, 1, 600, 8),
+        (2, 1, 33, 104),
+        (1, 1, 5000, 33),
+        (1, 3, 9001, 2),
+        (700, 2, 3, 4),
+    ],
+)
+def test_few_results_of_long_sums(device, dtype, batches, m, k, n):
+    a, b = (torch.randint(-1, 2, (batches, *shape)) for shape in ((m, k), (k, n)))
+    given = [own.to(device, dtype) for own in (a, b)]
+    support.assert_same(myops.bmm(*given) + 0, (a @ b).to(dtype))
+    summed = myops.addbmm(given[0].new_zeros(()), *given)
+    support.assert_same(summed + 0, (a @ b).sum(0).to(dtype))

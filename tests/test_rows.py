@@ -1,6 +1,5 @@
 """Softmax, norms and reductions against float64, in every layout."""
 
-import contextlib
 import itertools
 import math
 import random
@@ -9,114 +8,30 @@ import pytest
 import support
 import torch
 import torch.nn.functional as F
+from row_calls import (
+    as_tuple,
+    assert_near,
+    group_norm,
+    layer_norm,
+    rms_norm,
+    softmax,
+    sums,
+    tensor,
+    under_enable,
+    variance,
+    widened,
+    with_gradients,
+)
 from torch import inf, nan
 
 import myops
-from myops import catalogue
 from myops.testing import inputs
 
-pytestmark = pytest.mark.cpu_kernels
+pytestmark = pytest.mark.usefixtures("on_device")
 
-ours, aten = torch.ops.myops, torch.ops.aten
+ours = torch.ops.myops
 every_dtype = pytest.mark.parametrize("dtype", inputs.FLOATS, ids=str)
 WIDE = [torch.float32, torch.bfloat16, torch.float64]
-
-
-def under_enable(function, *given, **options):
-    """Checked to have left nothing of the rows engine to ATen, but short rows of softmax."""
-    myops.stats(reset=True)
-    with myops.use(**options):
-        result = function(*given)
-    counts = [
-        own for name, own in myops.stats().items() if catalogue.records()[name].family == "rows"
-    ]
-    reasons = {
-        why for name, _, why in myops.explain() if catalogue.records()[name].family == "rows"
-    }
-    assert counts and all("short rows" in reason for reason in reasons), reasons
-    return result
-
-
-def a_tensor(rng, dtype, least_dims=1):
-    sizes = [rng.choice([1, 2, 3, 8, 17]) for _ in range(rng.randint(least_dims, 4))]
-    sizes[rng.randrange(len(sizes))] = rng.choice([5, 33, 64, 130, 700, 9000, 40_000])
-    while math.prod(sizes) > 300_000:
-        sizes[sizes.index(min(size for size in sizes if size > 1))] = 1
-    order = rng.sample(range(len(sizes)), len(sizes)) if rng.random() < 0.5 else range(len(sizes))
-    step = rng.choice([1, 1, 1, 2])
-    stored = [sizes[d] for d in order]
-    stored[-1] *= step
-    values = (torch.randn(stored, dtype=torch.float64) * 3 + rng.choice([0, 0, 5])).to(dtype)
-    x = values[..., ::step].permute([list(order).index(d) for d in range(len(sizes))])
-    return x[:1].expand_as(x) if rng.random() < 0.1 else x
-
-
-def some_dims(rng, x):
-    return rng.sample(range(x.dim()), rng.randint(0, x.dim())), rng.random() < 0.5
-
-
-def parameters(rng, x, shape, count):
-    return [rng.choice([None, torch.randn(shape).to(x.dtype)]) for _ in range(count)]
-
-
-def softmax(rng, dtype):
-    x = a_tensor(rng, dtype)
-    dim, function = rng.randrange(-x.dim(), x.dim()), rng.choice([F.softmax, F.log_softmax])
-    return lambda x: function(x, dim), [x]
-
-
-def layer_norm(rng, dtype):
-    x = a_tensor(rng, dtype)
-    row = x.shape[rng.randrange(x.dim()) :]
-    return lambda x, *rest: F.layer_norm(x, row, *rest), [x, *parameters(rng, x, row, 2)]
-
-
-def rms_norm(rng, dtype):
-    x = a_tensor(rng, dtype)
-    row = x.shape[rng.randrange(x.dim()) :]
-    return lambda x, weight: F.rms_norm(x, row, weight, 1e-6), [x, *parameters(rng, x, row, 1)]
-
-
-def group_norm(rng, dtype):
-    x = a_tensor(rng, dtype, 2)
-    if x.dim() == 4 and rng.random() < 0.7:
-        x = x.contiguous(memory_format=torch.channels_last)
-    groups = rng.choice([own for own in (1, 2, 4, 13, x.size(1)) if x.size(1) % own == 0])
-    return lambda x, *rest: torch.group_norm(x, groups, *rest), [
-        x,
-        *parameters(rng, x, x.size(1), 2),
-    ]
-
-
-def sums(rng, dtype):
-    x = a_tensor(rng, dtype)
-    dims, function = some_dims(rng, x), rng.choice([torch.sum, torch.mean])
-    return lambda x: function(x, *dims), [x]
-
-
-def variance(rng, dtype):
-    x = a_tensor(rng, dtype)
-    (dims, keeps), function = some_dims(rng, x), rng.choice([torch.var, torch.var_mean])
-    correction = rng.choice([0, 0.5])
-    return lambda x: function(x, dims, correction=correction, keepdim=keeps), [x]
-
-
-def as_tuple(results):
-    return results if isinstance(results, tuple) else (results,)
-
-
-def widened(tensors):
-    return [own if own is None else own.double() for own in tensors]
-
-
-def assert_near(result, right, scale, roundings):
-    """Within one rounding of the result, and some of the computed dtype at `scale`."""
-    own, wide = (
-        torch.finfo(t) for t in (result.dtype, torch.promote_types(result.dtype, torch.float32))
-    )
-    slack = own.eps / 2 * (right.abs() + own.tiny) + roundings * wide.eps * scale
-    is_near = ((result.double() - right).abs() <= slack) | (result == right.to(result.dtype))
-    assert is_near.all(), (result.double() - right).abs().max()
 
 
 @every_dtype
@@ -138,13 +53,6 @@ def test_generated_calls(kind, dtype):
             )
         with support.threads(3):
             assert all(map(torch.equal, as_tuple(under_enable(function, *given)), results))
-
-
-def with_gradients(function, given, gradient):
-    leaves = [own if own is None else own.detach().requires_grad_() for own in given]
-    out = function(*leaves)
-    wanted = [own for own in leaves if own is not None]
-    return out, *torch.autograd.grad(out, wanted, gradient.to(out.dtype))
 
 
 def error(result, right):
@@ -201,14 +109,23 @@ def test_the_error_is_near_atens(name, dtype):
         gradient = ROWS[name](gradient)
         rights = with_gradients(ROWS[name], [x.double()], gradient)
         theirs = with_gradients(ROWS[name], [x], gradient)
-        with myops.use():
+        with myops.use(cuda=True):
             results = with_gradients(ROWS[name], [x], gradient)
         for own, other, right in zip(results, theirs, rights, strict=True):
             assert error(own, right) <= 1.5 * error(other, right)
 
 
-def tensor(values, dtype=torch.float32):
-    return torch.tensor(values, dtype=dtype)
+@pytest.mark.parametrize("name", [name for name in ROWS if "elu" not in name and name != "silu"])
+@pytest.mark.parametrize("length", [70_000, 33_004], ids=["in packs", "uneven"])
+def test_few_long_rows(name, length):
+    x = (torch.randn(2, length) * 3 + torch.linspace(0, 9, length)).half()
+    gradient = torch.randn_like(ROWS[name](x))
+    rights = with_gradients(ROWS[name], [x.double()], gradient)
+    with myops.use(cuda=True, batch_invariant=not support.target.is_gpu):
+        results = with_gradients(ROWS[name], [x.float()], gradient)
+        assert_near(ROWS[name](x), rights[0], rights[0].abs().max(), 8)
+    for own, right in zip(results, rights, strict=True):
+        assert error(own, right) <= 16 * torch.finfo(own.dtype).eps * right.norm()
 
 
 def test_a_16_bit_intermediate_is_not_rounded():
@@ -253,7 +170,7 @@ def test_a_row_that_is_not_finite_spares_the_others():
         clean = function(x.double()).float()
         for poison in (nan, inf):
             spoilt = x.index_put((tensor(1, torch.long), tensor(3, torch.long)), tensor(poison))
-            with myops.use():
+            with myops.use(cuda=True):
                 result = function(spoilt)
             changed = ~torch.isclose(result, clean, atol=1e-5)
             assert changed.any() and changed.sum() <= clean.numel() / 4
@@ -279,13 +196,13 @@ def test_a_reduction_overflows_only_with_its_result(dtype, shape, dim):
 def test_a_long_sum_does_not_drift(dtype):
     tenth, count, eps = tensor(0.1, dtype), 1 << 22, torch.finfo(dtype).eps
     full = tenth.expand(count, 2).contiguous()
-    for sums in (
+    for mean in (
         full.mean,
         lambda: full.mean(0),
         lambda: full[:, 0].mean(),
         tenth.expand(count).mean,
     ):
-        assert ((under_enable(sums) / tenth - 1).abs() <= 2 * eps).all()
+        assert ((under_enable(mean) / tenth - 1).abs() <= 2 * eps).all()
     logits = torch.log(full[:, 0].contiguous()).index_fill(0, tensor(0, torch.long), 0)
     right = 1 / (1 + (count - 1) * math.exp(logits[1].item()))
     assert abs(under_enable(logits.softmax, 0)[0] / right - 1) <= 4 * eps
@@ -306,51 +223,6 @@ def test_the_special_values_of_softmax(function, dim):
     torch.testing.assert_close(
         under_enable(function, x, dim), right, equal_nan=True, atol=0, rtol=1e-6
     )
-
-
-def outcome(function, context):
-    with context(), pytest.warns() if "warns" in function.__name__ else contextlib.nullcontext():
-        return function()
-
-
-def warns_of_freedom():
-    return (
-        torch.var_mean(torch.ones(3, 1), 1),
-        torch.ones(0, 2).var(0),
-        tensor([1, 2]).var(correction=5),
-    )
-
-
-@pytest.mark.parametrize(
-    "function",
-    [
-        lambda: [
-            tensor(2).softmax(0),
-            tensor(2).log_softmax(-1),
-            tensor(2).sum(0),
-            tensor(2).mean(-1, True),
-        ],
-        lambda: [torch.ones(0, 3).softmax(1), torch.ones(0, 3).sum(0), torch.ones(0, 3).mean(0)],
-        lambda: torch.native_layer_norm(torch.ones(2, 0), [0], None, None, 1e-5),
-        lambda: F.group_norm(torch.ones(0, 4, 3), 2),
-        lambda: with_gradients(
-            lambda x, w: F.layer_norm(x, [3], w),
-            [torch.ones(0, 3), torch.ones(3)],
-            torch.ones(0, 3),
-        ),
-        lambda: tensor([-0.0, -0.0]).sum().signbit(),
-        lambda: tensor([1.001, 1.002, 1.003] * 40).sum(dtype=torch.bfloat16),
-        lambda: tensor([1e8, 1, -1e8]).sum(dtype=torch.float64),
-        lambda: torch.native_layer_norm(
-            torch.arange(6).view(2, 3).bfloat16(), [3], torch.ones(3), None, 1e-5
-        ),
-        lambda: F.rms_norm(tensor([[0.5, 0.5], [3, 3]]), [2], eps=-1),
-        warns_of_freedom,
-    ],
-)
-def test_the_corners_are_atens(function):
-    theirs, own = (outcome(function, context) for context in (contextlib.nullcontext, myops.use))
-    torch.testing.assert_close(own, theirs, equal_nan=True)
 
 
 @pytest.mark.parametrize("width", [256, 3328, 4096])
@@ -386,93 +258,6 @@ def test_out_may_be_strided_empty_or_the_input(function):
     ):
         assert under_enable(lambda out=out: function(x, 0, out=out)) is out
         torch.testing.assert_close(out, right)
-
-
-_X, _W = torch.ones(2, 4, 3), torch.ones(3)
-_BAD = [
-    ("_softmax", (_X, 3, False), "out of range"),
-    ("_softmax", (_X.half(), 0, True), "half to float"),
-    ("_log_softmax", (_X.int(), 0, False), "Int"),
-    ("_softmax_backward_data", (_X, _X[0], 0, torch.float32), "size"),
-    ("_masked_softmax", (_X, _X[0].bool(), 2, 2), "does not suit"),
-    ("native_layer_norm", (_X, [4], None, None, 0.1), "normalized_shape"),
-    ("native_layer_norm", (_X, [], None, None, 0.1), "normalized_shape"),
-    ("native_layer_norm", (_X, [3], _W[:2], None, 0.1), "shape"),
-    ("native_layer_norm", (_X, [3], _W.double(), None, 0.1), "mixed dtype"),
-    ("rms_norm", (_X, [3], _W[:2]), "shape"),
-    ("native_group_norm", (_X, None, None, 2, 4, 3, 3, 0.1), "divisible"),
-    ("native_group_norm", (_X, None, None, 2, 4, 4, 2, 0.1), "HxW"),
-    ("sum", (_X, [0, -3]), "multiple times"),
-    ("mean", (_X, [3]), "out of range"),
-    ("var", (_X.int(), [0]), "Int"),
-]
-
-
-@pytest.mark.parametrize(
-    "name, given, cause", _BAD, ids=lambda own: own if isinstance(own, str) else ""
-)
-def test_bad_arguments(name, given, cause):
-    with pytest.raises((RuntimeError, IndexError), match=f"myops.*{cause}"):
-        getattr(ours, name)(*given)
-    errors = []
-    for context in (contextlib.nullcontext, myops.use):
-        with context(), pytest.raises((RuntimeError, IndexError)) as caught:
-            getattr(aten, name)(*given)
-        errors.append((caught.type, str(caught.value)))
-    assert errors[0] == errors[1]
-
-
-def test_backward_checks_its_statistics():
-    with pytest.raises(RuntimeError, match=r"myops.layer_norm.*mean and rstd"):
-        ours.native_layer_norm_backward(_X, _X, [3], _W, _W, None, None, [True, False, False])
-
-
-def test_a_refused_call_leaves_out_alone():
-    out = torch.full((5,), 7.0).double()
-    with pytest.raises(RuntimeError, match=r"myops.sum.*dtype"):
-        ours.sum.IntList_out(_X, [0], out=out)
-    assert out.tolist() == [7] * 5
-
-
-@pytest.mark.parametrize(
-    "overload, given",
-    [
-        (ours._softmax.default, (_X, 1, False)),
-        (ours.native_layer_norm.default, (_X, [3], _W, None, 0.1)),
-        (ours.native_group_norm.default, (_X, None, None, 2, 4, 3, 2, 0.1)),
-        (ours.rms_norm.default, (_X, [4, 3])),
-        (ours.mean.dim, (_X, [0, 2], True)),
-        (ours.var_mean.correction, (_X, [1])),
-    ],
-    ids=str,
-)
-def test_the_meta_kernels_take_symbolic_sizes(overload, given):
-    torch.library.opcheck(overload, given)
-
-
-def test_rms_norm_decomposes_for_whoever_watches():
-    x, weight = torch.randn(2, 3, 8).unbind()[0], torch.randn(8, requires_grad=True)
-
-    def watched():
-        def norm(x):
-            return F.rms_norm(x, [8], weight)
-
-        yield torch.autograd.grad(norm(x).sum(), weight)
-        with torch.no_grad():
-            yield torch.vmap(norm)(x), torch.func.jvp(norm, (x,), (x,))
-            graph = torch.fx.experimental.proxy_tensor.make_fx(norm)(x).graph
-            yield len(graph.nodes)
-
-    theirs = list(watched())
-    myops.stats(reset=True)
-    with myops.use(include="rms_norm"):
-        torch.testing.assert_close(list(watched()), theirs)
-        assert not myops.stats()
-        for mode in (torch.no_grad, torch.inference_mode):
-            with mode():
-                F.rms_norm(x, [8], weight)
-    assert myops.stats() == {"rms_norm": (2, 0)}
-    assert not torch._C._dispatch_has_kernel_for_dispatch_key("aten::rms_norm", "AutogradCPU")
 
 
 @pytest.mark.huge

@@ -25,6 +25,7 @@ from pathlib import Path
 
 import cuda_toolkit
 import ninja_project
+import prerequisites
 import torch
 from ninja_project import Unit
 from torch.utils import cpp_extension
@@ -64,15 +65,11 @@ KERNEL_FLAGS = [
     "-Wno-uninitialized",
     "-Wno-maybe-uninitialized",
 ]
+UNKNOWN_TO_CLANG = {"-funswitch-loops", "-Wno-maybe-uninitialized"}
 # On x86 GCC leaves independent chains of vector math one after the other.
 INTERLEAVING_FLAGS = ["-fschedule-insns", "-fsched-pressure", "-fno-sched-interblock"]
 INTERLEAVED = {"float.isa.cpp", "softmax.isa.cpp", "by_panels.isa.cpp", "backward.isa.cpp"}
 CUDA_DEFINES = ["-DMYOPS_ISA=cuda", "-DMYOPS_SCALAR"]
-
-
-def torch_release() -> tuple[int, int]:
-    major, minor = torch.__version__.split(".")[:2]
-    return int(major), int(minor)
 
 
 def compiler() -> list[str]:
@@ -83,6 +80,10 @@ def compiler() -> list[str]:
 def is_gcc() -> bool:
     version = subprocess.run([*compiler(), "--version"], capture_output=True, text=True).stdout
     return "Free Software Foundation" in version
+
+
+def kernel_flags() -> list[str]:
+    return [flag for flag in KERNEL_FLAGS if is_gcc() or flag not in UNKNOWN_TO_CLANG]
 
 
 def is_strict() -> bool:
@@ -103,7 +104,6 @@ def torch_flags() -> list[str]:
     return [
         "-std=c++20",
         "-O2",
-        "-fopenmp",
         "-fno-plt",  # a small call makes dozens of calls into torch
         "-DAT_PER_OPERATOR_HEADERS",
         f"-idirafter{SOURCES / 'stand_ins'}",
@@ -126,7 +126,7 @@ def portable_units() -> Iterator[Unit]:
     yield Unit(SOURCES / "ops/precompiled.h", precompiled, [*command, "-x", "c++-header"])
     for source in sources(".cpp"):
         if source.relative_to(SOURCES).parts[0] in ("ops", "override"):
-            flags = ["-fpch-preprocess", "-include", "precompiled.h"]
+            flags = [*(["-fpch-preprocess"] if is_gcc() else []), "-include", "precompiled.h"]
             yield unit(source, "portable", [*command, *flags], precompiled)
         else:
             yield unit(source, "portable", command)
@@ -143,13 +143,15 @@ def kernel_units(sets: dict[str, list[str]]) -> Iterator[Unit]:
         for source in kernel_sources(name):
             interleaves = source.name in INTERLEAVED and flags and is_gcc()
             own = [*flags, *(INTERLEAVING_FLAGS if interleaves else [])]
-            yield unit(source, name, compile_command(*KERNEL_FLAGS, *own, f"-DMYOPS_ISA={name}"))
+            yield unit(source, name, compile_command(*kernel_flags(), *own, f"-DMYOPS_ISA={name}"))
 
 
 def nvcc_command(toolkit: cuda_toolkit.Toolkit) -> list[str]:
     return cached(
         [
             toolkit.nvcc,
+            "-ccbin",
+            cuda_toolkit.host_compiler(compiler()),
             "-std=c++17",
             "-O2",
             "--fmad=false",
@@ -158,7 +160,7 @@ def nvcc_command(toolkit: cuda_toolkit.Toolkit) -> list[str]:
             "-Xcompiler=-fPIC,-fvisibility=hidden,-fno-strict-aliasing",
             f"-I{SOURCES}",
             *CUDA_DEFINES,
-            *cuda_toolkit.architecture_flags(),
+            *toolkit.architecture_flags(),
             *(["-Werror=all-warnings"] if is_strict() else []),
         ]
     )
@@ -180,7 +182,7 @@ def torch_libraries() -> list[str]:
 
 
 def linker() -> list[str]:
-    return [*compiler(), "-shared", "-fopenmp", *shlex.split(os.environ.get("LDFLAGS", ""))]
+    return [*compiler(), "-shared", *shlex.split(os.environ.get("LDFLAGS", ""))]
 
 
 def build_directory() -> Path:
@@ -188,12 +190,14 @@ def build_directory() -> Path:
 
 
 def build(target: Path) -> None:
-    toolkit = cuda_toolkit.choose()
     sets = X86_SETS if platform.machine() == "x86_64" else ARM_SETS
+    prerequisites.check_compiler(compiler(), [flag for own in sets.values() for flag in own])
+    toolkit = cuda_toolkit.choose()
     units = [*portable_units(), *kernel_units(sets), *cuda_units(toolkit)]
     libraries = torch_libraries()
     if toolkit:
-        libraries += ["-lc10_cuda", "-ltorch_cuda", *map(toolkit.library, ["cudart", "cublas"])]
+        libraries += ["-lc10_cuda", "-ltorch_cuda"]
+        libraries += map(toolkit.library, ["cudart", "cublas", "cublasLt"])
     directory = build_directory()
     directory.mkdir(parents=True, exist_ok=True)
     # A compiler that rejects the precompiled header reads the one beside it.
@@ -209,4 +213,6 @@ def install(built: Path, target: Path) -> None:
     target.parent.mkdir(parents=True, exist_ok=True)
     target.unlink(missing_ok=True)
     shutil.copy(built, target)
-    target.with_name("_built_for.txt").write_text(f"{torch.__version__}\n")
+    target.with_name("_built_for.txt").write_text(
+        f"{torch.__version__} {torch.version.cuda or ''}\n"
+    )

@@ -20,6 +20,7 @@ build() {
 
 test() {
   "$python" "${kernel_tests[@]}" -m kernels --thin 2
+  "$python" "${kernel_tests[@]}" tests/test_cuda_build.py
 }
 
 sanitize() {
@@ -27,7 +28,7 @@ sanitize() {
   for tool in memcheck racecheck; do
     PYTORCH_NO_CUDA_MEMORY_CACHING=1 compute-sanitizer --tool "$tool" --error-exitcode 1 \
       --kernel-name kns=myops "$python" "${kernel_tests[@]}" -m kernels --thin 16 \
-      tests/test_{products,pointwise,cat,fill,normal,sspaddmm}.py
+      tests/test_{products,pointwise,cat,fill,normal,sspaddmm,rows,activations}.py
   done
 }
 

@@ -41,11 +41,9 @@
   X(Pow) X(Square) X(Cube) X(InverseSquare) X(PowHalf) X(PowMinusHalf) X(Atan2) \
   X(ClampMin) X(ClampMax) X(Clamp) X(Maximum) X(Minimum)                        \
   X(BitAnd) X(BitOr) X(BitXor) X(ShiftLeft) X(ShiftRight)                       \
-  X(LogicalAnd) X(LogicalOr) X(LogicalXor)
-
-// Those of routed operators, which CUDA lacks. They come last.
-#define MYOPS_CPU_FUNCTIONS(X)                                                  \
-  X(Relu) X(Gelu) X(GeluTanh) X(Silu) X(GeluBackward) X(GeluTanhBackward) X(SiluBackward)
+  X(LogicalAnd) X(LogicalOr) X(LogicalXor)                                      \
+  X(Relu) X(Gelu) X(GeluTanh) X(Silu)                                           \
+  X(GeluBackward) X(GeluTanhBackward) X(SiluBackward)
 // clang-format on
 
 namespace myops {
@@ -54,13 +52,8 @@ enum class Function : uint8_t {
 #define MYOPS_ELEMENTARY_ENUMERATOR(Functor, ...) Functor,
 #define MYOPS_ENUMERATOR(Functor) Functor,
   MYOPS_ELEMENTARY_FUNCTIONS(MYOPS_ELEMENTARY_ENUMERATOR) MYOPS_OTHER_FUNCTIONS(MYOPS_ENUMERATOR)
-      MYOPS_CPU_FUNCTIONS(MYOPS_ENUMERATOR)
 #undef MYOPS_ELEMENTARY_ENUMERATOR
 #undef MYOPS_ENUMERATOR
 };
-
-constexpr bool is_only_on_cpu(Function function) {
-  return function >= Function::Relu;
-}
 
 }  // namespace myops

@@ -8,6 +8,10 @@
 #include <stdexcept>
 #include <string_view>
 
+#if defined(__x86_64__)
+#include <cpuid.h>
+#endif
+
 namespace myops::cpu {
 namespace {
 
@@ -15,6 +19,7 @@ struct Features {
   Capability highest = Capability::Baseline;
   Capability fastest = Capability::Baseline;
   bool amd = false, intel = false;
+  bool avx_vnni = false;
 };
 
 Features detect_features() {
@@ -23,10 +28,18 @@ Features detect_features() {
   __builtin_cpu_init();
   found.amd = __builtin_cpu_is("amd");
   found.intel = __builtin_cpu_is("intel");
-  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return found;
+  // Clang's builtin knows these two only from version 19.
+  unsigned eax = 0, ebx = 0, ecx = 0, edx = 0;
+  const bool has_f16c = __get_cpuid(1, &eax, &ebx, &ecx, &edx) && (ecx & bit_F16C);
+  found.avx_vnni = __get_cpuid_count(7, 1, &eax, &ebx, &ecx, &edx) && (eax & bit_AVXVNNI);
+  // Everything that the kernels are compiled with: a virtual machine may hide any one.
+  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma") ||
+      !__builtin_cpu_supports("bmi2") || !has_f16c) {
+    return found;
+  }
   found.highest = found.fastest = Capability::Avx2;
-  if (!__builtin_cpu_supports("avx512vl") || !__builtin_cpu_supports("avx512bw") ||
-      !__builtin_cpu_supports("avx512dq")) {
+  if (!__builtin_cpu_supports("avx512f") || !__builtin_cpu_supports("avx512vl") ||
+      !__builtin_cpu_supports("avx512bw") || !__builtin_cpu_supports("avx512dq")) {
     return found;
   }
   found.highest = found.fastest = Capability::Avx512;
@@ -86,7 +99,7 @@ bool has_byte_dot() {
     if (setting && std::string_view(setting) == "0") return false;
 #if defined(__x86_64__)
     if (capability() >= Capability::Avx512) return __builtin_cpu_supports("avx512vnni") != 0;
-    return capability() == Capability::Avx2 && __builtin_cpu_supports("avxvnni");
+    return capability() == Capability::Avx2 && features().avx_vnni;
 #else
     return (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) != 0;
 #endif

@@ -3,6 +3,7 @@
 
 #include "core/join.h"
 #include "core/normal.h"
+#include "core/rows.h"
 #include "core/sparse_product.h"
 #include "cuda/gemm/blas_call.h"
 
@@ -19,6 +20,13 @@ class Queue {
 
   virtual void gemm(const BlasCall& call) = 0;
 
+  // Also adds `bias`, of c's dtype, to each column. False, with nothing done, if the library has
+  // no kernel for that.
+  virtual bool gemm_with_bias(const BlasCall& call, const char* bias) = 0;
+
+  // Whether the user lets blocks share the depth of a product of this dtype.
+  virtual bool may_split(DType dtype) const = 0;
+
   void* const stream;
 };
 
@@ -32,7 +40,11 @@ struct PhiloxState {
 // How far one fill_normal moves the generator.
 constexpr uint64_t kWordsPerFill = 4;
 
+bool runs_on_current_device();
+
 void map(Pointwise& job, Queue& queue);
+void map_rows(const RowJob& job, Queue& queue);
+void reduce(const Reduction& job, Queue& queue);
 void multiply(const Product& job, Queue& queue);
 void multiply_sparse(const SparseProduct& job, Queue& queue);
 void join(const Join& job, Queue& queue);

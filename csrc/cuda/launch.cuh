@@ -14,14 +14,18 @@ namespace myops::cuda {
 constexpr int kBlockThreads = 256;
 constexpr int kWarpThreads = 32;
 constexpr int kWidestAccess = 16;
+// About as many as an H100 runs at once: 8 on each of 132 multiprocessors.
+constexpr int64_t kBlocksToFillGpu = 1024;
+
+#define MYOPS_DEVICE __device__ inline __attribute__((always_inline))
 
 // Every kernel takes one struct, read where it lies.
 #define MYOPS_KERNEL __global__ void __launch_bounds__(::myops::cuda::kBlockThreads)
 
-// For narrow integers ptxas would spill to fit one more block; naming a number stops it.
-#define MYOPS_KERNEL_OF(T)                                        \
-  __global__ void __launch_bounds__(::myops::cuda::kBlockThreads, \
-                                    std::is_integral_v<T> && sizeof(T) <= 2 ? 2 : 0)
+// ptxas spills to fit one more block on a multiprocessor, unless a number of blocks is named.
+#define MYOPS_KERNEL_UNSPILLED_IF(condition) \
+  __global__ void __launch_bounds__(::myops::cuda::kBlockThreads, (condition) ? 2 : 0)
+#define MYOPS_KERNEL_OF(T) MYOPS_KERNEL_UNSPILLED_IF(std::is_integral_v<T> && sizeof(T) <= 2)
 
 template <class Parameters>
 void launch(void (*kernel)(Parameters), int64_t blocks, Queue& queue, Parameters parameters,
@@ -35,8 +39,11 @@ void launch(void (*kernel)(Parameters), int64_t blocks, Queue& queue, Parameters
                        static_cast<cudaStream_t>(queue.stream));
   if (status == cudaSuccess) return;
   cudaGetLastError();  // else the next, unrelated check would report it
+  const char* advice = status == cudaErrorNoKernelImageForDevice
+                           ? "; rebuild myops beside this GPU, or name it in TORCH_CUDA_ARCH_LIST"
+                           : "";
   throw std::runtime_error(std::string("myops: a CUDA launch failed: ") +
-                           cudaGetErrorString(status));
+                           cudaGetErrorString(status) + advice);
 }
 
 // The block's `shared_bytes`.

@@ -12,15 +12,17 @@ using pointwise::Call;
 Layouts accept_log_sigmoid(Arguments arguments) {
   const at::Tensor& self = arguments[0].toTensor();
   check_float("logsigmoid", self.scalar_type());
-  return Layouts(2, dense_like(self));
+  return {dense_like(self),
+          is_for_cuda(self) ? Layout{{0}, {}, self.scalar_type()} : dense_like(self)};
 }
 
-// ATen's backward reads the second result.
+// On the CPU, ATen's backward reads the second result.
 void log_sigmoid(Arguments arguments, c10::ArrayRef<at::Tensor> results) {
   const at::Tensor& self = arguments[0].toTensor();
   if (self.numel() == 0) return;
   const DType dtype = *dtype_of(self.scalar_type());
   MapJob(results[0], dtype).read(self, dtype).run(Function::LogSigmoid, computed(dtype), dtype);
+  if (results[1].numel() == 0) return;
   MapJob(results[1], dtype).read(self, dtype).run(Function::ExpOfMinusSize, computed(dtype), dtype);
 }
 
@@ -50,13 +52,14 @@ std::vector<Overload> overloads(const char* name, const std::string& options,
 }
 
 Record record(const char* name, std::vector<Overload> overloads, double ulps, Compiled compiled) {
-  return routed_record({.name = name,
-                        .family = Family::Elementwise,
-                        .dims = "...->...",
-                        .overloads = std::move(overloads),
-                        .validation = {.ulps = ulps, .is_sum = false, .low = -9, .high = 9},
-                        .leaves = pointwise::from_polynomials<>,
-                        .compiled = compiled});
+  return with_cuda(
+      routed_record({.name = name,
+                     .family = Family::Elementwise,
+                     .dims = "...->...",
+                     .overloads = std::move(overloads),
+                     .validation = {.ulps = ulps, .is_sum = false, .low = -9, .high = 9},
+                     .leaves = pointwise::from_polynomials<>,
+                     .compiled = compiled}));
 }
 
 }  // namespace

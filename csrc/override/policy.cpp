@@ -1,5 +1,6 @@
 #include "override/policy.h"
 
+#include <ATen/Context.h>
 #include <torch/version.h>
 
 #include "ops/backends/backend.h"
@@ -12,6 +13,14 @@ namespace myops {
 namespace {
 
 constexpr Reason kNoKernel = "no kernel for this device";
+
+// Settings that ask for a search or a shortcut which only ATen has.
+Reason for_blas_settings(const Record& record, at::ScalarType type) {
+  if (record.family != Family::Product || c10::isIntegralType(type, true)) return nullptr;
+  if (type == at::kHalf && at::globalContext().allowFP16AccumulationCuBLAS())
+    return "allow_fp16_accumulation is set";
+  return cuda_backend() && cuda_backend()->tunes_products() ? "TunableOp is enabled" : nullptr;
+}
 
 // A tensor that our kernels would misread.
 bool is_foreign(const at::Tensor& tensor) {
@@ -66,8 +75,8 @@ void explain_call(const c10::OperatorHandle&, Stack* stack) {
   const Processor processor =
       is_described ? processor_with(given[4].to<std::vector<std::string>>()) : this_processor();
   const bool is_built = device.is_cpu() || (device.is_cuda() && (is_described || cuda_backend()));
-  const Circumstances circumstances{processor, device.is_cuda(), given[3].toBool(),
-                                    given[5].toBool()};
+  Circumstances circumstances{processor, device.is_cuda(), given[3].toBool(), given[5].toBool()};
+  if (device.is_cuda() && !is_described) circumstances.gpu = device;
   Reason reason = is_built ? decide(own->record, arguments, circumstances).reason : kNoKernel;
   if (!reason) reason = refusal_of(*own, arguments);
   stack->push_back(reason ? c10::IValue(reason) : c10::IValue());
@@ -111,7 +120,11 @@ Decision decide(const Record& record, Arguments arguments, const Circumstances& 
   if (record.devices == Devices::Cpu) return {decision.type, kNoKernel};
   const bool is_taken =
       circumstances.takes_all_cuda || (set_of(decision.type) & routing.dtypes_on_cuda);
-  return {decision.type, is_taken ? nullptr : "not measured on a GPU; cuda=True takes it"};
+  if (!is_taken) return {decision.type, "not measured on a GPU; cuda=True takes it"};
+  if (const Reason reason = for_blas_settings(record, decision.type))
+    return {decision.type, reason};
+  const bool lacks_code = circumstances.gpu && !cuda_backend()->runs_on(*circumstances.gpu);
+  return {decision.type, lacks_code ? "the build has no code for this GPU" : nullptr};
 }
 
 TORCH_LIBRARY_FRAGMENT(_myops, library) {

@@ -10,6 +10,7 @@ struct Circumstances {
   bool is_on_cuda;
   bool takes_all_cuda;  // the user asked for it
   bool expects_subnormals = false;
+  std::optional<at::Device> gpu = {};  // that would run the call
 };
 
 struct Decision {

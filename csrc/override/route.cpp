@@ -34,6 +34,14 @@ void check_safe_for_aten(const Definition& own, Arguments arguments) {
   });
 }
 
+std::optional<at::Device> gpu_of(Arguments arguments) {
+  std::optional<at::Device> gpu;
+  each_tensor(arguments, [&](const at::Tensor& tensor) {
+    if (!gpu && tensor.is_cuda()) gpu = tensor.device();
+  });
+  return gpu;
+}
+
 }  // namespace
 
 Route::Route(const Definition& ours, c10::OperatorHandle theirs, Tally& tally)
@@ -82,7 +90,15 @@ bool Route::take(c10::DispatchKeySet keys, Arguments arguments, Attempt& attempt
   const bool is_on_cuda = keys.highestPriorityTypeId() == cuda_.key;
   const bool is_surveyed = survey::is_on() && !is_on_cuda;
   if (is_surveyed && survey::stage() == survey::Stage::Aside) return false;
-  auto [type, reason] = decide(ours.record, arguments, {processor_, is_on_cuda, takes_all_cuda_});
+  Circumstances circumstances{processor_, is_on_cuda, takes_all_cuda_};
+  if (is_on_cuda) {
+    circumstances.gpu = gpu_of(arguments);
+    if (is_batch_invariant()) {
+      TORCH_WARN_ONCE(
+          "myops: batch_invariant=True holds on the CPU only, and this call is on a GPU");
+    }
+  }
+  auto [type, reason] = decide(ours.record, arguments, circumstances);
   const bool is_nested = keys.highestPriorityTypeId() == nested_.key;
   if (is_overridden(is_on_cuda ? &Route::cuda_ : is_nested ? &Route::nested_ : &Route::cpu_)) {
     tally_.count_left(type, "another library overrides it");

@@ -3,6 +3,7 @@
 // The control operators live in `_myops`, so that `myops` holds the catalogue alone.
 #include <mutex>
 
+#include "ops/backends/backend.h"
 #include "ops/common/product.h"
 #include "override/route.h"
 
@@ -41,7 +42,10 @@ class Switch {
                        torch::dispatch(key, std::move(kernel)));
       };
       add(kRouteKey, kernel_of(route));
-      if (decomposes(route.theirs)) add(c10::DispatchKey::AutogradCPU, kernel_above_route());
+      if (!decomposes(route.theirs)) continue;
+      add(c10::DispatchKey::AutogradCPU, kernel_above_route());
+      if (cuda_backend() && route.ours.record.devices == Devices::CpuAndCuda)
+        add(c10::DispatchKey::AutogradCUDA, kernel_above_route());
     }
   }
 

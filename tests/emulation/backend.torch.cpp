@@ -7,6 +7,7 @@
 
 #include "cuda_runtime.h"
 #include "host_queue.h"
+#include "ops/backends/blas_settings.h"
 
 namespace emulation {
 namespace {
@@ -27,6 +28,8 @@ class EmulatedBackend final : public Backend {
   }
 
   void map(Pointwise& job, at::Device) const override { run(cuda::map, job); }
+  void map_rows(const RowJob& job, at::Device) const override { run(cuda::map_rows, job); }
+  void reduce(const Reduction& job, at::Device) const override { run(cuda::reduce, job); }
   void multiply(const Product& job, at::Device) const override { run(cuda::multiply, job); }
   void multiply_sparse(const SparseProduct& job, at::Device) const override {
     run(cuda::multiply_sparse, job);
@@ -52,6 +55,10 @@ const EmulatedBackend kBackend;
 
 }  // namespace
 
+bool HostQueue::may_split(DType dtype) const {
+  return allows_split_k(dtype);
+}
+
 TORCH_LIBRARY(_emulation, library) {
   library.def("install(bool is_on, bool is_reversed) -> ()", [](bool is_on, bool reversed) {
     is_reversed = reversed;
@@ -59,6 +66,7 @@ TORCH_LIBRARY(_emulation, library) {
   });
   library.def("launches() -> int", [] { return launches; });
   library.def("blas_calls() -> int", [] { return blas_calls; });
+  library.def("set_has_bias_kernel(bool has) -> ()", [](bool has) { has_bias_kernel = has; });
   library.def("planted(str fault, Tensor values) -> ()",
               [](const std::string& fault, const at::Tensor& values) {
                 run_planted(fault.c_str(), values.data_ptr<float>());

@@ -13,7 +13,7 @@ SANITIZERS = ["-fsanitize=address,alignment,bounds", "-fno-sanitize-recover=all"
 
 
 def main():
-    flags = [*project.KERNEL_FLAGS, "-Og", "-Wno-unknown-pragmas", *project.CUDA_DEFINES]
+    flags = [*project.kernel_flags(), "-Og", "-Wno-unknown-pragmas", *project.CUDA_DEFINES]
     kernel = project.compile_command(*flags, *SANITIZERS, f"-I{HERE}", "-x", "c++")
     glue = project.compile_command(*project.torch_flags())
     sources = [*project.sources(".cu"), *project.sources(".cpp", HERE)]

@@ -19,11 +19,18 @@ struct dim3 {
 using cudaStream_t = void*;
 using cudaError_t = const char*;
 constexpr cudaError_t cudaSuccess = nullptr;
+inline constexpr char cudaErrorNoKernelImageForDevice[] = "no kernel image";
 
 inline const char* cudaGetErrorString(cudaError_t error) {
   return error;
 }
 inline void cudaGetLastError() {}
+
+struct cudaFuncAttributes {};
+
+inline cudaError_t cudaFuncGetAttributes(cudaFuncAttributes*, void (*)()) {
+  return cudaSuccess;
+}
 
 extern dim3 threadIdx, blockIdx;
 extern char* dynamic_shared_memory;

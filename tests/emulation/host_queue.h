@@ -7,6 +7,7 @@
 namespace emulation {
 
 extern int64_t blas_calls;
+extern bool has_bias_kernel;
 
 class HostQueue final : public myops::cuda::Queue {
  public:
@@ -14,6 +15,8 @@ class HostQueue final : public myops::cuda::Queue {
 
   char* scratch(int64_t bytes) override { return blocks_.emplace_back(bytes, -1).data(); }
   void gemm(const myops::cuda::BlasCall& call) override;
+  bool gemm_with_bias(const myops::cuda::BlasCall& call, const char* bias) override;
+  bool may_split(myops::DType dtype) const override;
 
  private:
   std::vector<std::vector<char>> blocks_;

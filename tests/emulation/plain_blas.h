@@ -16,7 +16,7 @@ Wide<T> blas_element(const BlasMatrices& x, int64_t batch, int64_t row, int64_t 
 }
 
 template <class T, class Out>
-void plain_gemm_of(const BlasCall& call) {
+void plain_gemm_of(const BlasCall& call, const char* bias) {
   using W = Wide<T>;
   for (int64_t batch = 0; batch < call.batches; ++batch) {
     for (int64_t col = 0; col < call.n; ++col) {
@@ -28,25 +28,27 @@ void plain_gemm_of(const BlasCall& call) {
         }
         Out& c = reinterpret_cast<Out*>(
             call.c.data)[batch * call.c.batch_stride + row + col * call.c.leading];
-        c = from_wide<Out>(blend_in<Real<W>>(call.alpha, sum.total(), call.beta, to_wide(c)));
+        const W value = blend_in<Real<W>>(call.alpha, sum.total(), call.beta, to_wide(c));
+        c = from_wide<Out>(bias ? plus(value, to_wide(reinterpret_cast<const Out*>(bias)[row]))
+                                : value);
       }
     }
   }
 }
 
-inline void plain_gemm(const BlasCall& call) {
+inline void plain_gemm(const BlasCall& call, const char* bias) {
   const auto is_legal = [](const BlasMatrices& x, int rows, int cols) {
     return x.leading >= (x.op == BlasOp::Plain ? rows : cols);
   };
   if (!is_legal(call.a, call.m, call.k) || !is_legal(call.b, call.k, call.n) ||
       !is_legal(call.c, call.m, call.n) || call.c.op != BlasOp::Plain ||
-      is_integral(call.a.dtype)) {
+      is_integral(call.a.dtype) || (bias && is_complex(call.a.dtype))) {
     throw std::logic_error("cuBLAS would refuse these arguments");
   }
   visit_factor(call.a.dtype, [&](auto tag) {
     using T = typename decltype(tag)::type;
-    return call.c.dtype == call.a.dtype ? plain_gemm_of<T, T>(call)
-                                        : plain_gemm_of<T, Wide<T>>(call);
+    return call.c.dtype == call.a.dtype ? plain_gemm_of<T, T>(call, bias)
+                                        : plain_gemm_of<T, Wide<T>>(call, bias);
   });
 }
 

@@ -46,7 +46,7 @@ struct Block {
 };
 
 Block block;
-uint64_t offers[kMostThreads];
+uint64_t offers[2][kMostThreads];  // a thread may be one exchange ahead of its warp
 ucontext_t scheduler;
 Fibre* running;
 
@@ -104,11 +104,10 @@ cudaError_t run_block() {
 
 uint64_t exchange(uint64_t offered, int flipped) {
   Barrier& warp = block.warps[threadIdx.x / kWarp];
-  offers[threadIdx.x] = offered;
+  uint64_t* const round = offers[warp.generation % 2];
+  round[threadIdx.x] = offered;
   wait_at(warp, kWarp);
-  const uint64_t received = offers[threadIdx.x ^ flipped];
-  wait_at(warp, kWarp);
-  return received;
+  return round[threadIdx.x ^ flipped];
 }
 
 cudaError_t run_grid(const std::function<void()>& thread, dim3 grid, dim3 threads,

@@ -107,7 +107,7 @@ class Strip {
     for (const Margins* own = padded_; own < padded_ + padded_count_; ++own) {
       const Lane<Mask> reach = tap.at[own->axis] * p_.axes[own->axis].dilation;
       unroll<kVectors>([&](auto v) MYOPS_LAMBDA {
-        inside[v] = (own->before[v] >= -reach) & (own->after[v] > reach) ? inside[v] : Mask{};
+        inside[v] = ((own->before[v] >= -reach) & (own->after[v] > reach)) ? inside[v] : Mask{};
       });
     }
     const int64_t next = p_.channel_stride, offset = p_.origin + tap.offset + channels.first * next;

@@ -110,7 +110,8 @@ void pool_along_rows(const MaxPooling& given, int64_t first_row, int64_t end_row
   using I = Ints<V>;
   constexpr int N = kCount<V>;
   const MaxPooling job = given;
-  const auto [stride, padding, dilation] = job.wide.window;
+  const int64_t stride = job.wide.window.stride, padding = job.wide.window.padding,
+                dilation = job.wide.window.dilation;
   const int64_t width = job.wide.size, results = job.wide.results, length = staged_length(job.wide);
   // The rows of a window take turns in as many slots, so that each is staged once.
   const int64_t slots = smaller(job.high.taps, job.high.size);

@@ -9,7 +9,7 @@ namespace {
 bool suits_blas(const Product& p) {
   if (is_integral(p.a.dtype) || p.summand != Summand::Product || p.k == 0) return false;
   if (std::max({p.m, p.n, p.k, p.batches}) > INT_MAX || p.m * p.n <= 64) return false;
-  // Our matrix-vector kernel gives each row a warp, which a short row would leave idle.
+  // Our matrix-vector kernels share a row among 32 threads, which a short row would leave idle.
   if ((p.m == 1 || p.n == 1) && (p.k >= 512 || p.terms > 1)) return false;
   return p.batches > 1 || static_cast<double>(p.m) * p.n * p.k >= 32 * 32 * 32;
 }
@@ -76,6 +76,13 @@ BlasCall first_term(const Product& p, const Matrices& c, Number alpha, Number be
           beta};
 }
 
+// Whether self is a column that BLAS can add as it writes the result.
+bool has_bias(const Product& p) {
+  return p.beta.is_one() && p.batches * p.terms == 1 && p.self.row_stride == 1 &&
+         p.self.col_stride == 0 && p.m > 1 && p.n > 1 && !is_complex(p.a.dtype) &&
+         p.self.dtype == p.a.dtype && p.out.dtype == p.a.dtype;
+}
+
 // One call per term, each adding to the last.
 void run_terms(BlasCall call, int64_t terms, Queue& queue) {
   for (int64_t term = 0; term < terms; ++term) {
@@ -98,6 +105,9 @@ void multiply_with_blas(Product p, Queue& queue) {
       (p.terms == 1 || p.out.dtype == wide) &&
       (is_double || (p.alpha.fits_float() && p.beta.fits_float()))) {
     const BlasCall call = first_term(p, p.out, p.alpha, p.beta, queue);
+    BlasCall onto_nothing = call;
+    onto_nothing.beta = {};
+    if (has_bias(p) && queue.gemm_with_bias(onto_nothing, p.self.data)) return;
     if (p.self.data != p.out.data || p.self.conj) copy(p.out, p.self, p.batches, p.m, p.n, queue);
     return run_terms(call, p.terms, queue);
   }

@@ -9,8 +9,7 @@ namespace {
 
 constexpr int kStepDepth = 16;
 constexpr int kTileSide = 64, kThreadSide = 4, kThreadsAcross = kTileSide / kThreadSide;
-constexpr int kRowsPerBlock = kBlockThreads / kWarpThreads;
-constexpr int64_t kBlocksToFillGpu = 1024, kMostSplits = 256, kLeastStepsPerSplit = 4;
+constexpr int64_t kMostSplits = 256, kLeastStepsPerSplit = 4;
 // The root of kMostSplits, for the shortest chains of roundings.
 constexpr int kSplitsPerGroup = 16;
 
@@ -85,22 +84,21 @@ MYOPS_KERNEL sum_tiles(const __grid_constant__ SplitProduct job) {
   }
 }
 
-// A thread per result: for tiny matrices, and for a column-major matrix times a vector. For 16-bit
-// floats ptxas would spill to fit a fifth block.
+// A team per result, whose members take turns with the steps: for tiny matrices. For 16-bit floats
+// ptxas would spill to fit a fifth block.
 template <class T, Summand S>
 __global__ void __launch_bounds__(kBlockThreads, kIsHalfWidth<T> ? 4 : 0)
-    sum_by_thread(const __grid_constant__ SplitProduct job) {
+    sum_by_team(const __grid_constant__ SplitProduct job) {
   const Product& p = job.p;
-  Share share(job);
-  const int64_t index = share.block * kBlockThreads + threadIdx.x;
-  if (index >= job.results()) return;
-  const Place at = place_of(p, index);
+  const Share share(job);
+  const Member member(job.teams, share.block);
+  const Place at = place_of(p, member.row);
   LongSum<Wide<T>> sum{};
-  for (; share.steps > 0; share.advance(job)) {
-    const int64_t first_k = share.step_in_term * kStepDepth;
+  share.each_step_of(member, job, [&](int64_t term, int64_t step_in_term) {
+    const int64_t first_k = step_in_term * kStepDepth;
     const int depth = smaller(kStepDepth, p.k - first_k);
-    const T* a = &p.a.at<T>(at.batch + share.term, at.row, first_k);
-    const T* b = &p.b.at<T>(at.batch + share.term, first_k, at.col);
+    const T* a = &p.a.at<T>(at.batch + term, at.row, first_k);
+    const T* b = &p.b.at<T>(at.batch + term, first_k, at.col);
     Wide<T> step{};
 #pragma unroll 4
     for (int k = 0; k < depth; ++k) {
@@ -108,39 +106,70 @@ __global__ void __launch_bounds__(kBlockThreads, kIsHalfWidth<T> ? 4 : 0)
                              to_wide(b[k * p.b.row_stride], p.b.conj));
     }
     sum.add(step);
-  }
-  deliver<T>(job, share.split, at, sum.total());
+  });
+  const Wide<T> total = member.summed(Array<Wide<T>, 1>{sum.total()}).of[0];
+  if (member.has_row && member.index == 0) deliver<T>(job, share.split, at, total);
 }
 
-template <class W>
-__device__ inline W sum_over_warp(W value) {
-  if constexpr (kIsComplex<W>) {
-    return {sum_over_warp(value.re), sum_over_warp(value.im)};
-  } else {
+// More would take too many registers for their sums.
+template <class T>
+constexpr int kResultsPerPack = std::min<int>(kWidestAccess / sizeof(T), 8);
+constexpr int kColumnsPerStep = 8;
+
+// A column-major matrix times a vector: a team per pack of results.
+template <class T>
+MYOPS_KERNEL_OF(T)
+sum_columns(const __grid_constant__ SplitProduct job) {
+  using W = Wide<T>;
+  constexpr int N = kResultsPerPack<T>;
+  const Product& p = job.p;
+  const Share share(job);
+  const Member member(job.teams, share.block);
+  const Place at = place_of(p, member.row * N);
+  LongSum<W> sums[N] = {};
+  share.each_step_of(member, job, [&](int64_t term, int64_t step_in_term) {
+    Pack<T, N> a[kColumnsPerStep] = {};
+    T b[kColumnsPerStep] = {};
 #pragma unroll
-    for (int distance = kWarpThreads / 2; distance > 0; distance /= 2)
-      value += __shfl_xor_sync(~0u, value, distance);
-    return value;
-  }
+    for (int i = 0; i < kColumnsPerStep; ++i) {
+      const int64_t k = step_in_term * kColumnsPerStep + i;
+      if (k >= p.k) continue;
+      a[i] = *reinterpret_cast<const Pack<T, N>*>(&p.a.at<T>(at.batch + term, at.row, k));
+      b[i] = p.b.at<T>(at.batch + term, k, 0);
+    }
+#pragma unroll
+    for (int j = 0; j < N; ++j) {
+      W step{};
+#pragma unroll
+      for (int i = 0; i < kColumnsPerStep; ++i)
+        step = plus_product(step, to_wide(a[i].values[j], p.a.conj), to_wide(b[i], p.b.conj));
+      sums[j].add(step);
+    }
+  });
+  Array<W, N> totals;
+#pragma unroll
+  for (int j = 0; j < N; ++j) totals.of[j] = sums[j].total();
+  totals = member.summed(totals);
+  if (!member.has_row || member.index != 0) return;
+#pragma unroll
+  for (int j = 0; j < N; ++j) deliver<T>(job, share.split, {at.batch, at.row + j, 0}, totals.of[j]);
 }
 
 constexpr int kPacksPerStep = 4;
 
-// A warp per row of a matrix times a vector, reading N elements at a time.
+// A warp or more per row of a matrix times a vector, reading N elements at a time.
 template <class T, int N>
 MYOPS_KERNEL sum_by_warp(const __grid_constant__ SplitProduct job) {
   const Product& p = job.p;
   Share share(job);
-  const int64_t index = share.block * kRowsPerBlock + threadIdx.x / kWarpThreads;
-  if (index >= job.results()) return;
-  const Place at = place_of(p, index);
-  const int lane = threadIdx.x % kWarpThreads;
+  const Member member(job.teams, share.block);
+  const Place at = place_of(p, member.row);
   LongSum<Wide<T>> sum{};
-  for (; share.steps > 0; share.advance(job)) {
+  for (; member.has_row && share.steps > 0; share.advance(job)) {
     Pack<T, N> a[kPacksPerStep] = {}, b[kPacksPerStep] = {};
 #pragma unroll
     for (int i = 0; i < kPacksPerStep; ++i) {
-      const int64_t k = ((share.step_in_term * kPacksPerStep + i) * kWarpThreads + lane) * N;
+      const int64_t k = ((share.step_in_term * kPacksPerStep + i) * member.size + member.index) * N;
       if (k >= p.k) continue;
       a[i] = *reinterpret_cast<const Pack<T, N>*>(&p.a.at<T>(at.batch + share.term, at.row, k));
       b[i] = *reinterpret_cast<const Pack<T, N>*>(&p.b.at<T>(at.batch + share.term, k, 0));
@@ -153,8 +182,8 @@ MYOPS_KERNEL sum_by_warp(const __grid_constant__ SplitProduct job) {
     }
     sum.add(step);
   }
-  const Wide<T> total = sum_over_warp(sum.total());
-  if (lane == 0) deliver<T>(job, share.split, at, total);
+  const Wide<T> total = member.summed(Array<Wide<T>, 1>{sum.total()}).of[0];
+  if (member.has_row && member.index == 0) deliver<T>(job, share.split, at, total);
 }
 
 template <class T>
@@ -180,25 +209,59 @@ struct Choice {
   void (*kernel)(SplitProduct);
   int64_t blocks, step_depth;
   size_t shared_bytes = 0;
+  Teams teams = {};
+  int64_t least_steps = kLeastStepsPerSplit, wanted_blocks = kBlocksToFillGpu;
 };
 
-bool is_read_in_packs(const Product& p, int elements) {
+bool has_rows_in_packs(const Product& p, int elements) {
   const int64_t strides = p.k | p.a.row_stride | p.a.batch_stride | p.b.batch_stride;
   return p.b.row_stride == 1 && strides % elements == 0 && is_aligned(p.a.data, kWidestAccess) &&
          is_aligned(p.b.data, kWidestAccess);
 }
 
+bool has_columns_in_packs(const Product& p, int elements) {
+  return p.a.row_stride == 1 && (p.m | p.a.col_stride | p.a.batch_stride) % elements == 0 &&
+         is_aligned(p.a.data, elements * element_size(p.a.dtype));
+}
+
+// No more members than there are steps.
+Teams teams_for(const Product& p, int64_t rows, int64_t side_by_side, int step_depth) {
+  return Teams::of(rows, side_by_side, p.terms * ceil_div(p.k, step_depth) / 2 + 1);
+}
+
 template <class T, Summand S>
 Choice choose(const Product& p) {
   const int64_t results = p.batches * p.m * p.n;
-  if (S == Summand::Product && p.n == 1 && p.a.col_stride == 1 && p.k >= kWarpThreads) {
-    constexpr int N = kWidestAccess / sizeof(T), kDepth = kPacksPerStep * kWarpThreads;
-    if (is_read_in_packs(p, N))
-      return {sum_by_warp<T, N>, ceil_div(results, kRowsPerBlock), kDepth * N};
-    return {sum_by_warp<T, 1>, ceil_div(results, kRowsPerBlock), kDepth};
+  const bool is_by_vector = S == Summand::Product && p.n == 1 && p.k >= kWarpThreads;
+  if (is_by_vector && p.a.col_stride == 1) {
+    constexpr int N = kWidestAccess / sizeof(T);
+    const int elements = has_rows_in_packs(p, N) ? N : 1;
+    // The warps that too few rows would leave idle join in, as far as the depth has work for them.
+    const int64_t spare = kBlockThreads / power_of_two_for(results, kBlockThreads);
+    const int64_t busy = smaller(spare, p.k / (kPacksPerStep * elements));
+    const Teams teams = Teams::of(results, 1, larger(busy, kWarpThreads));
+    return {elements == N ? sum_by_warp<T, N> : sum_by_warp<T, 1>, teams.blocks(),
+            kPacksPerStep * teams.size * elements, teams.shared_bytes(sizeof(Wide<T>)), teams};
   }
-  if (p.k == 0 || p.n == 1 || p.m * p.n <= 256)
-    return {sum_by_thread<T, S>, ceil_div(results, kBlockThreads), kStepDepth};
+  if (constexpr int N = kResultsPerPack<T>; is_by_vector && has_columns_in_packs(p, N)) {
+    // A block takes 32 results, and has so many loads in flight that one on each multiprocessor
+    // keeps memory busy. Fewer steps than these take less time than a second launch.
+    constexpr int kWantedBlocks = kBlocksToFillGpu / 8, kLeastSteps = 16;
+    const Teams teams = teams_for(p, results / N, smaller(p.m, kWarpThreads) / N, kColumnsPerStep);
+    return {sum_columns<T>,  teams.blocks(),
+            kColumnsPerStep, teams.shared_bytes(N * sizeof(Wide<T>)),
+            teams,           kLeastSteps * teams.size,
+            kWantedBlocks};
+  }
+  if (p.k == 0 || p.n == 1 || p.m * p.n <= 256) {
+    const Teams teams = teams_for(p, results, results, kStepDepth);
+    return {sum_by_team<T, S>,
+            teams.blocks(),
+            kStepDepth,
+            teams.shared_bytes(sizeof(Wide<T>)),
+            teams,
+            kLeastStepsPerSplit * teams.size};
+  }
   return {sum_tiles<T, S>, p.batches * ceil_div(p.m, kTileSide) * ceil_div(p.n, kTileSide),
           kStepDepth, sizeof(Panel<Wide<T>>[2])};
 }
@@ -209,12 +272,13 @@ void run(const Product& p, Queue& queue) {
   if constexpr (!kIsComplex<T>) {
     if (p.summand == Summand::SquaredDifference) choice = choose<T, Summand::SquaredDifference>(p);
   }
-  SplitProduct job{p, Blend(p.alpha, p.beta)};
+  SplitProduct job{p, Blend(p.alpha, p.beta), choice.teams};
   job.blocks_per_split = choice.blocks;
   job.steps_per_term = ceil_div(p.k, choice.step_depth);
   const int64_t steps = std::max<int64_t>(1, p.terms * job.steps_per_term);
-  const int64_t wanted = std::clamp<int64_t>(kBlocksToFillGpu / choice.blocks, 1, kMostSplits);
-  job.steps_per_split = std::max(kLeastStepsPerSplit, ceil_div(steps, wanted));
+  const int64_t most = queue.may_split(p.a.dtype) ? kMostSplits : 1;
+  const int64_t wanted = std::clamp<int64_t>(choice.wanted_blocks / choice.blocks, 1, most);
+  job.steps_per_split = larger(choice.least_steps, ceil_div(steps, wanted));
   job.splits = ceil_div(steps, job.steps_per_split);
   if (job.splits > 1)
     job.partial_sums = queue.scratch(job.splits * job.results() * sizeof(Wide<T>));

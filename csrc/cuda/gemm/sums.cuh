@@ -4,7 +4,7 @@
 // GPU, the steps are split among blocks, and a second kernel adds the splits in a fixed order.
 #pragma once
 
-#include "cuda/launch.cuh"
+#include "cuda/team.cuh"
 #include "math/long_sum.h"
 
 namespace myops::cuda {
@@ -12,6 +12,7 @@ namespace myops::cuda {
 struct SplitProduct {
   Product p;
   Blend blend;
+  Teams teams = {};
   int64_t steps_per_term = 0, steps_per_split = 0, blocks_per_split = 1;
   int splits = 1;
   char* partial_sums = nullptr;  // [split][batch][row][col]; null if there is one split
@@ -37,6 +38,16 @@ struct Share {
     if (++step_in_term < job.steps_per_term) return;
     step_in_term = 0;
     ++term;
+  }
+
+  // Calls body(term, step in the term) for a member's turns.
+  template <class Body>
+  MYOPS_DEVICE void each_step_of(const Member& member, const SplitProduct& job, Body body) const {
+    for (int64_t turn = member.index; member.has_row && turn < steps; turn += member.size) {
+      const int64_t step = step_in_term + turn;
+      const int64_t further = step < job.steps_per_term ? 0 : step / job.steps_per_term;
+      body(term + further, step - further * job.steps_per_term);
+    }
   }
 };
 

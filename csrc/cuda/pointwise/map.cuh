@@ -1,60 +1,11 @@
-// The three ways to apply a functor: to contiguous, to strided and to transposed operands.
+// The three ways to apply a functor: to rows of packs, to strided and to transposed operands.
 #pragma once
 
 #include "cuda/pointwise/access.cuh"
-#include "math/functors/functors.h"
+#include "cuda/pointwise/evaluate.cuh"
+#include "cuda/pointwise/window.cuh"
 
 namespace myops::cuda {
-
-template <class F, class C, int... I>
-MYOPS_INLINE C apply_to(const C* inputs, std::integer_sequence<int, I...>) {
-  using L = KernelLane<F, C>;
-  using Value = std::conditional_t<kIsComplex<C>, Complex<L>, L>;
-  return cast<C>(F::apply(cast<Value>(inputs[I])...));
-}
-
-template <class F, class C>
-MYOPS_INLINE C apply_to(const C* inputs) {
-  return apply_to<F>(inputs, std::make_integer_sequence<int, F::kArity>{});
-}
-
-// Each thread takes 16 bytes of every operand. All are aligned, and hold T.
-template <class F, class T>
-MYOPS_KERNEL_OF(T)
-map_contiguous(const __grid_constant__ ContiguousMap p) {
-  using C = Computed<T>;
-  constexpr int N = kWidestAccess / sizeof(T);
-  const int64_t first = thread_index() * N, left = p.count - first;
-  if (left <= 0) return;
-  C inputs[N][F::kArity];
-#pragma unroll
-  for (int i = 0; i < F::kArity; ++i) {
-    const DeviceOperand& operand = p.operands[i + 1];
-    const T* from = reinterpret_cast<const T*>(operand.data);
-    Pack<T, N> pack{};
-    if (from != nullptr && left >= N) {
-      pack = *reinterpret_cast<const Pack<T, N>*>(from + first);
-    } else if (from != nullptr) {
-#pragma unroll
-      for (int j = 0; j < N; ++j) pack.values[j] = from[first + (j < left ? j : 0)];
-    }
-#pragma unroll
-    for (int j = 0; j < N; ++j)
-      inputs[j][i] = from != nullptr ? converted<C>(pack.values[j]) : constant_of<C>(operand);
-  }
-  Pack<T, N> results;
-#pragma unroll
-  for (int j = 0; j < N; ++j) results.values[j] = converted<T>(apply_to<F>(inputs[j]));
-  T* to = reinterpret_cast<T*>(p.operands[0].data) + first;
-  if (left >= N) {
-    *reinterpret_cast<Pack<T, N>*>(to) = results;
-    return;
-  }
-#pragma unroll
-  for (int j = 0; j < N; ++j) {
-    if (j < left) to[j] = results.values[j];
-  }
-}
 
 template <int Operands>
 struct Offsets {
@@ -62,6 +13,7 @@ struct Offsets {
 
   // Of element `index` of the dimensions from `first_dim` on.
   MYOPS_INLINE Offsets(const StridedMap& p, int first_dim, uint32_t index) {
+#pragma unroll 1
     for (int d = first_dim; d < p.dims; ++d) {
       const uint32_t rest = p.sizes[d].quotient(index), at = index - rest * p.sizes[d].divisor;
       unroll<Operands>([&](int i) { of[i] += at * p.strides[d][i]; });
@@ -69,6 +21,40 @@ struct Offsets {
     }
   }
 };
+
+// Each thread takes 16 bytes of a row. All operands hold T, and along a row an input is contiguous
+// or repeats one element.
+template <class F, class T>
+MYOPS_KERNEL_OF(T)
+map_packed(const __grid_constant__ StridedMap p) {
+  using C = Computed<T>;
+  constexpr int N = kWidestAccess / sizeof(T);
+  const uint32_t index = blockIdx.x * kBlockThreads + threadIdx.x;
+  if (index >= p.count) return;
+  const uint32_t row = p.sizes[0].quotient(index);
+  const Offsets<F::kArity + 1> offsets(p, 1, row);
+  const Window<T> window{static_cast<int>(index - row * p.sizes[0].divisor) * N - p.skipped,
+                         p.row_length};
+  C inputs[N][F::kArity];
+#pragma unroll
+  for (int i = 0; i < F::kArity; ++i) {
+    const DeviceOperand& operand = p.operands[i + 1];
+    const T* from = reinterpret_cast<const T*>(operand.data + offsets.of[i + 1]);
+    if (p.strides[0][i + 1] != 0) {
+      const Pack<T, N> pack = window.load(from);
+#pragma unroll
+      for (int j = 0; j < N; ++j) inputs[j][i] = converted<C>(pack.values[j]);
+    } else {
+      const C value = operand.data != nullptr ? converted<C>(*from) : constant_of<C>(operand);
+#pragma unroll
+      for (int j = 0; j < N; ++j) inputs[j][i] = value;
+    }
+  }
+  Pack<T, N> results;
+#pragma unroll
+  for (int j = 0; j < N; ++j) results.values[j] = converted<T>(apply_to<F>(inputs[j]));
+  window.store(reinterpret_cast<T*>(p.operands[0].data + offsets.of[0]), results);
+}
 
 // Cheap functors need several loads in flight to keep memory busy.
 template <class F, class C>
@@ -156,7 +142,7 @@ MapKernels find_kernels(Function function) {
     using Element = KernelElement<F, T>;
     MapKernels kernels;
     if constexpr (!std::is_void_v<Element>) {
-      kernels.contiguous = map_contiguous<F, Element>;
+      kernels.packed = map_packed<F, Element>;
       if constexpr (!kIsHalfWidth<T>) {
         kernels.strided = map_strided<F, Element>;
         kernels.strided_per_thread = kStridedPerThread<F, Element>;

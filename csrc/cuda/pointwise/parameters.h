@@ -32,11 +32,6 @@ struct Divider {
   }
 };
 
-struct ContiguousMap {
-  DeviceOperand operands[kOperands];
-  int64_t count;
-};
-
 // Every index and byte offset is below 2^31.
 struct StridedMap {
   DeviceOperand operands[kOperands];
@@ -46,16 +41,19 @@ struct StridedMap {
   Divider sizes[kKernelDims];
   uint32_t strides[kKernelDims][kOperands];
   Divider tiles[2];  // along dimensions 0 and 1
+  // For the packed kernel, where `count` and dimension 0 count packs. A row's first pack begins
+  // `skipped` elements before it.
+  int row_length, skipped;
 };
 
 struct MapKernels {
-  void (*contiguous)(ContiguousMap) = nullptr;
+  void (*packed)(StridedMap) = nullptr;
   void (*strided)(StridedMap) = nullptr;
   void (*tiled)(StridedMap) = nullptr;
   int strided_per_thread = 1;
 };
 
-// One compile unit per kind of dtype. 16-bit floats have only contiguous kernels.
+// One compile unit per kind of dtype. 16-bit floats have only packed kernels.
 MapKernels float_kernels(Function function, DType dtype);
 MapKernels half_kernels(Function function, DType dtype);
 MapKernels integer_kernels(Function function, DType dtype);

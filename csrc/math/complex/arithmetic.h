@@ -49,6 +49,12 @@ MYOPS_INLINE auto is_moderate(Complex<V> z) {
   return x <= highest && y <= highest && max(x, y) >= lowest;
 }
 
+// Within these, a number's square and its fourth power stay in range.
+template <class V>
+constexpr int kOctavesToSquare = kIsFloat<V> ? 40 : 500;
+template <class V>
+constexpr int kOctavesToDivide = kIsFloat<V> ? 30 : 250;
+
 using Scalar128 = Complex<double>;
 
 template <class Exact, class Mask, class V, class... Arguments>
@@ -154,14 +160,16 @@ MYOPS_INLINE Complex<V> operator*(Complex<V> a, Complex<V> b) {
   return unless_rare<CarefulProduct>(!is_finite(plain.re + plain.im), plain, a, b);
 }
 
-// In double lanes. Making the divisor's larger part positive gives zeros the signs that they have
+// Making the divisor's larger part positive gives zeros the signs that they have
 // in Smith's method, which ATen and NumPy use.
 template <class V>
 MYOPS_INLINE Complex<V> operator/(Complex<V> a, Complex<V> b) {
   const V sign = fabs(b.re) >= fabs(b.im) ? b.re : b.im;
   const Complex<V> top = plain_product(a, {flip_sign(b.re, sign), flip_sign(-b.im, sign)});
   const V norm = flip_sign(b.re * b.re + b.im * b.im, sign);
-  const auto plain = is_moderate<250>(b) && (is_moderate<250>(a) || (a.re == 0 && a.im == 0));
+  constexpr int kOctaves = kOctavesToDivide<V>;
+  const auto plain =
+      is_moderate<kOctaves>(b) && (is_moderate<kOctaves>(a) || (a.re == 0 && a.im == 0));
   return unless_rare<CarefulQuotient>(!plain, Complex<V>{top.re / norm, top.im / norm}, a, b);
 }
 

@@ -1,5 +1,5 @@
-// Complex elementary functions in double lanes, from the real ones. Lanes near the ends of the
-// range, on a singularity or not finite go to the Annex G functions of `annex_g`.
+// Complex elementary functions, from the real ones. Some also serve in float. Lanes near the ends
+// of the range, on a singularity or not finite go to the Annex G functions of `annex_g`.
 #pragma once
 
 #include "math/complex/annex_g.h"
@@ -17,16 +17,19 @@ struct AnnexG {
 constexpr double kAngleLimit = 0x1p36;
 
 template <class V>
-MYOPS_INLINE auto is_outside_strip(Complex<V> z, double real_limit) {
-  return !(fabs(z.re) < real_limit && fabs(z.im) <= kAngleLimit);
+constexpr Lane<V> kExpLimit = by_precision<V>(80, 700);
+
+template <class V>
+MYOPS_INLINE auto is_outside_strip(Complex<V> z, Lane<V> real_limit) {
+  return !(fabs(z.re) < real_limit && fabs(z.im) <= Lane<V>{kAngleLimit});
 }
 
 // For finite arguments, not both zero.
 template <class V>
 MYOPS_OUTLINE V angle_of(V x, V y) {
   const V a = fabs(x), b = fabs(y), small = atan(min(a, b) / max(a, b));
-  const V first_quadrant = b > a ? M_PI_2 - small : small;
-  return copysign(x < 0 ? M_PI - first_quadrant : first_quadrant, y);
+  const V first_quadrant = b > a ? Lane<V>{M_PI_2} - small : small;
+  return copysign(x < 0 ? Lane<V>{M_PI} - first_quadrant : first_quadrant, y);
 }
 
 template <class V>
@@ -45,7 +48,7 @@ struct LibraryHypot {
 
 template <class V>
 MYOPS_INLINE V modulus(Complex<V> z) {
-  const auto plain = is_moderate<500>(z) || (z.re == 0 && z.im == 0);
+  const auto plain = is_moderate<kOctavesToSquare<V>>(z) || (z.re == 0 && z.im == 0);
   return unless_rare<LibraryHypot>(!plain, sqrt(norm_of(z)), z.re, z.im);
 }
 
@@ -53,7 +56,7 @@ template <class V>
 MYOPS_OUTLINE Complex<V> exp(Complex<V> z) {
   const V size = exp(z.re);
   const Complex<V> unit = unit_at(z.im);
-  return unless_rare<AnnexG<annex_g::exp>>(is_outside_strip(z, 700),
+  return unless_rare<AnnexG<annex_g::exp>>(is_outside_strip(z, kExpLimit<V>),
                                            Complex<V>{size * unit.re, size * unit.im}, z);
 }
 
@@ -107,7 +110,7 @@ MYOPS_OUTLINE Complex<V> expm1(Complex<V> z) {
   const Complex<V> unit = unit_at(z.im);
   const V versine = unit.re > 0 ? unit.im * unit.im / (1 + unit.re) : 1 - unit.re;
   const Complex<V> plain{expm1(z.re) * unit.re - versine, exp(z.re) * unit.im};
-  return unless_rare<CarefulExpm1>(is_outside_strip(z, 700), plain, z);
+  return unless_rare<CarefulExpm1>(is_outside_strip(z, kExpLimit<V>), plain, z);
 }
 
 // (cosh x, sinh x).
@@ -119,14 +122,14 @@ MYOPS_OUTLINE Complex<V> hyperbola_at(V x) {
 template <class V>
 MYOPS_OUTLINE Complex<V> sinh(Complex<V> z) {
   const Complex<V> h = hyperbola_at(z.re), unit = unit_at(z.im);
-  return unless_rare<AnnexG<annex_g::sinh>>(is_outside_strip(z, 700),
+  return unless_rare<AnnexG<annex_g::sinh>>(is_outside_strip(z, kExpLimit<V>),
                                             Complex<V>{h.im * unit.re, h.re * unit.im}, z);
 }
 
 template <class V>
 MYOPS_OUTLINE Complex<V> cosh(Complex<V> z) {
   const Complex<V> h = hyperbola_at(z.re), unit = unit_at(z.im);
-  return unless_rare<AnnexG<annex_g::cosh>>(is_outside_strip(z, 700),
+  return unless_rare<AnnexG<annex_g::cosh>>(is_outside_strip(z, kExpLimit<V>),
                                             Complex<V>{h.re * unit.re, h.im * unit.im}, z);
 }
 
@@ -173,14 +176,14 @@ MYOPS_INLINE V plus_norm(V first, Complex<V> z) {
 template <class V>
 MYOPS_OUTLINE Complex<V> log_given(Complex<V> w, V norm_less_one) {
   const V norm = norm_of(w);
-  const auto inside = norm < 0.5;
+  const auto inside = norm < Lane<V>{0.5};
   const V logarithm = real_log1p(inside ? 1 / norm - 1 : norm_less_one);
-  return {(inside ? -logarithm : logarithm) * 0.5, angle_of(w.re, w.im)};
+  return {(inside ? -logarithm : logarithm) / 2, angle_of(w.re, w.im)};
 }
 
 template <class V>
 MYOPS_OUTLINE Complex<V> log(Complex<V> z) {
-  return unless_rare<AnnexG<annex_g::log>>(!is_moderate<500>(z),
+  return unless_rare<AnnexG<annex_g::log>>(!is_moderate<kOctavesToSquare<V>>(z),
                                            log_given(z, plus_norm(splat<V>(-1), z)), z);
 }
 
@@ -199,15 +202,15 @@ MYOPS_INLINE Complex<V> log10(Complex<V> z) {
 template <class V>
 MYOPS_INLINE Complex<V> log1p(Complex<V> z) {
   const Complex<V> w{1 + z.re, z.im};
-  return unless_rare<AnnexG<annex_g::log>>(!is_moderate<500>(w),
+  return unless_rare<AnnexG<annex_g::log>>(!is_moderate<kOctavesToSquare<V>>(w),
                                            log_given(w, plus_norm(2 * z.re, z)), w);
 }
 
 template <class V>
 MYOPS_OUTLINE Complex<V> sqrt(Complex<V> z) {
-  const V large = sqrt((sqrt(norm_of(z)) + fabs(z.re)) * 0.5), small = fabs(z.im) / (2 * large);
+  const V large = sqrt((sqrt(norm_of(z)) + fabs(z.re)) / 2), small = fabs(z.im) / (2 * large);
   const Complex<V> plain{z.re < 0 ? small : large, copysign(z.re < 0 ? large : small, z.im)};
-  return unless_rare<AnnexG<annex_g::sqrt>>(!is_moderate<500>(z), plain, z);
+  return unless_rare<AnnexG<annex_g::sqrt>>(!is_moderate<kOctavesToSquare<V>>(z), plain, z);
 }
 
 template <class V>

@@ -1,4 +1,4 @@
-// Activations and their gradients, which only the CPU has.
+// Activations and their gradients.
 #pragma once
 
 #include "math/functors/functor.h"

@@ -148,7 +148,7 @@ struct Lerp : Functor<3, kForFloats | kForComplex> {
   static MYOPS_INLINE V apply(V start, V end, V weight) {
     const V span = end - start;
     if constexpr (kIsComplex<V>) {
-      const auto is_near_start = weight.re < 0.5;
+      const auto is_near_start = weight.re < Lane<Real<V>>{0.5};
       const V base = select(is_near_start, start, end),
               step = select(is_near_start, weight, V{weight.re - 1, weight.im});
       const V plain = base + scaled(span, step);

@@ -9,7 +9,7 @@ namespace myops::MYOPS_ISA {
 enum Traits : unsigned {
   kForFloats = 1,
   kForComplex = 2,       // computed in double lanes...
-  kKeepsComplex64 = 4,   // ...unless this is set too
+  kKeepsComplex64 = 4,   // ...unless this is set too, or CUDA finds float enough
   kForIntegers = 8,      // where the sign matters: uint8 and the signed types
   kForBitPatterns = 16,  // where it does not: the unsigned types serve for all
   kForInt64 = 32,

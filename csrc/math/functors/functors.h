@@ -2,15 +2,13 @@
 #pragma once
 
 #include "core/functions.h"
+#include "math/functors/activations.h"
 #include "math/functors/arithmetic.h"
 #include "math/functors/bits.h"
 #include "math/functors/division.h"
 #include "math/functors/order.h"
 #include "math/functors/power.h"
 #include "math/functors/unary.h"
-#if !defined(MYOPS_SCALAR)
-#include "math/functors/activations.h"
-#endif
 
 namespace myops::MYOPS_ISA {
 
@@ -24,12 +22,6 @@ auto visit_functor(Function function, Visitor visitor) {
   switch (function) {
     MYOPS_ELEMENTARY_FUNCTIONS(MYOPS_ELEMENTARY_CASE)
     MYOPS_OTHER_FUNCTIONS(MYOPS_CASE)
-#if defined(MYOPS_SCALAR)
-    default:
-      break;
-#else
-    MYOPS_CPU_FUNCTIONS(MYOPS_CASE)
-#endif
   }
 #undef MYOPS_ELEMENTARY_CASE
 #undef MYOPS_CASE

@@ -6,6 +6,7 @@
 
 #include "core/join.h"
 #include "core/normal.h"
+#include "core/rows.h"
 #include "core/sparse_product.h"
 
 namespace myops {
@@ -19,11 +20,19 @@ class Backend {
                               at::Device device) const = 0;
 
   virtual void map(Pointwise& job, at::Device device) const = 0;
+  virtual void map_rows(const RowJob& job, at::Device device) const = 0;
+  virtual void reduce(const Reduction& job, at::Device device) const = 0;
   virtual void multiply(const Product& job, at::Device device) const = 0;
   virtual void multiply_sparse(const SparseProduct& job, at::Device device) const = 0;
   virtual void join(const Join& job, at::Device device) const = 0;
   virtual void fill_normal(const NormalFill& job, const std::optional<at::Generator>& generator,
                            at::Device device) const = 0;
+
+  // False if the build has no code that the device can run.
+  virtual bool runs_on(at::Device) const { return true; }
+
+  // Whether the user has torch search for the fastest kernel of each product.
+  virtual bool tunes_products() const { return false; }
 };
 
 // The key of a new Philox stream.

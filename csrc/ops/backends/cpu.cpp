@@ -5,6 +5,7 @@
 #include "cpu/join.h"
 #include "cpu/pointwise/pointwise.h"
 #include "cpu/random/random.h"
+#include "cpu/rows/rows.h"
 #include "cpu/sparse/sparse.h"
 #include "ops/backends/backend.h"
 
@@ -19,6 +20,8 @@ class CpuBackend final : public Backend {
   }
 
   void map(Pointwise& job, at::Device) const override { cpu::map(job); }
+  void map_rows(const RowJob& job, at::Device) const override { cpu::map_rows(job); }
+  void reduce(const Reduction& job, at::Device) const override { cpu::reduce(job); }
   void multiply(const Product& job, at::Device) const override { cpu::multiply(job); }
   void multiply_sparse(const SparseProduct& job, at::Device) const override {
     cpu::multiply_sparse(job);

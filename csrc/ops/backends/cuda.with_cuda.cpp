@@ -1,41 +1,17 @@
-// Connects the CUDA kernels to torch's streams, allocator, generator and cuBLAS handle.
-#include <ATen/Context.h>
-#include <ATen/cuda/CUDAContextLight.h>
+// Connects the CUDA kernels to torch's streams, allocator and generator.
 #include <ATen/cuda/CUDAGeneratorImpl.h>
 #include <ATen/cuda/EmptyTensor.h>
+#include <ATen/cuda/tunable/Tunable.h>
 #include <c10/cuda/CUDACachingAllocator.h>
 #include <c10/cuda/CUDAGuard.h>
-#include <cublas_v2.h>
 
 #include "cuda/jobs.h"
 #include "ops/backends/backend.h"
+#include "ops/backends/blas_settings.h"
+#include "ops/backends/cublas.h"
 
 namespace myops {
 namespace {
-
-void check_blas(cublasStatus_t status) {
-  TORCH_CHECK(status == CUBLAS_STATUS_SUCCESS,
-              "myops: cuBLAS failed: ", cublasGetStatusString(status));
-}
-
-cudaDataType blas_type(DType dtype) {
-  // clang-format off
-  switch (dtype) {
-    case DType::Half: return CUDA_R_16F;
-    case DType::BFloat16: return CUDA_R_16BF;
-    case DType::Float: return CUDA_R_32F;
-    case DType::Double: return CUDA_R_64F;
-    case DType::ComplexFloat: return CUDA_C_32F;
-    default: return CUDA_C_64F;
-  }
-  // clang-format on
-}
-
-cublasOperation_t blas_op(cuda::BlasOp op) {
-  return op == cuda::BlasOp::Plain        ? CUBLAS_OP_N
-         : op == cuda::BlasOp::Transposed ? CUBLAS_OP_T
-                                          : CUBLAS_OP_C;
-}
 
 class TorchQueue final : c10::cuda::CUDAGuard, public cuda::Queue {
  public:
@@ -52,40 +28,15 @@ class TorchQueue final : c10::cuda::CUDAGuard, public cuda::Queue {
     return static_cast<char*>(blocks_.back().get());
   }
 
-  void gemm(const cuda::BlasCall& call) override {
-    const DType wide = computed(call.a.dtype);
-    alignas(16) char alpha[16], beta[16];
-    call.alpha.store_as(wide, alpha);
-    call.beta.store_as(wide, beta);
-    const cublasComputeType_t compute = wide == DType::Float || wide == DType::ComplexFloat
-                                            ? CUBLAS_COMPUTE_32F
-                                            : CUBLAS_COMPUTE_64F;
-    const cuda::BlasMatrices &a = call.a, &b = call.b, &c = call.c;
-
-    // torch has set the handle's stream, and its math mode to the TF32 setting.
-    const cublasHandle_t handle = at::cuda::getCurrentCUDABlasHandle();
-    cublasMath_t mode;
-    check_blas(cublasGetMathMode(handle, &mode));
-    check_blas(cublasSetMathMode(
-        handle,
-        static_cast<cublasMath_t>(mode | CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION)));
-    const cublasStatus_t status =
-        call.batches == 1
-            ? cublasGemmEx(handle, blas_op(a.op), blas_op(b.op), call.m, call.n, call.k, alpha,
-                           a.data, blas_type(a.dtype), a.leading, b.data, blas_type(b.dtype),
-                           b.leading, beta, c.data, blas_type(c.dtype), c.leading, compute,
-                           CUBLAS_GEMM_DEFAULT)
-            : cublasGemmStridedBatchedEx(
-                  handle, blas_op(a.op), blas_op(b.op), call.m, call.n, call.k, alpha, a.data,
-                  blas_type(a.dtype), a.leading, a.batch_stride, b.data, blas_type(b.dtype),
-                  b.leading, b.batch_stride, beta, c.data, blas_type(c.dtype), c.leading,
-                  c.batch_stride, call.batches, compute, CUBLAS_GEMM_DEFAULT);
-    check_blas(cublasSetMathMode(handle, mode));
-    check_blas(status);
+  void gemm(const cuda::BlasCall& call) override { cublas_.gemm(call); }
+  bool gemm_with_bias(const cuda::BlasCall& call, const char* bias) override {
+    return cublas_.try_lt(call, bias);
   }
+  bool may_split(DType dtype) const override { return allows_split_k(dtype); }
 
  private:
   std::vector<c10::DataPtr> blocks_;
+  Cublas cublas_{*this};
 };
 
 template <class Job>
@@ -102,6 +53,12 @@ class CudaBackend final : public Backend {
   }
 
   void map(Pointwise& job, at::Device device) const override { run(cuda::map, job, device); }
+  void map_rows(const RowJob& job, at::Device device) const override {
+    run(cuda::map_rows, job, device);
+  }
+  void reduce(const Reduction& job, at::Device device) const override {
+    run(cuda::reduce, job, device);
+  }
   void multiply(const Product& job, at::Device device) const override {
     run(cuda::multiply, job, device);
   }
@@ -123,6 +80,24 @@ class CudaBackend final : public Backend {
                                                           state.seed_.ptr, state.offset_.ptr}
                                       : cuda::PhiloxState{state.seed_.val, state.offset_.val},
                       queue);
+  }
+
+  bool runs_on(at::Device device) const override {
+    enum Answer : uint8_t { kUnknown, kYes, kNo };
+    static std::atomic<Answer> answers[C10_COMPILE_TIME_MAX_GPUS];
+    // A fake tensor may name a GPU that is not there.
+    if (std::max<int>(device.index(), 0) >= c10::cuda::device_count()) return false;
+    std::atomic<Answer>& answer =
+        answers[device.has_index() ? device.index() : c10::cuda::current_device()];
+    if (answer == kUnknown) {
+      const c10::cuda::CUDAGuard guard(device);
+      answer = cuda::runs_on_current_device() ? kYes : kNo;
+    }
+    return answer == kYes;
+  }
+
+  bool tunes_products() const override {
+    return at::cuda::tunable::getTuningContext()->IsTunableOpEnabled();
   }
 };
 

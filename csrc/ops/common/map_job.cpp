@@ -61,7 +61,7 @@ void MapJob::run(Function function, DType compute, DType result) {
   job_.compute = compute;
   job_.result = result;
   if (job_.dims != 1) job_.simplify();
-  is_only_on_cpu(function) ? cpu::map(job_) : backend_of(out_.device()).map(job_, out_.device());
+  backend_of(out_.device()).map(job_, out_.device());
 }
 
 const Pointwise& MapJob::in_order() {

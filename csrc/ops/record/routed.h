@@ -49,6 +49,16 @@ struct Routed {
 // For the CPU and the real floats, and taken by default.
 Record routed_record(Routed given);
 
+inline Record with_cuda(Record record) {
+  record.devices = Devices::CpuAndCuda;
+  return record;
+}
+
+// Where ATen's results differ between devices. In a Meta kernel, only a fake tensor's keys tell.
+inline bool is_for_cuda(const at::Tensor& tensor) {
+  return tensor.key_set().has_backend(c10::BackendComponent::CUDABit);
+}
+
 // An optional argument's tensor, which may be undefined.
 inline at::Tensor tensor_in(const c10::IValue& argument) {
   return argument.isTensor() ? argument.toTensor() : at::Tensor();

@@ -4,7 +4,9 @@
 #include <ATen/OpMathType.h>
 
 #include "core/rows.h"
+#include "ops/backends/backend.h"
 #include "ops/common/memory.h"
+#include "ops/common/product.h"
 #include "ops/common/strides.h"
 #include "ops/record/routed.h"
 
@@ -32,7 +34,16 @@ inline RowJob job_for(RowFunction function, const at::Tensor& like, int64_t firs
   return job;
 }
 
-// Checks a norm's parameters, and gives their dtype, which the statistics have too.
+inline void run(const RowJob& job, at::Device device) {
+  backend_of(device).map_rows(job, device);
+}
+
+// Whether rows must be laid out alike at any batch size.
+inline bool fixes_order(const at::Tensor& tensor) {
+  return is_batch_invariant() && tensor.is_cpu();
+}
+
+// Checks a norm's parameters, and gives their dtype.
 inline at::ScalarType parameter_type(const char* name, const at::Tensor& input,
                                      Arguments parameters, c10::SymIntArrayRef sizes) {
   const at::ScalarType own = input.scalar_type();
@@ -42,9 +53,9 @@ inline at::ScalarType parameter_type(const char* name, const at::Tensor& input,
     MYOPS_CHECK(name, expect_equal(parameter.sym_sizes(), sizes),
                 "Expected weight and bias of shape ", sizes, ", but got ", parameter.sym_sizes());
     const at::ScalarType given = parameter.scalar_type();
-    MYOPS_CHECK(
-        name, given == type.value_or(given) && (given == own || given == at::toOpMathType(own)),
-        "mixed dtype (CPU): a parameter of dtype ", given, " does not suit an input of ", own);
+    MYOPS_CHECK(name,
+                given == type.value_or(given) && (given == own || given == at::toOpMathType(own)),
+                "mixed dtype: a parameter of dtype ", given, " does not suit an input of ", own);
     type = given;
   });
   return type.value_or(own);

@@ -1,5 +1,4 @@
 // layer_norm and its gradients, RMSNorm and group_norm.
-#include "cpu/rows/rows.h"
 #include "ops/common/allocation.h"
 #include "ops/common/map_job.h"
 #include "ops/common/nested.h"
@@ -26,6 +25,14 @@ Layout accept_rows(const char* name, const at::Tensor& input, const c10::IValue&
   return statistic;
 }
 
+// ATen's statistics have the parameters' dtype on the CPU, and the computed one on CUDA.
+Layout accept_layer_rows(const at::Tensor& input, const c10::IValue& normalized,
+                         Arguments parameters) {
+  Layout statistic = accept_rows(kLayer, input, normalized, parameters);
+  if (is_for_cuda(input)) statistic.type = at::toOpMathType(statistic.type);
+  return statistic;
+}
+
 RowJob job_for_last(RowFunction function, const at::Tensor& input, const c10::IValue& normalized) {
   return job_for(function, input, input.dim() - normalized.toListRef().size(), input.dim());
 }
@@ -42,12 +49,12 @@ void normalize(RowJob job, const at::Tensor& input, Arguments parameters, Tensor
   job.inputs[0] = input_data(input), job.out = input_data(results[0]);
   job.weight = values_of(weight), job.bias = values_of(bias);
   if (results.size() > 1) job.mean = values_of(results[1]), job.rstd = values_of(results[2]);
-  cpu::map_rows(job);
+  run(job, input.device());
 }
 
 Layouts accept_layer(Arguments arguments) {
   const at::Tensor& input = arguments[0].toTensor();
-  const Layout statistic = accept_rows(kLayer, input, arguments[1], arguments.slice(2, 2));
+  const Layout statistic = accept_layer_rows(input, arguments[1], arguments.slice(2, 2));
   return {dense_like(input), statistic, statistic};
 }
 
@@ -61,7 +68,7 @@ void layer_norm(Arguments arguments, Tensors results) {
 Layouts accept_layer_backward(Arguments arguments) {
   const at::Tensor& input = arguments[1].toTensor();
   check_alike(kLayer, arguments[0].toTensor(), "input", input);
-  const Layout statistic = accept_rows(kLayer, input, arguments[2], arguments.slice(5, 2));
+  const Layout statistic = accept_layer_rows(input, arguments[2], arguments.slice(5, 2));
   for (const c10::IValue& given : arguments.slice(3, 2)) {
     const at::Tensor& tensor = given.toTensor();
     MYOPS_CHECK(kLayer,
@@ -98,7 +105,7 @@ void layer_norm_backward(Arguments arguments, Tensors results) {
   job.mean = values_of(mean), job.rstd = values_of(rstd), job.weight = values_of(weight);
   job.out = values_of(results[0]).data;
   job.weight_gradient = values_of(results[1]), job.bias_gradient = values_of(results[2]);
-  cpu::map_rows(job);
+  run(job, input.device());
 }
 
 Layouts accept_rms(Arguments arguments) {
@@ -115,8 +122,9 @@ void rms_norm(Arguments arguments, Tensors results) {
   RowJob job = job_for_last(RowFunction::RmsNorm, input, arguments[1]);
   job.eps = arguments[3].toOptional<double>().value_or(job.dtype == DType::Double ? DBL_EPSILON
                                                                                   : FLT_EPSILON);
-  const at::Tensor rows =
-      out.is_contiguous() ? out : allocate_scratch(out.sizes(), {}, out.scalar_type(), at::kCPU);
+  const at::Tensor rows = out.is_contiguous()
+                              ? out
+                              : allocate_scratch(out.sizes(), {}, out.scalar_type(), out.device());
   normalize(job, densely(input), arguments.slice(2, 1), rows);
   if (!rows.is_same(out)) copy_elements(out, rows);
 }
@@ -140,6 +148,7 @@ Layouts accept_group(Arguments arguments) {
               "N, C and HxW are ", c10::SymIntArrayRef(given), ", but the input has size ", sizes);
   const Layout statistic{
       {sizes[0], groups}, {}, parameter_type(kGroup, input, arguments.slice(1, 2), sizes[1])};
+  if (is_for_cuda(input)) return {dense_like(input), statistic, statistic};
   return {dense_in_format(kGroup, input, input.suggest_memory_format()), statistic, statistic};
 }
 
@@ -193,13 +202,13 @@ Reason for_few_long_rows(const CpuCall& call) {
 }
 
 Record record(const char* name, const char* dims, std::vector<Overload> overloads) {
-  return routed_record({.name = name,
-                        .family = Family::Rows,
-                        .dims = dims,
-                        .overloads = std::move(overloads),
-                        .validation = kAsGoodAsAten,
-                        .leaves = never_left,
-                        .compiled = Compiled::AsOurs});
+  return with_cuda(routed_record({.name = name,
+                                  .family = Family::Rows,
+                                  .dims = dims,
+                                  .overloads = std::move(overloads),
+                                  .validation = kAsGoodAsAten,
+                                  .leaves = never_left,
+                                  .compiled = Compiled::AsOurs}));
 }
 
 }  // namespace

@@ -3,10 +3,8 @@
 
 #include <bitset>
 
-#include "cpu/rows/rows.h"
 #include "ops/common/allocation.h"
 #include "ops/common/map_job.h"
-#include "ops/common/product.h"
 #include "ops/rows/family.h"
 
 namespace myops::rows {
@@ -88,7 +86,7 @@ at::Tensor with_contiguous_rows(const at::Tensor& self, DimSet dims, at::ScalarT
     }
   }
   if (is_so) return self;
-  const at::Tensor copy = allocate_scratch(self.sizes(), strides, type, at::kCPU);
+  const at::Tensor copy = allocate_scratch(self.sizes(), strides, type, self.device());
   copy_elements(copy, self);
   return copy;
 }
@@ -99,11 +97,11 @@ void reduce(Reduction& job, const at::Tensor& self, DimSet dims, at::ScalarType 
       (type == self.scalar_type() || (type == at::kFloat && self.element_size() == 2)) &&
       !self.is_neg();
   const at::Tensor terms =
-      is_readable && !is_batch_invariant()
+      is_readable && !fixes_order(self)
           ? self
           : with_contiguous_rows(self, dims, is_readable ? self.scalar_type() : type);
   describe(job, terms, dims);
-  cpu::reduce(job);
+  backend_of(self.device()).reduce(job, self.device());
 }
 
 struct SumCall {
@@ -170,13 +168,13 @@ constexpr RoutedKernel kVarKernel{
 
 Record record(Kind kind, std::vector<Overload> overloads) {
   constexpr Validation kOfSums{.ulps = 4, .is_sum = true, .low = -9, .high = 9};
-  return routed_record({.name = kNames[kind],
-                        .family = Family::Rows,
-                        .dims = "...n->...",
-                        .overloads = std::move(overloads),
-                        .validation = kind <= kMean ? kOfSums : kAsGoodAsAten,
-                        .leaves = never_left,
-                        .compiled = Compiled::UnlessFused});
+  return with_cuda(routed_record({.name = kNames[kind],
+                                  .family = Family::Rows,
+                                  .dims = "...n->...",
+                                  .overloads = std::move(overloads),
+                                  .validation = kind <= kMean ? kOfSums : kAsGoodAsAten,
+                                  .leaves = never_left,
+                                  .compiled = Compiled::UnlessFused}));
 }
 
 // ATen's out= forms without dims call those with them.
@@ -199,7 +197,7 @@ void sum_all_but(const at::Tensor& out, const at::Tensor& self, int64_t kept) {
   Reduction job;
   job.sum = values_of(out);
   describe(job, self, DimSet().set().reset(kept));
-  cpu::reduce(job);
+  backend_of(self.device()).reduce(job, self.device());
 }
 
 TORCH_LIBRARY_FRAGMENT(myops, library) {

@@ -1,10 +1,8 @@
 // softmax and log_softmax, and their gradients.
 #include <ATen/ops/masked_fill.h>
 
-#include "cpu/rows/rows.h"
 #include "ops/common/allocation.h"
 #include "ops/common/map_job.h"
-#include "ops/common/product.h"
 #include "ops/common/typed_mask.h"
 #include "ops/rows/family.h"
 
@@ -27,7 +25,7 @@ void run(RowFunction function, const at::Tensor& out, Tensors inputs, int64_t gi
   const int64_t dim = dim_of(name_of(function), out, given_dim);
   RowJob job = job_for(function, out, dim, std::min(dim + 1, out.dim()));
   // Whether rows lie side by side may depend on the batch, and it decides their order of summation.
-  if (job.inner > 1 && is_batch_invariant()) {
+  if (job.inner > 1 && fixes_order(out)) {
     const auto turned = [dim](const at::Tensor& tensor) { return tensor.transpose(dim, -1); };
     const at::Tensor rows = allocate_scratch(turned(out).sizes(), {}, out.scalar_type(), at::kCPU);
     run(function, rows, c10::fmap(inputs, turned), -1);
@@ -37,22 +35,22 @@ void run(RowFunction function, const at::Tensor& out, Tensors inputs, int64_t gi
   for (size_t i = 0; i < inputs.size(); ++i)
     job.inputs[i] = input_data(dense[i] = densely(inputs[i]));
   job.out = input_data(out);
-  cpu::map_rows(job);
+  rows::run(job, out.device());
 }
 
 template <RowFunction F>
-constexpr RoutedKernel kForward{
-    [](Arguments arguments) {
-      const at::Tensor& self = arguments[0].toTensor();
-      dim_of(name_of(F), self, arguments[1].toInt());
-      MYOPS_CHECK(name_of(F), !arguments[2].toBool(),
-                  "softmax with half to float conversion is not supported on CPU");
-      check_float(name_of(F), self.scalar_type());
-      return Layouts{dense_like(self)};
-    },
-    [](Arguments arguments, Tensors results) {
-      run(F, results[0], arguments[0].toTensor(), arguments[1].toInt());
-    }};
+constexpr RoutedKernel kForward{[](Arguments arguments) {
+                                  const at::Tensor& self = arguments[0].toTensor();
+                                  dim_of(name_of(F), self, arguments[1].toInt());
+                                  MYOPS_CHECK(
+                                      name_of(F), !arguments[2].toBool(),
+                                      "softmax with half to float conversion is not supported");
+                                  check_float(name_of(F), self.scalar_type());
+                                  return Layouts{dense_like(self)};
+                                },
+                                [](Arguments arguments, Tensors results) {
+                                  run(F, results[0], arguments[0].toTensor(), arguments[1].toInt());
+                                }};
 
 template <RowFunction F>
 constexpr RoutedKernel kBackward{
@@ -63,7 +61,7 @@ constexpr RoutedKernel kBackward{
       check_alike(name_of(F), gradient, "output", arguments[1].toTensor());
       MYOPS_CHECK(name_of(F),
                   gradient.scalar_type() != at::kFloat || arguments[3].toScalarType() != at::kHalf,
-                  "softmax with half to float conversion is not supported on CPU");
+                  "softmax with half to float conversion is not supported");
       return Layouts{dense_like(gradient)};
     },
     [](Arguments arguments, Tensors results) {
@@ -123,7 +121,7 @@ template <RowFunction Forward, RowFunction Backward>
 Record record(const char* gradient_name) {
   const char* name = name_of(Forward);
   const std::string packet = c10::str("_", name);
-  return routed_record(
+  return with_cuda(routed_record(
       {.name = name,
        .family = Family::Rows,
        .dims = "...n->...n",
@@ -137,7 +135,7 @@ Record record(const char* gradient_name) {
                             kBackward<Backward>, gradient_name),
        .validation = kAsGoodAsAten,
        .leaves = for_faster_softmax<Forward == RowFunction::Softmax>,
-       .compiled = Compiled::AsOurs});
+       .compiled = Compiled::AsOurs}));
 }
 
 }  // namespace

@@ -1,0 +1,150 @@
+// sum, mean and var.
+//
+// Each sum is also taken of shrunken terms, which serves if the plain one overflows on the way. A
+// variance takes a second pass, around the mean of the first.
+#include "cuda/rows/long_sums.cuh"
+
+namespace myops::cuda {
+namespace {
+
+// Leaves room for 2^62 squares of the largest distance, and keeps those of a sum that overflowed.
+template <class L>
+constexpr L kShrink = by_precision<L>(0x1p-96, 0x1p-576);
+
+struct Axes {
+  int count;
+  int64_t sizes[kMaxDims], strides[kMaxDims];
+
+  Axes(const Axis* axes, int count, int64_t Axis::* stride) : count(count), sizes{}, strides{} {
+    for (int d = 0; d < count; ++d) sizes[d] = axes[d].size, strides[d] = axes[d].*stride;
+  }
+
+  int64_t elements() const {
+    int64_t all = 1;
+    for (int d = 0; d < count; ++d) all *= sizes[d];
+    return all;
+  }
+
+  MYOPS_DEVICE int64_t offset_of(int64_t index) const {
+    int64_t offset = 0;
+#pragma unroll 1
+    for (int d = 0; d + 1 < count; ++d) {
+      const int64_t rest = index / sizes[d];
+      offset += (index - rest * sizes[d]) * strides[d];
+      index = rest;
+    }
+    return offset + index * strides[count - 1];
+  }
+};
+
+template <class T, bool HasSquares>
+struct Terms {
+  using Lane = Computed<T>;
+  const T* data;
+  Axes kept, reduced;
+  const Lane* centres;
+
+  template <int N>
+  MYOPS_DEVICE auto sums(const Member& member, const Walk<Lane, N>& walk) const {
+    const int64_t row = member.has_row ? member.row : 0;
+    if (reduced.count == 1)
+      return sums_at(row, walk,
+                     [step = N > 1 ? 1 : reduced.strides[0]](int64_t at) { return at * step; });
+    return sums_at(row, walk, [this](int64_t at) { return reduced.offset_of(at); });
+  }
+
+  template <int N, class Offset>
+  MYOPS_DEVICE auto sums_at(int64_t row, const Walk<Lane, N>& walk, Offset offset_of) const {
+    using L = Lane;
+    const T* const first = data + kept.offset_of(row);
+    const auto x = walk.input([&](int64_t at) { return load_pack<N>(first + offset_of(at)); });
+    if constexpr (HasSquares) {
+      const L centre = centres[row];
+      const auto terms = [centre](L x) {
+        const L d = x - centre, small = x * kShrink<L> - centre * kShrink<L>;
+        return Array<L, 4>{d, d * d, small, small * small};
+      };
+      return walk.template sums<4>(terms, x);
+    } else {
+      return walk.template sums<2>([](L x) { return Array<L, 2>{x, x * kShrink<L>}; }, x);
+    }
+  }
+};
+
+template <class L>
+struct SumSink {
+  using Sums = Array<L, 2>;
+  Axes results;
+  Values sum;
+  double divisor;
+  L* centres;
+
+  MYOPS_DEVICE void operator()(int64_t row, Sums sums) const {
+    const double value =
+        is_finite(sums.of[0]) ? sums.of[0] / divisor : sums.of[1] / divisor / kShrink<L>;
+    if (centres) centres[row] = value;
+    store_value(sum, results.offset_of(row), value);
+  }
+};
+
+template <class L>
+struct SquaresSink {
+  using Sums = Array<L, 4>;
+  Axes results;
+  Values mean, squares;
+  double count, divisor;
+  const L* centres;
+
+  MYOPS_DEVICE void operator()(int64_t row, Sums sums) const {
+    const bool is_plain = is_finite(sums.of[1]);
+    const double scale = is_plain ? 1 : kShrink<L>;
+    const double of_d = is_plain ? sums.of[0] : sums.of[2];
+    const double of_squares = is_plain ? sums.of[1] : sums.of[3];
+    const int64_t at = results.offset_of(row);
+    store_value(squares, at, squares_about_mean(of_d, of_squares, count) / divisor / scale / scale);
+    store_value(mean, at, centres[row] + (is_finite(of_d) ? of_d / count / scale : 0));
+  }
+};
+
+bool is_read_in_packs(const Reduction& job, int elements) {
+  int64_t steps = job.reduced[0].size;
+  for (int d = 1; d < job.reduced_count; ++d) steps |= job.reduced[d].stride;
+  for (int d = 0; d < job.kept_count; ++d) steps |= job.kept[d].size > 1 ? job.kept[d].stride : 0;
+  return job.reduced[0].stride == 1 && steps % elements == 0 && is_aligned(job.data, kWidestAccess);
+}
+
+template <class T, int N>
+void run(const Reduction& job, Queue& queue) {
+  using L = Computed<T>;
+  const Axes kept(job.kept, job.kept_count, &Axis::stride);
+  const Axes reduced(job.reduced, job.reduced_count, &Axis::stride);
+  const Axes results(job.kept, job.kept_count, &Axis::out_stride);
+  const int64_t rows = kept.elements(), length = reduced.elements();
+  const bool runs_across =
+      length == 1 || (kept.strides[0] != 0 && kept.strides[0] < reduced.strides[0]);
+  const int64_t side_by_side = runs_across ? kept.sizes[0] : 1;
+  const T* const data = reinterpret_cast<const T*>(job.data);
+  const auto sum = [&](const auto& source, const auto& sink) {
+    sum_each_row<N>(source, sink, rows, side_by_side, length, queue);
+  };
+  const Terms<T, false> terms{data, kept, reduced, nullptr};
+  if (job.squares.data == nullptr)
+    return sum(terms, SumSink<L>{results, job.sum, job.sum_divisor, nullptr});
+
+  L* const centres = reinterpret_cast<L*>(queue.scratch(rows * sizeof(L)));
+  const double count = length;
+  sum(terms, SumSink<L>{results, {}, count, centres});
+  sum(Terms<T, true>{data, kept, reduced, centres},
+      SquaresSink<L>{results, job.sum, job.squares, count, job.squares_divisor, centres});
+}
+
+}  // namespace
+
+void reduce(const Reduction& job, Queue& queue) {
+  visit_float(job.dtype, [&](auto tag) {
+    using T = typename decltype(tag)::type;
+    is_read_in_packs(job, kPacked<T>) ? run<T, kPacked<T>>(job, queue) : run<T, 1>(job, queue);
+  });
+}
+
+}  // namespace myops::cuda
