@@ -45,7 +45,7 @@ test-cuda: $(CUDA_VENV)/ready
 	$(CUDA_VENV)/bin/pytest -q tests/test_catalogue.py tests/test_cuda_build.py
 	$(CUDA_VENV)/bin/pytest -q tests/test_fusion.py -k frozen  # on the newer Inductor
 	if $(CUDA_VENV)/bin/python -c 'import sys, torch; sys.exit(not torch.cuda.is_available())'; \
-		then $(CUDA_VENV)/bin/pytest $(PYTEST_FLAGS) --device cuda; \
+		then TORCH_DISABLE_NATIVE_JIT=1 $(CUDA_VENV)/bin/pytest $(PYTEST_FLAGS) --device cuda; \
 		else $(MAKE) test-emulated-cuda; fi
 
 test-emulated-cuda: build

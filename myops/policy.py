@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 def _plain(argument: Any) -> Any:
     """A symbolic number's value is unknown, so one of its type stands for it."""
     if isinstance(argument, tuple | list):
-        return list(map(_plain, argument))
+        return list(map(_plain, argument)) or ()  # torch cannot pass an empty list as Any
     return {SymInt: 1, SymFloat: 1.0, SymBool: True}.get(type(argument), argument)
 
 

@@ -92,7 +92,7 @@ def layer_norm_backward(rng, dtype):
 
 def reduction(rng, dtype):
     name = rng.choice(["sum", "mean", "var", "var_mean"])
-    x = _tensor(rng, _shape(rng, 0, name != "sum"), dtype)
+    x = _tensor(rng, _shape(rng, 0, int(name != "sum")), dtype)
     dims, options = rng.sample(range(x.dim()), rng.randint(0, x.dim())), {}
     options["keepdim"] = rng.random() < 0.5
     if name.startswith("var"):

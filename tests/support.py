@@ -67,6 +67,17 @@ def flushing_to_zero():
         torch.set_flush_denormal(False)
 
 
+@contextlib.contextmanager
+def matmul_setting(name, value):
+    """monkeypatch cannot undo these: they are no attributes."""
+    before = getattr(torch.backends.cuda.matmul, name)
+    setattr(torch.backends.cuda.matmul, name, value)
+    try:
+        yield
+    finally:
+        setattr(torch.backends.cuda.matmul, name, before)
+
+
 def python(code, *, status=0, **options):
     """Runs `code` in a new process."""
     command = [sys.executable, "-c", textwrap.dedent(code)]

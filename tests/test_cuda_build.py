@@ -38,17 +38,23 @@ def as_if_on_gpu(op, *given):
 
 
 def test_batch_invariance_says_that_it_is_for_the_cpu():
-    with myops.use(cuda=True, batch_invariant=True), pytest.warns(UserWarning, match="CPU only"):
-        assert as_if_on_gpu(torch.ops.aten.neg.default, torch.ones(1)) == -1
+    done = support.python("""
+        import myops, torch, test_cuda_build
+        myops.enable(cuda=True, batch_invariant=True)
+        for _ in range(2):
+            assert test_cuda_build.as_if_on_gpu(torch.ops.aten.neg.default, torch.ones(1)) == -1
+    """)
+    assert done.stderr.count("holds on the CPU only") == 1
 
 
-@pytest.mark.skipif(torch.__version__ < "2.13", reason="torch has no override of its own")
+def kernel():
+    table = torch._C._dispatch_dump_table("aten::bmm").splitlines()
+    return next(line for line in table if line.startswith("CUDA:"))
+
+
+@pytest.mark.skipif("ATen/Register" in kernel(), reason="this torch has no override of its own")
 def test_torchs_own_bmm_survives_in_any_order():
     from torch._native import registry
-
-    def kernel():
-        table = torch._C._dispatch_dump_table("aten::bmm").splitlines()
-        return next(line for line in table if line.startswith("CUDA:"))
 
     def set_theirs(is_on):
         change = registry.reenable_op_overrides if is_on else registry.deregister_op_overrides

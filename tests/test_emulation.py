@@ -129,10 +129,9 @@ def test_a_row_times_a_row_major_matrix_is_one_launch(dtype):
     assert torch.equal(result, (row.long() @ matrix.long()).to(dtype)) and counts == [1, 0]
 
 
-def test_the_split_k_setting(monkeypatch):
+def test_the_split_k_setting():
     a, b = (small_integers(*shape, dtype=torch.float16) for shape in ([2, 20_000], [20_000, 3]))
     for splits in (True, False):
-        setting = "allow_fp16_reduced_precision_reduction"
-        monkeypatch.setattr(torch.backends.cuda.matmul, setting, (False, splits))
-        result, launches, _ = counted(myops.mm, a, b)
+        with support.matmul_setting("allow_fp16_reduced_precision_reduction", (False, splits)):
+            result, launches, _ = counted(myops.mm, a, b)
         assert torch.equal(result, (a.double() @ b.double()).half()) and launches == 1 + splits

@@ -58,12 +58,12 @@ def test_integer_division_by_zero_gives_a_value(device):
     assert myops.fmod(x, x * 0).item() == 5
 
 
-def test_the_tf32_setting(device, monkeypatch):
+def test_the_tf32_setting(device):
     a = torch.randn(512, 512, device=device)
     errors = []
     for allowed in (False, True):
-        monkeypatch.setattr(torch.backends.cuda.matmul, "allow_tf32", allowed)
-        errors.append((myops.mm(a, a) - a.double() @ a.double()).abs().max())
+        with support.matmul_setting("allow_tf32", allowed):
+            errors.append((myops.mm(a, a) - a.double() @ a.double()).abs().max())
     assert errors[0] < 1e-3
     assert (errors[1] > 10 * errors[0]) == (torch.cuda.get_device_capability()[0] >= 8)
 
@@ -92,14 +92,14 @@ def test_a_seed_set_before_cuda_starts_counts():
 @pytest.mark.parametrize("library", ["cublas", "cublaslt"])
 @pytest.mark.parametrize("splits", [True, False])
 @pytest.mark.parametrize("dtype", [torch.float16, torch.float32, torch.complex128], ids=str)
-def test_the_blas_settings_keep_the_result(device, monkeypatch, library, splits, dtype):
-    setting = "allow_fp16_reduced_precision_reduction"
-    monkeypatch.setattr(torch.backends.cuda.matmul, setting, (False, splits))
+def test_the_blas_settings_keep_the_result(device, library, splits, dtype):
     bias, a, b = (torch.randint(-1, 2, shape) for shape in ([72], [3, 40, 1000], [3, 1000, 72]))
     given = [own.to(device, dtype) for own in (bias, a, b)]
     torch.backends.cuda.preferred_blas_library(library)
     try:
-        batched, first = myops.baddbmm(*given), myops.addmm(given[0], given[1][0], given[2][0])
+        with support.matmul_setting("allow_fp16_reduced_precision_reduction", (False, splits)):
+            batched = myops.baddbmm(*given)
+            first = myops.addmm(given[0], given[1][0], given[2][0])
     finally:
         torch.backends.cuda.preferred_blas_library("default")
     assert torch.equal(batched.cpu(), (bias + a @ b).to(dtype)) and torch.equal(first, batched[0])

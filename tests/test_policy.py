@@ -1,6 +1,7 @@
 """What is left to ATen, on machines that are described instead of present."""
 
 import pytest
+import support
 import torch
 from torch import bfloat16, float16, float32, float64, int32
 
@@ -166,11 +167,16 @@ def test_cuda_gets_only_what_aten_lacks_unless_asked():
     assert reason_to_leave(*pooling, cuda=True, **on_gpu) == "no kernel for this device"
 
 
-def test_float16_accumulation_is_atens(monkeypatch):
-    monkeypatch.setattr(torch.backends.cuda.matmul, "allow_fp16_accumulation", True)
+def test_float16_accumulation_is_atens():
     on_gpu = {"device": "cuda", "cuda": True}
-    assert "allow_fp16_accumulation" in product(SKYLAKE, torch.float16, **on_gpu)
-    assert product(SKYLAKE, bfloat16, **on_gpu) is None
+    with support.matmul_setting("allow_fp16_accumulation", True):
+        assert "allow_fp16_accumulation" in product(SKYLAKE, torch.float16, **on_gpu)
+        assert product(SKYLAKE, bfloat16, **on_gpu) is None
+
+
+def test_empty_lists():
+    assert reason_to_leave(ops.sum.dim_IntList, [empty(9), []], device="cpu") is None
+    assert reason_to_leave(ops.cat.default, [[]]) == "invalid arguments"
 
 
 def test_the_kernels_own_refusals_count():

@@ -152,7 +152,6 @@ def test_rms_norm_decomposes_for_whoever_watches():
     "name, given",
     [
         ("native_layer_norm", (_X.half(), [3], _W.half(), None, 0.1)),
-        ("native_group_norm", (torch.ones(2, 3, 3, 4).movedim(3, 1), None, None, 2, 4, 9, 2, 0.1)),
         ("log_sigmoid_forward", (_X,)),
     ],
 )
@@ -167,3 +166,11 @@ def test_results_that_differ_between_devices_are_laid_out_as_atens(name, given, 
             for side in (ours, aten)
         )
     assert own == theirs
+
+
+def test_memory_formats_are_those_of_atens_cuda_kernels():
+    """ATen's own fake results are no guide to these two."""
+    with FakeTensorMode():
+        x = torch.empty_strided((2, 4, 3, 3), (36, 1, 12, 4), device="cuda")
+        assert ours.log_sigmoid_forward(x)[0].stride() == x.stride()
+        assert ours.native_group_norm(x, None, None, 2, 4, 9, 2, 0.1)[0].is_contiguous()

@@ -194,7 +194,7 @@ def test_a_reduction_overflows_only_with_its_result(dtype, shape, dim):
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=str)
 def test_a_long_sum_does_not_drift(dtype):
-    tenth, count, eps = tensor(0.1, dtype), 1 << 22, torch.finfo(dtype).eps
+    tenth, count, eps = tensor(0.1, dtype), (1 << 22) // support.target.thin, torch.finfo(dtype).eps
     full = tenth.expand(count, 2).contiguous()
     for mean in (
         full.mean,

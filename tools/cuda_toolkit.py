@@ -34,7 +34,9 @@ class Toolkit:
         return [root / name for root in roots for name in names if (root / name).is_dir()]
 
     def host_includes(self) -> list[str]:
-        return [f"-isystem{path}" for path in reversed(self._directories("include"))]
+        # Naming the system's own directory would break the C++ library's #include_next.
+        found = [path for path in self._directories("include") if path != Path("/usr/include")]
+        return [f"-isystem{path}" for path in reversed(found)]
 
     def library(self, name: str) -> str:
         """The link argument for a library; wheels hold only the versioned file."""

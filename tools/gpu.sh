@@ -19,14 +19,16 @@ build() {
 }
 
 test() {
-  "$python" "${kernel_tests[@]}" -m kernels --thin 2
+  # torch's own overrides would keep some calls from us.
+  TORCH_DISABLE_NATIVE_JIT=1 "$python" "${kernel_tests[@]}" -m kernels --thin 2
   "$python" "${kernel_tests[@]}" tests/test_cuda_build.py
 }
 
 sanitize() {
   # The caching allocator would hide an overrun inside its blocks.
   for tool in memcheck racecheck; do
-    PYTORCH_NO_CUDA_MEMORY_CACHING=1 compute-sanitizer --tool "$tool" --error-exitcode 1 \
+    TORCH_DISABLE_NATIVE_JIT=1 PYTORCH_NO_CUDA_MEMORY_CACHING=1 \
+      compute-sanitizer --tool "$tool" --error-exitcode 1 \
       --kernel-name kns=myops "$python" "${kernel_tests[@]}" -m kernels --thin 16 \
       tests/test_{products,pointwise,cat,fill,normal,sspaddmm,rows,activations}.py
   done

@@ -40,7 +40,8 @@ struct PhiloxState {
 // How far one fill_normal moves the generator.
 constexpr uint64_t kWordsPerFill = 4;
 
-bool runs_on_current_device();
+// Nothing if the device cannot say just now.
+std::optional<bool> runs_on_current_device();
 
 void map(Pointwise& job, Queue& queue);
 void map_rows(const RowJob& job, Queue& queue);

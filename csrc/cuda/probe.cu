@@ -8,10 +8,12 @@ __global__ void probe() {}
 
 }  // namespace
 
-bool runs_on_current_device() {
+std::optional<bool> runs_on_current_device() {
   cudaFuncAttributes attributes;
-  if (cudaFuncGetAttributes(&attributes, probe) == cudaSuccess) return true;
+  const cudaError_t status = cudaFuncGetAttributes(&attributes, probe);
+  if (status == cudaSuccess) return true;
   cudaGetLastError();  // else the next, unrelated check would report it
+  if (status == cudaErrorMemoryAllocation || status == cudaErrorDevicesUnavailable) return {};
   return false;
 }
 

@@ -1,4 +1,5 @@
 // gelu and silu with their gradients, and the operator beneath torch.nn.functional.logsigmoid.
+#include "ops/common/allocation.h"
 #include "ops/common/map_job.h"
 #include "ops/pointwise/plan.h"
 #include "ops/pointwise/speed.h"
@@ -12,8 +13,10 @@ using pointwise::Call;
 Layouts accept_log_sigmoid(Arguments arguments) {
   const at::Tensor& self = arguments[0].toTensor();
   check_float("logsigmoid", self.scalar_type());
-  return {dense_like(self),
-          is_for_cuda(self) ? Layout{{0}, {}, self.scalar_type()} : dense_like(self)};
+  if (!is_for_cuda(self)) return Layouts(2, dense_like(self));
+  Layout result = dense_like(self);
+  result.strides = dense_strides_like(self);
+  return {result, Layout{{0}, {}, result.type}};
 }
 
 // On the CPU, ATen's backward reads the second result.

@@ -62,14 +62,25 @@ Reason refusal_of(const Definition& own, Arguments arguments) {
   return own.try_to_run(c10::fmap(arguments, on_meta), attempt);
 }
 
+// An empty list comes as an empty tuple.
+Stack with_empty_lists(Arguments given, const c10::FunctionSchema& schema) {
+  TORCH_CHECK_TYPE(given.size() == schema.arguments().size(), "myops: expected the arguments of ",
+                   schema);
+  Stack arguments = given.vec();
+  for (size_t i = 0; i < given.size(); ++i) {
+    if (!given[i].isTuple()) continue;
+    const bool has_tensors = *schema.arguments()[i].type() == *c10::ListType::ofTensors();
+    arguments[i] = has_tensors ? c10::IValue(c10::List<at::Tensor>()) : c10::List<int64_t>();
+  }
+  return arguments;
+}
+
 // The stack has the arguments of `reason_to_leave`. A described processor has every kernel.
 void explain_call(const c10::OperatorHandle&, Stack* stack) {
   const Stack given = torch::jit::pop(*stack, 6);
   const Definition* own = definition_of(given[0].toStringRef());
   TORCH_CHECK_VALUE(own && replaced_by(*own), "myops: ", given[0], " replaces nothing in ATen");
-  const Arguments arguments = given[1].toListRef();
-  TORCH_CHECK_TYPE(arguments.size() == own->op.schema().arguments().size(),
-                   "myops: expected the arguments of ", own->op.schema());
+  const Stack arguments = with_empty_lists(given[1].toListRef(), own->op.schema());
   const at::Device device = given[2].toDevice();
   const bool is_described = !given[4].isNone();
   const Processor processor =

@@ -20,6 +20,8 @@ using cudaStream_t = void*;
 using cudaError_t = const char*;
 constexpr cudaError_t cudaSuccess = nullptr;
 inline constexpr char cudaErrorNoKernelImageForDevice[] = "no kernel image";
+inline constexpr char cudaErrorMemoryAllocation[] = "no memory";
+inline constexpr char cudaErrorDevicesUnavailable[] = "busy";
 
 inline const char* cudaGetErrorString(cudaError_t error) {
   return error;

@@ -37,12 +37,19 @@ struct Axes {
   }
 };
 
+// A float32 variance is summed in double: in float its roundings would add up to two of its own.
+template <class T>
+using SquaresLane = std::conditional_t<kIsHalfWidth<T>, float, double>;
+
+template <class T>
+constexpr int kSumsOfSquares = std::is_same_v<T, float> ? 2 : 4;  // it needs no shrunken ones
+
 template <class T, bool HasSquares>
 struct Terms {
-  using Lane = Computed<T>;
+  using Lane = std::conditional_t<HasSquares, SquaresLane<T>, Computed<T>>;
   const T* data;
   Axes kept, reduced;
-  const Lane* centres;
+  const Computed<T>* centres;
 
   template <int N>
   MYOPS_DEVICE auto sums(const Member& member, const Walk<Lane, N>& walk) const {
@@ -57,14 +64,15 @@ struct Terms {
   MYOPS_DEVICE auto sums_at(int64_t row, const Walk<Lane, N>& walk, Offset offset_of) const {
     using L = Lane;
     const T* const first = data + kept.offset_of(row);
-    const auto x = walk.input([&](int64_t at) { return load_pack<N>(first + offset_of(at)); });
+    const auto x =
+        walk.input([&](int64_t at) { return load_pack<N, T, L>(first + offset_of(at)); });
     if constexpr (HasSquares) {
       const L centre = centres[row];
       const auto terms = [centre](L x) {
         const L d = x - centre, small = x * kShrink<L> - centre * kShrink<L>;
-        return Array<L, 4>{d, d * d, small, small * small};
+        return resize<Array<L, kSumsOfSquares<T>>>(Array<L, 4>{d, d * d, small, small * small});
       };
-      return walk.template sums<4>(terms, x);
+      return walk.template sums<kSumsOfSquares<T>>(terms, x);
     } else {
       return walk.template sums<2>([](L x) { return Array<L, 2>{x, x * kShrink<L>}; }, x);
     }
@@ -87,19 +95,20 @@ struct SumSink {
   }
 };
 
-template <class L>
+template <class T>
 struct SquaresSink {
-  using Sums = Array<L, 4>;
+  using L = SquaresLane<T>;
+  using Sums = Array<L, kSumsOfSquares<T>>;
   Axes results;
   Values mean, squares;
   double count, divisor;
-  const L* centres;
+  const Computed<T>* centres;
 
   MYOPS_DEVICE void operator()(int64_t row, Sums sums) const {
     const bool is_plain = is_finite(sums.of[1]);
     const double scale = is_plain ? 1 : kShrink<L>;
-    const double of_d = is_plain ? sums.of[0] : sums.of[2];
-    const double of_squares = is_plain ? sums.of[1] : sums.of[3];
+    const double of_d = is_plain ? sums.of[0] : sums.of[kSumsOfSquares<T> - 2];
+    const double of_squares = is_plain ? sums.of[1] : sums.of[kSumsOfSquares<T> - 1];
     const int64_t at = results.offset_of(row);
     store_value(squares, at, squares_about_mean(of_d, of_squares, count) / divisor / scale / scale);
     store_value(mean, at, centres[row] + (is_finite(of_d) ? of_d / count / scale : 0));
@@ -135,7 +144,7 @@ void run(const Reduction& job, Queue& queue) {
   const double count = length;
   sum(terms, SumSink<L>{results, {}, count, centres});
   sum(Terms<T, true>{data, kept, reduced, centres},
-      SquaresSink<L>{results, job.sum, job.squares, count, job.squares_divisor, centres});
+      SquaresSink<T>{results, job.sum, job.squares, count, job.squares_divisor, centres});
 }
 
 }  // namespace

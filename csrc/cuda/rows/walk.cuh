@@ -23,16 +23,17 @@ constexpr int packs_per_round(int elements_per_pack) {
 // For rows of `length` elements, of which `side_by_side` are neighbours in memory.
 inline Teams teams_for(int64_t rows, int64_t side_by_side, int64_t length, int elements_per_pack) {
   constexpr int64_t kPacksPerLine = 8;  // a smaller team would read parts of cache lines
+  if (length <= 8) return Teams::of(rows, side_by_side, 1);  // within a sector or two
   const int64_t packs = length / elements_per_pack;
   return Teams::of(rows, side_by_side,
                    larger(ceil_div(packs, packs_per_round(elements_per_pack)),
                           smaller(packs, kPacksPerLine / side_by_side)));
 }
 
-template <int N, class T>
-MYOPS_DEVICE Array<Computed<T>, N> load_pack(const T* from) {
+template <int N, class T, class L = Computed<T>>
+MYOPS_DEVICE Array<L, N> load_pack(const T* from) {
   constexpr int M = N < kPacked<T> ? N : kPacked<T>;
-  Array<Computed<T>, N> values;
+  Array<L, N> values;
 #pragma unroll
   for (int first = 0; first < N; first += M) {
     const Pack<T, M> pack = *reinterpret_cast<const Pack<T, M>*>(from + first);

@@ -91,7 +91,7 @@ class CudaBackend final : public Backend {
         answers[device.has_index() ? device.index() : c10::cuda::current_device()];
     if (answer == kUnknown) {
       const c10::cuda::CUDAGuard guard(device);
-      answer = cuda::runs_on_current_device() ? kYes : kNo;
+      if (const auto runs = cuda::runs_on_current_device()) answer = *runs ? kYes : kNo;
     }
     return answer == kYes;
   }

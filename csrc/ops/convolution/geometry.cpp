@@ -107,13 +107,18 @@ c10::SymDimVector Geometry::result_sizes(const char* name, const at::Tensor& inp
 
 bool Geometry::has_channels_last(const at::Tensor& input, const at::Tensor& weight) const {
   if (known_equal(input.sym_size(0), 0)) return false;
+  // ATen copies a weight with gaps, and if that is one number for each filter, it loses its format.
+  const bool weight_counts =
+      weight.is_contiguous_or_false() || !known_equal(weight.sym_numel(), weight.sym_size(0)) ||
+      !known_equal(input.sym_size(1), 1) || (dims > 1 && !input.is_contiguous_or_false());
   if (dims == 1) {
-    return has_last_channels_in_one_dim(weight) ||
+    return (weight_counts && has_last_channels_in_one_dim(weight)) ||
            (known_equal(input.sym_stride(1), 1) && input.is_contiguous_or_false() &&
             has_last_channels_in_one_dim(input));
   }
-  const bool is_suggested = input.suggest_memory_format() != at::MemoryFormat::Contiguous ||
-                            weight.suggest_memory_format() != at::MemoryFormat::Contiguous;
+  const bool is_suggested =
+      input.suggest_memory_format() != at::MemoryFormat::Contiguous ||
+      (weight_counts && weight.suggest_memory_format() != at::MemoryFormat::Contiguous);
   const bool has_onednn = at::hasMKLDNN() && at::globalContext().userEnabledMkldnn();
   if (!is_suggested || (dims == 2 && has_onednn)) return is_suggested;
   // Otherwise that depends on which of its kernels ATen would choose.

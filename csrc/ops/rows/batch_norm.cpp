@@ -24,9 +24,14 @@ Layouts accept(Arguments arguments) {
       {0}, {}, parameter_type(kName, input, arguments.slice(kWeight, 4), input.sym_size(1))};
   using Format = at::MemoryFormat;
   const Format last = input.dim() == 5 ? Format::ChannelsLast3d : Format::ChannelsLast;
-  const Format format = input.is_contiguous_or_false()       ? Format::Contiguous
-                        : input.is_contiguous_or_false(last) ? last
-                                                             : input.suggest_memory_format();
+  // As ATen chooses, where sizes of 1 leave it open.
+  bool is_dense = true;
+  each_tensor(arguments.slice(kWeight, 4),
+              [&](const at::Tensor& own) { is_dense &= own.is_contiguous_or_false(); });
+  const Format format = is_dense && input.is_contiguous_or_false() ? Format::Contiguous
+                        : is_dense && input.is_contiguous_or_false(last)
+                            ? last
+                            : input.suggest_memory_format();
   return {dense_in_format(kName, input, format), unsaved, unsaved};
 }
 

@@ -148,8 +148,12 @@ Layouts accept_group(Arguments arguments) {
               "N, C and HxW are ", c10::SymIntArrayRef(given), ", but the input has size ", sizes);
   const Layout statistic{
       {sizes[0], groups}, {}, parameter_type(kGroup, input, arguments.slice(1, 2), sizes[1])};
-  if (is_for_cuda(input)) return {dense_like(input), statistic, statistic};
-  return {dense_in_format(kGroup, input, input.suggest_memory_format()), statistic, statistic};
+  if (!is_for_cuda(input))
+    return {dense_in_format(kGroup, input, input.suggest_memory_format()), statistic, statistic};
+  // ATen's backward would not take the statistics.
+  MYOPS_CHECK(kGroup, statistic.type == input.scalar_type(),
+              "on CUDA the parameters must have the input's dtype");
+  return {dense_like(input), statistic, statistic};
 }
 
 void group_norm(Arguments arguments, Tensors results) {
