@@ -22,10 +22,11 @@ constexpr int64_t kBlocksToFillGpu = 1024;
 // Every kernel takes one struct, read where it lies.
 #define MYOPS_KERNEL __global__ void __launch_bounds__(::myops::cuda::kBlockThreads)
 
-// ptxas spills to fit one more block on a multiprocessor, unless a number of blocks is named.
-#define MYOPS_KERNEL_UNSPILLED_IF(condition) \
-  __global__ void __launch_bounds__(::myops::cuda::kBlockThreads, (condition) ? 2 : 0)
-#define MYOPS_KERNEL_OF(T) MYOPS_KERNEL_UNSPILLED_IF(std::is_integral_v<T> && sizeof(T) <= 2)
+// With 0 blocks named, ptxas may spill to fit one more on a multiprocessor.
+#define MYOPS_KERNEL_FOR_BLOCKS(least) \
+  __global__ void __launch_bounds__(::myops::cuda::kBlockThreads, least)
+#define MYOPS_KERNEL_OF(T) \
+  MYOPS_KERNEL_FOR_BLOCKS((std::is_integral_v<T> && sizeof(T) <= 2 ? 2 : 0))
 
 template <class Parameters>
 void launch(void (*kernel)(Parameters), int64_t blocks, Queue& queue, Parameters parameters,

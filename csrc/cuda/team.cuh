@@ -24,11 +24,13 @@ inline int power_of_two_for(int64_t count, int limit) {
 struct Teams {
   int64_t rows = 0;
   int lanes = 1, size = 1;
+  int lanes_log2 = 0, size_log2 = 0;  // a division would cost each thread as much as an element
 
   // `wanted` threads for each row, as far as a block has them.
   static Teams of(int64_t rows, int64_t side_by_side, int64_t wanted) {
     const int lanes = power_of_two_for(side_by_side, kWarpThreads);
-    return {rows, lanes, power_of_two_for(wanted, kBlockThreads / lanes)};
+    const int size = power_of_two_for(wanted, kBlockThreads / lanes);
+    return {rows, lanes, size, __builtin_ctz(lanes), __builtin_ctz(size)};
   }
 
   int64_t blocks() const { return ceil_div(rows, kBlockThreads / size); }
@@ -60,9 +62,9 @@ class Member {
       : lanes_(teams.lanes),
         span_(teams.lanes * teams.size),
         size(teams.size),
-        index((threadIdx.x & (span_ - 1)) / lanes_),
-        row(block * (kBlockThreads / size) + threadIdx.x / span_ * lanes_ +
-            (threadIdx.x & (lanes_ - 1))),
+        index((threadIdx.x & (span_ - 1)) >> teams.lanes_log2),
+        row(block * (kBlockThreads >> teams.size_log2) +
+            ((threadIdx.x & -span_) >> teams.size_log2) + (threadIdx.x & (lanes_ - 1))),
         has_row(row < teams.rows) {}
 
   // Gives each member the team's result, from a balanced tree of `join(i, a, b)` for each value i.

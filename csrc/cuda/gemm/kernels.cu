@@ -87,8 +87,8 @@ MYOPS_KERNEL sum_tiles(const __grid_constant__ SplitProduct job) {
 // A team per result, whose members take turns with the steps: for tiny matrices. For 16-bit floats
 // ptxas would spill to fit a fifth block.
 template <class T, Summand S>
-__global__ void __launch_bounds__(kBlockThreads, kIsHalfWidth<T> ? 4 : 0)
-    sum_by_team(const __grid_constant__ SplitProduct job) {
+MYOPS_KERNEL_FOR_BLOCKS(kIsHalfWidth<T> ? 4 : 0)
+sum_by_team(const __grid_constant__ SplitProduct job) {
   const Product& p = job.p;
   const Share share(job);
   const Member member(job.teams, share.block);
@@ -128,21 +128,28 @@ sum_columns(const __grid_constant__ SplitProduct job) {
   const Place at = place_of(p, member.row * N);
   LongSum<W> sums[N] = {};
   share.each_step_of(member, job, [&](int64_t term, int64_t step_in_term) {
-    Pack<T, N> a[kColumnsPerStep] = {};
-    T b[kColumnsPerStep] = {};
+    // A branch would make each load wait for the last, so the last column is read again.
+    const int64_t first_k = step_in_term * kColumnsPerStep;
+    const int last = smaller(kColumnsPerStep, p.k - first_k) - 1;
+    const T* const columns = &p.a.at<T>(at.batch + term, at.row, first_k);
+    const T* const factors = &p.b.at<T>(at.batch + term, first_k, 0);
+    Pack<T, N> a[kColumnsPerStep];
+    T b[kColumnsPerStep];
 #pragma unroll
     for (int i = 0; i < kColumnsPerStep; ++i) {
-      const int64_t k = step_in_term * kColumnsPerStep + i;
-      if (k >= p.k) continue;
-      a[i] = *reinterpret_cast<const Pack<T, N>*>(&p.a.at<T>(at.batch + term, at.row, k));
-      b[i] = p.b.at<T>(at.batch + term, k, 0);
+      const int k = i < last ? i : last;
+      a[i] = *reinterpret_cast<const Pack<T, N>*>(columns + k * p.a.col_stride);
+      b[i] = factors[k * p.b.row_stride];
     }
 #pragma unroll
     for (int j = 0; j < N; ++j) {
       W step{};
 #pragma unroll
-      for (int i = 0; i < kColumnsPerStep; ++i)
-        step = plus_product(step, to_wide(a[i].values[j], p.a.conj), to_wide(b[i], p.b.conj));
+      for (int i = 0; i < kColumnsPerStep; ++i) {
+        const W more =
+            plus_product(step, to_wide(a[i].values[j], p.a.conj), to_wide(b[i], p.b.conj));
+        step = i <= last ? more : step;
+      }
       sums[j].add(step);
     }
   });
@@ -166,19 +173,27 @@ MYOPS_KERNEL sum_by_warp(const __grid_constant__ SplitProduct job) {
   const Place at = place_of(p, member.row);
   LongSum<Wide<T>> sum{};
   for (; member.has_row && share.steps > 0; share.advance(job)) {
-    Pack<T, N> a[kPacksPerStep] = {}, b[kPacksPerStep] = {};
+    const auto depth_of = [&](int i) {
+      return ((share.step_in_term * kPacksPerStep + i) * member.size + member.index) * N;
+    };
+    const T* const row = &p.a.at<T>(at.batch + share.term, at.row, 0);
+    const T* const column = &p.b.at<T>(at.batch + share.term, 0, 0);
+    Pack<T, N> a[kPacksPerStep], b[kPacksPerStep];
 #pragma unroll
     for (int i = 0; i < kPacksPerStep; ++i) {
-      const int64_t k = ((share.step_in_term * kPacksPerStep + i) * member.size + member.index) * N;
-      if (k >= p.k) continue;
-      a[i] = *reinterpret_cast<const Pack<T, N>*>(&p.a.at<T>(at.batch + share.term, at.row, k));
-      b[i] = *reinterpret_cast<const Pack<T, N>*>(&p.b.at<T>(at.batch + share.term, k, 0));
+      const int64_t k = depth_of(i) < p.k ? depth_of(i) : 0;
+      a[i] = *reinterpret_cast<const Pack<T, N>*>(row + k);
+      b[i] = *reinterpret_cast<const Pack<T, N>*>(column + (N > 1 ? k : k * p.b.row_stride));
     }
     Wide<T> step{};
 #pragma unroll
-    for (int i = 0; i < kPacksPerStep * N; ++i) {
-      step = plus_product(step, to_wide(a[i / N].values[i % N], p.a.conj),
-                          to_wide(b[i / N].values[i % N], p.b.conj));
+    for (int i = 0; i < kPacksPerStep; ++i) {
+      Wide<T> more = step;
+#pragma unroll
+      for (int j = 0; j < N; ++j)
+        more = plus_product(more, to_wide(a[i].values[j], p.a.conj),
+                            to_wide(b[i].values[j], p.b.conj));
+      step = depth_of(i) < p.k ? more : step;
     }
     sum.add(step);
   }

@@ -35,20 +35,25 @@ map_packed(const __grid_constant__ StridedMap p) {
   const Offsets<F::kArity + 1> offsets(p, 1, row);
   const Window<T> window{static_cast<int>(index - row * p.sizes[0].divisor) * N - p.skipped,
                          p.row_length};
+  Words loaded[F::kArity] = {};
+  T repeated[F::kArity] = {};
+#pragma unroll
+  for (int i = 0; i < F::kArity; ++i) {
+    const T* from = reinterpret_cast<const T*>(p.operands[i + 1].data + offsets.of[i + 1]);
+    if (p.strides[0][i + 1] != 0)
+      loaded[i] = window.load(from);
+    else if (from != nullptr)
+      repeated[i] = *from;
+  }
   C inputs[N][F::kArity];
 #pragma unroll
   for (int i = 0; i < F::kArity; ++i) {
     const DeviceOperand& operand = p.operands[i + 1];
-    const T* from = reinterpret_cast<const T*>(operand.data + offsets.of[i + 1]);
-    if (p.strides[0][i + 1] != 0) {
-      const Pack<T, N> pack = window.load(from);
+    const C same = operand.data != nullptr ? converted<C>(repeated[i]) : constant_of<C>(operand);
+    const auto pack = bit_cast<Pack<T, N>>(loaded[i]);
 #pragma unroll
-      for (int j = 0; j < N; ++j) inputs[j][i] = converted<C>(pack.values[j]);
-    } else {
-      const C value = operand.data != nullptr ? converted<C>(*from) : constant_of<C>(operand);
-#pragma unroll
-      for (int j = 0; j < N; ++j) inputs[j][i] = value;
-    }
+    for (int j = 0; j < N; ++j)
+      inputs[j][i] = p.strides[0][i + 1] != 0 ? converted<C>(pack.values[j]) : same;
   }
   Pack<T, N> results;
 #pragma unroll

@@ -5,6 +5,9 @@
 
 namespace myops::cuda {
 
+// What was loaded. Taking narrower elements out of it has to wait for the load.
+using Words = Pack<uint32_t, kWidestAccess / sizeof(uint32_t)>;
+
 // It may reach past either end of the row.
 template <class T>
 struct Window {
@@ -16,22 +19,24 @@ struct Window {
 
   // Outside the row it repeats the nearest element.
   template <int Bytes = kWidestAccess>
-  MYOPS_INLINE Pack<T, N> load(const T* row) const {
-    Pack<T, N> pack;
+  MYOPS_INLINE Words load(const T* row) const {
+    Words words;
     if constexpr (has_pieces_of(Bytes)) {
       if (!allows(row, Bytes)) return load<Bytes / 2>(row);
-      using Piece = Pack<T, Bytes / sizeof(T)>;
+      using Piece = Pack<uint32_t, Bytes / sizeof(uint32_t)>;
       Piece pieces[kWidestAccess / Bytes];
 #pragma unroll
       for (int i = 0; i < kWidestAccess / Bytes; ++i)
         pieces[i] = reinterpret_cast<const Piece*>(row + first)[i];
-      std::memcpy(&pack, pieces, sizeof pack);
+      std::memcpy(&words, pieces, sizeof words);
     } else {
+      Pack<T, N> pack;
 #pragma unroll
       for (int i = 0; i < N; ++i)
         pack.values[i] = row[first + i < 0 ? 0 : is_inside(i) ? first + i : row_length - 1];
+      std::memcpy(&words, &pack, sizeof words);
     }
-    return pack;
+    return words;
   }
 
   template <int Bytes = kWidestAccess>

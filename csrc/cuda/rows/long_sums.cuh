@@ -36,7 +36,7 @@ struct PartialSums {
 };
 
 template <int N, class Source, class Sink>
-MYOPS_KERNEL_UNSPILLED_IF(true)
+MYOPS_KERNEL_FOR_BLOCKS(2)
 sum_rows(const __grid_constant__ LongSums<Source, Sink> job) {
   const uint32_t split = blockIdx.x / job.blocks_per_split;
   const Member member(job.teams, blockIdx.x - split * job.blocks_per_split);

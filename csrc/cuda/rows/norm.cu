@@ -65,7 +65,7 @@ struct Moments {
 };
 
 template <class T, int N, RowFunction F, bool HasRuns = false>
-MYOPS_KERNEL_UNSPILLED_IF(N == 1)
+MYOPS_KERNEL_FOR_BLOCKS((kLeastBlocks<T, N>))
 norm_forward(const __grid_constant__ Norm norm) {
   using L = Computed<T>;
   constexpr bool kIsGroup = F == RowFunction::GroupNorm;
@@ -116,7 +116,7 @@ struct Backward : Rows {
 
 // With the normalized input y and g = gradient * weight: rstd (g - mean of g - y mean of g y).
 template <class T, int N>
-MYOPS_KERNEL_UNSPILLED_IF(N == 1)
+MYOPS_KERNEL_FOR_BLOCKS((kLeastBlocks<T, N>))
 norm_backward(const __grid_constant__ Backward<Computed<T>> p) {
   using L = Computed<T>;
   const RowJob& job = p.job;

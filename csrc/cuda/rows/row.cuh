@@ -11,6 +11,12 @@ namespace myops::cuda {
 
 constexpr int kMostFindings = 3;  // of one pass
 
+// These keep each kind of kernel from spilling.
+template <class T, int N>
+constexpr int kLeastBlocks = sizeof(T) == 8 ? 1
+                             : N == 1       ? 2
+                                            : 0;
+
 struct Rows {
   RowJob job;
   int64_t run;           // neighbouring elements: a group's channels if those come last, or 1
@@ -47,7 +53,8 @@ template <class T, int N, bool HasRuns = false>
 struct Row : Member, Walk<Computed<T>, N> {
   using L = Computed<T>;
 
-  MYOPS_DEVICE explicit Row(const Rows& rows) : Row(rows, blockIdx.x % rows.splits) {}
+  MYOPS_DEVICE explicit Row(const Rows& rows)
+      : Row(rows, rows.splits == 1 ? blockIdx.x : blockIdx.x / rows.splits) {}
 
   MYOPS_DEVICE auto read(int input) const {
     const T* const data = reinterpret_cast<const T*>(rows_.job.inputs[input]);
@@ -105,8 +112,11 @@ struct Row : Member, Walk<Computed<T>, N> {
   }
 
  private:
-  MYOPS_DEVICE Row(const Rows& rows, int split)
-      : Member(rows.teams, blockIdx.x / rows.splits),
+  MYOPS_DEVICE Row(const Rows& rows, unsigned block)
+      : Row(rows, block, blockIdx.x - block * rows.splits) {}
+
+  MYOPS_DEVICE Row(const Rows& rows, unsigned block, int split)
+      : Member(rows.teams, block),
         Walk<L, N>(*this, split * rows.split_length,
                    smaller((split + 1) * rows.split_length, rows.length)),
         rows_(rows),

@@ -5,7 +5,7 @@ namespace myops::cuda {
 namespace {
 
 template <class T, int N, bool IsLog>
-MYOPS_KERNEL_UNSPILLED_IF(N <= 2)
+MYOPS_KERNEL_FOR_BLOCKS((kLeastBlocks<T, N>))
 softmax(const __grid_constant__ Rows rows) {
   using L = Computed<T>;
   Row<T, N> row(rows);
@@ -36,7 +36,7 @@ softmax(const __grid_constant__ Rows rows) {
 }
 
 template <class T, int N, bool IsLog>
-MYOPS_KERNEL_UNSPILLED_IF(N == 1)
+MYOPS_KERNEL_FOR_BLOCKS((kLeastBlocks<T, N>))
 softmax_backward(const __grid_constant__ Rows rows) {
   using L = Computed<T>;
   Row<T, N> row(rows);
