@@ -42,7 +42,11 @@ class _Passes(custom_graph_pass.CustomGraphPass):
         """Of all that the passes and the policy look at, besides the graph."""
         mkldnn: Any = torch.backends.mkldnn
         processor = (control.cpu_capability(), sorted(torch.cpu.get_capabilities().items()))
-        devices = (self.kernels, control.has_cuda())
+        blas = control.has_cuda() and (
+            torch.backends.cuda.matmul.allow_fp16_accumulation,
+            torch.cuda.tunable.is_enabled(),
+        )
+        devices = (self.kernels, blas)
         settings = (mkldnn.enabled, mkldnn.matmul.fp32_precision, control.is_batch_invariant())
         taken = list(map(str, replacements()))
         state = str((__version__, taken, processor, devices, settings))

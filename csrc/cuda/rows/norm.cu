@@ -116,7 +116,7 @@ struct Backward : Rows {
 
 // With the normalized input y and g = gradient * weight: rstd (g - mean of g - y mean of g y).
 template <class T, int N>
-MYOPS_KERNEL_FOR_BLOCKS((kLeastBlocks<T, N>))
+MYOPS_KERNEL_FOR_BLOCKS(N == 1 ? 1 : 2)
 norm_backward(const __grid_constant__ Backward<Computed<T>> p) {
   using L = Computed<T>;
   const RowJob& job = p.job;
