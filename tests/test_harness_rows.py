@@ -1,11 +1,13 @@
 """myops.testing.compare on softmax, norms and attention: textbook ones pass, usual bugs fail."""
 
+import contextlib
 import functools
 import math
 
 import pytest
 import torch
 import torch.nn.functional as F
+from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from myops.testing import compare
 
@@ -57,12 +59,18 @@ def attention(q, k, v, softmax=softmax, keys=None):
     return softmax(scores) @ v[..., :keys, :]
 
 
+def atens_attention(q, k, v):
+    """torch 2.11's flash kernel kills the process if there are no heads."""
+    with sdpa_kernel(SDPBackend.MATH) if q.size(1) == 0 else contextlib.nullcontext():
+        return F.scaled_dot_product_attention(q, k, v)
+
+
 OPERATORS = {
     "softmax": (softmax, lambda x: x.softmax(-1), "mn"),
     "log_softmax": (log_softmax, lambda x: x.log_softmax(-1), "...n"),
     "rms_norm": (rms_norm, lambda x, w: F.rms_norm(x, w.shape, w, 1e-6), "...n,n"),
     "layer_norm": (layer_norm, lambda x, w, b: F.layer_norm(x, w.shape, w, b), "...n,n,n"),
-    "attention": (attention, F.scaled_dot_product_attention, "bhqd,bhkd,bhkd"),
+    "attention": (attention, atens_attention, "bhqd,bhkd,bhkd"),
 }
 
 

@@ -49,6 +49,9 @@ void run_tasks(int64_t tasks, int threads, Task run, const void* context) {
     for (int64_t task = 0; task < tasks; ++task) run(context, task, 0);
     return;
   }
+  // With a flag of our own, so that a forked child which first starts threads here drops the
+  // parent's pthreadpool. It would hang on that at exit.
+  at::internal::lazy_init_num_threads();
   Team team{run, context, tasks, workers};
   // at::parallel_for is inline, and would bring in our compiler's OpenMP runtime beside torch's.
   TORCH_CHECK(torch_parallel_for(0, workers, 1, work, &team) == AOTI_TORCH_SUCCESS,
