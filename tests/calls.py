@@ -190,6 +190,11 @@ def _check_values(call, result, theirs):
 def _for_aten(call, our_result):
     own = call.replica("cpu")
     given = [leaf for leaf in tree_leaves(own.arguments) if isinstance(leaf, Tensor)]
+    if call.name == "cat" and own.out is not None:
+        # ATen divides by the joined dimension's stride, which a size of 1 leaves free.
+        layout = zip(own.out.shape, own.out.stride(), strict=True)
+        strides = [1 if (size, step) == (1, 0) else step for size, step in layout]
+        own.out.as_strided_(own.out.shape, strides)
     if own.out is None or getattr(our_result, "shape", None) == own.out.shape:
         return own
     # ATen resizes an out before it reads the inputs, and may crash if they share memory.

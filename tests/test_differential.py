@@ -3,7 +3,7 @@ import pytest
 import support
 
 
-@pytest.mark.parametrize("seed", [9799, 25884], ids=["batch_norm", "convolution"])
+@pytest.mark.parametrize("seed", [9799, 25884, 915776], ids=["batch_norm", "convolution", "cat"])
 def test_strides_that_sizes_of_1_leave_open(seed):
     assert differential.run([seed]) == (1, [])
 

@@ -100,6 +100,8 @@ AWKWARD = """
         kept.append(torch.view_as_real(torch.randn(3, dtype=torch.cfloat).conj().mul_(2).clone()))
         lowest = torch.full((3,), -(2**31), dtype=torch.int32)
         kept.append(lowest.div(-1, rounding_mode="trunc"))
+        column = torch.empty_strided((300, 1), (1, 0))
+        kept.append(torch.cat([torch.ones(300, 1)], 1, out=column))
         with torch.inference_mode():
             kept.append(torch.cat([x, x]).sigmoid_())
         for refused in (lambda: x + x[0, :2], lambda: torch.ones(2).long() % (step % 2)):

@@ -104,6 +104,9 @@ class Replay {
     // It reads whole, aligned vectors.
     if (name == "weight_int8pack_mm" && call_.arguments[0].toTensor().size(-1) % 16)
       return "this depth may kill the process in ATen";
+    if (name == "cat" && ours_.form == Form::Out &&
+        std::ranges::count(call_.arguments.back().toTensor().strides(), 0) > 0)
+      return "a stride of 0 in out may kill the process in ATen";
     size_t bytes = 0;
     each_tensor(call_.arguments, [&](const at::Tensor& tensor) {
       check_allocated(ours_.record.name, tensor);
