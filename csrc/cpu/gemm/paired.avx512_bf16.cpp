@@ -11,7 +11,13 @@ struct DotPairs {
   using Sum = float;
   static constexpr int kValues = 2;
   static MYOPS_INLINE Floats apply(Pairs a, Pairs b, Floats sum) {
+#if defined(__clang__)
+    // Clang 16 crashes on the intrinsic's vectors of __bf16.
+    asm("vdpbf16ps %2, %1, %0" : "+v"(sum) : "v"(a), "v"(b));
+    return sum;
+#else
     return _mm512_dpbf16_ps(sum, __m512bh(a), __m512bh(b));
+#endif
   }
 };
 
