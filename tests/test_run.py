@@ -145,7 +145,7 @@ def test_comparing_finds_differences_and_costs_within_bounds(run):
     source = """
         import torch
         torch.set_num_threads(1)
-        torch.full((64,), 89.25).sinh()
+        torch.full((64,), -(2.0**127)).lerp(torch.full((64,), 2.0**127), 0.25)
         torch.tensor([0.30078125], dtype=torch.bfloat16).sub(0.3)
         x = torch.randn(300, 300)
         for _ in range(3000):
@@ -160,7 +160,7 @@ def test_comparing_finds_differences_and_costs_within_bounds(run):
     assert done.returncode == 1 and "KeyError: 'its own'" in done.stderr
     found = json.loads(done.stdout)["comparison"]
     covered, uncovered = by_operator(found["covered"]), by_operator(found["uncovered"])
-    assert covered["sinh"]["largest_difference"] == "inf"  # ATen overflows
+    assert covered["lerp"]["largest_difference"] == "inf"  # ATen overflows
     assert covered["sub"]["largest_difference"] == pytest.approx(0.00078, rel=0.01)
     assert covered["neg"]["calls"] == 3000 and covered["neg"]["trials"] <= 40
     assert (

@@ -1,4 +1,6 @@
 // layer_norm and its gradients, RMSNorm and group_norm.
+#include <torch/version.h>
+
 #include "ops/common/allocation.h"
 #include "ops/common/map_job.h"
 #include "ops/common/nested.h"
@@ -139,6 +141,10 @@ Layouts accept_group(Arguments arguments) {
       kGroup, groups > 0 && expect_equal(sizes[1] % groups, 0),
       "Expected number of channels in input to be divisible by num_groups, but got input of shape ",
       sizes, " and num_groups=", groups);
+#if TORCH_VERSION_MAJOR > 2 || TORCH_VERSION_MINOR >= 14  // as ATen does from then on
+  MYOPS_CHECK(kGroup, !known_equal(c10::multiply_integers(sizes.slice(1)), 0),
+              "Expected the channels and HxW to be greater than 0, but got input of shape ", sizes);
+#endif
   const c10::SymInt given[] = {arguments[3].toSymInt(), arguments[4].toSymInt(),
                                arguments[5].toSymInt()};
   // The policy is asked about symbolic sizes with stand-ins for these three.
