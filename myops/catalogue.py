@@ -32,6 +32,7 @@ class Record:
     is_taken_by_default: bool
     is_compiled_as_ours: bool
     is_better_fused: bool
+    needs_one_dtype_to_compile: bool
     is_differentiable: bool
     sharding: str
 
@@ -58,7 +59,7 @@ def every_record() -> tuple[Record, ...]:
 @functools.cache
 def records() -> dict[str, Record]:
     """Of the public operators and the routed ones, by name."""
-    return dict(sorted((own.name, own) for own in every_record() if own.family != "packed"))
+    return dict(sorted((row.name, row) for row in every_record() if row.family != "packed"))
 
 
 def _packet_name(overload: OpOverload) -> str:

@@ -29,20 +29,19 @@ def reason_to_leave(
     cuda: bool = False,
     device: str | None = None,
     features: Sequence[str] | None = None,
-    subnormals: bool = False,
 ) -> str | None:
-    """Why the call of `overload`'s twin would be left to ATen, or None if it would be ours.
+    """Why the call of `overload`'s twin would fall back to ATen, or None if it would be ours.
 
-    The tensors may be fake or on the meta device, so a call may still be left for its values or
-    for overlap. `subnormals` says that they will hold many. `cuda` is that of `enable`.
+    The tensors may be fake or on the meta device, so a call may still fall back for its values or
+    for overlap. `cuda` is that of `enable`.
 
     `device` and `features` describe another machine: the features are names from
-    `torch.cpu.get_capabilities()`, the name of our kernels after "myops:", "mkl" if ATen has it,
-    and "mkl_tuned" if that runs its kernels for Intel's processors.
+    `torch.cpu.get_capabilities()`, "amd" or "intel", the name of our kernels after "myops:",
+    "mkl" if ATen has it, and "mkl_tuned" if that runs its kernels for Intel's processors.
     """
     rest = overload._schema.arguments[len(arguments) :]
-    given = [*arguments, *((keywords or {}).get(own.name, own.default_value) for own in rest)]
+    given = [*arguments, *((keywords or {}).get(slot.name, slot.default_value) for slot in rest)]
     devices = [leaf.device for leaf in tree_leaves(given) if isinstance(leaf, Tensor)]
-    place = device or next((own for own in devices if own.type != "cpu"), "cpu")
+    place = device or next((found for found in devices if found.type != "cpu"), "cpu")
     plain = list(map(_plain, given))
-    return control.reason_to_leave(overload.name(), plain, place, cuda, features, subnormals)
+    return control.fallback_reason(overload.name(), plain, place, cuda, features)

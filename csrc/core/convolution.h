@@ -1,7 +1,8 @@
 // What the operator layer asks of the convolution and pooling kernels.
 #pragma once
 
-#include "core/packed.h"
+#include "core/post_ops.h"
+#include "core/weight.h"
 
 namespace myops {
 
@@ -31,20 +32,20 @@ struct ConvolutionOperands {
   int64_t groups = 1;
 };
 
-// out = activation(convolution + bias) + residual, rounded once. `out` is dense, and overlaps
-// nothing. If transposed, each element of the input is spread over a window of `out`.
+// What a sum's order of additions may depend on, besides the weight's sizes.
+enum class SumOrder : uint8_t { FollowsBatch, FollowsImage, Fixed };
+
+// out = post_ops(convolution). `out` is dense, and overlaps nothing. If transposed, each element of
+// the input is spread over a window of `out`.
 struct Convolution : ConvolutionOperands {
   bool is_transposed = false;
-  bool is_batch_invariant = false;  // each sum's order must follow from the weight's sizes alone
-  char* bias = nullptr;             // dense
-  char* residual = nullptr;         // laid out like `out`
-  Activation activation = Activation::None;
-  // A batch norm that has been folded, for one group that is not transposed, with the channels
-  // last: out = activation(convolution * scale + bias + residual). Both vectors are then wide.
-  bool is_folded = false;
-  char* scale = nullptr;  // dense
-  // In place of the weight's data, for one group and not transposed: rows of taps by channels.
-  const PackedWeight* packed = nullptr;
+  SumOrder order = SumOrder::FollowsBatch;
+  // Their strides are not read: a scale and a bias are dense, and a residual is laid out like
+  // `out`.
+  PostOps post_ops = {};
+  // In place of the weight's data: a column for each index of its first dimension, whose k runs
+  // through the second for each tap. The weight's strides are then those of channels last.
+  const Weight* packed = nullptr;
 };
 
 // Writes `weight`, which is contiguous or channels-last, from `input` and the gradient `out`.

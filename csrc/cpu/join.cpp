@@ -5,8 +5,8 @@
 #include <cstring>
 
 #include "core/arithmetic.h"
-#include "cpu/parallel.h"
 #include "cpu/pointwise/kernels.h"
+#include "cpu/runtime/parallel.h"
 
 namespace myops::cpu {
 namespace {

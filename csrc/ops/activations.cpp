@@ -1,8 +1,8 @@
 // gelu and silu with their gradients, and the operator beneath torch.nn.functional.logsigmoid.
 #include "ops/common/allocation.h"
 #include "ops/common/map_job.h"
+#include "ops/pointwise/fallback.h"
 #include "ops/pointwise/plan.h"
-#include "ops/pointwise/speed.h"
 #include "ops/record/routed.h"
 
 namespace myops {
@@ -61,7 +61,7 @@ Record record(const char* name, std::vector<Overload> overloads, double ulps, Co
                      .dims = "...->...",
                      .overloads = std::move(overloads),
                      .validation = {.ulps = ulps, .is_sum = false, .low = -9, .high = 9},
-                     .leaves = pointwise::from_polynomials<>,
+                     .fallback = pointwise::from_polynomials<>,
                      .compiled = compiled}));
 }
 

@@ -59,7 +59,7 @@ TORCH_LIBRARY_FRAGMENT(myops, library) {
                                  .dims = "...->...",
                                  .overloads = overloads_of(kName, signatures, accept),
                                  .validation = {.ulps = 0.5, .is_sum = false, .low = 0, .high = 1},
-                                 .leaves = never_left,
+                                 .fallback = never_falls_back,
                                  .compiled = Compiled::ByInductor});
   // The stream is not ATen's, so taking it would change a seeded program's results.
   record.routing.taken = Taken::WhenNamed;

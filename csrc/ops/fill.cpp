@@ -156,7 +156,7 @@ TORCH_LIBRARY_FRAGMENT(myops, library) {
        .routing = {.taken = Taken::ByDefault,
                    .dtypes = kComputable | kOnlyStored,
                    .dtypes_on_cuda = 0,
-                   .leaves = for_its_warning,
+                   .fallback = for_its_warning,
                    .compiled = Compiled::ByInductor},
        .transforms = Transforms{.derivative = MYOPS_DERIVATIVE(i == 0 ? at::zeros_like(g) : g, 0),
                                 .vmap = batch_fill,

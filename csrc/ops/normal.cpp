@@ -64,7 +64,7 @@ TORCH_LIBRARY_FRAGMENT(myops, library) {
           .routing = {.taken = Taken::WhenNamed,
                       .dtypes = kInexact,
                       .dtypes_on_cuda = 0,
-                      .leaves = never_left,
+                      .fallback = never_falls_back,
                       .compiled = Compiled::ByInductor},
           .transforms =
               Transforms{.derivative = autograd::flat(),

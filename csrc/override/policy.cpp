@@ -75,9 +75,9 @@ Stack with_empty_lists(Arguments given, const c10::FunctionSchema& schema) {
   return arguments;
 }
 
-// The stack has the arguments of `reason_to_leave`. A described processor has every kernel.
+// The stack has the arguments of `fallback_reason`. A described processor has every kernel.
 void explain_call(const c10::OperatorHandle&, Stack* stack) {
-  const Stack given = torch::jit::pop(*stack, 6);
+  const Stack given = torch::jit::pop(*stack, 5);
   const Definition* own = definition_of(given[0].toStringRef());
   TORCH_CHECK_VALUE(own && replaced_by(*own), "myops: ", given[0], " replaces nothing in ATen");
   const Stack arguments = with_empty_lists(given[1].toListRef(), own->op.schema());
@@ -86,11 +86,27 @@ void explain_call(const c10::OperatorHandle&, Stack* stack) {
   const Processor processor =
       is_described ? processor_with(given[4].to<std::vector<std::string>>()) : this_processor();
   const bool is_built = device.is_cpu() || (device.is_cuda() && (is_described || cuda_backend()));
-  Circumstances circumstances{processor, device.is_cuda(), given[3].toBool(), given[5].toBool()};
+  Circumstances circumstances{processor, device.is_cuda(), given[3].toBool()};
   if (device.is_cuda() && !is_described) circumstances.gpu = device;
   Reason reason = is_built ? decide(own->record, arguments, circumstances).reason : kNoKernel;
   if (!reason) reason = refusal_of(*own, arguments);
   stack->push_back(reason ? c10::IValue(reason) : c10::IValue());
+}
+
+// For compiled code, where only a product's values can say whose kernel it should have.
+void multiply_by_policy(const c10::OperatorHandle&, Stack* stack) {
+  const Stack given = torch::jit::pop(*stack, 3);
+  const Definition* ours = definition_of(given[0].toStringRef());
+  const auto theirs = ours ? replaced_by(*ours) : std::nullopt;
+  TORCH_CHECK_VALUE(
+      theirs && ours->form == Form::Functional && ours->record.family == Family::Product,
+      "myops: ", given[0], " is none of ATen's products");
+  Stack arguments = given[1].toListRef().vec();
+  for (const c10::IValue& number : given[2].toListRef()) arguments.push_back(number);
+  ours->op.schema().checkAndNormalizeInputs(arguments);
+  const bool falls_back = decide(ours->record, arguments, {this_processor(), false, false}).reason;
+  (falls_back ? *theirs : ours->op).callBoxed(&arguments);
+  stack->push_back(std::move(arguments.front()));
 }
 
 }  // namespace
@@ -124,9 +140,8 @@ Decision decide(const Record& record, Arguments arguments, const Circumstances& 
   });
   if (decision.reason) return decision;
   if (!circumstances.is_on_cuda) {
-    const LeavingRule leaves = is_batch_invariant() ? never_left : routing.leaves;
-    return {decision.type, leaves({arguments, decision.type, circumstances.processor,
-                                   circumstances.expects_subnormals})};
+    const FallbackRule fallback = is_batch_invariant() ? never_falls_back : routing.fallback;
+    return {decision.type, fallback({arguments, decision.type, circumstances.processor})};
   }
   if (record.devices == Devices::Cpu) return {decision.type, kNoKernel};
   const bool is_taken =
@@ -140,11 +155,15 @@ Decision decide(const Record& record, Arguments arguments, const Circumstances& 
 
 TORCH_LIBRARY_FRAGMENT(_myops, library) {
   library.def(
-      "reason_to_leave(str overload, Any[] arguments, Device device, bool cuda, str[]? features, "
-      "bool subnormals) -> str?",
+      "fallback_reason(str overload, Any[] arguments, Device device, bool cuda, str[]? features) "
+      "-> str?",
       torch::CppFunction::makeFromBoxedFunction<explain_call>());
+  library.def("product_by_policy(str overload, Tensor[] tensors, Scalar[] numbers) -> Tensor",
+              torch::dispatch(c10::DispatchKey::CompositeExplicitAutograd,
+                              torch::CppFunction::makeFromBoxedFunction<multiply_by_policy>()));
+  library.def("depends_on_values() -> str", [] { return std::string(kDependsOnValues); });
   // The compile backend asks while torch's tracing modes are on.
-  library.impl("reason_to_leave",
+  library.impl("fallback_reason",
                torch::dispatch(c10::DispatchKey::Python, torch::CppFunction::makeFallthrough()));
 }
 

@@ -8,8 +8,7 @@ namespace myops {
 struct Circumstances {
   const Processor& processor;
   bool is_on_cuda;
-  bool takes_all_cuda;  // the user asked for it
-  bool expects_subnormals = false;
+  bool takes_all_cuda;                 // the user asked for it
   std::optional<at::Device> gpu = {};  // that would run the call
 };
 

@@ -62,12 +62,12 @@ void Route::look_at(Device& device, Key key) const {
   device.is_composite = origin.find("ATen/RegisterComposite") != std::string::npos;
 }
 
-// A composite calls its operator's other overloads, or as mv does those of the product that adds.
+// A composite calls its operator's other overloads, or those of the one that its record names.
 void Route::watch_if_beneath(const Route& other) {
-  const std::string_view name = other.ours.record.name;
-  const bool is_adding = ours.record.family == Family::Product && name.substr(0, 3) == "add" &&
-                         name.substr(3) == ours.record.name;
-  if (is_adding || &other.ours.record == &ours.record) beneath_.push_back(&other);
+  const char* const called = ours.record.routing.aten_calls;
+  if (&other.ours.record == &ours.record ||
+      (called && std::string_view(called) == other.ours.record.name))
+    beneath_.push_back(&other);
 }
 
 bool Route::is_overridden(Device Route::* device) const {

@@ -85,7 +85,7 @@ def backend(
     """`mode` and `options` are Inductor's, with two more options. `fuse_pointwise` lets it replace
     our pointwise operators by its own fused code, with its numerics. `cuda` is that of `enable`."""
     given = {name.replace("-", "_"): value for name, value in (options or {}).items()}
-    kernels = UseOurKernels(*(bool(given.pop(own, False)) for own in ("cuda", "fuse_pointwise")))
+    kernels = UseOurKernels(*(bool(given.pop(key, False)) for key in ("cuda", "fuse_pointwise")))
     settings = torch._TorchCompileInductorWrapper(mode, given, None).config  # which checks them
     guards.install()
     with config.patch(settings):
@@ -95,7 +95,7 @@ def backend(
             joint += (kernels, frozen.pack_constants, frozen.keep_transposed_unfolded)
         stages = {
             "joint_custom_post_pass": _Passes(*joint),
-            "post_grad_custom_post_pass": _Passes(kernels, _fuse),
+            "post_grad_custom_post_pass": _Passes(kernels, kernels.defer_products, _fuse),
         }
         for stage, passes in stages.items():
             settings[stage] = _one_after_the_other(getattr(config, stage), passes)

@@ -1,7 +1,7 @@
 """Puts our kernels in place of ATen's, by the policy of `enable()`."""
 
 import functools
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,7 +11,7 @@ from torch._ops import OpOverload
 
 from myops import catalogue, policy
 from myops._library import control
-from myops.compile.nodes import decompose, is_outermost, name_of
+from myops.compile.nodes import arguments_of, decompose, is_outermost, value_of
 
 
 def _twins(is_wanted: Callable[[catalogue.Record], bool]) -> dict[OpOverload, OpOverload]:
@@ -32,21 +32,12 @@ def _is_better_fused(ours: OpOverload, node: torch.fx.Node) -> bool:
     return isinstance(source, OpOverload) and catalogue.is_pointwise(source)
 
 
-def _size_of(node: torch.fx.Node) -> str | None:
-    value = node.meta.get("val")
-    return str(value.numel()) if isinstance(value, torch.Tensor) else None
-
-
-def _is_from_gelu(node: torch.fx.Node, gelu_sizes: set[str | None], steps: int = 8) -> bool:
-    """Whether it is a view of gelu's result, whose tail is subnormal, or what dropout leaves."""
-    op = node.target
-    if node.op == "placeholder":  # a backward graph has only its size to go by
-        return _size_of(node) in gelu_sizes
-    if not isinstance(op, OpOverload) or steps == 0:
-        return False
-    if op.is_view or op.overloadpacket in (torch.ops.aten.mul, torch.ops.aten.clone):
-        return any(_is_from_gelu(own, gelu_sizes, steps - 1) for own in node.all_input_nodes)
-    return name_of(node) in ("gelu", "gelu_backward")
+def _replace(node: torch.fx.Node, op: OpOverload, args: Any, kwargs: Any) -> None:
+    with node.graph.inserting_after(node):
+        call = node.graph.call_function(op, args, kwargs)
+    call.meta.update(node.meta)
+    node.replace_all_uses_with(call)
+    node.graph.erase_node(node)
 
 
 @functools.cache
@@ -61,35 +52,42 @@ class UseOurKernels:
     cuda: bool
     fuse_pointwise: bool
 
-    def takes(
-        self, ours: OpOverload, arguments: Any, keywords: Any, subnormals: bool = False
-    ) -> bool:
+    def fallback_reason(self, ours: OpOverload, arguments: Any, keywords: Any) -> str | None:
         # Float32 parameters give a 16-bit norm float32 statistics, but torch traces 16-bit ones.
-        dtypes = {own.dtype for own in arguments if isinstance(own, torch.Tensor)}
-        if catalogue.operator_of(ours).endswith("_norm") and len(dtypes) > 1:
-            return False
-        return not policy.reason_to_leave(
-            ours, arguments, keywords, cuda=self.cuda, subnormals=subnormals
-        )
+        dtypes = {tensor.dtype for tensor in arguments if isinstance(tensor, torch.Tensor)}
+        if catalogue.record_of(ours).needs_one_dtype_to_compile and len(dtypes) > 1:
+            return "its dtypes differ"
+        return policy.reason_to_leave(ours, arguments, keywords, cuda=self.cuda)
 
-    def __call__(self, graph: torch.fx.Graph) -> None:
-        gelu_sizes = {_size_of(own) for own in graph.nodes if name_of(own) == "gelu_backward"}
+    def calls(
+        self, graph: torch.fx.Graph
+    ) -> Iterator[tuple[torch.fx.Node, OpOverload, str | None]]:
+        """Those that we have a kernel for, with any reason not to use it."""
         for theirs, ours in replacements().items():
             for node in graph.find_nodes(op="call_function", target=theirs):
                 if catalogue.is_pointwise(theirs) and not is_outermost(graph):
                     decompose(node)  # flex_attention's subgraphs, for one, must become a loop
                     continue
-                values = torch.fx.map_arg((node.args, node.kwargs), lambda own: own.meta["val"])
-                is_product = catalogue.record_of(ours).family == "product"
-                subnormals = is_product and any(
-                    _is_from_gelu(own, gelu_sizes) for own in node.all_input_nodes
+                values = torch.fx.map_arg((node.args, node.kwargs), lambda arg: arg.meta["val"])
+                yield node, ours, self.fallback_reason(ours, *values)
+
+    def __call__(self, graph: torch.fx.Graph) -> None:
+        for node, ours, reason in self.calls(graph):
+            if not reason and not _is_better_fused(ours, node):
+                _replace(node, ours, node.args, node.kwargs)
+
+    def defer_products(self, graph: torch.fx.Graph) -> None:
+        """Where only its values can say whose kernel is faster, a product asks as it runs."""
+        for node, ours, reason in self.calls(graph):
+            if reason != control.depends_on_values():
+                continue
+            given = arguments_of(node).values()
+            tensors = [arg for arg in given if isinstance(value_of(arg), torch.Tensor)]
+            numbers = [arg for arg in given if arg not in tensors]
+            if not any(isinstance(number, torch.dtype) for number in numbers):
+                _replace(
+                    node, control.product_by_policy.default, (ours.name(), tensors, numbers), {}
                 )
-                if self.takes(ours, *values, subnormals) and not _is_better_fused(ours, node):
-                    with graph.inserting_after(node):
-                        own = graph.call_function(ours, node.args, node.kwargs)
-                    own.meta.update(node.meta)
-                    node.replace_all_uses_with(own)
-                    graph.erase_node(node)
 
 
 class Decompositions(dict[Any, Callable[..., Any]]):
@@ -98,9 +96,9 @@ class Decompositions(dict[Any, Callable[..., Any]]):
     def __init__(self, kernels: UseOurKernels) -> None:
         def unless_taken(ours: OpOverload, rule: Callable[..., Any]) -> Callable[..., Any]:
             return lambda *arguments, **keywords: (
-                NotImplemented
-                if kernels.takes(ours, arguments, keywords)
-                else rule(*arguments, **keywords)
+                rule(*arguments, **keywords)
+                if kernels.fallback_reason(ours, arguments, keywords)
+                else NotImplemented
             )
 
         self.kernels, ours = kernels, replacements()

@@ -6,12 +6,12 @@
 #include <vector>
 
 #include "convolution_checks.h"
-#include "cpu/capability.h"
 #include "cpu/gemm/gemm.h"
 #include "cpu/gemm/packed.h"
 #include "cpu/join.h"
 #include "cpu/pointwise/pointwise.h"
 #include "cpu/random/random.h"
+#include "cpu/runtime/cpu_info.h"
 #include "quantized_checks.h"
 
 namespace {

@@ -1,7 +1,7 @@
 // Checks convolution and pooling through their drivers, against their definitions.
 #pragma once
 
-#include "cpu/convolution/convolution.h"
+#include "cpu/conv/convolution.h"
 #include "cpu/pooling/pooling.h"
 #include "row_checks.h"
 

@@ -1,5 +1,5 @@
 // In place of torch's thread pool.
-#include "cpu/parallel.h"
+#include "cpu/runtime/parallel.h"
 
 namespace myops::cpu {
 

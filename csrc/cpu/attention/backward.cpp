@@ -5,16 +5,16 @@
 #include <cstring>
 
 #include "cpu/attention/attention.h"
-#include "cpu/attention/sights.h"
+#include "cpu/attention/key_ranges.h"
 #include "cpu/carry.h"
-#include "cpu/parallel.h"
-#include "cpu/scratch.h"
+#include "cpu/runtime/parallel.h"
+#include "cpu/runtime/scratch.h"
 
 namespace myops::cpu {
 
 void attend_backward(const Attention& job, const AttentionGradients& gradients) {
   constexpr double kSplitCost = 7.0 / 5;  // products
-  const Sights sights(job);
+  const KeyRanges key_ranges(job);
   const BackwardKernels kernels = MYOPS_FOR_THIS_CPU(backward_kernels)(job.dtype);
   const int threads = threads_for_attention(job, 5);
   const int64_t heads = job.batches * job.key_heads, rows = job.queries * job.group;
@@ -36,14 +36,14 @@ void attend_backward(const Attention& job, const AttentionGradients& gradients) 
   parallel_tasks(heads * tasks_per_head, threads, [&](int64_t task, int worker) {
     const int64_t head = task % heads, part = task / heads;
     const int64_t batch = head / job.key_heads, key_head = head % job.key_heads;
-    char *const sums = scratch.of(worker) + query_bytes, *const own =
+    char *const sums = scratch.of(worker) + query_bytes, *const room =
                                                              sums + 2 * sum_bytes + total_bytes;
     double* const totals = reinterpret_cast<double*>(sums + 2 * sum_bytes);
     const auto run = [&](int64_t block, const KeyGradients& of_keys, bool writes_queries) {
       const int64_t first = block * kQueryBlock;
-      kernels.run(sights.describe(reinterpret_cast<Query*>(scratch.of(worker)), batch, key_head,
-                                  first, std::min<int64_t>(kQueryBlock, rows - first)),
-                  gradients, of_keys, writes_queries, own);
+      kernels.run(key_ranges.describe(reinterpret_cast<Query*>(scratch.of(worker)), batch, key_head,
+                                      first, std::min<int64_t>(kQueryBlock, rows - first)),
+                  gradients, of_keys, writes_queries, room);
     };
     if (part >= ranges) return run(part - ranges, {nullptr, nullptr, 0, job.keys}, true);
 

@@ -37,27 +37,28 @@ struct BackwardScratch {
 
 // Any other bits would be magnified by the exponential, since logsumexp has the forward's.
 template <class L>
-MYOPS_INLINE void score_as_forward(const BackwardScratch<L>& own, const Attention& job,
-                                   int64_t keys, int64_t lanes) {
+MYOPS_INLINE void score_as_forward(const GemmConfig& config, const BackwardScratch<L>& room,
+                                   const Attention& job, int64_t keys, int64_t lanes) {
   if (!sums_across_lanes(job))
-    return score(own.weights, own.keys, own.queries, keys, lanes, job.size, chain_of(job));
+    return product<false>(config, room.weights, Onto<L>{false}, room.keys, room.queries, keys,
+                          lanes, job.size, chain_of(job));
   const DType dtype = computed(job.dtype);
-  const Grid<L> rows{own.slopes.data, kKeyBlock + padded(1)};
-  few_row_kernels(dtype)->dot(
-      lanes, keys, job.size, own.query_rows.data, own.query_rows.stride,
-      {reinterpret_cast<char*>(own.keys.data), dtype, false, 0, 1, own.keys.stride}, rows.data,
+  const Grid<L> rows{room.slopes.data, kKeyBlock + padded(1)};
+  config.skinny(dtype).dot(
+      lanes, keys, job.size, room.query_rows.data, room.query_rows.stride,
+      {reinterpret_cast<char*>(room.keys.data), dtype, false, 0, 1, room.keys.stride}, rows.data,
       rows.stride);
-  pack_panel<L>(own.weights, lanes, keys, 1, [&](int64_t i) { return rows[i]; });
+  pack_panel<L>(room.weights, lanes, keys, 1, [&](int64_t i) { return rows[i]; });
 }
 
 // Scores become weights, and their gradients dS. That is 0 for a hidden key, whatever its value.
 template <class L>
-MYOPS_OUTLINE void differentiate(const BackwardScratch<L>& own, int64_t keys, int64_t lanes) {
+MYOPS_OUTLINE void differentiate(const BackwardScratch<L>& room, int64_t keys, int64_t lanes) {
   using V = Vec<L>;
   constexpr int kLength = BackwardScratch<L>::kLength;
   for (int64_t lane = 0; lane < lanes; lane += kCount<V>) {
-    const V logsumexp = load<V>(own.logsumexp + lane), inner = load<V>(own.inner + lane);
-    L *const weights = own.weights.data + lane, *const slopes = own.slopes.data + lane;
+    const V logsumexp = load<V>(room.logsumexp + lane), inner = load<V>(room.inner + lane);
+    L *const weights = room.weights.data + lane, *const slopes = room.slopes.data + lane;
     // The block has room for a whole number of turns.
     for (int64_t at = 0; at < keys * kLength; at += 2 * kLength) {
       V weight[2];
@@ -86,7 +87,7 @@ void write_rows(char* to, int64_t row_stride, const char* data, int64_t rows, in
 }
 
 template <class T, class L>
-MYOPS_INLINE void prepare(const BackwardScratch<L>& own, const Queries& queries,
+MYOPS_INLINE void prepare(const BackwardScratch<L>& room, const Queries& queries,
                           const AttentionGradients& gradients) {
   using V = Vec<L>;
   const Attention& job = queries.job;
@@ -101,19 +102,20 @@ MYOPS_INLINE void prepare(const BackwardScratch<L>& own, const Queries& queries,
     V inner{};
     each_vector<V>(job.size, [&](int64_t at, auto... count) MYOPS_LAMBDA {
       const V g = load_as<V>(gradient + at, count...);
-      store(own.query_rows[i] + at, load_as<V>(from + at, count...) * scale);
-      store(own.gradient_rows[i] + at, g);
+      store(room.query_rows[i] + at, load_as<V>(from + at, count...) * scale);
+      store(room.gradient_rows[i] + at, g);
       inner = mul_add(g, load_as<V>(out + at, count...), inner);
     });
-    own.inner[i] = sum_lanes(inner);
-    own.logsumexp[i] = load<L>(row(job.logsumexp));
+    room.inner[i] = sum_lanes(inner);
+    room.logsumexp[i] = load<L>(row(job.logsumexp));
   }
   for (int64_t i = queries.count; i < padded(queries.count); ++i)
-    own.inner[i] = own.inner[i - 1], own.logsumexp[i] = own.logsumexp[i - 1];
+    room.inner[i] = room.inner[i - 1], room.logsumexp[i] = room.logsumexp[i - 1];
   const int64_t size = round_up(job.size, kCount<V>);
-  pack_panel<L>(own.queries, queries.count, size, 1, [&](int64_t i) { return own.query_rows[i]; });
-  pack_panel<L>(own.gradients, queries.count, size, 1,
-                [&](int64_t i) { return own.gradient_rows[i]; });
+  pack_panel<L>(room.queries, queries.count, size, 1,
+                [&](int64_t i) { return room.query_rows[i]; });
+  pack_panel<L>(room.gradients, queries.count, size, 1,
+                [&](int64_t i) { return room.gradient_rows[i]; });
 }
 
 template <class T>
@@ -126,58 +128,60 @@ void run(const Queries& queries, const AttentionGradients& gradients, const KeyG
   const View all = View(queries.each, lanes).within(of_keys.first, of_keys.last);
   if (all.keys() == 0 && !writes_queries) return;
   Arena arena(scratch);
-  const BackwardScratch<L> own(arena, size);
-  prepare<T>(own, queries, gradients);
+  const BackwardScratch<L> room(arena, size);
+  const GemmConfig& config = cpu::plain_config(computed(job.dtype));
+  prepare<T>(room, queries, gradients);
   // Short chains are about as accurate as the sums across lanes that a few queries get elsewhere.
   const int chain = job.queries <= kMostFewQueries ? kShortChain / 2 : chain_of(job);
-  const int64_t sum_count = padded(size) * own.sums.stride;
+  const int64_t sum_count = padded(size) * room.sums.stride;
   const bool carries = writes_queries && all.keys() > kSegmentLength;
-  if (writes_queries) std::memset(own.sums.data, 0, sum_count * sizeof(L));
-  if (carries) std::memset(own.totals, 0, sum_count * sizeof(double));
+  if (writes_queries) std::memset(room.sums.data, 0, sum_count * sizeof(L));
+  if (carries) std::memset(room.totals, 0, sum_count * sizeof(double));
 
   for (int64_t block = all.begin, done = 0; block < all.end; block += kKeyBlock) {
     const View view = all.within(block, block + kKeyBlock);
-    if (!own.mask.prepare(job, queries.each, lanes, view)) continue;
+    if (!room.mask.prepare(job, queries.each, lanes, view)) continue;
     const int64_t keys = view.keys();
-    stage_rows<T>(own.keys, job.key.row(queries.batch, queries.key_head, block), job.key.row_stride,
-                  keys, size);
-    stage_rows<T>(own.values, job.value.row(queries.batch, queries.key_head, block),
+    stage_rows<T>(room.keys, job.key.row(queries.batch, queries.key_head, block),
+                  job.key.row_stride, keys, size);
+    stage_rows<T>(room.values, job.value.row(queries.batch, queries.key_head, block),
                   job.value.row_stride, keys, size);
-    score_as_forward(own, job, keys, lanes);
-    own.mask.apply(own.weights, queries.each, lanes, view);
-    score(own.slopes, own.values, own.gradients, keys, lanes, size, chain);
-    differentiate(own, keys, lanes);
+    score_as_forward(config, room, job, keys, lanes);
+    room.mask.apply(room.weights, queries.each, lanes, view);
+    product<false>(config, room.slopes, Onto<L>{false}, room.values, room.gradients, keys, lanes,
+                   size, chain);
+    differentiate(room, keys, lanes);
     if (of_keys.key) {
       const auto sums_in = [&](char* data) {
         return Grid<L>{as<L>(data), padded(size)}.from(block - of_keys.first);
       };
-      product<false>(sums_in(of_keys.value), Onto<L>{true}, own.weights, own.gradient_rows, keys,
-                     size, lanes);
-      product<false>(sums_in(of_keys.key), Onto<L>{true}, own.slopes, own.query_rows, keys, size,
-                     lanes);
+      product<false>(config, sums_in(of_keys.value), Onto<L>{true}, room.weights,
+                     room.gradient_rows, keys, size, lanes);
+      product<false>(config, sums_in(of_keys.key), Onto<L>{true}, room.slopes, room.query_rows,
+                     keys, size, lanes);
     }
     if (!writes_queries) continue;
-    // A key that is not finite has spoilt dS for the queries that see it, and must spare the
+    // A key that is not finite has ruined dS for the queries that see it, and must spare the
     // others.
     if (view.has_mask || view.plain_begin > view.begin || view.plain_end < view.end) {
       for (int64_t key = 0; key < keys; ++key) {
-        for (L* at = own.keys[key]; at < own.keys[key] + size; at += kCount<V>)
+        for (L* at = room.keys[key]; at < room.keys[key] + size; at += kCount<V>)
           store(at, is_finite(load<V>(at)) ? load<V>(at) : V{});
       }
     }
-    product<true>(own.sums, Onto<L>{true}, own.keys, own.slopes, size, lanes, keys);
+    product<true>(config, room.sums, Onto<L>{true}, room.keys, room.slopes, size, lanes, keys);
     if (carries && ++done % kRunsPerSegment == 0)
-      carry(own.totals, own.sums.data, computed(job.dtype), sum_count, false);
+      carry(room.totals, room.sums.data, computed(job.dtype), sum_count, false);
   }
 
   if (!writes_queries) return;
-  if (carries) carry(own.totals, own.sums.data, computed(job.dtype), sum_count, true);
-  unpack_panel(own.query_rows, own.sums, lanes, size);
+  if (carries) carry(room.totals, room.sums.data, computed(job.dtype), sum_count, true);
+  unpack_panel(room.query_rows, room.sums, lanes, size);
   for (int64_t i = 0; i < lanes; ++i) {
     const Query& query = queries.each[i];
     T* const to = as<T>(gradients.query.row(queries.batch, query.head, query.position));
     each_vector<V>(size, [&](int64_t at, auto... count) MYOPS_LAMBDA {
-      store_as(to + at, load<V>(own.query_rows[i] + at) * static_cast<L>(job.scale), count...);
+      store_as(to + at, load<V>(room.query_rows[i] + at) * static_cast<L>(job.scale), count...);
     });
   }
 }

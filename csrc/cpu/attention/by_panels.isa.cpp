@@ -20,9 +20,9 @@ MYOPS_INLINE V weigh_lanes(Grid<L> scores, int64_t keys, L* largest, L* weight) 
   each_key([&](auto i, L* at) MYOPS_LAMBDA { most[i] = max(load<V>(at), most[i]); });
   const V now = max(max(most[0], most[1]), max(most[2], most[3])), factor = decay(before - now);
   each_key([&](auto i, L* at) MYOPS_LAMBDA {
-    const V own = lifted_weight(load<V>(at) - now);
-    store(at, own);
-    sums[i] += own;
+    const V lifted = lifted_weight(load<V>(at) - now);
+    store(at, lifted);
+    sums[i] += lifted;
   });
   // The same whichever chain the first key has.
   store(weight, mul_add(load<V>(weight), factor, (sums[0] + sums[2]) + (sums[1] + sums[3])));
@@ -39,23 +39,47 @@ MYOPS_OUTLINE void weigh_panel(L* scores, int64_t keys, int64_t lanes, L* larges
   }
 }
 
+constexpr int kUnpacked = INT32_MIN;
+
+// For a row that reads 16 bits of each value. It gives the bits of the plain one if the scale has
+// left the queries in that dtype, as a power of two does. Returns their summary.
+template <class T, class L>
+MYOPS_INLINE int pack_queries(const GemmConfig& config, L* to, Grid<L> panel, int64_t lanes,
+                              int64_t size) {
+  if (config.conversion != Conversion::Other) return kUnpacked;
+  for (int64_t feature = 0; feature < size; ++feature) {
+    Ints<Vec<L>> is_changed{};
+    for (const L* at = panel[feature]; at < panel[feature] + lanes; at += kLanes<L>)
+      is_changed |= widen<Vec<L>, T>(narrow<T>(load<Vec<L>>(at))) != load<Vec<L>>(at);
+    if (any(is_changed)) return kUnpacked;
+  }
+  const Matrices queries{
+      reinterpret_cast<char*>(panel.data), DType::Float, false, 0, 1, panel.stride};
+  return config.pack_b(reinterpret_cast<char*>(to), config.tile_row_bytes(), queries, lanes, size);
+}
+
 template <class L>
 struct PanelScratch {
   static constexpr int kWidth = kPanelStride<L>;
-  Grid<L> keys, values, scores;
-  L *queries, *sums, *largest, *weight;
+  Grid<L> keys, packed_keys, values, scores;
+  L *queries, *packed_queries, *sums, *largest, *weight;
   View* views;
+  int* summaries;  // of the packed panels, or kUnpacked
   PanelMask<L> mask;
 
   MYOPS_INLINE PanelScratch(Arena& arena, int64_t count, int64_t size)
       : keys{arena.take<L>(kKeyBlock * staged_length(size)), staged_length(size)},
+        packed_keys{arena.take<L>(kKeyBlock * staged_length(size)),
+                    staged_length(ceil_div(size, 2))},
         values{arena.take<L>(kKeyBlock * staged_length(size)), staged_length(size)},
         scores{arena.take<L>(kKeyBlock * kWidth), kWidth},
         queries(arena.take<L>(round_up(count, kWidth) * padded(size))),
+        packed_queries(arena.take<L>(round_up(count, kWidth) * padded(size))),
         sums(arena.take<L>(round_up(count, kWidth) * padded(size))),
         largest(arena.take<L>(count)),
         weight(arena.take<L>(count)),
         views(arena.take<View>(ceil_div(count, kWidth))),
+        summaries(arena.take<int>(ceil_div(count, kWidth))),
         mask(arena, kWidth) {}
 };
 
@@ -67,12 +91,14 @@ void by_panels(const Queries& queries, int64_t first, bool continues, char* scra
   const Attention& job = queries.job;
   const int64_t count = queries.count, size = job.size;
   Arena arena(scratch);
-  const PanelScratch<L> own(arena, count, size);
+  const PanelScratch<L> room(arena, count, size);
+  const GemmConfig &fastest = *cpu::fastest_config(job.dtype),
+                   &plain = cpu::plain_config(job.dtype);
   const auto each_panel = [&](auto body) MYOPS_LAMBDA {
     for (int64_t at = 0; at < count; at += kWidth) {
-      body(at, smaller(kWidth, count - at), own.views[at / kWidth],
-           Grid<L>{own.queries + at * padded(size), kWidth},
-           Grid<L>{own.sums + at * padded(size), kWidth});
+      body(at, smaller(kWidth, count - at), room.views[at / kWidth],
+           Grid<L>{room.queries + at * padded(size), kWidth},
+           Grid<L>{room.sums + at * padded(size), kWidth});
     }
   };
 
@@ -89,8 +115,10 @@ void by_panels(const Queries& queries, int64_t first, bool continues, char* scra
     for (int64_t lane = kWidth; lane < smaller(2 * kWidth, count - at); ++lane)
       prefetch(row_of(lane), size);
     pack_panel<L>(panel, lanes, size, job.scale, row_of);
+    room.summaries[at / kWidth] =
+        pack_queries<T>(fastest, room.packed_queries + at * padded(size), panel, lanes, size);
   });
-  for (int64_t i = 0; i < padded(count); ++i) own.largest[i] = kNoScore<L>, own.weight[i] = 0;
+  for (int64_t i = 0; i < padded(count); ++i) room.largest[i] = kNoScore<L>, room.weight[i] = 0;
 
   for (int64_t block = first; block < end; block += kKeyBlock) {
     const int64_t low = larger(block, begin), high = smaller(block + kKeyBlock, end);
@@ -103,6 +131,17 @@ void by_panels(const Queries& queries, int64_t first, bool continues, char* scra
       return staged;
     };
     Grid<L> keys{}, values{};
+    int key_summary = kUnpacked;
+    const auto suits_fastest = [&](int query_summary) MYOPS_LAMBDA {
+      if (query_summary == kUnpacked) return false;
+      if (key_summary == kUnpacked) {
+        const Matrices rows{job.key.row(queries.batch, queries.key_head, low), job.dtype, false, 0,
+                            job.key.row_stride / int64_t{sizeof(T)},           1};
+        key_summary = fastest.pack_a(reinterpret_cast<char*>(room.packed_keys.data),
+                                     room.packed_keys.stride * sizeof(L), rows, high - low, size);
+      }
+      return &fastest.for_values(key_summary, query_summary) == &fastest;
+    };
     // Each panel fetches its share of the next block, which after the last is the next head's
     // first.
     const int64_t share = ceil_div(kKeyBlock, ceil_div(count, kWidth));
@@ -122,18 +161,23 @@ void by_panels(const Queries& queries, int64_t first, bool continues, char* scra
     };
     each_panel([&](int64_t at, int64_t lanes, View& all, Grid<L> panel, Grid<L> sums) MYOPS_LAMBDA {
       const View view = all.within(low, high);
-      if (view.keys() == 0 || !own.mask.prepare(job, queries.each + at, lanes, view)) return;
-      if (!keys.data) keys = rows_of(job.key, own.keys), values = rows_of(job.value, own.values);
+      if (view.keys() == 0 || !room.mask.prepare(job, queries.each + at, lanes, view)) return;
+      const bool is_packed = suits_fastest(room.summaries[at / kWidth]);
+      if (is_packed) panel.data = room.packed_queries + at * padded(size);
+      if (!is_packed && !keys.data) keys = rows_of(job.key, room.keys);
+      if (!values.data) values = rows_of(job.value, room.values);
       alignas(kLineBytes) L factors[kWidth];
       RowsAhead ahead(size * sizeof(T));
       list_share(ahead, at, lanes);
       ahead.spread(view.keys() + size);
-      score(own.scores, keys.from(view.begin - low), panel, view.keys(), lanes, size, chain_of(job),
-            &ahead);
-      own.mask.apply(own.scores, queries.each + at, lanes, view);
-      weigh_panel(own.scores.data, view.keys(), lanes, own.largest + at, own.weight + at, factors);
-      product<true>(sums, Onto<L>{true, factors}, values.from(view.begin - low), own.scores, size,
-                    lanes, view.keys(), &ahead);
+      product<false>(is_packed ? fastest : plain, room.scores, Onto<L>{false},
+                     (is_packed ? room.packed_keys : keys).from(view.begin - low), panel,
+                     view.keys(), lanes, size, chain_of(job), &ahead);
+      room.mask.apply(room.scores, queries.each + at, lanes, view);
+      weigh_panel(room.scores.data, view.keys(), lanes, room.largest + at, room.weight + at,
+                  factors);
+      product<true>(plain, sums, Onto<L>{true, factors}, values.from(view.begin - low), room.scores,
+                    size, lanes, view.keys(), kRunLength, &ahead);
     });
   }
 
@@ -141,7 +185,7 @@ void by_panels(const Queries& queries, int64_t first, bool continues, char* scra
   each_panel([&](int64_t at, int64_t lanes, View&, Grid<L>, Grid<L> sums)
                  MYOPS_LAMBDA { unpack_panel(rows.from(at), sums, lanes, size); });
   for (int64_t i = 0; i < count; ++i)
-    rows[i][padded(size)] = own.largest[i], rows[i][padded(size) + 1] = own.weight[i];
+    rows[i][padded(size)] = room.largest[i], rows[i][padded(size) + 1] = room.weight[i];
 }
 
 template <class L>

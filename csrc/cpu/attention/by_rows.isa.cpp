@@ -7,7 +7,7 @@ namespace {
 
 template <class L>
 struct RowScratch {
-  // The product's kernels write whole vectors, from any key on.
+  // The skinny kernels write whole vectors, from any key on.
   static constexpr int kScores = kKeyBlock + 2 * padded(1);
   Grid<L> queries, scores, further;
   L* added;
@@ -52,8 +52,8 @@ MYOPS_INLINE L weigh_row(L* scores, const View& view, const Query& query, const 
 // do not follow short rows that are read side by side, and a longer burst of prefetches would
 // stall.
 template <class T, class L>
-MYOPS_INLINE void score_rows(const RowScratch<L>& own, const Queries& queries, int64_t row,
-                             int rows, const View& view, FewRowKernels::Kernel dot) {
+MYOPS_INLINE void score_rows(const RowScratch<L>& room, const Queries& queries, int64_t row,
+                             int rows, const View& view, SkinnyKernels::Kernel dot) {
   using V = Vec<L>;
   constexpr int kKeysAhead = 16;
   const Attention& job = queries.job;
@@ -72,11 +72,11 @@ MYOPS_INLINE void score_rows(const RowScratch<L>& own, const Queries& queries, i
       prefetch(as<T>(keys.data + (key + kKeysAhead) * job.key.row_stride), size);
       prefetch(as<T>(values + key * job.value.row_stride), size);
     }
-    const Grid<L> scores = own.scores.from(0, first);
+    const Grid<L> scores = room.scores.from(0, first);
     for (int64_t feature = 0; feature < size; feature += chain) {
-      const Grid<L> to = feature == 0 ? scores : own.further;
-      dot(rows, count, smaller(chain, size - feature), own.queries[row] + feature,
-          own.queries.stride, keys.from(0, feature, first), to.data, to.stride);
+      const Grid<L> to = feature == 0 ? scores : room.further;
+      dot(rows, count, smaller(chain, size - feature), room.queries[row] + feature,
+          room.queries.stride, keys.from(0, feature, first), to.data, to.stride);
       for (int i = 0; feature > 0 && i < rows; ++i) {
         for (int64_t at = 0; at < count; at += kCount<V>)
           store(scores[i] + at, load<V>(scores[i] + at) + load<V>(to[i] + at));
@@ -92,10 +92,10 @@ void by_rows(const Queries& queries, int64_t first, bool, char* scratch, char* r
   const Attention& job = queries.job;
   const int64_t size = job.size;
   Arena arena(scratch);
-  const RowScratch<L> own(arena, queries.count, size);
+  const RowScratch<L> room(arena, queries.count, size);
   const Grid<L> sums{as<L>(results), sums_length(size)};
-  const auto dot =
-      job.is_batch_invariant ? ordered_dot_kernel(job.dtype) : few_row_kernels(job.dtype)->dot;
+  const SkinnyKernels kernels = cpu::plain_config(job.dtype).skinny(job.dtype);
+  const auto dot = job.is_batch_invariant ? kernels.ordered_dot : kernels.dot;
   const auto read_mask = mask_kernels(job.mask.dtype, computed(job.dtype)).read;
   const auto grid_of = [&](const Heads& heads, int64_t key) {
     return Grid<const T>{as<T>(heads.row(queries.batch, queries.key_head, key)),
@@ -106,7 +106,7 @@ void by_rows(const Queries& queries, int64_t first, bool, char* scratch, char* r
     const Query& query = queries.each[i];
     const T* const from = as<T>(job.query.row(queries.batch, query.head, query.position));
     each_vector<V>(size, [&](int64_t at, auto... count) MYOPS_LAMBDA {
-      store(own.queries[i] + at, load_as<V>(from + at, count...) * static_cast<L>(job.scale));
+      store(room.queries[i] + at, load_as<V>(from + at, count...) * static_cast<L>(job.scale));
       store(sums[i] + at, V{});
     });
     sums[i][padded(size)] = kNoScore<L>, sums[i][padded(size) + 1] = 0;
@@ -119,8 +119,8 @@ void by_rows(const Queries& queries, int64_t first, bool, char* scratch, char* r
       const View view = View(queries.each + row, rows).within(block, block + kKeyBlock);
       if (view.keys() == 0) continue;
       const auto mask_of = [&](const Query& query) -> const L* {
-        if (query.mask) read_mask(own.added, job.mask, query, view.begin, view.keys());
-        return query.mask ? own.added : nullptr;
+        if (query.mask) read_mask(room.added, job.mask, query, view.begin, view.keys());
+        return query.mask ? room.added : nullptr;
       };
       const auto sees_any = [&](const Query& query) {
         const L* const added = mask_of(query);
@@ -132,15 +132,15 @@ void by_rows(const Queries& queries, int64_t first, bool, char* scratch, char* r
       while (unseeing < rows && !sees_any(queries.each[row + unseeing])) ++unseeing;
       if (unseeing == rows) continue;
 
-      score_rows<T>(own, queries, row, rows, view, dot);
+      score_rows<T>(room, queries, row, rows, view, dot);
       L factors[kRowsAtOnce];
       for (int i = 0; i < rows; ++i) {
         const Query& query = queries.each[row + i];
         L* const state = sums[row + i] + padded(size);
-        factors[i] = weigh_row(own.scores[i], view, query, mask_of(query), state[0], state[1]);
+        factors[i] = weigh_row(room.scores[i], view, query, mask_of(query), state[0], state[1]);
       }
       Mix<T>{sums.from(row),
-             own.scores,
+             room.scores,
              factors,
              grid_of(job.value, view.begin),
              grid_of(job.key, view.end),

@@ -3,12 +3,12 @@
 #include <algorithm>
 
 #include "cpu/attention/attention.h"
+#include "cpu/attention/key_ranges.h"
 #include "cpu/attention/recompute.h"
 #include "cpu/attention/segments.h"
-#include "cpu/attention/sights.h"
 #include "cpu/gemm/tuning.h"
-#include "cpu/parallel.h"
-#include "cpu/scratch.h"
+#include "cpu/runtime/parallel.h"
+#include "cpu/runtime/scratch.h"
 
 namespace myops::cpu {
 namespace {
@@ -16,14 +16,14 @@ namespace {
 // A task's queries share the cost of staging each block. With their sums and totals they take 20
 // bytes for each feature, which must leave room in L2. Small heads gain nothing from more rows.
 int64_t most_task_rows(int64_t size) {
-  return std::max<int64_t>(cache_bytes(2) / 32 / std::max<int64_t>(size, 64), kWidestPanel);
+  return std::max<int64_t>(this_cpu.l2_bytes / 32 / std::max<int64_t>(size, 64), kWidestPanel);
 }
 
 class Plan {
  public:
   explicit Plan(const Attention& job)
       : job_(job),
-        sights_(job),
+        key_ranges_(job),
         threads_(threads_for_attention(job, 2)),
         heads_(job.batches * job.key_heads),
         head_rows_(job.queries * job.group),
@@ -34,6 +34,9 @@ class Plan {
         heads_ % threads_ ? ceil_div(tuning::kTasksPerThread * threads_, heads_) : 1;
     rows_ = std::min(most, ceil_div(head_rows_, std::max(wanted, ceil_div(head_rows_, most))));
     rows_ = std::min(round_up(rows_, kWidestPanel), head_rows_);
+    // A few queries read their keys in place, so even one makes a task where threads would idle.
+    if (head_rows_ <= kMostFewQueries)
+      rows_ = ceil_div(head_rows_, std::max<int64_t>(threads_ / (heads_ * segments_), 1));
     blocks_ = ceil_div(head_rows_, rows_);
   }
 
@@ -55,20 +58,20 @@ class Plan {
     if (splits) {
       parallel_tasks(tasks * segments_, threads_, [&](int64_t i, int worker) {
         const int64_t task = i / segments_, segment = i % segments_;
-        char* const own = scratch.of(worker);
-        each_run(task, own, [&](const Queries& run, int64_t origin, int64_t row) {
-          segments.sum(run, origin + segment * kKeySegment, false, own + offset,
+        char* const room = scratch.of(worker);
+        each_run(task, room, [&](const Queries& run, int64_t origin, int64_t row) {
+          segments.sum(run, origin + segment * kKeySegment, false, room + offset,
                        stored(task, segment, row));
         });
       });
     }
-    const auto finish = [&](int64_t task, char* own) {
-      each_run(task, own, [&](const Queries& run, int64_t origin, int64_t row) {
+    const auto finish = [&](int64_t task, char* room) {
+      each_run(task, room, [&](const Queries& run, int64_t origin, int64_t row) {
         const auto known = [&](int64_t key) {
           return splits ? stored(task, (key - origin) / kKeySegment, row) : nullptr;
         };
-        if (segments.total_up(run, origin, own + offset, known))
-          recompute_non_finite(run, origin, own + offset);
+        if (segments.total_up(run, origin, room + offset, known))
+          recompute_non_finite(run, origin, room + offset);
       });
     };
     // Neighbouring tasks go to one worker, which fetches the next head ahead.
@@ -88,8 +91,8 @@ class Plan {
     const int64_t head = job_.is_causal ? task % heads_ : task / blocks_;
     const int64_t first = (blocks_ - 1 - (job_.is_causal ? task / heads_ : task % blocks_)) * rows_;
     const Queries all =
-        sights_.describe(reinterpret_cast<Query*>(scratch), head / job_.key_heads,
-                         head % job_.key_heads, first, std::min(rows_, head_rows_ - first));
+        key_ranges_.describe(reinterpret_cast<Query*>(scratch), head / job_.key_heads,
+                             head % job_.key_heads, first, std::min(rows_, head_rows_ - first));
     if (!job_.is_batch_invariant) return body(all, 0, 0);
     for (int64_t row = 0, next; row < all.count; row = next) {
       const int64_t origin = all.each[row].begin;
@@ -99,7 +102,7 @@ class Plan {
   }
 
   const Attention& job_;
-  const Sights sights_;
+  const KeyRanges key_ranges_;
   const int threads_;
   const int64_t heads_, head_rows_, segments_;
   int64_t rows_, blocks_;

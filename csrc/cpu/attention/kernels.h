@@ -13,7 +13,7 @@
 #pragma once
 
 #include "core/attention.h"
-#include "cpu/gemm/kernels.h"
+#include "cpu/ukernels/config.h"
 
 namespace myops {
 
@@ -41,15 +41,15 @@ template <class M>
 constexpr double kLowestInMask = std::is_same_v<M, double> ? -0x1p1023 : -0x1p127;
 
 // The keys that a query may see.
-struct Sight {
+struct KeyRange {
   int64_t begin, end;
   const char* mask;   // its row, if that adds or hides anything between the two
   bool hides_lowest;  // the dtype's lowest numbers count as -inf, since another key outweighs them
 };
 
-struct Query : Sight {
+struct Query : KeyRange {
   int64_t head, position;
-  bool is_spoilt;  // set by `finish`: its result is not finite, or no key had any weight
+  bool is_non_finite;  // set by `finish`: its result is not finite, or no key had any weight
 };
 
 // Queries that share their keys.
@@ -82,14 +82,14 @@ struct TotalKernels {
   // Totals are sums in double, and start with a zero sum of weights.
   void (*merge)(int64_t queries, int64_t size, double* totals, const char* sums);
   void (*round_totals)(int64_t queries, int64_t size, char* sums, const double* totals);
-  // Writes the results, and returns whether any is spoilt.
+  // Writes the results, and returns whether any is not finite.
   bool (*finish)(const Queries&, const char* sums);
 };
 
 struct MaskKernels {
   // As values to add, in the computed dtype, and -inf for each hidden key. Writes whole vectors.
-  void (*read)(void* to, const Mask&, const Sight&, int64_t first, int64_t count);
-  Sight (*survey)(const Mask&, const char* row, int64_t keys);
+  void (*read)(void* to, const Mask&, const KeyRange&, int64_t first, int64_t count);
+  KeyRange (*survey)(const Mask&, const char* row, int64_t keys);
 };
 
 // Backward takes queries in blocks of this many: the depth of its products for keys and values.

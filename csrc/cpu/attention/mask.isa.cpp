@@ -7,10 +7,10 @@ namespace myops::MYOPS_ISA {
 namespace {
 
 template <class M, class L>
-void read(void* target, const Mask& mask, const Sight& sight, int64_t first, int64_t count) {
+void read(void* target, const Mask& mask, const KeyRange& range, int64_t first, int64_t count) {
   using V = Vec<L>;
   L* const to = static_cast<L*>(target);
-  const char* const from = sight.mask + first * mask.key_stride;
+  const char* const from = range.mask + first * mask.key_stride;
   const auto convert_run = [&](auto change) MYOPS_LAMBDA {
     int64_t done = 0;
     if constexpr (!kIsHalfWidth<M> || kIsFloat<V>) {
@@ -27,23 +27,23 @@ void read(void* target, const Mask& mask, const Sight& sight, int64_t first, int
       return x != 0 ? splat<X>(-kInfinity<X>) : X{};
     });
   } else {
-    const L hidden = sight.hides_lowest ? kLowestInMask<M> : -kInfinity<L>;
+    const L hidden = range.hides_lowest ? kLowestInMask<M> : -kInfinity<L>;
     convert_run([=](auto x)
                     MYOPS_LAMBDA { return x <= hidden ? splat<decltype(x)>(-kInfinity<L>) : x; });
   }
 }
 
 template <class M, class L>
-Sight survey(const Mask& mask, const char* row, int64_t keys) {
+KeyRange survey(const Mask& mask, const char* row, int64_t keys) {
   using V = Vec<L>;
   constexpr int kChunk = 1024;
   alignas(kLineBytes) L values[kChunk];
-  Sight sight{keys, 0, row, true};
-  for (;; sight.hides_lowest = false) {
+  KeyRange range{keys, 0, row, true};
+  for (;; range.hides_lowest = false) {
     int64_t zeros = 0;
     for (int64_t first = 0; first < keys; first += kChunk) {
       const int64_t count = smaller(kChunk, keys - first);
-      read<M, L>(values, mask, sight, first, count);
+      read<M, L>(values, mask, range, first, count);
       V place = lane_numbers<V>(), least = splat<V>(kChunk), most = splat<V>(-1);
       Ints<V> found{};
       for (int64_t i = 0; i < count; i += kCount<V>, place += kCount<V>) {
@@ -56,12 +56,12 @@ Sight survey(const Mask& mask, const char* row, int64_t keys) {
       const int last = largest_lane(most);
       if (last < 0) continue;
       zeros += sum_lanes(found);
-      sight.begin = smaller(sight.begin, first - static_cast<int>(largest_lane(-least)));
-      sight.end = first + last + 1;
+      range.begin = smaller(range.begin, first - static_cast<int>(largest_lane(-least)));
+      range.end = first + last + 1;
     }
-    if (sight.end > 0 && zeros == sight.end - sight.begin) sight.mask = nullptr;
-    if (sight.end > 0) return sight;
-    if (!sight.hides_lowest) return {0, 0, nullptr, false};
+    if (range.end > 0 && zeros == range.end - range.begin) range.mask = nullptr;
+    if (range.end > 0) return range;
+    if (!range.hides_lowest) return {0, 0, nullptr, false};
   }
 }
 

@@ -1,6 +1,6 @@
 // Panels: a few vectors of queries, one in each lane, with a row for each feature or key.
 //
-// Scores are then keys @ panel and results values' @ panel, in which the product engine's tile
+// Scores are then keys @ panel and results values' @ panel, in which the GEMM microkernel
 // broadcasts keys and values as they lie, and softmax never moves a value between lanes.
 #pragma once
 
@@ -17,7 +17,7 @@ constexpr L kNoScore = Limits<L>::lowest();
 
 // Weights keep this many octaves clear of the subnormals, so that their products with values do
 // too: those would take Intel's processors over 100 cycles each. Forward lifts all weights by as
-// many, which loses none. Backward could not mend an overflow, so it drops the weights under
+// many, which loses none. Backward could not recompute an overflow, so it drops the weights under
 // 2^-100.
 constexpr int kWeightMargin = 26;
 
@@ -43,16 +43,6 @@ class Arena {
   char* start_;
   int64_t used_ = 0;
 };
-
-// to = rows @ panel, over all features, in chains of `run`.
-template <class L>
-MYOPS_INLINE void score(Grid<L> to, Grid<L> rows, Grid<L> panel, int64_t count, int64_t lanes,
-                        int64_t size, int run, RowsAhead* ahead = nullptr) {
-  for (int64_t first = 0; first < size; first += run) {
-    product<false>(to, Onto<L>{first > 0}, rows.from(0, first), panel.from(first), count, lanes,
-                   smaller(run, size - first), ahead);
-  }
-}
 
 // Copies rows of keys or values, wide and padded with zeros.
 template <class T, class L>

@@ -1,7 +1,7 @@
-// The small products inside attention, on the product engine's microkernel.
+// The small GEMMs inside attention, on a row of the config table.
 #pragma once
 
-#include "cpu/gemm/tile.h"
+#include "cpu/ukernels/tile.h"
 
 namespace myops::MYOPS_ISA {
 
@@ -54,9 +54,32 @@ class RowsAhead {
   const char* rows_[kMost];
 };
 
-// to = a @ b, or a' @ b, of `rows` x `lanes`, as one chain of `depth` terms. Writes whole vectors.
+// to = a @ b, or a' @ b, of `rows` x `lanes`, in runs of `run`. The operands are as the row's
+// packers write them, in lanes of L. Writes whole vectors.
 template <bool IsTransposed, class L>
-void product(Grid<L> to, Onto<L> onto, Grid<L> a, Grid<L> b, int64_t rows, int64_t lanes, int depth,
-             RowsAhead* = nullptr);
+MYOPS_OUTLINE void product(const GemmConfig& config, Grid<L> to, Onto<L> onto, Grid<L> a, Grid<L> b,
+                           int64_t rows, int64_t lanes, int64_t depth, int run = kRunLength,
+                           RowsAhead* ahead = nullptr) {
+  constexpr int64_t kSize = sizeof(L);
+  const auto bytes = [](const L* at) { return reinterpret_cast<char*>(const_cast<L*>(at)); };
+  const GemmKernel kernel = IsTransposed ? config.gemm_transposed : config.gemm;
+  const RowTiles tiles(rows, config.mr);
+  Prefetch nothing;
+  for (int64_t lane = 0; lane < lanes; lane += config.nr) {
+    TileOperands operands{bytes(a.data), bytes(b.data + lane), a.stride * kSize, b.stride * kSize,
+                          run};
+    Accumulators acc{nullptr,           bytes(to.data + lane),
+                     to.stride * kSize, nullptr,
+                     to.stride * kSize, onto.factors ? bytes(onto.factors + lane) : nullptr};
+    for (uint32_t tile = 0; tile < tiles.count; ++tile) {
+      if (ahead) ahead->fetch_share();
+      if (onto.adds) acc.bias = acc.to;
+      const int height = tiles.height(tile);
+      kernel(height, smaller(config.nr, lanes - lane), depth, operands, acc, nothing);
+      operands.a += height * (IsTransposed ? kSize : operands.a_stride);
+      acc.to += height * acc.to_stride;
+    }
+  }
+}
 
 }  // namespace myops::MYOPS_ISA

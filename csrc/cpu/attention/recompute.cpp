@@ -37,7 +37,7 @@ class Recomputation {
   Recomputation(const Queries& run, int64_t origin)
       : job_(run.job), batch_(run.batch), key_head_(run.key_head), origin_(origin) {
     std::copy_if(run.each, run.each + run.count, std::back_inserter(queries_),
-                 [](const Query& query) { return query.is_spoilt; });
+                 [](const Query& query) { return query.is_non_finite; });
     for (const Query& query : queries_)
       begin_ = std::min(begin_, query.begin), end_ = std::max(end_, query.end);
     added_.resize(end_ + padded(1));
@@ -58,10 +58,10 @@ class Recomputation {
     if (!bad_values_.empty()) attend_to_finite_values(scratch);
     std::vector<Query> overflowed;
     std::copy_if(queries_.begin(), queries_.end(), std::back_inserter(overflowed),
-                 [](const Query& query) { return query.is_spoilt; });
+                 [](const Query& query) { return query.is_non_finite; });
     if (!overflowed.empty()) attend_in_double(overflowed);
     for (Query& query : overflowed) {
-      if (kIsDouble && query.is_spoilt)
+      if (kIsDouble && query.is_non_finite)
         attend_in_long_double({job_, batch_, key_head_, &query, 1}, scratch);
     }
     if (!bad_values_.empty()) add_non_finite_values();
@@ -228,7 +228,8 @@ class Recomputation {
           result[at] = std::isfinite(first[at]) ? first[at] : result[at] / kValueScale;
         // Next to the largest number, a rounding decides whether the result is finite.
         const auto has_room = [](L x) { return std::abs(x) < 0x1.fffp1023; };
-        given[i].is_spoilt = queries[i].is_spoilt || !std::all_of(result, result + size, has_room);
+        given[i].is_non_finite =
+            queries[i].is_non_finite || !std::all_of(result, result + size, has_room);
       }
       narrow(row_of(job_.out, given[i]), result, size);
       *reinterpret_cast<L*>(row_of(job_.logsumexp, given[i])) = rows[i * length + 2 * size];

@@ -34,7 +34,7 @@ class Segments {
     (are_few ? by_rows_ : by_panels_).run(run, first, continues, scratch + kernel_offset(), sums);
   }
 
-  // Returns whether any result is spoilt. prepare(first key) comes before each segment, and
+  // Returns whether any result is not finite. prepare(first key) comes before each segment, and
   // returns its sums if they are known, or null.
   template <class Prepare>
   bool total_up(const Queries& run, int64_t origin, char* scratch, const Prepare& prepare) const {

@@ -60,7 +60,7 @@ bool finish(const Queries& queries, const char* results) {
       if (weights[i] == 0) {
         std::memset(static_cast<void*>(out), 0, size * sizeof(T));
         *logsumexp = 0;
-        query.is_spoilt = query.begin < query.end;
+        query.is_non_finite = query.begin < query.end;
       } else {
         V lost{};  // NaN once a result is not finite
         each_vector<V>(size, [&](int64_t at, auto... count) MYOPS_LAMBDA {
@@ -70,9 +70,9 @@ bool finish(const Queries& queries, const char* results) {
           store_as(out + at, result, count...);
         });
         *logsumexp = own[padded(size)] + logarithms[i];
-        query.is_spoilt = any(lost != 0);
+        query.is_non_finite = any(lost != 0);
       }
-      is_any_spoilt |= query.is_spoilt;
+      is_any_spoilt |= query.is_non_finite;
     }
   }
   return is_any_spoilt;

@@ -1,126 +1,81 @@
-// The ways to walk a product, and what they share.
+// A GEMM as the drivers see it, and the ways to walk one.
 #pragma once
 
-#include "core/arithmetic.h"
-#include "cpu/gemm/kernels.h"
-#include "cpu/gemm/lift.h"
-#include "cpu/gemm/patches.h"
+#include "cpu/epilogue/epilogue.h"
+#include "cpu/gemm/source.h"
 #include "cpu/gemm/tuning.h"
-#include "cpu/parallel.h"
 
 namespace myops::cpu {
 
-// The dtype of the sums, up to the sign of integers.
-inline DType wide_dtype(DType dtype) {
-  return is_integral(dtype) && element_size(dtype) < 4 ? DType::Int32 : computed(dtype);
-}
-
-// What a layer does to its sums, besides the bias, which is the product's `self`.
-struct Steps {
-  Activation activation;
-  Matrices residual;  // may have no data
-  // These two need what FusedRows does.
-  Joining joining = Joining::Added;
-  Matrices scale = {};
+// What the sides stand for, where that suggests other blocks.
+enum class Shape : uint8_t {
+  Any,
+  PixelsAreRows,     // and B is a convolution's weight, which may fit a cache
+  PixelsAreColumns,  // so that the rows of B and of the result are long
 };
 
-// Those steps, as they are taken while a tile is still in the cache.
-struct Fusion : FusedRows {
-  Kernel in_one_pass;     // null unless all rows are contiguous
-  FinishKernel add_bias;  // otherwise, to the wide sums; null without a bias
-};
+// Each part's result = its epilogue(A @ its B), for each batch. No size is 0.
+struct Gemm {
+  struct Part {
+    const Source* b;
+    const Epilogue* epilogue;
+    int64_t n;
+  };
 
-// Where the places of a convolution lie in its result and its residual, if no stride can say that.
-struct Placement : Lattice {
-  bool is_of_rows;  // or else of the columns; the matrices' stride there is that along a line
-};
-
-// A product whose B is not conjugated, with the kernels for its dtypes.
-struct PlannedProduct : Product {
-  Scaling scaling;
-  FinishKernel finish_kernel;
-  int sum_bytes;
-  const PackedWeight* weight = nullptr;  // in place of B
-  const Fusion* fusion = nullptr;
-  Lifted lifted = Lifted::Neither;  // by the blocked product
-  // For convolutions, which only the blocked product serves. A factor that is unfolded has no data.
-  const Unfolded *unfolded_a = nullptr, *unfolded_b = nullptr;
-  const Placement* placement = nullptr;
+  const Source* a;
+  const Part* parts;  // whose sources are alike
+  int64_t m, k;
+  int64_t batches = 1, terms = 1;  // as in Product
+  int part_count = 1;
+  bool is_gated = false;  // two parts of one size, which a task takes column by column
   int run_length = kRunLength;
-  bool has_long_rows = false;  // in B and in the result
-  bool may_hold_b = false;     // from one task to the next
+  Shape shape = Shape::Any;
 
-  PlannedProduct(const Product& product, bool conj_sums)
-      : Product(product),
-        scaling{alpha, beta, conj_sums},
-        finish_kernel(MYOPS_FOR_THIS_CPU(finish_kernel)(out.dtype, self.dtype)),
-        sum_bytes(element_size(wide_dtype(a.dtype))) {}
-
-  // Writes rows x cols of the result from their sums, which it may change.
-  void finish(int64_t batch, int64_t row, int64_t col, char* sums, int64_t sums_stride,
-              int64_t rows, int64_t cols) const {
-    if (fusion && fusion->in_one_pass)
-      return fusion->in_one_pass(*fusion, row, col, sums, sums_stride, rows, cols);
-    if (fusion || placement)
-      return finish_in_steps(batch, {row, rows}, {col, cols}, sums, sums_stride);
-    finish_kernel(scaling, out.from(batch, row, col), self.from(batch, row, col), sums, sums_stride,
-                  rows, cols);
+  // The threads share out columns in units of `width`, which run through the parts.
+  int64_t units(int64_t width) const {
+    int64_t sum = 0;
+    for (int i = 0; i < (is_gated ? 1 : part_count); ++i) sum += ceil_div(parts[i].n, width);
+    return sum;
   }
 
-  // Sets `fusion` to `room` if there is any step to take. `placement` must have been set.
-  void fuse(Fusion& room, const Steps& steps);
-
-  // Of the result and the residual, from `offset` on in each row.
-  __attribute__((always_inline)) void prefetch_result(int64_t batch, Range rows, int64_t offset,
-                                                      int64_t cols) const {
-    const auto fetch = [&](const Matrices& own) __attribute__((always_inline)) {
-      if (own.col_stride != 1) return;
-      const int64_t size = element_size(own.dtype);
-      const char* first = own.from(batch, rows.first, offset).data;
-      for (int r = 0; r < rows.count; ++r) {
-        for (int64_t byte = 0; byte < cols * size; byte += kLineBytes)
-          __builtin_prefetch(first + r * own.row_stride * size + byte, 1);
-      }
-    };
-    fetch(out);
-    if (fusion && fusion->residual.data) fetch(fusion->residual);
+  // The columns of a part that are among these units. Their count may be negative.
+  Range columns_of(int part, Range units, int64_t width) const {
+    for (int i = 0; i < part && !is_gated; ++i) units.first -= ceil_div(parts[i].n, width);
+    const int64_t first = larger(units.first, 0) * width;
+    return {first, smaller(units.end() * width, parts[part].n) - first};
   }
 
-  // Whether the wide sums, plus rows of self if beta is 1, already are the result.
-  bool needs_no_finish() const {
-    const bool adds_rows =
-        beta.is_one() && self.dtype == out.dtype && self.col_stride == 1 && !self.conj;
-    return element_size(out.dtype) == sum_bytes && out.col_stride == 1 && alpha.is_one() &&
-           !scaling.conj_sums && !fusion && (beta.is_zero() || adds_rows);
+  int64_t n() const {
+    int64_t sum = 0;
+    for (int i = 0; i < part_count; ++i) sum += parts[i].n;
+    return sum;
   }
 
-  // In values of k.
-  int64_t segment() const { return is_complex(a.dtype) ? kSegmentLength / 2 : kSegmentLength; }
-
-  int threads() const {
-    const double depth = static_cast<double>(k) * terms, results = static_cast<double>(m) * n;
-    const double work = depth * results + tuning::kWorkPerElement * (depth * (m + n) + results);
-    return threads_for(work * batches * sum_bytes, tuning::kWorkPerThread);
+  // Of all terms together, each of which starts a step.
+  int64_t depth(const GemmConfig& config) const {
+    return (terms - 1) * config.steps(k) * config.kr + k;
   }
 
- private:
-  void finish_in_steps(int64_t batch, Range rows, Range cols, char* sums,
-                       int64_t sums_stride) const;
+  int threads(const GemmConfig& config) const {
+    return tuning::threads_for_gemm(batches, m, n(), k * terms, config.acc_bytes, config.speedup);
+  }
 };
 
-// A linear layer's product, without its weight. It must stay where it is made.
-struct PlannedLinear {
-  explicit PlannedLinear(const PackedLinear& job);
+// With the row that lifts an operand if one needs that, and the driver that suits the shape.
+void multiply(const Gemm&, const GemmConfig&, DType);
 
-  PlannedProduct product;
-  Fusion fusion;
-};
+// Judges by a sample, which is small beside the product. Null if neither operand needs lifting.
+const GemmConfig* lifting_config(const Gemm&, DType);
 
-void multiply_blocked(const PlannedProduct& p, const BlockedKernels& kernels);
-// Returns false, with nothing written, if the values are too large.
-bool multiply_short_integers(const PlannedProduct& p);
-void multiply_few_rows(const PlannedProduct& p, const FewRowKernels& kernels);
-// For k of at most a run.
-void multiply_small(const PlannedProduct& p);
+void multiply_blocked(const Gemm&, const GemmConfig&);
+// For up to mr rows, and weights that are packed for this row.
+void multiply_gemv(const Gemm&, const GemmConfig&);
+
+// These two read a product's operands where they lie. B is not conjugated.
+void multiply_skinny(const Product&, const Epilogue&, const GemmConfig&);
+void multiply_small(const Product&, const Epilogue&, const GemmConfig&);  // for k of at most a run
+
+// Whether an integer product comes out the same from 16-bit operands and 32-bit accumulators.
+bool fits_int16(const Product&);
 
 }  // namespace myops::cpu

@@ -1,10 +1,9 @@
-#include "cpu/gemm/lift.h"
-
+// Finds the operands that are rich in subnormals, for ukernels/pack_lifted.h.
 #include <algorithm>
 #include <cstring>
 
-#include "cpu/gemm/tuning.h"
-#include "cpu/subnormals.h"
+#include "cpu/gemm/drivers.h"
+#include "cpu/runtime/subnormals.h"
 
 namespace myops::cpu {
 namespace {
@@ -43,30 +42,25 @@ int64_t count_subnormals(Matrices stack, int64_t count, int64_t rows, int64_t co
 
 }  // namespace
 
-Lifted factor_to_lift(const Product& p) {
-  const int64_t count = p.batches * p.terms;
-  return factor_to_lift(p, {p.a, count, p.m, p.k}, {p.b, count, p.k, p.n});
-}
-
-Lifted factor_to_lift(const Product& p, const Sampled& a, const Sampled& b) {
-  const int64_t count = p.batches * p.terms;
-  const double work = (static_cast<double>(p.m) + tuning::kWorkPerElement) *
-                      (p.n + tuning::kWorkPerElement) * p.k * count;
+const GemmConfig* lifting_config(const Gemm& gemm, DType dtype) {
+  if (!this_cpu.is_slow_on_subnormals()) return nullptr;
+  const double work = (gemm.m + tuning::kWorkPerElement) * (gemm.n() + tuning::kWorkPerElement) *
+                      gemm.k * gemm.batches * gemm.terms;
   const int runs = std::min<double>(work / tuning::kWorkPerSampledRun, tuning::kMostSampledRuns);
   // A float16 widens to a normal number. Lifting would bring flushed ones back.
-  const auto count_in = p.a.dtype == DType::Float      ? count_subnormals<uint32_t, 1 << 23>
-                        : p.a.dtype == DType::BFloat16 ? count_subnormals<uint16_t, 1 << 7>
-                        : p.a.dtype == DType::Double   ? count_subnormals<uint64_t, 1ull << 52>
-                                                       : nullptr;
-  if (runs < tuning::kLeastSampledRuns || !count_in || p.summand != Summand::Product ||
-      !is_slow_on_subnormals() || FlushMode::is_on()) {
-    return Lifted::Neither;
-  }
-  const auto is_rich = [&](const Sampled& own) {
-    return own.stack.data && count_in(own.stack, own.count, own.rows, own.cols, runs) >
-                                 1 + runs * kRunElements / tuning::kElementsPerSubnormal;
+  const auto count_in = dtype == DType::Float      ? count_subnormals<uint32_t, 1 << 23>
+                        : dtype == DType::BFloat16 ? count_subnormals<uint16_t, 1 << 7>
+                        : dtype == DType::Double   ? count_subnormals<uint64_t, 1ull << 52>
+                                                   : nullptr;
+  if (runs < tuning::kLeastSampledRuns || !count_in || FlushMode::is_on()) return nullptr;
+  const auto is_rich = [&](const Source& source) {
+    const auto [stack, count, rows, cols] = source.sample();
+    return stack.data && count_in(stack, count, rows, cols, runs) >
+                             1 + runs * kRunElements / tuning::kElementsPerSubnormal;
   };
-  return is_rich(a) ? Lifted::A : is_rich(b) ? Lifted::B : Lifted::Neither;
+  return is_rich(*gemm.a)            ? fastest_config(dtype, Operation::LiftingA)
+         : is_rich(*gemm.parts[0].b) ? fastest_config(dtype, Operation::LiftingB)
+                                     : nullptr;
 }
 
 }  // namespace myops::cpu

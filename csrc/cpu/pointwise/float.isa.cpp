@@ -9,7 +9,7 @@ MapKernel float_kernel(Function function, DType dtype) {
 #if defined(__AVX512F__)
   if (function == Function::Sqrt)
     return (dtype == DType::Float ? roots_kernel<float>
-                                  : roots_kernel<double>)(cpu::has_quick_divider());
+                                  : roots_kernel<double>)(cpu::this_cpu.has_quick_divider());
 #endif
   return dtype == DType::Float ? find_kernel<float>(function) : find_kernel<double>(function);
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/pointwise.h"
-#include "cpu/capability.h"
+#include "cpu/runtime/cpu_info.h"
 
 namespace myops {
 

@@ -6,12 +6,12 @@
 #include <cstring>
 #include <optional>
 
-#include "cpu/parallel.h"
 #include "cpu/pointwise/staging.h"
 #include "cpu/pointwise/tables.h"
 #include "cpu/pointwise/tiling.h"
-#include "cpu/scratch.h"
-#include "cpu/subnormals.h"
+#include "cpu/runtime/parallel.h"
+#include "cpu/runtime/scratch.h"
+#include "cpu/runtime/subnormals.h"
 
 namespace myops::cpu {
 namespace {
@@ -99,7 +99,8 @@ class Plan {
     const auto is_result = [&](const Operand& input) { return input.data == job_.out.data; };
     return job_.sizes[0] * size_ >=
                std::max(kLeastStreamedBytes, threads_ * kCacheBytesPerThread) &&
-           staged_ == 0 && !kernel_.costly && !kernel_.look_up && has_fast_streaming_stores() &&
+           staged_ == 0 && !kernel_.costly && !kernel_.look_up &&
+           this_cpu.has_fast_streaming_stores() &&
            reinterpret_cast<uintptr_t>(job_.out.data) % size_ == 0 &&
            std::none_of(job_.inputs, job_.inputs + job_.arity, is_result);
   }

@@ -6,7 +6,7 @@
 #include <memory>
 #include <numeric>
 
-#include "cpu/subnormals.h"
+#include "cpu/runtime/subnormals.h"
 
 namespace myops::cpu {
 namespace {

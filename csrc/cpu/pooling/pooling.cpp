@@ -1,7 +1,7 @@
 #include "cpu/pooling/pooling.h"
 
-#include "cpu/parallel.h"
-#include "cpu/scratch.h"
+#include "cpu/runtime/parallel.h"
+#include "cpu/runtime/scratch.h"
 
 namespace myops::cpu {
 

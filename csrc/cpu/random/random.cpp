@@ -3,10 +3,10 @@
 
 #include <algorithm>
 
-#include "cpu/parallel.h"
 #include "cpu/pointwise/staging.h"
 #include "cpu/pointwise/tiling.h"
-#include "cpu/scratch.h"
+#include "cpu/runtime/parallel.h"
+#include "cpu/runtime/scratch.h"
 
 namespace myops::cpu {
 namespace {

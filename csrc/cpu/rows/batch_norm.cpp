@@ -3,8 +3,8 @@
 #include <cstring>
 
 #include "core/arithmetic.h"
-#include "cpu/parallel.h"
-#include "cpu/scratch.h"
+#include "cpu/runtime/parallel.h"
+#include "cpu/runtime/scratch.h"
 
 namespace myops::cpu {
 

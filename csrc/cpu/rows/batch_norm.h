@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/rows.h"
-#include "cpu/capability.h"
+#include "cpu/runtime/cpu_info.h"
 
 namespace myops {
 

@@ -5,7 +5,7 @@
 
 #include "core/arithmetic.h"
 #include "core/rows.h"
-#include "cpu/capability.h"
+#include "cpu/runtime/cpu_info.h"
 
 namespace myops {
 

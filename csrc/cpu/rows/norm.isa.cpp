@@ -127,8 +127,8 @@ void layer_norm_backward(const Bundle& bundle, const RowOperands& operands) {
   Walk<L, Direction::Along> walk(bundle);
   // Each pass fetches for the next, unless the hardware runs that far ahead by itself, or the
   // rows and their parameters' sums would push each other out of L2.
-  const bool fetches = !cpu::prefetches_across_pages() &&
-                       16 * bundle.length * int64_t{sizeof(L)} <= cpu::cache_bytes(2);
+  const bool fetches = !cpu::this_cpu.prefetches_across_pages() &&
+                       16 * bundle.length * int64_t{sizeof(L)} <= cpu::this_cpu.l2_bytes;
   // Halved, the distance from the mean cannot overflow.
   const auto half_distance = [=](auto at, V mean) MYOPS_LAMBDA {
     return mul_add(at.read(x), splat<V>(0.5), L{-0.5} * mean);

@@ -7,11 +7,11 @@
 #include <cmath>
 #include <vector>
 
-#include "cpu/parallel.h"
 #include "cpu/pointwise/staging.h"
 #include "cpu/rows/kernels.h"
 #include "cpu/rows/rows.h"
-#include "cpu/scratch.h"
+#include "cpu/runtime/parallel.h"
+#include "cpu/runtime/scratch.h"
 
 namespace myops::cpu {
 namespace {

@@ -6,10 +6,10 @@
 #include <vector>
 
 #include "cpu/carry.h"
-#include "cpu/parallel.h"
 #include "cpu/pointwise/kernels.h"
 #include "cpu/rows/kernels.h"
-#include "cpu/scratch.h"
+#include "cpu/runtime/parallel.h"
+#include "cpu/runtime/scratch.h"
 
 namespace myops::cpu {
 namespace {

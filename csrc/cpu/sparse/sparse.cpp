@@ -1,6 +1,6 @@
 #include "cpu/sparse/sparse.h"
 
-#include "cpu/parallel.h"
+#include "cpu/runtime/parallel.h"
 
 namespace myops::cpu {
 

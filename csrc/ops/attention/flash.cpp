@@ -6,7 +6,7 @@
 #include "ops/common/allocation.h"
 #include "ops/common/map_job.h"
 #include "ops/common/strides.h"
-#include "ops/products/speed.h"
+#include "ops/products/fallback.h"
 
 namespace myops::attention {
 namespace {
@@ -123,12 +123,18 @@ void backward(Arguments arguments, c10::ArrayRef<Tensor> results) {
 }
 
 // We widen 16-bit floats. One query is bound by memory, and matrix instructions do not help it.
-Reason leaves(const CpuCall& call) {
+Reason for_matrix_instructions(const CpuCall& call) {
   const Tensor& query = call.arguments[0].toTensor();
   const bool is_flash = query.defined() && !query.is_nested() && query.dim() == 4;
   if (is_flash && known_equal(query.sym_size(2), 1)) return nullptr;
   return call.type == at::kFloat ? nullptr
                                  : reason_for_matrix_instructions(call.type, call.processor);
+}
+
+Reason for_empty_tensors(Arguments arguments) {
+  bool is_empty = false;
+  each_tensor(arguments, [&](const Tensor& tensor) { is_empty |= tensor.numel() == 0; });
+  return is_empty ? "empty attention would kill the process in ATen" : nullptr;
 }
 
 }  // namespace
@@ -155,8 +161,9 @@ TORCH_LIBRARY_FRAGMENT(myops, library) {
                          {accept_backward, backward}),
                      multi_head_overload()},
        .validation = kAsGoodAsAten,
-       .leaves = leaves,
-       .compiled = Compiled::AsOurs});
+       .fallback = for_matrix_instructions,
+       .compiled = Compiled::AsOurs,
+       .kills_aten = for_empty_tensors});
   record.further_keys = {c10::DispatchKey::NestedTensorCPU};
   record.routing.dtypes |= kBool;
   define(library, std::move(record));

@@ -228,6 +228,13 @@ auto accept(Form form, Arguments arguments) {
   };
 }
 
+Reason for_expanded_out(Arguments arguments) {
+  const c10::IValue& out = arguments.back();
+  return out.isTensor() && std::ranges::count(out.toTensor().strides(), 0) > 0
+             ? "a stride of 0 in out may kill the process in ATen"
+             : nullptr;
+}
+
 }  // namespace
 
 TORCH_LIBRARY_FRAGMENT(myops, library) {
@@ -246,8 +253,9 @@ TORCH_LIBRARY_FRAGMENT(myops, library) {
                    .routing = {.taken = Taken::ByDefault,
                                .dtypes = kComputable | kOnlyStored,
                                .dtypes_on_cuda = 0,
-                               .leaves = never_left,
-                               .compiled = Compiled::ByInductor},
+                               .fallback = never_falls_back,
+                               .compiled = Compiled::ByInductor,
+                               .kills_aten = for_expanded_out},
                    .transforms = Transforms{.derivative = cat_derivative(),
                                             .vmap = batch_cat,
                                             .mutation = as_functional_and_copy,

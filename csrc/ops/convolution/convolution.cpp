@@ -1,18 +1,22 @@
 // convolution and its gradients, beneath conv1d to conv_transpose3d.
-#include "cpu/convolution/convolution.h"
+#include "cpu/conv/convolution.h"
 
 #include "ops/common/allocation.h"
 #include "ops/common/map_job.h"
 #include "ops/common/memory.h"
 #include "ops/common/product.h"
+#include "ops/convolution/fallback.h"
 #include "ops/convolution/geometry.h"
-#include "ops/convolution/speed.h"
 #include "ops/rows/reductions.h"
 
 namespace myops::convolution {
 namespace {
 
 constexpr const char* kName = "convolution";
+
+SumOrder sum_order() {
+  return is_batch_invariant() ? SumOrder::Fixed : SumOrder::FollowsBatch;
+}
 
 Layouts accept_forward(Arguments arguments) {
   const at::Tensor &input = arguments[0].toTensor(), &weight = arguments[1].toTensor();
@@ -29,8 +33,10 @@ void forward(Arguments arguments, Tensors results) {
                    weight = without_view_bits(arguments[1].toTensor()),
                    bias = densely(tensor_in(arguments[2]));
   const Geometry geometry(kName, weight.dim(), arguments.slice(3));
-  cpu::convolve({geometry.operands(input, weight, results[0]), geometry.is_transposed,
-                 is_batch_invariant(), bias.defined() ? input_data(bias) : nullptr});
+  Convolution job{geometry.operands(input, weight, results[0]), geometry.is_transposed,
+                  sum_order()};
+  if (bias.defined()) job.post_ops.bias = {input_data(bias), job.dtype};
+  cpu::convolve(job);
 }
 
 Layouts accept_backward(Arguments arguments) {
@@ -69,8 +75,8 @@ void backward(Arguments arguments, Tensors results) {
   }
   const Geometry geometry(kName, weight.dim(), arguments.slice(4));
   if (results[0].defined())
-    cpu::convolve({geometry.operands(gradient, weight, results[0]), !geometry.is_transposed,
-                   is_batch_invariant()});
+    cpu::convolve(
+        {geometry.operands(gradient, weight, results[0]), !geometry.is_transposed, sum_order()});
   if (results[1].defined()) {
     cpu::find_weight_gradient({geometry.is_transposed
                                    ? geometry.operands(gradient, results[1], input)
@@ -108,8 +114,9 @@ TORCH_LIBRARY_FRAGMENT(myops, library) {
                            "allow_tf32) -> Tensor",
                        {accept_forward, forward})},
               .validation = kAsGoodAsAten,
-              .leaves = for_faster_convolution,
-              .compiled = Compiled::AsOurs}));
+              .fallback = for_faster_convolution,
+              .compiled = Compiled::AsOurs,
+              .kills_aten = may_kill_aten}));
 }
 
 }  // namespace myops::convolution

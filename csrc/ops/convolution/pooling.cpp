@@ -102,7 +102,7 @@ TORCH_LIBRARY_FRAGMENT(myops, library) {
                              {[](Arguments arguments) { return Layouts{accept(arguments)}; },
                               pool})},
            .validation = {.ulps = 0.5, .is_sum = false, .low = -9, .high = 9},
-           .leaves = never_left,
+           .fallback = never_falls_back,
            .compiled = Compiled::ByInductor}));
 }
 

@@ -1,11 +1,10 @@
 // packed_convolution: activation(convolution(input, weight) + bias) + residual.
 // folded_convolution, for the compile backend: activation(convolution * scale + bias + residual).
-#include "cpu/convolution/convolution.h"
+#include "cpu/conv/convolution.h"
 
 #include <ATen/OpMathType.h>
 #include <ATen/ops/convolution_backward.h>
 
-#include "cpu/gemm/packed.h"
 #include "ops/common/allocation.h"
 #include "ops/common/map_job.h"
 #include "ops/common/memory.h"
@@ -48,76 +47,86 @@ WeightShape matrix_of(c10::SymIntArrayRef sizes) {
   return {sizes[0], c10::multiply_integers(sizes.slice(1))};
 }
 
+// What tells the two operators apart.
+struct Variant {
+  bool has_scale;  // and then the bias too has the accumulators' dtype
+  ResidualOp residual_op;
+  bool forces_channels_last;
+  SumOrder order;
+};
+
+constexpr Variant kPacked{false, ResidualOp::AddAfterActivation, false, SumOrder::Fixed},
+    kFolded{true, ResidualOp::AddBeforeActivation, true, SumOrder::FollowsImage};
+
 // `shape` is the plain weight, on Meta.
-void compute(const Tensor& out, Arguments arguments, const Geometry& geometry, const Tensor& shape,
+void compute(const Variant& variant, const Tensor& out, Arguments arguments,
+             const Geometry& geometry, const Tensor& shape, const Weight& weight,
              Activation activation) {
   const Tensor input = without_view_bits(arguments[kInput].toTensor()),
-               bias = densely(tensor_in(arguments[kBias]));
+               bias = densely(tensor_in(arguments[kBias])),
+               scale = variant.has_scale ? densely(tensor_in(arguments[kScale])) : Tensor();
   Tensor residual = tensor_in(arguments[kResidual]);
   if (residual.defined() && (residual.is_neg() || residual.sizes() != out.sizes() ||
                              residual.strides() != out.strides())) {
     residual = allocate_scratch(out.sizes(), out.strides(), out.scalar_type(), at::kCPU);
     copy_elements(residual, arguments[kResidual].toTensor());
   }
-  const PackedWeight weight = weight_in(arguments[kWeight].toTensor());
-  Convolution job{geometry.operands(input, shape, out),
-                  geometry.is_transposed,
-                  /*is_batch_invariant=*/true,
-                  bias.defined() ? input_data(bias) : nullptr,
-                  residual.defined() ? input_data(residual) : nullptr,
-                  activation};
-  job.is_folded = arguments.size() > kScale;
-  const Tensor scale = job.is_folded ? densely(tensor_in(arguments[kScale])) : Tensor();
-  if (scale.defined()) job.scale = input_data(scale);
-  if (job.is_folded) job.out.strides[1] = 1;  // which is arbitrary for one filter
-  if (cpu::is_better_packed(job, weight)) {
-    job.packed = &weight;
-    return cpu::convolve(job);
-  }
-  const Layout layout =
-      layout_of(shape.sym_sizes(), shape.scalar_type(), /*has_channels_last=*/true);
-  const Tensor plain = allocate_scratch(layout.sizes, layout.strides, layout.type, at::kCPU);
-  cpu::unpack({input_data(plain), weight.dtype, false, 0, weight.k, 1}, weight);
-  job.weight = volume_of(plain);
+  const auto operand = [](const Tensor& tensor) {
+    return tensor.defined() ? Matrices{input_data(tensor), *dtype_of(tensor.scalar_type())}
+                            : Matrices{};
+  };
+  Convolution job{
+      geometry.operands(input, shape, out),
+      geometry.is_transposed,
+      variant.order,
+      {operand(scale), operand(bias), operand(residual), activation, variant.residual_op},
+      &weight};
+  int64_t stride = 1;
+  for (int dim : {1, 4, 3, 2, 0})
+    job.weight.strides[dim] = std::exchange(stride, stride * job.weight.sizes[dim]);
+  if (variant.forces_channels_last) job.out.strides[1] = 1;  // which is arbitrary for one filter
   cpu::convolve(job);
 }
 
-void check_folded(Arguments arguments, const Geometry& geometry, const c10::SymInt& filters) {
+void check_scale_and_bias(Arguments arguments, const Geometry& geometry,
+                          const c10::SymInt& filters) {
   MYOPS_CHECK(kName, !geometry.is_transposed && geometry.groups == 1 && geometry.dims == 2,
               "only one group in two dimensions can be folded");
-  const at::ScalarType wide = at::toOpMathType(arguments[kInput].toTensor().scalar_type());
-  for (const Tensor& own : {tensor_in(arguments[kBias]), tensor_in(arguments[kScale])}) {
-    MYOPS_CHECK(
-        kName,
-        !own.defined() || (own.scalar_type() == wide && expect_equal(own.sym_sizes(), filters)),
-        "a folded scale or bias must be a vector of ", filters, " values of ", wide);
+  const at::ScalarType type = at::toOpMathType(arguments[kInput].toTensor().scalar_type());
+  for (const Tensor& vector : {tensor_in(arguments[kBias]), tensor_in(arguments[kScale])}) {
+    MYOPS_CHECK(kName,
+                !vector.defined() ||
+                    (vector.scalar_type() == type && expect_equal(vector.sym_sizes(), filters)),
+                "a folded scale or bias must be a vector of ", filters, " values of ", type);
   }
 }
 
+template <const Variant& kVariant>
 auto accept(Arguments arguments) {
   check_tensors(kName, arguments);
-  const bool is_folded = arguments.size() > kScale;
   const Tensor &input = arguments[kInput].toTensor(), &panels = arguments[kWeight].toTensor();
-  const c10::SymDimVector weight = sizes_in(arguments[kWeightSize]);
-  const Geometry geometry(kName, weight.size(), arguments.slice(kStride));
-  MYOPS_CHECK(
-      kName,
-      std::ranges::none_of(weight, [](const c10::SymInt& size) { return known_less(size, 0); }),
-      "a weight cannot have size ", c10::SymIntArrayRef(weight));
-  const auto sizes = geometry.result_sizes(kName, input, weight,
-                                           is_folded ? Tensor() : tensor_in(arguments[kBias]));
-  if (is_folded) check_folded(arguments, geometry, weight[0]);
+  const c10::SymDimVector weight_size = sizes_in(arguments[kWeightSize]);
+  const Geometry geometry(kName, weight_size.size(), arguments.slice(kStride));
+  MYOPS_CHECK(kName,
+              std::ranges::none_of(weight_size,
+                                   [](const c10::SymInt& size) { return known_less(size, 0); }),
+              "a weight cannot have size ", c10::SymIntArrayRef(weight_size));
+  const auto sizes = geometry.result_sizes(
+      kName, input, weight_size, kVariant.has_scale ? Tensor() : tensor_in(arguments[kBias]));
+  if (kVariant.has_scale) check_scale_and_bias(arguments, geometry, weight_size[0]);
   const Tensor shape = allocate(
-      layout_of(weight, input.scalar_type(), arguments[kChannelsLast].toBool()), at::kMeta);
-  read_header(kName, panels, matrix_of(weight));
+      layout_of(weight_size, input.scalar_type(), arguments[kChannelsLast].toBool()), at::kMeta);
   check_weight_type(kName, input, panels);
+  const Weight weight = read_weight(kName, panels, matrix_of(weight_size), input.scalar_type());
   checked_addend(kName, "residual", arguments[kResidual], input, sizes);
   const Activation activation = activation_named(kName, arguments[kActivation]);
   const Layout layout =
-      layout_of(sizes, input.scalar_type(), is_folded || geometry.has_channels_last(input, shape));
+      layout_of(sizes, input.scalar_type(),
+                kVariant.forces_channels_last || geometry.has_channels_last(input, shape));
   return [=, &input] {
     Tensor out = allocate(layout, input.device());
-    if (!out.is_meta() && out.numel() > 0) compute(out, arguments, geometry, shape, activation);
+    if (!out.is_meta() && out.numel() > 0)
+      compute(kVariant, out, arguments, geometry, shape, weight, activation);
     return out;
   };
 }
@@ -168,16 +177,16 @@ Tensor batch_convolution(const Batch& batch) {
 
 TORCH_LIBRARY_FRAGMENT(myops, library) {
   define(library,
-         packed_record(kName, "bchw,p,o->bohw",
-                       {c10::str(kName, "(", kArguments, ") -> Tensor"), in_two_steps(accept)},
-                       derivative_of({kName, again, input_gradient, /*features_dim=*/1}),
-                       batch_convolution));
+         packed_record(
+             kName, "bchw,p,o->bohw",
+             {c10::str(kName, "(", kArguments, ") -> Tensor"), in_two_steps(accept<kPacked>)},
+             derivative_of({kName, again, input_gradient, /*features_dim=*/1}), batch_convolution));
 }
 
 TORCH_LIBRARY_FRAGMENT(_myops, library) {
   define(library, fused_record(kName, {c10::str("folded_convolution(", kArguments,
                                                 ", Tensor? scale=None) -> Tensor"),
-                                       in_two_steps(accept)}));
+                                       in_two_steps(accept<kFolded>)}));
 }
 
 }  // namespace myops::convolution

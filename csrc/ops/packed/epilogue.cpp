@@ -73,7 +73,7 @@ Activation activation_named(const char* name, const c10::IValue& given) {
       {"silu", Activation::Silu}, {"sigmoid", Activation::Sigmoid},
       {"tanh", Activation::Tanh}};
   const auto found = std::find_if(std::begin(kNames), std::end(kNames),
-                                  [&](const auto& own) { return own.first == text; });
+                                  [&](const auto& row) { return row.first == text; });
   MYOPS_CHECK_AS(ValueError, name, found != std::end(kNames),
                  "activation must be none, relu, gelu, gelu_tanh, silu, sigmoid or tanh, but got '",
                  text, "'");

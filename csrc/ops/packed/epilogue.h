@@ -1,6 +1,7 @@
 // What packed layers share: activation(layer(input, weight) + bias) + residual.
 #pragma once
 
+#include "core/post_ops.h"
 #include "ops/packed/weight.h"
 
 namespace myops {

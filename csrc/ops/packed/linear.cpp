@@ -1,12 +1,11 @@
 // packed_linear: activation(input @ weight.T + bias) + residual. merged_linear: several layers
 // with one input, as the compile backend calls them.
-#include "cpu/gemm/packed.h"
+#include "cpu/gemm/gemm.h"
 #include "ops/common/allocation.h"
 #include "ops/common/map_job.h"
 #include "ops/common/memory.h"
 #include "ops/common/product.h"
 #include "ops/packed/epilogue.h"
-#include "ops/packed/quantized.h"
 #include "ops/products/derivative.h"
 #include "ops/record/routed.h"
 #include "ops/transforms/batching.h"
@@ -38,9 +37,9 @@ class Rows {
     matrix_ = {input_data(tensor), *dtype_of(tensor.scalar_type()),         false, 0,
                row_stride,         broadcast_stride(tensor, dims - 1, dims)};
     if (is_regular) return;
-    c10::DimVector own(sizes);
-    own.back() = cols;
-    copy_ = tensor.expand(own).resolve_neg().contiguous();
+    c10::DimVector expanded(sizes);
+    expanded.back() = cols;
+    copy_ = tensor.expand(expanded).resolve_neg().contiguous();
     matrix_ = matrices_of(copy_.view({rows, cols}), 2);
   }
 
@@ -51,65 +50,42 @@ class Rows {
   Matrices matrix_;
 };
 
-// A layer whose weight has been checked against its input.
-class Layer {
- public:
-  Layer(const char* name, const Tensor& input, const Tensor& panels, const c10::SymInt& features)
-      : panels_(&panels) {
-    MYOPS_CHECK(name, input.dim() > 0, "input must have at least one dimension");
-    check_same_device(name, input.device(), panels);
-    check_allocated(name, input);
-    const WeightShape shape{features, input.sym_size(-1)};
-    if (is_quantized(panels)) {
-      job_.quantized = read_quantized(name, panels, shape, input.scalar_type());
-      return;
-    }
-    job_.weight = read_header(name, panels, shape);
-    MYOPS_CHECK(name, panels.scalar_type() == input.scalar_type(),
-                "input and weight must have the same dtype, but got ", input.scalar_type(), " and ",
-                panels.scalar_type());
-  }
+Weight checked_weight(const char* name, const Tensor& input, const Tensor& weight,
+                      const c10::SymInt& features) {
+  MYOPS_CHECK(name, input.dim() > 0, "input must have at least one dimension");
+  check_same_device(name, input.device(), weight);
+  check_allocated(name, input);
+  return read_weight(name, weight, {features, input.sym_size(-1)}, input.scalar_type());
+}
 
-  // Valid while the layer lives.
-  PackedLinear job(const Tensor& result, const Matrices& input, const Tensor* bias) {
-    // Only a program that was exported with its weights' panels brings another processor's layout.
-    if (job_.weight.data && !cpu::can_multiply(job_.weight)) {
-      local_ = repacked(*panels_);
-      job_.weight = weight_in(local_);
-    }
-    job_.out = {
-        static_cast<char*>(result.mutable_data_ptr()), input.dtype, false, 0, result.size(-1), 1};
-    job_.input = input;
-    job_.rows = result.numel() / result.size(-1);
-    if (bias) job_.bias = bias_.emplace(*bias, result.sizes());
-    return job_;
-  }
-
- private:
-  const Tensor* panels_;
-  Tensor local_;
-  std::optional<Rows> bias_;
-  PackedLinear job_;
-};
+Matrices rows_of_result(const Tensor& result) {
+  return {static_cast<char*>(result.mutable_data_ptr()),
+          *dtype_of(result.scalar_type()),
+          false,
+          0,
+          result.size(-1),
+          1};
+}
 
 auto accept(Arguments arguments) {
   const Tensor& input = arguments[kInput].toTensor();
   const c10::SymInt features = arguments[kOutFeatures].toSymInt();
-  Layer layer(kName, input, arguments[kWeight].toTensor(), features);
+  const Weight weight = checked_weight(kName, input, arguments[kWeight].toTensor(), features);
   c10::SymDimVector sizes(input.sym_sizes());
   sizes.back() = features;
   const Tensor* bias = checked_addend(kName, "bias", arguments[kBias], input, sizes);
   const Tensor* residual = checked_addend(kName, "residual", arguments[kResidual], input, sizes);
   const Activation activation = activation_named(kName, arguments[kActivation]);
-  return [=, &input]() mutable {
+  return [=, &input, sizes = std::move(sizes)] {
     Tensor result = allocate(c10::SymIntArrayRef(sizes), {}, input.scalar_type(), input.device());
     if (result.is_meta() || result.numel() == 0) return result;
     const Rows rows(input, result.sizes());
-    PackedLinear job = layer.job(result, rows, bias);
-    std::optional<Rows> residual_rows;
-    if (residual) job.residual = residual_rows.emplace(*residual, result.sizes());
-    job.activation = activation;
-    cpu::multiply(PackedLinears{&job, 1, /*is_gated=*/false});
+    Linear layer{rows_of_result(result), weight, {}};
+    std::optional<Rows> bias_rows, residual_rows;
+    if (bias) layer.post_ops.bias = bias_rows.emplace(*bias, result.sizes());
+    if (residual) layer.post_ops.residual = residual_rows.emplace(*residual, result.sizes());
+    layer.post_ops.activation = activation;
+    cpu::multiply(Linears{rows, result.numel() / weight.n, &layer, 1, /*is_gated=*/false});
     return result;
   };
 }
@@ -130,17 +106,17 @@ auto accept_merged(Arguments arguments) {
       "expected a bias and a number of features for each of at least one weight");
   MYOPS_CHECK(kMerged, !is_gated || (weights.size() == 2 && features[0] == features[1]),
               "a gate needs two layers of one size");
-  c10::SmallVector<Layer, 3> layers;
+  c10::SmallVector<Linear, 3> layers;
   int64_t total = 0;
   for (size_t i = 0; i < weights.size(); ++i) {
-    const int64_t own = features[i].toInt();
-    MYOPS_CHECK(kMerged, own > 0 && is_countable(own, weights.size()), "a layer cannot have ", own,
+    const int64_t n = features[i].toInt();
+    MYOPS_CHECK(kMerged, n > 0 && is_countable(n, weights.size()), "a layer cannot have ", n,
                 " features");
-    layers.emplace_back(kMerged, input, weights[i].toTensor(), own);
-    const Tensor* bias = checked_addend(kMerged, "bias", biases[i], input, {c10::SymInt(own)});
-    MYOPS_CHECK(kMerged, !bias || (bias->dim() == 1 && bias->sym_size(0) == own),
+    layers.push_back({{}, checked_weight(kMerged, input, weights[i].toTensor(), n), {}});
+    const Tensor* bias = checked_addend(kMerged, "bias", biases[i], input, {c10::SymInt(n)});
+    MYOPS_CHECK(kMerged, !bias || (bias->dim() == 1 && bias->sym_size(0) == n),
                 "a bias must be a vector with a value for each feature");
-    total = is_gated ? own : total + own;
+    total = is_gated ? n : total + n;
   }
   return [=, &input]() mutable {
     c10::SymDimVector sizes(input.sym_sizes());
@@ -148,19 +124,20 @@ auto accept_merged(Arguments arguments) {
     Tensor result = allocate(c10::SymIntArrayRef(sizes), {}, input.scalar_type(), input.device());
     if (result.is_meta() || result.numel() == 0) return result;
     const Rows rows(input, result.sizes());
-    c10::SmallVector<PackedLinear, 3> jobs;
     c10::SmallVector<Tensor, 3> dense_biases;
     for (int64_t i = 0, col = 0; i < std::ssize(layers);
-         col += is_gated ? 0 : jobs.back().cols(), ++i) {
+         col += is_gated ? 0 : layers[i].weight.n, ++i) {
       const Tensor& bias = dense_biases.emplace_back(densely(tensor_in(biases[i])));
-      PackedLinear& job =
-          jobs.emplace_back(layers[i].job(result, rows, bias.defined() ? &bias : nullptr));
-      job.out = job.out.from(0, 0, col);
+      layers[i].out = rows_of_result(result).from(0, 0, col);
+      if (bias.defined()) layers[i].post_ops.bias = matrices_of(bias, 2);
     }
-    if (is_gated)
-      jobs[0].activation = gate, jobs[1].residual = jobs[0].out,
-      jobs[1].joining = Joining::Multiplied;
-    cpu::multiply(PackedLinears{jobs.data(), static_cast<int>(jobs.size()), is_gated});
+    if (is_gated) {
+      layers[0].post_ops.activation = gate;
+      layers[1].post_ops.residual = layers[0].out;
+      layers[1].post_ops.residual_op = ResidualOp::MultiplyAfterActivation;
+    }
+    cpu::multiply(Linears{rows, result.numel() / total, layers.data(),
+                          static_cast<int>(layers.size()), is_gated});
     return result;
   };
 }

@@ -1,14 +1,10 @@
-// pack_weight and unpack_weight.
+// pack_weight, quantize_weight and unpack_weight, and the checks of what the first two make.
 #include "ops/packed/weight.h"
 
-#include <variant>
-
-#include "cpu/gemm/packed.h"
-#include "cpu/quantized/quantized.h"
+#include "cpu/formats/format.h"
 #include "ops/common/allocation.h"
 #include "ops/common/memory.h"
 #include "ops/common/product.h"
-#include "ops/packed/quantized.h"
 #include "ops/products/derivative.h"
 #include "ops/transforms/batching.h"
 
@@ -17,20 +13,97 @@ namespace {
 
 using at::Tensor;
 
-Tensor packed(const Tensor& values, int64_t n, int64_t k) {
-  const PackedHeader layout = cpu::layout_for(*dtype_of(values.scalar_type()), n, k);
-  Tensor panels = allocate(at::IntArrayRef{layout.bytes() / element_size(layout.dtype)}, {},
-                           values.scalar_type(), values.device());
-  if (values.is_meta()) return panels;
-  PackedWeight weight{layout, static_cast<char*>(panels.mutable_data_ptr())};
-  cpu::pack(weight, matrices_of(values.resolve_neg(), 2));
-  return panels;
+constexpr const char* kDamaged = "the weight is damaged or cut short";
+constexpr const char* kForeign =
+    "weight is not a result of myops.pack_weight, and no quantized weight";
+
+// All that Meta can know of a format.
+bool is_bytes(const Tensor& tensor) {
+  return tensor.itemsize() == 1;
+}
+
+void check_served_by_bytes(const char* name, at::ScalarType type) {
+  MYOPS_CHECK(name, type == at::kFloat || type == at::kHalf || type == at::kBFloat16,
+              "a quantized weight serves float32, bfloat16 and float16, but not ", type);
+}
+
+Weight checked_header(const char* name, const Tensor& tensor) {
+  check_allocated(name, tensor);
+  MYOPS_CHECK(name, tensor.dim() == 1 && tensor.is_contiguous() && !tensor.is_neg(), kForeign,
+              ": those are contiguous vectors, but its size is ", tensor.sizes());
+  const int64_t bytes = tensor.nbytes();
+  MYOPS_CHECK(name, bytes >= Weight::kHeaderBytes, kForeign, ", or ", kDamaged);
+  char* const data = input_data(tensor);
+  uint32_t start[2];
+  std::memcpy(start, data, sizeof start);
+  const auto [magic, version] = start;
+  bool is_known = false;
+  for (const cpu::FormatTraits* format : cpu::kFormats) {
+    if (format->magic != magic) continue;
+    is_known = true;
+    MYOPS_CHECK(name, format->version == 0 || version <= format->version,
+                "the quantized weight has format version ", version,
+                ", but this myops reads up to version ", format->version,
+                ". Upgrade myops, or quantize the original weights again.");
+    std::optional<Weight> weight = format->read_header(data);
+    if (!weight || weight->bytes != bytes) continue;
+    if (format->bits ? !is_bytes(tensor) : weight->dtype != dtype_of(tensor.scalar_type()))
+      continue;
+    weight->data = data;
+    return *weight;
+  }
+  MYOPS_CHECK(name, is_known, kForeign, ", or its start is damaged");
+  MYOPS_CHECK(name, false, kDamaged);
+}
+
+// The work of packing `values` in a format.
+auto accept_encoding(const char* name, const Tensor& values, const cpu::FormatTraits& format) {
+  MYOPS_CHECK(name, values.dim() == 2, "weight must be a matrix, but its size is ",
+              values.sym_sizes());
+  const at::ScalarType type = values.scalar_type();
+  check_dtype(name, type, set_of(type) & kFloats);
+  if (format.bits) check_served_by_bytes(name, type);
+  check_allocated(name, values);
+  const int64_t n = values.sym_size(0).guard_int(__FILE__, __LINE__),
+                k = values.sym_size(1).guard_int(__FILE__, __LINE__);
+  MYOPS_CHECK(name, is_countable(n, k), "a weight of ", n, " x ", k, " is too large");
+  return [=, &values, &format] {
+    Weight weight = format.lay_out(*dtype_of(type), n, k);
+    const at::ScalarType held = format.bits ? at::kByte : type;
+    Tensor result =
+        allocate(at::IntArrayRef{weight.bytes / static_cast<int64_t>(c10::elementSize(held))}, {},
+                 held, values.device());
+    if (values.is_meta()) return result;
+    weight.data = static_cast<char*>(result.mutable_data_ptr());
+    const bool is_in_range = format.encode(weight, matrices_of(values.resolve_neg(), 2));
+    MYOPS_CHECK_AS(ValueError, name, is_in_range,
+                   "the weight holds a value that is not finite, or above 2^100");
+    return result;
+  };
 }
 
 auto accept_packing(Arguments arguments) {
-  const Tensor& weight = arguments[0].toTensor();
-  const auto [n, k] = checked_matrix("pack_weight", weight);
-  return [&weight, n = n, k = k] { return packed(weight, n, k); };
+  return accept_encoding("pack_weight", arguments[0].toTensor(), cpu::traits_of(Format::Floats));
+}
+
+auto accept_quantizing(Arguments arguments) {
+  constexpr const char* kName = "quantize_weight";
+  const int64_t bits = arguments[1].toInt();
+  const auto format = std::ranges::find(cpu::kFormats, bits, &cpu::FormatTraits::bits);
+  MYOPS_CHECK_AS(ValueError, kName, bits != 0 && format != std::end(cpu::kFormats),
+                 "bits must be 8 or 4, but got ", bits);
+  return accept_encoding(kName, arguments[0].toTensor(), **format);
+}
+
+// Reads all of it, as loading should.
+std::vector<int64_t> describe_quantized(const Tensor& bytes) {
+  MYOPS_CHECK("pack", is_bytes(bytes), "a quantized weight is a vector of uint8, but got ",
+              bytes.scalar_type());
+  const Weight weight = checked_header("pack", bytes);
+  const cpu::FormatTraits& format = cpu::traits_of(weight.format);
+  MYOPS_CHECK("pack", format.has_its_checksum && format.has_its_checksum(weight), kDamaged,
+              ": its checksum is wrong");
+  return {format.bits, weight.n, weight.k};
 }
 
 Tensor checked_rows(const char* name, const Tensor& rows, const Tensor& weight, int64_t n) {
@@ -52,19 +125,13 @@ auto accept_unpacking(Arguments arguments) {
   const Tensor& panels = arguments[0].toTensor();
   const WeightShape shape{arguments[1].toSymInt(), arguments[2].toSymInt()};
   const at::ScalarType type = arguments[4].toOptional<at::ScalarType>().value_or(
-      is_quantized(panels) ? at::kFloat : panels.scalar_type());
-  std::variant<PackedWeight, QuantizedWeight> weight;
-  if (is_quantized(panels)) {
-    weight = read_quantized(kName, panels, shape, type);
-  } else {
-    weight = read_header(kName, panels, shape);
-    MYOPS_CHECK(kName, type == panels.scalar_type(), "a weight of ", panels.scalar_type(),
-                " cannot give ", type);
-  }
+      is_bytes(panels) ? at::kFloat : panels.scalar_type());
+  MYOPS_CHECK(kName, is_bytes(panels) || type == panels.scalar_type(), "a weight of ",
+              panels.scalar_type(), " cannot give ", type);
+  const Weight weight = read_weight(kName, panels, shape, type);
   const Tensor rows = arguments[3].isNone()
                           ? Tensor()
-                          : checked_rows(kName, arguments[3].toTensor(), panels,
-                                         std::visit([](const auto& own) { return own.n; }, weight));
+                          : checked_rows(kName, arguments[3].toTensor(), panels, weight.n);
   return [&panels, shape, weight, rows, type] {
     c10::SymDimVector sizes{shape.out_features};
     if (rows.defined()) sizes.assign(rows.sym_sizes().begin(), rows.sym_sizes().end());
@@ -77,12 +144,8 @@ auto accept_unpacking(Arguments arguments) {
                       0,
                       result.size(-1),
                       1};
-    std::visit(
-        [&](const auto& own) {
-          if (!rows.defined()) return cpu::unpack(to, own);
-          cpu::unpack_rows(to, own, rows.const_data_ptr<int64_t>(), rows.numel());
-        },
-        weight);
+    cpu::unpack(to, weight, rows.defined() ? rows.const_data_ptr<int64_t>() : nullptr,
+                rows.defined() ? rows.numel() : 0);
     return result;
   };
 }
@@ -97,69 +160,22 @@ Tensor batch_unpacking(const Batch& batch) {
 
 }  // namespace
 
-bool is_countable(int64_t n, int64_t k) {
-  constexpr int64_t kMost = int64_t{1} << 54;  // an expanded tensor can claim any size
-  return n >= 0 && k >= 0 && n <= kMost && k <= kMost / std::max<int64_t>(n, 1);
-}
-
-std::pair<int64_t, int64_t> checked_matrix(const char* name, const Tensor& weight) {
-  MYOPS_CHECK(name, weight.dim() == 2, "weight must be a matrix, but its size is ",
-              weight.sym_sizes());
-  check_dtype(name, weight.scalar_type(), set_of(weight.scalar_type()) & kFloats);
-  check_allocated(name, weight);
-  const int64_t n = weight.sym_size(0).guard_int(__FILE__, __LINE__),
-                k = weight.sym_size(1).guard_int(__FILE__, __LINE__);
-  MYOPS_CHECK(name, is_countable(n, k), "a weight of ", n, " x ", k, " is too large");
-  return {n, k};
-}
-
-void WeightShape::check(const char* name) const {
-  MYOPS_CHECK(name, !known_less(out_features, 0) && !known_less(in_features, 0),
-              "a weight cannot be ", out_features, " x ", in_features);
-}
-
-void WeightShape::check_equals(const char* name, int64_t n, int64_t k) const {
-  MYOPS_CHECK(name, out_features == n && in_features == k, "expected a weight of ", out_features,
-              " x ", in_features, " (output x input features), but it was packed from ", n, " x ",
-              k);
-}
-
-PackedWeight weight_in(const Tensor& panels) {
-  PackedWeight weight;
-  weight.data = input_data(panels);
-  std::memcpy(static_cast<PackedHeader*>(&weight), weight.data, sizeof(PackedHeader));
-  return weight;
-}
-
-PackedWeight read_header(const char* name, const Tensor& panels, const WeightShape& shape) {
-  constexpr const char* kForeign = "weight is not a result of myops.pack_weight";
-  MYOPS_CHECK(name, set_of(panels.scalar_type()) == kFloats && panels.dim() == 1, kForeign,
-              ", but has dtype ", panels.scalar_type(), " and size ", panels.sym_sizes());
-  shape.check(name);
-  if (panels.is_meta()) return {};
-  check_allocated(name, panels);
+Weight read_weight(const char* name, const Tensor& tensor, const WeightShape& shape,
+                   at::ScalarType type) {
+  const auto& [n, k] = shape;
   MYOPS_CHECK(name,
-              panels.is_contiguous() && !panels.is_neg() && panels.nbytes() >= sizeof(PackedHeader),
-              kForeign);
-  const PackedWeight weight = weight_in(panels);
-  MYOPS_CHECK(name, weight.magic == PackedHeader::kMagic, kForeign, " of this version");
-  const bool is_known = weight.format == Format::Steps ||
-                        (weight.format == Format::Pairs && weight.dtype == DType::BFloat16);
-  MYOPS_CHECK(name,
-              is_known && weight.panel_cols > 0 && is_countable(weight.n, weight.k) &&
-                  weight.dtype == dtype_of(panels.scalar_type()) &&
-                  weight.bytes() == static_cast<int64_t>(panels.nbytes()),
-              "the packed weight is damaged or cut short");
-  shape.check_equals(name, weight.n, weight.k);
+              tensor.dim() == 1 && (is_bytes(tensor) || set_of(tensor.scalar_type()) == kFloats),
+              kForeign, ", but has dtype ", tensor.scalar_type(), " and size ", tensor.sym_sizes());
+  if (is_bytes(tensor)) check_served_by_bytes(name, type);
+  MYOPS_CHECK(name, is_bytes(tensor) || tensor.scalar_type() == type,
+              "input and weight must have the same dtype, but got ", type, " and ",
+              tensor.scalar_type());
+  MYOPS_CHECK(name, !known_less(n, 0) && !known_less(k, 0), "a weight cannot be ", n, " x ", k);
+  if (tensor.is_meta()) return {};
+  const Weight weight = checked_header(name, tensor);
+  MYOPS_CHECK(name, n == weight.n && k == weight.k, "expected a weight of ", n, " x ", k,
+              " (output x input features), but it was packed from ", weight.n, " x ", weight.k);
   return weight;
-}
-
-Tensor repacked(const Tensor& panels) {
-  const PackedWeight weight = weight_in(panels);
-  const Tensor plain =
-      allocate(at::IntArrayRef{weight.n, weight.k}, {}, panels.scalar_type(), at::kCPU);
-  cpu::unpack(matrices_of(plain, 2), weight);
-  return packed(plain, weight.n, weight.k);
 }
 
 Record packed_record(const char* name, const char* dims, Overload overload,
@@ -189,12 +205,20 @@ TORCH_LIBRARY_FRAGMENT(myops, library) {
   define(library,
          packed_record("pack_weight", "nk->p",
                        {"pack_weight(Tensor weight) -> Tensor", in_two_steps(accept_packing)}));
+  define(library, packed_record("quantize_weight", "nk->p",
+                                {"quantize_weight(Tensor weight, int bits) -> Tensor",
+                                 in_two_steps(accept_quantizing)}));
   define(library,
          packed_record("unpack_weight", "p->nk",
                        {"unpack_weight(Tensor weight, SymInt out_features, SymInt "
                         "in_features, Tensor? rows=None, ScalarType? dtype=None) -> Tensor",
                         in_two_steps(accept_unpacking)},
                        std::nullopt, batch_unpacking));
+}
+
+TORCH_LIBRARY_FRAGMENT(_myops, library) {
+  library.def("describe_quantized(Tensor weight) -> int[]",
+              torch::dispatch(c10::DispatchKey::CPU, describe_quantized));
 }
 
 }  // namespace myops

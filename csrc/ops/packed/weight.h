@@ -1,7 +1,8 @@
-// A packed weight as a tensor: a vector of the weight's dtype, whose first bytes describe the rest.
+// A packed weight as a tensor: a vector whose first bytes describe the rest. It has the weight's
+// dtype, or any dtype of one byte if the format has none.
 #pragma once
 
-#include "core/packed.h"
+#include "core/weight.h"
 #include "ops/record/record.h"
 
 namespace myops {
@@ -9,25 +10,12 @@ namespace myops {
 // What the caller says that the weight holds, which is all that Meta can know.
 struct WeightShape {
   c10::SymInt out_features, in_features;
-
-  void check(const char* name) const;
-  void check_equals(const char* name, int64_t n, int64_t k) const;
 };
 
-// Whether the bytes of n x k elements, with any padding, can be counted.
-bool is_countable(int64_t n, int64_t k);
-
-// The sizes of a weight that is to be packed.
-std::pair<int64_t, int64_t> checked_matrix(const char* name, const at::Tensor& weight);
-
-// Checks the tensor and its header against `shape`. On Meta the result has no data.
-PackedWeight read_header(const char* name, const at::Tensor& weight, const WeightShape& shape);
-
-// The same values in this processor's layout.
-at::Tensor repacked(const at::Tensor& weight);
-
-// Of a tensor that has been checked.
-PackedWeight weight_in(const at::Tensor& panels);
+// Checks the tensor and its header against `shape`, and the dtype that it is used in. On Meta the
+// result has no data.
+Weight read_weight(const char* name, const at::Tensor& tensor, const WeightShape& shape,
+                   at::ScalarType type);
 
 // The record of an operator on packed weights.
 Record packed_record(const char* name, const char* dims, Overload overload,

@@ -105,7 +105,7 @@ TORCH_LIBRARY_FRAGMENT(myops, library) {
   define(library, {.name = "add",
                    .variants = {{{2, Function::Add, kBool | kNumbers, Addition}, with_alpha}},
                    .validation = kCorrectlyRounded,
-                   .leaves = never_left,
+                   .fallback = never_falls_back,
                    .derivative = MYOPS_DERIVATIVE(i == 0 ? g : times(g, p.arguments[2]), 0),
                    .autocast = kUncast,
                    .sharding = Sharding::Additive});
@@ -113,7 +113,7 @@ TORCH_LIBRARY_FRAGMENT(myops, library) {
          {.name = "sub",
           .variants = {{{2, Function::Sub, kNumbers, Subtraction}, with_alpha}},
           .validation = kCorrectlyRounded,
-          .leaves = never_left,
+          .fallback = never_falls_back,
           .derivative = MYOPS_DERIVATIVE(i == 0 ? g : negated(times(g, p.arguments[2])), 0),
           .autocast = kUncast,
           .sharding = Sharding::Additive});
@@ -121,7 +121,7 @@ TORCH_LIBRARY_FRAGMENT(myops, library) {
                    .variants = {{{2, Function::Mul, kComputable, Multiplication},
                                  {{kByTensor.arguments, "Tensor", "Tensor", "out"}, kByScalar}}},
                    .validation = kCorrectlyRounded,
-                   .leaves = never_left,
+                   .fallback = never_falls_back,
                    .derivative = MYOPS_DERIVATIVE(times(g, p.arguments[1 - i]), kSecond, kSelf),
                    .autocast = kUncast,
                    .sharding = Sharding::Multilinear});
@@ -132,7 +132,7 @@ TORCH_LIBRARY_FRAGMENT(myops, library) {
          {.name = "addcmul",
           .variants = {{{3, Function::AddProduct, kNumbers, AddedProduct}, {with_value}}},
           .validation = kShortSum,
-          .leaves = never_left,
+          .fallback = never_falls_back,
           .derivative = MYOPS_DERIVATIVE(
               i == 0 ? g : times(times(g, p.arguments[3 - i]), p.arguments[3]), 0, kThird, kSecond),
           .autocast = kWidestOnCuda,
@@ -141,7 +141,7 @@ TORCH_LIBRARY_FRAGMENT(myops, library) {
          {.name = "addcdiv",
           .variants = {{{3, Function::AddQuotient, kInexact, AddedQuotient}, {with_value}}},
           .validation = kShortSum,
-          .leaves = never_left,
+          .fallback = never_falls_back,
           .derivative = elementwise({0, kThird, kSecond | kThird}, addcdiv_partial),
           .autocast = kWidestOnCuda,
           .sharding = Sharding::Elementwise});
@@ -153,7 +153,7 @@ TORCH_LIBRARY_FRAGMENT(myops, library) {
                {{2, Function::Lerp, kInexact, Interpolation},
                 {{"Tensor self, Tensor end, Scalar weight", "Scalar", "Scalar", "Scalar_out"}}}},
           .validation = kShortSum,
-          .leaves = never_left,
+          .fallback = never_falls_back,
           .derivative = elementwise({kThird, kThird, kBoth}, lerp_partial),
           .autocast = kUncast,
           .sharding = Sharding::Elementwise});

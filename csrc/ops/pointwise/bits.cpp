@@ -17,7 +17,7 @@ Elementwise of_integers(const char* name, Computation computation, Signature by_
   return {name,
           {{computation, {kByTensor, by_number, kOfScalar}}},
           kCorrectlyRounded,
-          never_left,
+          never_falls_back,
           std::nullopt,
           kUncast,
           Sharding::Elementwise};
@@ -27,7 +27,7 @@ Elementwise scaling(const char* name, Function function, Derivative derivative) 
   return {name,
           {{{2, function, kReals, Shift}, {kByTensor, kByScalar}}},
           within(1),
-          never_left,
+          never_falls_back,
           derivative,
           kUncast,
           Sharding::Elementwise};

@@ -72,6 +72,23 @@ Tensor rest_partial(const SavedCall& p, size_t i, const Tensor& g, const char* m
       times(g, call("myops::div", "Tensor_mode", {promoted(p, 0), p.arguments[1], mode})));
 }
 
+// Also once ATen has narrowed a lone number to the other operand's dtype.
+bool holds_lowest_integer(const c10::IValue& argument) {
+  const auto is_lowest = [](int64_t value) {
+    return value == INT64_MIN || static_cast<int32_t>(value) == INT32_MIN;
+  };
+  if (!argument.isTensor()) return argument.isInt() && is_lowest(argument.toInt());
+  const at::Tensor& tensor = argument.toTensor();
+  const bool is_wide = tensor.scalar_type() == at::kInt || tensor.scalar_type() == at::kLong;
+  return is_wide && tensor.numel() > 0 && is_lowest(tensor.min().item<int64_t>());
+}
+
+Reason for_lowest_integer(Arguments arguments) {
+  return std::ranges::any_of(arguments, holds_lowest_integer)
+             ? "dividing the lowest integer by -1 would kill the process in ATen"
+             : nullptr;
+}
+
 }  // namespace
 
 TORCH_LIBRARY_FRAGMENT(myops, library) {
@@ -84,26 +101,29 @@ TORCH_LIBRARY_FRAGMENT(myops, library) {
                                   {"Tensor self, Scalar other, *, str? rounding_mode",
                                    "Scalar_mode", "Scalar_mode", "Scalar_mode_out"}}}},
                    .validation = kCorrectlyRounded,
-                   .leaves = never_left,
+                   .fallback = never_falls_back,
                    .derivative = elementwise({kSecond, kBoth}, quotient_partial),
                    .autocast = kUncast,
-                   .sharding = Sharding::Quotient});
+                   .sharding = Sharding::Quotient,
+                   .kills_aten = for_lowest_integer});
   define(library,
          {.name = "fmod",
           .variants = {{{2, Function::Fmod, kReals, WholeDivision}, {kByTensor, kByScalar}}},
           .validation = kCorrectlyRounded,
-          .leaves = never_left,
+          .fallback = never_falls_back,
           .derivative = MYOPS_DERIVATIVE(rest_partial(p, i, g, "trunc"), 0, kBoth),
           .autocast = kUncast,
-          .sharding = Sharding::Elementwise});
+          .sharding = Sharding::Elementwise,
+          .kills_aten = for_lowest_integer});
   define(library, {.name = "remainder",
                    .variants = {{{2, Function::Remainder, kReals, WholeDivision},
                                  {kByTensor, kByScalar, kOfScalar}}},
                    .validation = kCorrectlyRounded,
-                   .leaves = never_left,
+                   .fallback = never_falls_back,
                    .derivative = MYOPS_DERIVATIVE(rest_partial(p, i, g, "floor"), 0, kBoth),
                    .autocast = kUncast,
-                   .sharding = Sharding::Elementwise});
+                   .sharding = Sharding::Elementwise,
+                   .kills_aten = for_lowest_integer});
 }
 
 }  // namespace myops::pointwise

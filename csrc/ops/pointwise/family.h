@@ -2,8 +2,8 @@
 #pragma once
 
 #include "ops/autograd/formulas.h"
+#include "ops/pointwise/fallback.h"
 #include "ops/pointwise/plan.h"
-#include "ops/pointwise/speed.h"
 #include "ops/record/record.h"
 
 namespace myops::pointwise {
@@ -36,10 +36,11 @@ struct Elementwise {
   const char* name;
   std::vector<Variant> variants;  // the harness calls the first
   Validation validation;
-  LeavingRule leaves;
+  FallbackRule fallback;
   std::optional<Derivative> derivative;
   Autocast autocast;
   Sharding sharding;
+  HazardRule kills_aten = nullptr;
 };
 
 void define(torch::Library& library, Elementwise given);

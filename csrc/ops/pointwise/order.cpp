@@ -85,7 +85,7 @@ Elementwise extreme(const char* name) {
           .variants = {{{2, Which, kBool | kReals, Extreme},
                         {{kByTensor.arguments, "", nullptr, "out"}}}},
           .validation = kCorrectlyRounded,
-          .leaves = never_left,
+          .fallback = never_falls_back,
           .derivative = elementwise({kBoth, kBoth}, extreme_partial<Which>),
           .autocast = kUncast,
           .sharding = Sharding::Elementwise};
@@ -101,7 +101,7 @@ TORCH_LIBRARY_FRAGMENT(myops, library) {
                          {"Tensor self, Tensor? min=None, Tensor? max=None", "Tensor", "Tensor",
                           "Tensor_out"}}}},
           .validation = kCorrectlyRounded,
-          .leaves = never_left,
+          .fallback = never_falls_back,
           .derivative = elementwise({kAll, kAll, kAll}, clamp_partial),
           .autocast = kUncast,
           .sharding = Sharding::Elementwise});

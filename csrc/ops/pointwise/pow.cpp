@@ -95,7 +95,7 @@ TORCH_LIBRARY_FRAGMENT(myops, library) {
                {{2, Function::Pow, kNumbers, PowerOfNumber},
                 {{"Scalar self, Tensor exponent", "Scalar", nullptr, "Scalar_out"}}}},
           .validation = within(1, 0.125, 9),
-          .leaves = from_polynomials<>,
+          .fallback = from_polynomials<>,
           .derivative = MYOPS_DERIVATIVE(i == 0 ? pow_by_base(p, g) : pow_by_exponent(p, g), kBoth,
                                          kBoth | kResult),
           .autocast = kFloat32OnCuda,
@@ -104,7 +104,7 @@ TORCH_LIBRARY_FRAGMENT(myops, library) {
                    .variants = {{{2, Function::Atan2, kFloats, ToFloat},
                                  {{kByTensor.arguments, "", "", "out"}}}},
                    .validation = within(1),
-                   .leaves = from_polynomials<>,
+                   .fallback = from_polynomials<>,
                    .derivative = elementwise({kBoth, kBoth}, atan2_partial),
                    .autocast = kWidestOnCuda,
                    .sharding = Sharding::Elementwise});

@@ -39,17 +39,17 @@ Variant of_self(Function function, unsigned dtypes, Adapter adapt) {
 }
 
 Elementwise exact(const char* name, Variant variant, Derivative derivative) {
-  return {name,       {variant}, kCorrectlyRounded,    never_left,
+  return {name,       {variant}, kCorrectlyRounded,    never_falls_back,
           derivative, kUncast,   Sharding::Elementwise};
 }
 
 // Integers are promoted to floats.
 Elementwise elementary(const char* name, Function function, unsigned dtypes, Validation validation,
-                       Autocast autocast, LeavingRule leaves, Derivative derivative) {
+                       Autocast autocast, FallbackRule fallback, Derivative derivative) {
   return {name,
           {of_self(function, dtypes, ToFloat)},
           validation,
-          leaves,
+          fallback,
           derivative,
           autocast,
           Sharding::Elementwise};
@@ -75,21 +75,21 @@ TORCH_LIBRARY_FRAGMENT(myops, library) {
   using F = Function;
   // clang-format off
   for (const Elementwise& record : {
-      Elementwise{"neg", {of_self(F::Neg, kNumbers, Negation)}, kCorrectlyRounded, never_left,
+      Elementwise{"neg", {of_self(F::Neg, kNumbers, Negation)}, kCorrectlyRounded, never_falls_back,
                   MYOPS_DERIVATIVE(negated(g), 0), kUncast, Sharding::Additive},
       Elementwise{"round", {of_self(F::Round, kReals, Rounding),
                             {{1, F::RoundScaled, kFloats, RoundingToDecimals},
                              {{"Tensor self, *, int decimals", "decimals", "decimals", "decimals_out"}}}},
-                  kCorrectlyRounded, never_left, flat(), kUncast, Sharding::Increasing},
+                  kCorrectlyRounded, never_falls_back, flat(), kUncast, Sharding::Increasing},
       exact("abs", of_self(F::Abs, kNumbers, Modulus), MYOPS_DERIVATIVE(times(g, x.sgn().conj()), kSelf)),
       increasing(exact("ceil", of_self(F::Ceil, kReals, Rounding), flat())),
       increasing(exact("floor", of_self(F::Floor, kReals, Rounding), flat())),
       increasing(exact("trunc", of_self(F::Trunc, kReals, Rounding), flat())),
       exact("frac", of_self(F::Frac, kFloats, SameType), MYOPS_DERIVATIVE(g, 0)),
 
-      elementary("reciprocal", F::Reciprocal, kInexact, kCorrectlyRounded, kFloat32OnCuda, never_left,
+      elementary("reciprocal", F::Reciprocal, kInexact, kCorrectlyRounded, kFloat32OnCuda, never_falls_back,
                  MYOPS_DERIVATIVE(negated(times(g, square(y))), kResult)),
-      elementary("sqrt", F::Sqrt, kInexact, positive(0.5), kUncast, never_left,
+      elementary("sqrt", F::Sqrt, kInexact, positive(0.5), kUncast, never_falls_back,
                  MYOPS_DERIVATIVE(over(g, times(y, 2)), kResult)),
       elementary("rsqrt", F::Rsqrt, kInexact, positive(2), kFloat32OnCuda,
                  from_polynomials<0, kAvx2Double>,

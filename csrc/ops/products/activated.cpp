@@ -6,7 +6,7 @@
 #include "ops/common/map_job.h"
 #include "ops/common/product.h"
 #include "ops/products/derivative.h"
-#include "ops/products/speed.h"
+#include "ops/products/fallback.h"
 #include "ops/record/routed.h"
 
 namespace myops {
@@ -70,7 +70,7 @@ TORCH_LIBRARY_FRAGMENT(myops, library) {
                   "Scalar alpha=1, bool use_gelu=False) -> Tensor",
                   {accept, compute})},
               .validation = kLongSum,
-              .leaves = for_faster_product<1>,
+              .fallback = for_faster_product<1>,
               .compiled = Compiled::AsOurs}));
 }
 

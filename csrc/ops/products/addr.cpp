@@ -102,7 +102,7 @@ TORCH_LIBRARY_FRAGMENT(myops, library) {
           .routing = {.taken = Taken::ByDefault,
                       .dtypes = kComputable,
                       .dtypes_on_cuda = 0,
-                      .leaves = never_left,
+                      .fallback = never_falls_back,
                       .compiled = Compiled::ByInductor},
           .transforms =
               Transforms{.derivative = autograd::product_derivative(true, autograd::Factors::Outer),

@@ -49,8 +49,8 @@ void compute_integers(Arguments arguments, c10::ArrayRef<Tensor> results) {
 }
 
 Reason for_onednn(const CpuCall& call) {
-  const bool is_used =
-      call.processor.has_avx512_vnni && at::hasMKLDNN() && at::globalContext().userEnabledMkldnn();
+  const bool is_used = call.processor.has(cpu::kAvx512Vnni) && at::hasMKLDNN() &&
+                       at::globalContext().userEnabledMkldnn();
   return is_used ? "ATen has matrix instructions for this dtype" : nullptr;
 }
 
@@ -73,15 +73,22 @@ void compute_floats(Arguments arguments, c10::ArrayRef<Tensor> results) {
            matrices_of(scales, 2));
 }
 
+// ATen reads whole, aligned vectors.
+Reason for_ragged_depth(Arguments arguments) {
+  return arguments[0].toTensor().size(-1) % 16 ? "this depth may kill the process in ATen"
+                                               : nullptr;
+}
+
 Record record_of(const char* name, const char* dims, std::vector<Overload> overloads,
-                 LeavingRule leaves, unsigned dtypes) {
+                 FallbackRule fallback, unsigned dtypes, HazardRule kills_aten = nullptr) {
   Record record = routed_record({.name = name,
                                  .family = Family::Product,
                                  .dims = dims,
                                  .overloads = std::move(overloads),
                                  .validation = kLongSum,
-                                 .leaves = leaves,
-                                 .compiled = Compiled::AsOurs});
+                                 .fallback = fallback,
+                                 .compiled = Compiled::AsOurs,
+                                 .kills_aten = kills_aten});
   record.routing.dtypes = dtypes;
   return record;
 }
@@ -100,7 +107,7 @@ TORCH_LIBRARY_FRAGMENT(myops, library) {
                        kOfFloats,
                        "_weight_int8pack_mm(Tensor self, Tensor mat2, Tensor scales) -> Tensor",
                        {accept_floats, compute_floats})},
-                   never_left, kReals));
+                   never_falls_back, kReals, for_ragged_depth));
 }
 
 }  // namespace myops

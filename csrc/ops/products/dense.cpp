@@ -1,7 +1,7 @@
 // addmm, addmv, addbmm and baddbmm, and mm, mv, bmm and dot.
 #include "ops/common/product.h"
 #include "ops/products/derivative.h"
-#include "ops/products/speed.h"
+#include "ops/products/fallback.h"
 #include "ops/transforms/batching.h"
 
 namespace myops {
@@ -134,7 +134,7 @@ Tensor batch_product(const Batch& batch) {
 // The parameters are those of Shape.
 template <bool AddsSelf, int First, int Second, int Result>
 Record record(const char* name, const char* dims, const char* first, const char* second,
-              Autocast autocast) {
+              Autocast autocast, const char* aten_calls = nullptr) {
   using autograd::Factors;
   constexpr bool kOfMatrices = Second > 1, kSumsBatches = First == 3 && Result == 2;
   constexpr Factors kFactors = Result == 0    ? Factors::Vectors
@@ -154,9 +154,10 @@ Record record(const char* name, const char* dims, const char* first, const char*
           .routing = {.taken = Taken::ByDefault,
                       .dtypes = kNumbers,
                       .dtypes_on_cuda = kIntegers,  // which ATen lacks
-                      .leaves = kOfMatrices ? for_faster_product<AddsSelf> : never_left,
+                      .fallback = kOfMatrices ? for_faster_product<AddsSelf> : never_falls_back,
                       // Inductor fuses an inner product with what computes its vectors.
-                      .compiled = Result == 0 ? Compiled::ByInductor : Compiled::AsOurs},
+                      .compiled = Result == 0 ? Compiled::ByInductor : Compiled::AsOurs,
+                      .aten_calls = aten_calls},
           .transforms = Transforms{.derivative = autograd::product_derivative(AddsSelf, kFactors),
                                    .vmap = batch_product<AddsSelf, First, Second, Result>,
                                    .mutation = as_functional_and_copy,
@@ -177,7 +178,7 @@ TORCH_LIBRARY_FRAGMENT(myops, library) {
       record<false, 3, 3, 3>("bmm",     "bmk,bkn->bmn",      "self",   "mat2",   kLower),
       record<true,  3, 3, 2>("addbmm",  "?mn,bmk,bkn->mn",   "batch1", "batch2", kLower),
       record<true,  2, 1, 1>("addmv",   "?m,mk,k->m",        "mat",    "vec",    kLowerOnCuda),
-      record<false, 2, 1, 1>("mv",      "mk,k->m",           "self",   "vec",    kLowerOnCuda),
+      record<false, 2, 1, 1>("mv",      "mk,k->m",           "self",   "vec",    kLowerOnCuda, "addmv"),
       record<false, 1, 1, 0>("dot",     "k,k->",             "self",   "tensor", kWidestOnCuda),
   }) define(library, each);
   // clang-format on

@@ -217,7 +217,7 @@ TORCH_LIBRARY_FRAGMENT(myops, library) {
                    .routing = {.taken = Taken::ByDefault,
                                .dtypes = kNumbers,
                                .dtypes_on_cuda = kNumbers,  // ATen has no CUDA kernel
-                               .leaves = never_left,
+                               .fallback = never_falls_back,
                                .compiled = Compiled::ByInductor},
                    // The transforms take no sparse tensors, and ATen has no derivative either.
                    .transforms = Transforms{.derivative = std::nullopt,

@@ -67,6 +67,8 @@ c10::impl::GenericDict describe(const Operator& own) {
   fields.insert("is_taken_by_default", record.routing.taken == Taken::ByDefault);
   fields.insert("is_compiled_as_ours", record.routing.compiled != Compiled::ByInductor);
   fields.insert("is_better_fused", record.routing.compiled == Compiled::UnlessFused);
+  fields.insert("needs_one_dtype_to_compile",
+                record.routing.compiled == Compiled::UnlessDTypesDiffer);
   fields.insert("is_differentiable", record.transforms && record.transforms->derivative);
   fields.insert("sharding",
                 name_of(record.transforms ? record.transforms->sharding : Sharding::None));

@@ -10,7 +10,7 @@
 #include "ops/record/kernel.h"
 #include "ops/record/routing.h"
 
-// No field has a default: a record that leaves one out does not compile.
+// A record that leaves out a field without a default does not compile.
 #pragma GCC diagnostic error "-Wmissing-field-initializers"
 
 namespace myops {

@@ -107,8 +107,9 @@ Record routed_record(Routed given) {
           .routing = {.taken = Taken::ByDefault,
                       .dtypes = kFloats,
                       .dtypes_on_cuda = 0,
-                      .leaves = given.leaves,
-                      .compiled = given.compiled},
+                      .fallback = given.fallback,
+                      .compiled = given.compiled,
+                      .kills_aten = given.kills_aten},
           .transforms = kRouted};
 }
 

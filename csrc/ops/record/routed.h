@@ -42,8 +42,9 @@ struct Routed {
   std::string dims;
   std::vector<Overload> overloads;  // the harness calls the first
   Validation validation;
-  LeavingRule leaves;
+  FallbackRule fallback;
   Compiled compiled;
+  HazardRule kills_aten = nullptr;
 };
 
 // For the CPU and the real floats, and taken by default.

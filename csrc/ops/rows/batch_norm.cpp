@@ -67,7 +67,7 @@ TORCH_LIBRARY_FRAGMENT(myops, library) {
                                      "eps) -> (Tensor, Tensor, Tensor)",
                                      {accept, batch_norm})},
                                  .validation = kAsGoodAsAten,
-                                 .leaves = never_left,
+                                 .fallback = never_falls_back,
                                  .compiled = Compiled::ByInductor}));
 }
 

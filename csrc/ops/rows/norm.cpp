@@ -217,8 +217,8 @@ Record record(const char* name, const char* dims, std::vector<Overload> overload
                                   .dims = dims,
                                   .overloads = std::move(overloads),
                                   .validation = kAsGoodAsAten,
-                                  .leaves = never_left,
-                                  .compiled = Compiled::AsOurs}));
+                                  .fallback = never_falls_back,
+                                  .compiled = Compiled::UnlessDTypesDiffer}));
 }
 
 }  // namespace
@@ -237,7 +237,7 @@ TORCH_LIBRARY_FRAGMENT(myops, library) {
                        "bool[3] output_mask) -> (Tensor, Tensor, Tensor)",
                        {accept_layer_backward, layer_norm_backward})});
   layer.further_keys = {c10::DispatchKey::NestedTensorCPU};
-  layer.routing.leaves = for_few_long_rows;
+  layer.routing.fallback = for_few_long_rows;
   define(library, std::move(layer));
   Record rms = record(
       kRms, "...n,n->...n",

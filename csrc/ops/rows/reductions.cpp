@@ -173,7 +173,7 @@ Record record(Kind kind, std::vector<Overload> overloads) {
                                   .dims = "...n->...",
                                   .overloads = std::move(overloads),
                                   .validation = kind <= kMean ? kOfSums : kAsGoodAsAten,
-                                  .leaves = never_left,
+                                  .fallback = never_falls_back,
                                   .compiled = Compiled::UnlessFused}));
 }
 

@@ -134,7 +134,7 @@ Record record(const char* gradient_name) {
                              "", nullptr, "out"},
                             kBackward<Backward>, gradient_name),
        .validation = kAsGoodAsAten,
-       .leaves = for_faster_softmax<Forward == RowFunction::Softmax>,
+       .fallback = for_faster_softmax<Forward == RowFunction::Softmax>,
        .compiled = Compiled::AsOurs}));
 }
 

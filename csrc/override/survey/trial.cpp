@@ -5,7 +5,6 @@
 #include <ATen/core/LegacyTypeDispatch.h>
 
 #include "ops/common/memory.h"
-#include "ops/convolution/speed.h"
 #include "override/survey/clock.h"
 
 namespace myops::survey {
@@ -63,23 +62,6 @@ at::Tensor copy_of(const at::Tensor& tensor) {
   return copy;
 }
 
-// Also once ATen has narrowed a lone number to the other operand's dtype.
-bool holds_lowest_integer(const c10::IValue& argument) {
-  const auto is_lowest = [](int64_t value) {
-    return value == INT64_MIN || static_cast<int32_t>(value) == INT32_MIN;
-  };
-  if (!argument.isTensor()) return argument.isInt() && is_lowest(argument.toInt());
-  const at::Tensor& tensor = argument.toTensor();
-  const bool is_wide = tensor.scalar_type() == at::kInt || tensor.scalar_type() == at::kLong;
-  return is_wide && tensor.numel() > 0 && is_lowest(tensor.min().item<int64_t>());
-}
-
-bool has_empty_tensor(Arguments arguments) {
-  bool found = false;
-  each_tensor(arguments, [&](const at::Tensor& tensor) { found |= tensor.numel() == 0; });
-  return found;
-}
-
 // A call's arguments, for any number of runs that leave the program's own alone.
 class Replay {
  public:
@@ -93,27 +75,15 @@ class Replay {
 
   // Before the program's call changes anything.
   Reason prepare() {
-    const std::string_view name = ours_.record.name;
-    const bool divides = name == "div" || name == "fmod" || name == "remainder";
     if (ours_.record.family == Family::SparseProduct) return "it is sparse";
     if (call_.keys.has(c10::DispatchKey::NestedTensor)) return "it is nested";
-    if (ours_.record.family == Family::Attention && has_empty_tensor(call_.arguments))
-      return "empty attention would kill the process in ATen";
-    if (ours_.record.family == Family::Convolution && convolution::may_kill_aten(call_.arguments))
-      return "this gradient may kill the process in ATen";
-    // It reads whole, aligned vectors.
-    if (name == "weight_int8pack_mm" && call_.arguments[0].toTensor().size(-1) % 16)
-      return "this depth may kill the process in ATen";
-    if (name == "cat" && ours_.form == Form::Out &&
-        std::ranges::count(call_.arguments.back().toTensor().strides(), 0) > 0)
-      return "a stride of 0 in out may kill the process in ATen";
     size_t bytes = 0;
     each_tensor(call_.arguments, [&](const at::Tensor& tensor) {
       check_allocated(ours_.record.name, tensor);
       if (changes(tensor)) bytes += bytes_spanned(tensor);
     });
-    if (divides && std::ranges::any_of(call_.arguments, holds_lowest_integer))
-      return "dividing the lowest integer by -1 would kill the process in ATen";
+    const HazardRule kills_aten = ours_.record.routing.kills_aten;
+    if (const Reason hazard = kills_aten ? kills_aten(call_.arguments) : nullptr) return hazard;
     if (bytes > kMostBytes) return kTooLarge;
     for (const c10::IValue& argument : call_.arguments) {
       const bool is_changed = argument.isTensor() && changes(argument.toTensor());

@@ -1,0 +1,43 @@
+// A layer's weight, laid out once as the GEMM kernels read it.
+#pragma once
+
+#include "core/arithmetic.h"
+
+namespace myops {
+
+// How the values are encoded. Each has a row of traits in cpu/formats.
+enum class Format : uint8_t { Floats, Int8, Int4 };
+
+// A header, and then panels of `nr` output features. A panel is a series of steps, each with `kr`
+// input features of all its columns.
+struct Weight {
+  static constexpr int64_t kHeaderBytes = 64;  // so that panels start on a cache line
+
+  Format format = Format::Floats;
+  DType dtype = DType::Float;  // of Floats
+  int64_t n = 0, k = 0;        // output and input features
+
+  // The packing. That of Floats follows the processor, and the others are the same everywhere.
+  int nr = 0, kr = 1;
+  int step_bytes = 0;       // of one column
+  int64_t col_bytes = 0;    // of all its steps
+  int64_t stored_cols = 0;  // the last panel is narrower unless they fill it
+  int64_t bytes = 0;        // in all
+
+  int summary = 0;       // of the values, for kernels that are right only for some
+  char* data = nullptr;  // where the header is
+
+  // Of the panel whose first column is `col`.
+  MYOPS_INLINE char* panel(int64_t col) const { return data + kHeaderBytes + col * col_bytes; }
+  MYOPS_INLINE int width_at(int64_t col) const { return smaller(nr, stored_cols - col); }
+};
+
+// Whether the bytes of n x k elements, with any padding, can be counted.
+inline bool is_countable(int64_t n, int64_t k) {
+  constexpr int64_t kMost = int64_t{1} << 54;  // an expanded tensor can claim any size
+  int64_t elements;
+  return n >= 0 && k >= 0 && larger(n, k) <= kMost && !__builtin_mul_overflow(n, k, &elements) &&
+         elements <= kMost;
+}
+
+}  // namespace myops

@@ -1,0 +1,160 @@
+// Convolutions as GEMMs, whose packing step unfolds the windows.
+#include <algorithm>
+#include <memory>
+
+#include "cpu/conv/correlation.h"
+#include "cpu/formats/format.h"
+#include "cpu/gemm/gemm.h"
+
+namespace myops::cpu {
+namespace {
+
+// The packed weight of a transposed convolution. Its columns are the input's channels, and its own
+// k runs through the filters of each tap.
+class TransposedWeightSource final : public Source {
+ public:
+  explicit TransposedWeightSource(const Correlation& conv) : conv_(conv) {}
+
+  int pack(const GemmConfig& config, Side side, const PackedBlock& to,
+           const Patch& patch) const override {
+    return pack_staged(config, side, to, patch, stage);
+  }
+
+  Prefetch prefetch(const Patch&, uint32_t) const override { return {}; }
+
+ private:
+  static Matrices stage(const Source& source, Side, char* room, const Patch& patch) {
+    const Correlation& conv = static_cast<const TransposedWeightSource&>(source).conv_;
+    const Im2col& weight = conv.weight;
+    const Matrices block{room, weight.dtype, false, 0, kStagedDepth, 1};
+    TapCounter tap(weight.axes, patch.depth.first / weight.channels);
+    int64_t channel = patch.depth.first % weight.channels;
+    for (int64_t done = 0, count; done < patch.depth.count;
+         done += count, channel = 0, tap.advance(1)) {
+      count = std::min(weight.channels - channel, patch.depth.count - done);
+      copy_block(block.from(0, 0, done).transposed(), *conv.job.packed,
+                 {patch.batch * weight.channels + channel, count},
+                 {weight.origin + tap.offset + patch.lines.first, patch.lines.count});
+    }
+    return block;
+  }
+
+  const Correlation& conv_;
+};
+
+// Whether vectors run along the pixels, rather than the filters. They follow the result's layout,
+// unless that would leave most lanes empty. The choice changes no bit.
+bool has_vectors_along_pixels(const Correlation& conv, const GemmConfig& config,
+                              const Source& weight) {
+  const int64_t lanes = config.vector_cols, pixels = conv.pixels.pixels(), filters = conv.filters();
+  const bool has_channels_last = conv.job.out.strides[1] == 1;
+  // Panels have their vectors along the filters, so a contiguous input and result are transposed on
+  // the way. A result costs three times as much as an input there, and a weight twice to repack.
+  const double k = conv.input.depth();
+  if (weight.is_packed_for(config) && conv.job.groups == 1 && filters > 1 &&
+      (has_channels_last || pixels * (k + 3 * filters) < 2 * k * filters))
+    return false;
+  if (has_channels_last)
+    return 4 * filters <= lanes && pixels > lanes && conv.input.channel_stride != 1;
+  return pixels > lanes || filters < pixels;
+}
+
+// ATen adds up the terms of each tap, or of each line of pixels, apart. Where that makes its chains
+// much shorter than a run, ours must be short too to be as accurate. That costs about 7%.
+bool has_short_runs(const Correlation& conv) {
+  const bool is_plain_product = conv.job.groups == 1 && conv.input.taps() == 1;
+  return !is_plain_product && conv.input.depth() <= (conv.job.is_transposed ? 4 : 1) * kRunLength;
+}
+
+int gradient_run_length(int64_t pixels) {
+  if (pixels <= kRunLength) return kShortRunLength / 2;
+  return pixels <= kSegmentLength ? kShortRunLength : kRunLength;
+}
+
+// A weight's gradient is small and deep. Chunks of its depth give the threads enough to share,
+// and since the shape alone decides them, no bit depends on the threads.
+int64_t chunks_for(int64_t pixels, int64_t acc_bytes) {
+  constexpr int64_t kLeastChunkPixels = 1024;  // adding up the chunks then costs under 2%
+  constexpr int64_t kMostBytes = 2 << 20;      // of all chunks' sums
+  return std::clamp<int64_t>(std::min(pixels / kLeastChunkPixels, kMostBytes / acc_bytes), 1,
+                             kRunsPerSegment);
+}
+
+const GemmConfig& config_of(const Correlation& conv) {
+  const Convolution& job = conv.job;
+  if (job.packed) return config_for(*job.packed, job.dtype);
+  // As for a product, which may take over.
+  const bool needs_single_steps = job.order != SumOrder::FollowsBatch && conv.input.depth() % 2;
+  return needs_single_steps ? plain_config(job.dtype) : *fastest_config(job.dtype);
+}
+
+void correlate_with(const Correlation& conv, const Source& weight) {
+  const Convolution& job = conv.job;
+  const GemmConfig& config = config_of(conv);
+  const bool pixels_are_rows = !has_vectors_along_pixels(conv, config, weight);
+  const Im2colSource windows(conv.input, /*lines_are_pixels=*/true, job.groups);
+  const Source *a = &windows.simplest(), *b = &weight;
+  int64_t m = conv.pixels.pixels(), n = conv.filters();
+  if (!pixels_are_rows) std::swap(a, b), std::swap(m, n);
+  Placement placement;
+  const Epilogue epilogue = conv.epilogue(placement, pixels_are_rows);
+  const Gemm::Part part{b, &epilogue, n};
+  Gemm gemm{a, &part, m, conv.input.depth(), job.groups};
+  gemm.run_length = has_short_runs(conv) ? kShortRunLength : kRunLength;
+  gemm.shape = pixels_are_rows ? Shape::PixelsAreRows : Shape::PixelsAreColumns;
+  const bool is_plain = gemm.run_length == kRunLength && a->strided.data && b->strided.data &&
+                        placement.is_one_line() && !epilogue.has_post_ops();
+  if (!is_plain || conv.pixels.pixels() > tuning::kSmallSide)
+    return multiply(gemm, config, job.dtype);
+  multiply(Product{epilogue.out, epilogue.self, a->strided, b->strided.transposed(), job.groups, 1,
+                   m, n, gemm.k, kOne, epilogue.scaling.beta, Summand::Product,
+                   job.order != SumOrder::FollowsBatch});
+}
+
+void correlate(const Correlation& conv) {
+  const Convolution& job = conv.job;
+  if (!job.packed)
+    return correlate_with(conv, Im2colSource(conv.weight, true, job.groups).simplest());
+  if (job.is_transposed) return correlate_with(conv, TransposedWeightSource(conv));
+  correlate_with(conv, WeightSource(*job.packed, conv.filters()));
+}
+
+}  // namespace
+
+const Algorithm kIm2colGemm{[](const Correlation&) { return true; }, correlate};
+
+void weight_gradient_by_gemm(const WeightGradient& job) {
+  const DType dtype = job.dtype, acc_dtype = computed(dtype);
+  const int acc_bytes = element_size(acc_dtype);
+  Im2col windows = windows_of(job);
+  windows.has_taps_innermost = job.weight.strides[1] != 1;
+  const int64_t filters = job.out.sizes[1] / job.groups, depth = windows.depth();
+  const int64_t pixels = windows.pixels(), elements = job.groups * filters * depth;
+  const int64_t chunks = chunks_for(pixels, elements * acc_bytes), k = ceil_div(pixels, chunks);
+  const Im2colSource gradient(elements_of(job.out, dtype, job.groups), false, job.groups,
+                              chunks > 1 ? k : 0),
+      input(windows, false, job.groups, chunks > 1 ? k : 0);
+  const Matrices weight{job.weight.data, dtype, false, filters * depth, depth, 1};
+  Matrices out = weight;
+  std::unique_ptr<char[]> slabs;
+  if (chunks > 1) {
+    slabs.reset(new char[chunks * elements * acc_bytes + kLineBytes]);
+    out.data = slabs.get(), out.dtype = acc_dtype;
+  }
+  const Source *a = &gradient.simplest(), *b = &input.simplest();
+  int64_t m = filters, n = depth;
+  // Contiguous images are transposed as they are packed for B, so that is the smaller operand.
+  if ((job.input.strides[1] != 1 || job.input.sizes[1] == 1) && depth > filters)
+    std::swap(a, b), std::swap(m, n), out = out.transposed();
+  const Epilogue epilogue(out, {});
+  const Gemm::Part part{b, &epilogue, n};
+  Gemm gemm{a, &part, m, k, job.groups * chunks};
+  gemm.run_length = gradient_run_length(pixels);
+  multiply(gemm, *fastest_config(dtype), dtype);
+  if (chunks == 1) return;
+  const std::unique_ptr<char[]> total(new char[padded(elements) * acc_bytes]);
+  MYOPS_FOR_THIS_CPU(add_slabs)(dtype, total.get(), slabs.get(), chunks, elements);
+  Epilogue(weight, {}).apply({0, {0, 1}, {0, elements}, total.get(), 0});
+}
+
+}  // namespace myops::cpu

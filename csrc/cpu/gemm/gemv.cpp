@@ -1,0 +1,111 @@
+// The GEMV driver: up to one tile of rows, which reads each weight once from end to end. Memory
+// bounds it, so the threads share out the panels.
+#include <algorithm>
+
+#include "cpu/gemm/plan.h"
+#include "cpu/runtime/scratch.h"
+
+namespace myops::cpu {
+namespace {
+
+// The accumulators of the widest call of any kernel, and their carried totals.
+constexpr int64_t kMostAccumulatorBytes = 3 << 10;
+
+struct Rows {
+  const Gemm& gemm;
+  const GemmConfig& config;
+  InPlace a;
+  int summary;
+
+  // Whole panels go to the GEMV kernel if it takes this many rows, and the rest to the GEMM kernel.
+  void multiply(int64_t batch, const Gemm::Part& part, Range cols) const {
+    const GemmConfig& kernels = config.for_values(summary, part.b->summary());
+    const int64_t width = config.panel_cols;
+    int64_t col = cols.first;
+    if (gemm.m <= config.gemv_rows) {
+      const int64_t end = config.format == Format::Floats ? cols.end() & -width : cols.end();
+      // Calls of like widths, since each needs several streams.
+      const int most = gemm.m == 1 ? config.gemv_cols_of_one_row : config.gemv_cols;
+      const int shift = __builtin_ctz(width);
+      const int64_t panels = (end - col + width - 1) >> shift;
+      const RowTiles calls(larger(panels, 1), most >> shift);
+      for (uint32_t call = 0; col < end; ++call) {
+        const int64_t count = std::min(calls.height(call) * width, end - col);
+        multiply(kernels, batch, part, {col, count}, /*is_gemv=*/true);
+        col += count;
+      }
+    }
+    for (; col < cols.end(); col += config.nr)
+      multiply(kernels, batch, part, {col, smaller(config.nr, cols.end() - col)},
+               /*is_gemv=*/false);
+  }
+
+  void multiply(const GemmConfig& kernels, int64_t batch, const Gemm::Part& part, Range cols,
+                bool is_gemv) const {
+    alignas(kLineBytes) char acc[3 * kMostAccumulatorBytes];
+    const int64_t stride = (cols.count + config.vector_cols - 1) & -config.vector_cols;
+    const int64_t acc_stride = is_gemv ? stride : config.nr;
+    const Accumulators target{nullptr, acc, acc_stride * config.acc_bytes};
+    // Lanes that no kernel writes would else give the epilogue subnormals to work on.
+    if (stride < acc_stride) std::fill_n(acc, gemm.m * target.to_stride, 0);
+    if (const auto offset = part.epilogue->offset_of(cols))
+      part.epilogue->prefetch(batch, {0, gemm.m}, *offset, cols.count);
+    for (int64_t k = 0; k < gemm.k; k += config.segment) {
+      const Patch patch{batch, cols, {k, std::min(config.segment, gemm.k - k)}};
+      const InPlace b = part.b->in_place(config, Side::B, patch);
+      const TileOperands operands{
+          a.data + config.a_bytes(k), b.data, a.stride, b.stride, gemm.run_length, b.col_bytes};
+      if (is_gemv) {
+        kernels.gemv(gemm.m, cols.count, patch.depth.count, operands, target);
+      } else {
+        Prefetch walk = tuning::stream_lead_bytes() ? part.b->prefetch(patch, 1) : Prefetch{};
+        walk.line += tuning::stream_lead_bytes();
+        (kernels.gemm_widening ? kernels.gemm_widening : kernels.gemm)(
+            gemm.m, cols.count, patch.depth.count, operands, target, walk);
+      }
+      if (gemm.k > config.segment) {
+        config.carry(acc + kMostAccumulatorBytes, acc, gemm.m * target.to_stride, k == 0,
+                     patch.depth.end() == gemm.k);
+      }
+    }
+    part.epilogue->apply({batch, {0, gemm.m}, cols, acc, acc_stride});
+  }
+};
+
+}  // namespace
+
+void multiply_gemv(const Gemm& gemm, const GemmConfig& config) {
+  const int threads = gemm.threads(config);
+  const int64_t width = config.panel_cols, units = gemm.units(width);
+  const int64_t parts = threads == 1 ? 1 : std::min(units, ceil_div(threads, gemm.batches));
+  const Axis cols{units * width, width, units, parts, 0};
+  const Matrices& strided = gemm.a->strided;
+  const bool is_in_place =
+      strided.data && strided.col_stride == 1 && config.conversion == Conversion::None;
+  std::optional<SharedSource> shared;
+  if (!is_in_place && parts > 1 && is_better_shared(gemm, config, Side::A, parts - 1, threads))
+    shared.emplace(*gemm.a, config, Side::A, gemm.batches, gemm.m, gemm.k, strided.data, threads);
+  const int64_t row_bytes = packed_row_bytes(config, gemm.k);
+  const Scratch scratch(threads, is_in_place || shared ? 0 : gemm.m * row_bytes,
+                        shared ? shared->bytes() : 0);
+  if (shared) shared->place_at(scratch.shared());
+  parallel_tasks(gemm.batches * parts, threads, [&](int64_t task, int worker) {
+    const int64_t batch = gemm.batches == 1 ? 0 : task / parts;
+    const Patch all{batch, {0, gemm.m}, {0, gemm.k}};
+    Rows rows{gemm, config, {scratch.of(worker), row_bytes}, kAnyValues};
+    if (shared) shared->complete();
+    if (is_in_place || shared) {
+      const Source& a = shared ? *shared : *gemm.a;
+      rows.a = a.in_place(config, Side::A, all), rows.summary = a.summary();
+    } else {
+      rows.summary = gemm.a->pack(config, Side::A, {scratch.of(worker), row_bytes}, all);
+    }
+    const Range share = cols.share(task - batch * parts);
+    for (int i = 0; i < gemm.part_count; ++i) {
+      const Range columns = gemm.columns_of(i, share, width);
+      if (columns.count > 0) rows.multiply(batch, gemm.parts[i], columns);
+    }
+  });
+}
+
+}  // namespace myops::cpu

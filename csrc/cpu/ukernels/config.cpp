@@ -1,0 +1,49 @@
+#include "cpu/ukernels/config.h"
+
+namespace myops::cpu {
+namespace {
+
+const GemmConfig* search(DType a, Operation operation, Format format, bool is_plain) {
+  for (const ConfigList* list = kConfigTable; *list; ++list) {
+    for (ConfigList row = *list; *row; ++row) {
+      const GemmConfig& config = **row;
+      if (this_cpu.uses(config.needs) && config.operation == operation && config.format == format &&
+          (config.dtypes >> static_cast<int>(a) & 1) && (!is_plain || config.kr == 1))
+        return &config;
+    }
+  }
+  return nullptr;
+}
+
+// Weights push the table out of the caches, so each thread remembers its last answers.
+const GemmConfig* find(DType a, Operation operation, Format format, bool is_plain) {
+  struct Answer {
+    uint64_t question;
+    const GemmConfig* config;
+  };
+  constexpr int kAnswers = 13;
+  thread_local Answer answers[kAnswers];
+  const uint32_t key = static_cast<int>(a) << 17 | static_cast<int>(operation) << 9 |
+                       static_cast<int>(format) << 1 | is_plain;
+  const uint64_t question = uint64_t{this_cpu.enabled} << 32 | 1u << 31 | key;
+  Answer& answer = answers[key % kAnswers];
+  if (answer.question != question) answer = {question, search(a, operation, format, is_plain)};
+  return answer.config;
+}
+
+}  // namespace
+
+const GemmConfig* fastest_config(DType a, Operation operation, Format format) {
+  return find(a, operation, format, /*is_plain=*/false);
+}
+
+const GemmConfig& plain_config(DType a, Operation operation) {
+  return *find(a, operation, Format::Floats, /*is_plain=*/true);
+}
+
+const GemmConfig& config_for(const Weight& weight, DType a) {
+  const GemmConfig& fastest = *fastest_config(a, Operation::Product, weight.format);
+  return fastest.reads(weight) || !plain_config(a).reads(weight) ? fastest : plain_config(a);
+}
+
+}  // namespace myops::cpu

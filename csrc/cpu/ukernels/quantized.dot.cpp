@@ -1,0 +1,269 @@
+// The microkernel of quantized products: unsigned weights times signed bytes of the input, summed
+// exactly over a group, and then scaled and added up in float32.
+#include "cpu/gemm/tuning.h"
+#include "cpu/ukernels/pack_quantized.h"
+#include "cpu/ukernels/vectors.h"
+
+namespace myops::MYOPS_ISA {
+namespace {
+
+using Quads = Vec<int32_t>;  // of bytes, or their sums
+using Floats = Vec<float>;
+using Shorts = Vec<int16_t>;
+
+#if defined(__AVX512VNNI__) || defined(__AVXVNNI__) || defined(__ARM_FEATURE_DOTPROD)
+#if defined(__AVX512VNNI__)
+constexpr cpu::Features kDot = cpu::kAvx512Vnni;
+#elif defined(__AVXVNNI__)
+constexpr cpu::Features kDot = cpu::kAvxVnni;
+#else
+constexpr cpu::Features kDot = cpu::kNeonDot;
+#endif
+
+// sum + the four products in each lane
+MYOPS_INLINE Quads add_products(Quads sum, Quads weights, Quads input) {
+#if defined(__ARM_FEATURE_DOTPROD)
+  return vdotq_s32(sum, int8x16_t(weights), int8x16_t(input));
+#elif defined(MYOPS_MODELLED)
+  return model::dot_bytes(sum, weights, input);
+#elif defined(__AVX512VNNI__)  // left the choice, GCC moves the sums about
+  asm("vpdpbusd %2, %1, %0" : "+v"(sum) : "v"(weights), "v"(input));
+  return sum;
+#else
+  asm("%{vex%} vpdpbusd %2, %1, %0" : "+x"(sum) : "x"(weights), "x"(input));
+  return sum;
+#endif
+}
+#else
+constexpr cpu::Features kDot = 0;
+
+// Of neighbouring bytes. The packer keeps them within 16 bits.
+MYOPS_INLINE Shorts paired_products(Quads weights, Quads input) {
+#if defined(__AVX512F__)
+  return Shorts(_mm512_maddubs_epi16(__m512i(weights), __m512i(input)));
+#elif defined(__AVX2__)
+  return Shorts(_mm256_maddubs_epi16(__m256i(weights), __m256i(input)));
+#else
+  using Unsigned = Vec<uint16_t>;
+  const Unsigned w = Unsigned(weights), x = Unsigned(input);
+  return Shorts((w & 0xff) * Unsigned(Shorts(x << 8) >> 8) + (w >> 8) * Unsigned(Shorts(x) >> 8));
+#endif
+}
+
+MYOPS_INLINE Quads sum_of_pairs(Shorts pairs) {
+#if defined(__AVX512F__)
+  return Quads(_mm512_madd_epi16(__m512i(pairs), __m512i(splat<Shorts>(1))));
+#elif defined(__AVX2__)
+  return Quads(_mm256_madd_epi16(__m256i(pairs), _mm256_set1_epi16(1)));
+#else
+  return (Quads(Bits<Quads>(pairs) << 16) >> 16) + (Quads(pairs) >> 16);
+#endif
+}
+
+MYOPS_INLINE Quads add_products(Quads sum, Quads weights, Quads input) {
+  return sum + sum_of_pairs(paired_products(weights, input));
+}
+#endif
+
+MYOPS_INLINE Quads levels_of(Quads nibbles) {
+  using Bytes = Vec<uint8_t>;
+  [[maybe_unused]] const auto table =
+      lanes_from<Bytes>([](int lane) MYOPS_LAMBDA { return kNibbleLevels[lane % 16]; });
+#if defined(__AVX512F__)
+  return Quads(_mm512_shuffle_epi8(__m512i(table), __m512i(nibbles)));
+#elif defined(__AVX2__)
+  return Quads(_mm256_shuffle_epi8(__m256i(table), __m256i(nibbles)));
+#elif defined(__aarch64__)
+  return Quads(vqtbl1q_u8(table, uint8x16_t(nibbles)));
+#else
+  // SSE2 cannot look bytes up, so the levels are a sum of ramps: one where their step changes.
+  Vec<uint16_t> levels{};
+  unroll<15>([&](auto i) MYOPS_LAMBDA {
+    constexpr int kBefore = i > 0 ? kNibbleLevels[i] - kNibbleLevels[i > 0 ? i - 1 : 0] : 0;
+    constexpr uint16_t kChange = kNibbleLevels[i + 1] - kNibbleLevels[i] - kBefore;
+    levels += Vec<uint16_t>(_mm_subs_epu8(__m128i(nibbles), _mm_set1_epi8(i))) * kChange;
+  });
+  return Quads(levels);
+#endif
+}
+
+// GCC would reorder the additions of a step, and run out of registers.
+MYOPS_INLINE Quads settled(Quads value) {
+#if defined(__x86_64__) && !defined(MYOPS_MODELLED)
+  asm volatile("" : "+v"(value));
+#endif
+  return value;
+}
+
+constexpr int kPanelVectors = kQuantizedLineBytes / kVectorBytes;
+// With a step's weights, a broadcast and, without the instruction, a product and a constant, the
+// sums fill the registers.
+constexpr int kVectors =
+    kVectorRegisters / 8 > kPanelVectors ? kVectorRegisters / 8 : kPanelVectors;
+constexpr int kRows = kVectorRegisters == 32 ? 6 : kVectors > 2 ? 2 : kDot ? 6 : 5;
+constexpr int kPanels = kVectors / kPanelVectors, kCols = kPanels * kQuantizedCols;
+// A single row waits for memory, which more streams keep busier.
+constexpr int kRowPanels = 8 / kPanelVectors;
+
+// Arm multiplies signed bytes only.
+#if defined(__ARM_FEATURE_DOTPROD)
+constexpr bool kCentresBytes = true;
+#else
+constexpr bool kCentresBytes = false;
+#endif
+
+// Each line of a panel prefetches from `at`, in one panel or in each, and then moves it on.
+struct Lead {
+  const char* at;
+  int64_t step;
+};
+
+template <const Grouping& G, int Rows, int Panels, int Fetches>
+__attribute__((noinline)) void multiply_tile(int64_t depth, const TileOperands& operands,
+                                             const Accumulators& acc, Lead ahead) {
+  using Group = quantizing::PackedGroup<G>;
+  constexpr int kWidth = Panels * kPanelVectors;
+  constexpr bool kCentres = kCentresBytes && G.exceeds_int8();
+  const char* const panels = operands.b;
+  const int64_t panel_bytes = kQuantizedCols * operands.b_col_bytes, row_bytes = operands.a_stride;
+  const auto each_sum = [](auto body) MYOPS_LAMBDA {
+    unroll<Rows>([&](auto r)
+                     MYOPS_LAMBDA { unroll<kWidth>([&](auto v) MYOPS_LAMBDA { body(r, v); }); });
+  };
+  Floats room[Rows * kWidth], *totals = room;
+  const auto fill = [&](auto value) MYOPS_LAMBDA {
+    each_sum([&](auto r, auto v) MYOPS_LAMBDA { totals[r * kWidth + v] = value(r, v); });
+  };
+  acc.earlier ? fill([&](int r, int v) MYOPS_LAMBDA {
+    return load<Floats>(as<float>(acc.earlier) + r * kCols + v * kLanes<float>);
+  })
+              : fill([](int, int) MYOPS_LAMBDA { return Floats{}; });
+  each_sum([&](auto r, auto v) MYOPS_LAMBDA {
+    if (v % kPanelVectors == 0)
+      __builtin_prefetch(acc.to + r * acc.to_stride + v * kVectorBytes, 1);
+  });
+
+  // Two pointers reach six rows with x86's addressing modes.
+  const char* input[] = {operands.a, operands.a + (Rows > 3 ? 3 * row_bytes : 0)};
+  const auto input_at = [&](int r, int64_t offset)
+                            MYOPS_LAMBDA { return input[r / 3] + r % 3 * row_bytes + offset; };
+  const auto advance = [&](int64_t bytes) MYOPS_LAMBDA { input[0] += bytes, input[1] += bytes; };
+  for (int64_t group = 0, left = ceil_div(depth, G.line_values()); left > 0;
+       ++group, left -= G.lines()) {
+    Quads tile[Rows][kWidth];
+    each_sum([&](auto r, auto v) MYOPS_LAMBDA {
+      tile[r][v] = splat<Quads>(kCentres ? kSumOriginBits
+                                         : load<int32_t>(input_at(r, offsetof(Group, start))));
+    });
+
+    const char* line = panels + G.lines_of(group);
+    const int64_t lines = smaller(G.lines(), left);
+    for (const char* end = line + lines * kQuantizedLineBytes; line != end;) {
+      unroll<Fetches>([&](auto p)
+                          MYOPS_LAMBDA { __builtin_prefetch(ahead.at + p * panel_bytes, 0, 2); });
+      unroll<8 / G.bits>([&](auto half) MYOPS_LAMBDA {
+        const auto weights_at = [&](int v) MYOPS_LAMBDA {
+          const Quads stored = load<Quads>(line + v / kPanelVectors * panel_bytes +
+                                           v % kPanelVectors * kVectorBytes);
+          if constexpr (G.has_level_table) return levels_of(stored >> 4 * half & 0x0f0f0f0f);
+          return kCentres ? stored ^ static_cast<int32_t>(0x80808080) : stored;
+        };
+        Quads weights[kWidth];
+        unroll<Rows>([&](auto r) MYOPS_LAMBDA {
+          const Quads x = splat<Quads>(load<int32_t>(input_at(r, 4 * half)));
+          unroll<kWidth>([&](auto v) MYOPS_LAMBDA {
+            if (r == 0) weights[v] = weights_at(v);
+            tile[r][v] = settled(add_products(tile[r][v], weights[v], x));
+          });
+        });
+        // Both halves' weights do not fit the registers, so the line is read again.
+        if constexpr (G.has_level_table && Rows > 3) asm volatile("" : "+r"(line));
+      });
+      line += kQuantizedLineBytes, ahead.at += ahead.step;
+      advance(G.line_values());
+    }
+    advance(sizeof(Group) - lines * G.line_values());
+
+    // Beside a full tile, GCC would copy the totals from place to place to keep them in registers.
+    if constexpr (2 * Rows * kWidth > kVectorRegisters - 8) asm volatile("" : "+r"(totals));
+    const char* const scales = panels + G.scales_of(group);
+    unroll<kWidth>([&](auto v) MYOPS_LAMBDA {
+      const Floats scale = load_as<Floats>(reinterpret_cast<const BFloat16*>(
+          scales + v / kPanelVectors * panel_bytes + v % kPanelVectors * kVectorBytes / 2));
+      const Floats origin = scale * -kSumOrigin;  // exact
+      unroll<Rows>([&](auto r) MYOPS_LAMBDA {
+        const Floats sum = Floats(tile[r][v]);
+        const Floats scaled = kHasFma ? mul_add(sum, scale, origin) : (sum - kSumOrigin) * scale;
+        const float of_row = load<float>(input_at(r, -int64_t{sizeof(float)}));
+        totals[r * kWidth + v] = mul_add(scaled, splat<Floats>(of_row), totals[r * kWidth + v]);
+      });
+    });
+  }
+
+  const Accumulators target = acc;
+  each_sum([&](auto r, auto v) MYOPS_LAMBDA {
+    Floats total = totals[r * kWidth + v];
+    if (target.bias) total += load<Floats>(target.bias + r * target.bias_stride + v * kVectorBytes);
+    store(target.to + r * target.to_stride + v * kVectorBytes, total);
+  });
+}
+
+// It takes the walk for one run, which it is in a weight. That can fetch a line for each line of a
+// panel, so more takes a walk in each panel.
+template <const Grouping& G>
+void gemm(int rows, int cols, int64_t depth, const TileOperands& operands, const Accumulators& acc,
+          Prefetch& walk) {
+  const uint32_t lines = ceil_div(depth, G.line_values()), bytes = walk.quota * kPairBytes;
+  with_constant<kRows>(rows, [&](auto r) {
+    with_constant<kPanels>(ceil_div(cols, kQuantizedCols), [&](auto panels) {
+      const bool is_in_each = bytes >= kQuantizedCols * operands.b_col_bytes;
+      const Lead ahead{bytes ? walk.line : operands.b,
+                       ((is_in_each ? bytes / panels : bytes) + lines - 1) / lines};
+      if (bytes) walk.line += ahead.step * lines;
+      (is_in_each ? multiply_tile<G, r, panels, panels>
+                  : multiply_tile<G, r, panels, 1>)(depth, operands, acc, ahead);
+    });
+  });
+}
+
+template <const Grouping& G>
+void gemv(int rows, int cols, int64_t depth, const TileOperands& operands,
+          const Accumulators& acc) {
+  // With its share of the scales, a line of the panel is a little longer than one of the cache.
+  constexpr int kStep = kQuantizedLineBytes + kQuantizedLineBytes / 2 / G.lines();
+  const Lead ahead{operands.b + cpu::tuning::kGemvLeadBytes,
+                   cpu::this_cpu.prefetches_across_pages() ? 0 : kStep};
+  with_constant<kRows>(rows, [&](auto r) {
+    with_constant<r == 1 ? kRowPanels : kPanels>(ceil_div(cols, kQuantizedCols), [&](auto panels) {
+      multiply_tile<G, r, panels, panels>(depth, operands, acc, ahead);
+    });
+  });
+}
+
+template <const Grouping& G>
+constexpr GemmConfig kRow = [] {
+  GemmConfig config{};
+  config.name = kDot ? "quantized, by dot products" : "quantized", config.needs = kNeeds | kDot;
+  config.operation = Operation::Product, config.format = G.format;
+  config.dtypes = kDTypesOf<float> | kDTypesOf<BFloat16> | kDTypesOf<Half>;
+  config.mr = kRows, config.nr = kCols, config.kr = G.values;
+  config.panel_cols = config.vector_cols = kQuantizedCols;
+  config.least_kc = 2 * G.values;  // which share a line of scales
+  config.segment = kNoSegments;
+  config.a_step_bytes = sizeof(quantizing::PackedGroup<G>);
+  config.b_step_bytes = kCols * G.step_bytes();
+  config.acc_bytes = sizeof(float), config.conversion = Conversion::Other;
+  config.speedup = 2, config.pack_a_cost = kDot ? 128 : 64;
+  config.pack_a = quantizing::pack_a<G>;
+  config.gemm = gemm<G>, config.gemv = gemv<G>;
+  config.gemv_rows = kRows, config.gemv_cols = kCols;
+  config.gemv_cols_of_one_row = kRowPanels * kQuantizedCols;
+  return config;
+}();
+
+}  // namespace
+
+extern const GemmConfig* const kQuantizedConfigs[] = {&kRow<kInt8Groups>, &kRow<kInt4Groups>,
+                                                      nullptr};
+
+}  // namespace myops::MYOPS_ISA

@@ -1,0 +1,203 @@
+// A few rows of A times a B that is read where it lies.
+#include "cpu/gemm/tuning.h"
+#include "cpu/ukernels/vectors.h"
+
+namespace myops::MYOPS_ISA {
+namespace {
+
+// Leaves the sum of the lanes of terms[i] in lane i * lanes / Count of terms[0].
+template <int Count, class V, int Block = kCount<V> / 2>
+MYOPS_INLINE void sum_lanes_of_each(V* terms) {
+  if constexpr (Block > 0) {
+    constexpr int kHalf = Count / 2;
+    unroll<kHalf>([&](auto i) MYOPS_LAMBDA {
+      const V a = terms[i], b = terms[i + kHalf];
+      terms[i] =
+          shuffle<AlternateBlocks<Block, 0>>(a, b) + shuffle<AlternateBlocks<Block, 1>>(a, b);
+    });
+    if constexpr (Count == 1) terms[0] += shuffle<SwapBlocks<Block>>(terms[0], terms[0]);
+    sum_lanes_of_each<(kHalf > 0 ? kHalf : 1), V, Block / 2>(terms);
+  }
+}
+
+// Rows x Cols dot products along k. Columns past `cols` repeat the last one.
+template <class T, int Rows, int Cols, class B>
+MYOPS_INLINE void dot_tile(int64_t cols, int64_t lanes, const WideLane<T>* a, int64_t a_stride,
+                           const B* b, int64_t b_stride, WideLane<T>* acc, int64_t acc_stride) {
+  using V = Vec<WideLane<T>>;
+  constexpr int P = kParts<T>, N = kCount<V>, kAtOnce = smaller(Cols * P, N);
+
+  constexpr bool kPrefetches = Rows > 1 || sizeof(B) < 4;  // else the hardware keeps up
+  const B* column[Cols];
+  unroll<Cols>([&](auto c) MYOPS_LAMBDA { column[c] = b + smaller(c, cols - 1) * b_stride; });
+  for (int64_t first = 0; first < lanes; first += kRunLength * N) {
+    V tile[Rows][Cols * P] = {};
+    const auto step = [&](int64_t at, auto... partial) MYOPS_LAMBDA {
+      V row[Rows];
+      unroll<Rows>([&](auto r)
+                       MYOPS_LAMBDA { row[r] = load_as<V>(a + r * a_stride + at, partial...); });
+      unroll<Cols>([&](auto c) MYOPS_LAMBDA {
+        if (kPrefetches) __builtin_prefetch(column[c] + at + Cols * b_stride, 0, 2);
+        const V value = load_as<V>(column[c] + at, partial...);
+        unroll<Rows>([&](auto r) MYOPS_LAMBDA {
+          V* parts = &tile[r][c * P];
+          parts[0] = mul_add(row[r], value, parts[0]);
+          if constexpr (P == 2)
+            parts[1] = mul_add(row[r], shuffle<SwapBlocks<1>>(value, value), parts[1]);
+        });
+      });
+    };
+    const int64_t last = smaller(first + kRunLength * N, lanes);
+    int64_t at = first;
+    for (; at + N <= last; at += N) step(at);
+    if (at < last) step(at, last - at);
+    unroll<Rows>([&](auto r) MYOPS_LAMBDA {
+      if constexpr (P == 2)
+        unroll<Cols>([&](auto c) MYOPS_LAMBDA { tile[r][c * P] *= alternate<V>(1, -1); });
+      unroll<Cols * P / kAtOnce>([&](auto group) MYOPS_LAMBDA {
+        using Sums = Vec<WideLane<T>, kAtOnce>;
+        V* terms = &tile[r][group * kAtOnce];
+        sum_lanes_of_each<kAtOnce>(terms);
+        const Sums run = resize<Sums>(shuffle<EveryNth<N / kAtOnce>>(terms[0], terms[0]));
+        WideLane<T>* to = acc + r * acc_stride + group * kAtOnce;
+        store(to, first == 0 ? run : load<Sums>(to) + run);
+      });
+    });
+  }
+}
+
+template <class T, class B = Real<T>>
+void dot(int rows, int64_t cols, int64_t count, const void* a, int64_t a_stride, const Matrices& b,
+         void* acc, int64_t acc_stride) {
+  using L = WideLane<T>;
+  constexpr int P = kParts<T>;
+  constexpr int kCols = 4 / P, kRows = kVectorRegisters == 32 ? 4 : 2;
+  int64_t col = 0;
+  // A single row waits for memory, which more streams keep busier.
+  for (; rows == 1 && col + 2 * kCols <= cols; col += 2 * kCols) {
+    dot_tile<T, 1, 2 * kCols>(2 * kCols, count * P, static_cast<const L*>(a), 0,
+                              reinterpret_cast<const B*>(b.data) + col * b.col_stride * P,
+                              b.col_stride * P, static_cast<L*>(acc) + col * P, 0);
+  }
+  for (; col < cols; col += kCols) {
+    for (int row = 0; row < rows; row += kRows) {
+      with_constant<kRows>(rows - row, [&](auto height) {
+        dot_tile<T, height, kCols>(
+            cols - col, count * P, static_cast<const L*>(a) + row * a_stride * P, a_stride * P,
+            reinterpret_cast<const B*>(b.data) + col * b.col_stride * P, b.col_stride * P,
+            static_cast<L*>(acc) + (row * acc_stride + col) * P, acc_stride * P);
+      });
+    }
+  }
+}
+
+// Rows of B that one sweep reads side by side: as many streams as hardware prefetchers follow.
+constexpr int kStreamDepth = 8;
+
+// A sweep's place in its run. An unfinished run lies `run` lanes after the accumulators of the
+// finished.
+struct Sweep {
+  bool continues_run, ends_run, follows_runs;
+  int64_t run;
+};
+
+// Rows x Vectors accumulators over a few rows of B. A partial vector reads `partial` lanes.
+template <class T, int Rows, int Vectors, bool Prefetches, class... Partial>
+MYOPS_INLINE void stream_tile(int64_t count, const WideLane<T>* a, int64_t a_stride,
+                              const Real<T>* b, int64_t b_stride, WideLane<T>* acc,
+                              int64_t acc_stride, const Sweep& sweep, Partial... partial) {
+  using V = Vec<WideLane<T>>;
+  constexpr int N = kCount<V>, P = kParts<T>;
+  V tile[Rows][Vectors] = {};
+  const auto each_sum = [&](int64_t offset, auto body) MYOPS_LAMBDA {
+    unroll<Rows * Vectors>([&](auto i) MYOPS_LAMBDA {
+      constexpr int r = i / Vectors, v = i % Vectors;
+      body(tile[r][v], acc + offset + r * acc_stride + v * N);
+    });
+  };
+  if (sweep.continues_run)
+    each_sum(sweep.run, [](V& sum, auto* at) MYOPS_LAMBDA { sum = load<V>(at); });
+  const auto step = [&](int64_t k) MYOPS_LAMBDA {
+    V row[Vectors];
+    unroll<Vectors>([&](auto v) MYOPS_LAMBDA {
+      if (Prefetches && v * N * sizeof(*b) % kLineBytes == 0) {
+        __builtin_prefetch(b + kStreamDepth * b_stride + v * N, 0, 2);
+      }
+      row[v] = load_as<V>(b + v * N, partial...);
+    });
+    unroll<Rows * Vectors>([&](auto i) MYOPS_LAMBDA {
+      constexpr int r = i / Vectors, v = i % Vectors;
+      const WideLane<T>* value = a + r * a_stride + k * P;
+      tile[r][v] = mul_add(splat<V>(value[0]), row[v], tile[r][v]);
+      if constexpr (P == 2) tile[r][v] = mul_add(splat<V>(value[1]), times_i(row[v]), tile[r][v]);
+    });
+    b += b_stride;
+  };
+  // Unrolled, each load instruction walks along one row, as stride prefetchers need.
+  if (Rows <= 2 && Vectors > 1 && count == kStreamDepth) {
+    unroll<kStreamDepth>(step);
+  } else {
+    for (int64_t k = 0; k < count; ++k) step(k);
+  }
+  if (sweep.ends_run && sweep.follows_runs)
+    each_sum(0, [](V& sum, auto* at) MYOPS_LAMBDA { sum += load<V>(at); });
+  each_sum(sweep.ends_run ? 0 : sweep.run, [](V& sum, auto* at) MYOPS_LAMBDA { store(at, sum); });
+}
+
+// Sweeps along a few rows of B at a time, so that memory is read in long runs.
+template <class T>
+void stream(int rows, int64_t cols, int64_t count, const void* a, int64_t a_stride,
+            const Matrices& b, void* acc, int64_t acc_stride) {
+  using L = WideLane<T>;
+  constexpr int N = kLanes<L>, P = kParts<T>, kRun = kRunLength / P;
+  constexpr int kRows = 4, kVectors = kVectorRegisters / 8;
+  const int64_t lanes = cols * P, b_stride = b.row_stride * P;
+  const int64_t bytes = count * b_stride * sizeof(Real<T>);
+  // With little arithmetic per byte, the hardware's prefetcher keeps up.
+  const bool prefetches = (rows > 2 || sizeof(T) < 4) && bytes > cpu::this_cpu.l2_bytes;
+  // A compact B can be read in any order, and the accumulators stay in registers for a whole run.
+  const int64_t most_depth = bytes <= cpu::tuning::in_place_b_bytes() ? kRun : kStreamDepth;
+  for (int64_t k = 0; k < count; k += most_depth) {
+    const int64_t depth = smaller(most_depth, count - k);
+    const Sweep sweep{k % kRun != 0, (k + depth) % kRun == 0 || k + depth == count, k >= kRun,
+                      k < kRun ? 0 : rows * acc_stride * P};
+    const auto* b_rows = reinterpret_cast<const Real<T>*>(b.data) + k * b_stride;
+    for (int row = 0; row < rows; row += kRows) {
+      const L* a_rows = static_cast<const L*>(a) + (row * a_stride + k) * P;
+
+      L* sum_rows = static_cast<L*>(acc) + row * acc_stride * P;
+      with_constant<kRows>(rows - row, [&](auto height) {
+        int64_t at = 0;
+        const auto run = [&](auto vectors, auto prefetching, auto... partial) MYOPS_LAMBDA {
+          stream_tile<T, height, vectors, prefetching>(depth, a_rows, a_stride * P, b_rows + at,
+                                                       b_stride, sum_rows + at, acc_stride * P,
+                                                       sweep, partial...);
+          at += vectors * N;
+        };
+        constexpr std::integral_constant<int, kVectors> whole;
+        while (prefetches && row == 0 && at + kVectors * N <= lanes) run(whole, std::true_type{});
+        while (at + kVectors * N <= lanes) run(whole, std::false_type{});
+        if (kVectors > 2 && at + 2 * N <= lanes)
+          run(std::integral_constant<int, 2>{}, std::false_type{});
+        while (at < lanes)
+          run(std::integral_constant<int, 1>{}, std::false_type{}, smaller(N, lanes - at));
+      });
+    }
+  }
+}
+
+}  // namespace
+
+SkinnyKernels skinny_kernels(DType dtype) {
+  return visit_factor(dtype, [&](auto tag) {
+    using T = typename decltype(tag)::type;
+    return SkinnyKernels{dot<T>, ordered_dot_kernel(dtype), stream<T>};
+  });
+}
+
+SkinnyKernels skinny_kernels_for_bytes(DType a) {
+  return a == DType::Int8 ? SkinnyKernels{dot<int8_t>, nullptr, stream<int8_t>}
+                          : SkinnyKernels{dot<float, int8_t>, nullptr, nullptr};
+}
+
+}  // namespace myops::MYOPS_ISA
