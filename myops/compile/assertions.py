@@ -18,7 +18,7 @@ def _is_our_result(operation: Any) -> bool:
 
 class TrustOurResults(_Pass):
     def __call__(self, scheduled: list[Any]) -> list[Any]:
-        for operation in filter(_is_our_result, (own.node for own in scheduled)):
+        for operation in filter(_is_our_result, (step.node for step in scheduled)):
             for check in ("codegen_size_asserts", "codegen_alignment_asserts"):
                 setattr(operation, check, lambda wrapper: None)
         return scheduled

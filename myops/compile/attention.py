@@ -40,7 +40,9 @@ def share_heads(graph: torch.fx.Graph) -> None:
         given: Any = call.args[1:3]
         key, value = map(_before_repeating, given)
         if not (key and value and nodes.is_like(key, value)):
-            key, value = (own.args[0] if own.target is aten.clone.default else own for own in given)
+            key, value = (
+                node.args[0] if node.target is aten.clone.default else node for node in given
+            )
         call.args = (call.args[0], key, value, *call.args[3:])
 
 

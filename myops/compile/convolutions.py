@@ -20,10 +20,10 @@ _convert = torch.ops.prims.convert_element_type.default
 def _is_per_channel(node: Any, channels: int) -> bool:
     """Made of vectors alone, so that the answer is the same for every size of batch."""
 
-    def is_small(own: Node, steps: int) -> bool:
-        size = getattr(nodes.value_of(own), "numel", lambda: None)()
+    def is_small(source: Node, steps: int) -> bool:
+        size = getattr(nodes.value_of(source), "numel", lambda: None)()
         is_known = isinstance(size, int) and size <= channels and steps > 0
-        return is_known and all(is_small(earlier, steps - 1) for earlier in own.all_input_nodes)
+        return is_known and all(is_small(earlier, steps - 1) for earlier in source.all_input_nodes)
 
     shapes = (channels, 1, 1), (1, channels, 1, 1)
     return any(nodes.has_shape(node, shape) for shape in shapes) and is_small(node, steps=12)
@@ -81,8 +81,8 @@ def _scale_and_bias(
 def _with_channels_last(input: Any, *others: Any) -> Any:
     *middle, residual, scale = others
     input, residual = (
-        None if own is None else ir.ExternKernel.require_channels_last(own)
-        for own in (input, residual)
+        None if tensor is None else ir.ExternKernel.require_channels_last(tensor)
+        for tensor in (input, residual)
     )
     lower = fallback_handler(control.folded_convolution.default, add_to_fallback_set=False)
     return lower(input, *middle, residual, scale)

@@ -21,7 +21,7 @@ def _constants(graph: torch.fx.Graph) -> set[Node]:
     assert context.fw_metadata
     inputs = graph.find_nodes(op="placeholder")[: len(context.params_flat_unwrap_subclasses or ())]
     changed = context.fw_metadata.input_info
-    found = {node for node, own in zip(inputs, changed, strict=False) if not own.mutates_data}
+    found = {node for node, info in zip(inputs, changed, strict=False) if not info.mutates_data}
     for node in graph.nodes:
         is_view = isinstance(node.target, OpOverload) and node.target.is_view
         if is_view and found.issuperset(node.all_input_nodes):
@@ -31,11 +31,11 @@ def _constants(graph: torch.fx.Graph) -> set[Node]:
 
 def _pack_product(node: Node, constants: set[Node]) -> None:
     arguments = nodes.arguments_of(node)
-    *added, input, factor = node.args
+    *added, input, operand = node.args
     is_plain = arguments.get("alpha", 1) == arguments.get("beta", 1) == 1
-    if not is_plain or factor not in constants or reason_not_to_pack(nodes.value_of(factor)):
+    if not is_plain or operand not in constants or reason_not_to_pack(nodes.value_of(operand)):
         return
-    weight = nodes.call_before(node, aten.permute.default, factor, [1, 0])
+    weight = nodes.call_before(node, aten.permute.default, operand, [1, 0])
     panels = nodes.call_before(node, ops.pack_weight.default, weight)
     bias, features = added[0] if added else None, nodes.value_of(weight).size(0)
     nodes.replace(

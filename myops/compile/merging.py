@@ -28,14 +28,16 @@ def _can_merge(layer: Any) -> bool:
         arguments["residual"] is None
         and isinstance(features, int)
         and features > 0
-        and all(own is None or own.op in ("placeholder", "get_attr") for own in (weight, bias))
+        and all(part is None or part.op in ("placeholder", "get_attr") for part in (weight, bias))
         and (bias is None or nodes.has_shape(bias, (features,)))
     )
 
 
 def _merged(place: Node, layers: list[Node], gate: str | None = None) -> Node:
     given = list(map(nodes.arguments_of, layers))
-    lists = [[own[name] for own in given] for name in ("weight", "bias", "out_features")]
+    lists = [
+        [arguments[name] for arguments in given] for name in ("weight", "bias", "out_features")
+    ]
     return nodes.call_before(place, control.merged_linear.default, given[0]["input"], *lists, gate)
 
 
@@ -47,9 +49,10 @@ def merge_gates(graph: torch.fx.Graph) -> None:
     """activation(gate(x)) * up(x)"""
     for product in nodes.calls_of(graph, aten.mul.Tensor):
         pair: Any = list(product.args)
-        if not all(_can_merge(own) and len(own.users) == 1 for own in pair) or pair[0] is pair[1]:
+        can_merge = all(_can_merge(layer) and len(layer.users) == 1 for layer in pair)
+        if not can_merge or pair[0] is pair[1]:
             continue
-        pair.sort(key=lambda own: nodes.arguments_of(own)["activation"] == "none")
+        pair.sort(key=lambda layer: nodes.arguments_of(layer)["activation"] == "none")
         gate, up = map(nodes.arguments_of, pair)
         if gate["input"] is up["input"] and up["activation"] == "none" and nodes.is_like(*pair):
             nodes.replace(product, _merged(product, pair, gate["activation"]))

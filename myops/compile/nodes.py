@@ -34,10 +34,10 @@ def arguments_of(node: Node) -> dict[str, Any]:
     """By name, in the schema's order, with the defaults."""
     assert isinstance(node.target, OpOverload)
     return {
-        own.name: node.args[i]
+        argument.name: node.args[i]
         if i < len(node.args)
-        else node.kwargs.get(own.name, own.default_value)
-        for i, own in enumerate(node.target._schema.arguments)
+        else node.kwargs.get(argument.name, argument.default_value)
+        for i, argument in enumerate(node.target._schema.arguments)
     }
 
 
@@ -82,10 +82,10 @@ def replace(node: Node, by: Node) -> None:
     node.replace_all_uses_with(by)
     pending = [node]
     while pending:
-        own = pending.pop()
-        if not (own.users or own._erased or own.is_impure()):
-            pending += own.all_input_nodes
-            own.graph.erase_node(own)
+        candidate = pending.pop()
+        if not (candidate.users or candidate._erased or candidate.is_impure()):
+            pending += candidate.all_input_nodes
+            candidate.graph.erase_node(candidate)
 
 
 def is_outermost(graph: torch.fx.Graph) -> bool:
@@ -99,7 +99,7 @@ def is_outermost(graph: torch.fx.Graph) -> bool:
 def decompose(node: Node) -> tuple[Node, list[tuple[Node, int]]]:
     """As Inductor would have. Gives the result, and a place where each tensor is an argument."""
     op: Any = node.target
-    tensors = [own for own in node.args if isinstance(own, Node)]
+    tensors = [argument for argument in node.args if isinstance(argument, Node)]
     others = node.args[len(tensors) :]
     with V.fake_mode:
         values = list(map(value_of, tensors))
@@ -110,5 +110,5 @@ def decompose(node: Node) -> tuple[Node, list[tuple[Node, int]]]:
         result: Any = node.graph.graph_copy(traced.graph, copies)
     node.replace_all_uses_with(result)
     node.graph.erase_node(node)
-    places = [(next(iter(own.users)), own) for own in inputs]
-    return result, [(copies[user], user.args.index(own)) for user, own in places]
+    places = [(next(iter(input.users)), input) for input in inputs]
+    return result, [(copies[user], user.args.index(input)) for user, input in places]

@@ -21,7 +21,7 @@ def _half_of(node: Any, is_upper: bool) -> Node | None:
     whole, dim, start, end, step = nodes.arguments_of(node).values()
     value = nodes.value_of(whole)
     size = value.size(-1)
-    if not all(isinstance(own, int) for own in (size, start, end)) or size % 2 or not size:
+    if not all(isinstance(number, int) for number in (size, start, end)) or size % 2 or not size:
         return None
     bounds = (size // 2, size) if is_upper else (0, size // 2)
     is_half = dim % value.dim() == value.dim() - 1 and (start, min(end, size), step) == (*bounds, 1)
@@ -34,9 +34,9 @@ def _lower(x: Any, cos: Any, sin: Any) -> Any:
     def call(op: Any, *arguments: Any, **options: Any) -> Any:
         return lowerings[op](*arguments, **options)
 
-    def in_halves(own: Any) -> Any:
-        *leading, size = own.get_size()
-        return call(aten.view.default, own, [*leading, 2, size // 2])
+    def in_halves(tensor: Any) -> Any:
+        *leading, size = tensor.get_size()
+        return call(aten.view.default, tensor, [*leading, 2, size // 2])
 
     halves = in_halves(x)
     signs = Pointwise.create(
@@ -72,7 +72,7 @@ def fuse_rotations(graph: torch.fx.Graph) -> None:
             if x in getattr(kept, "args", ())
             else None
         )
-        if all(_spans(own, value) for own in (cos, sin)) and nodes.is_like(total, x):
+        if all(_spans(table, value) for table in (cos, sin)) and nodes.is_like(total, x):
             strides.replace_in_lowering(total, _lower, x, cos, sin)
 
 

@@ -54,14 +54,16 @@ def _product_along(node: Any, step: Callable[[Node], Any]) -> tuple[Any, list[No
 
 def _towards_scores(node: Node) -> Any:
     """Any other operand is a mask or a scale."""
-    found = (own for own in node.all_input_nodes if _comes_from_a_product(own, 8))
+    found = (source for source in node.all_input_nodes if _comes_from_a_product(source, 8))
     return next(found, None)
 
 
 def _comes_from_a_product(node: Node, steps: int) -> bool:
     if node.target is aten.bmm.default:
         return True
-    return steps > 0 and any(_comes_from_a_product(own, steps - 1) for own in node.all_input_nodes)
+    return steps > 0 and any(
+        _comes_from_a_product(source, steps - 1) for source in node.all_input_nodes
+    )
 
 
 def _is_attention(softmax: Node, has_gradients: bool) -> bool:
@@ -91,7 +93,9 @@ def fuse_attention(graph: torch.fx.Graph) -> None:
     if control.is_batch_invariant() or not config.pattern_matcher:
         return
     backward = nodes.calls_of(graph, _BACKWARD)
-    chosen = [own for own in nodes.calls_of(graph, _SOFTMAX) if _is_attention(own, bool(backward))]
+    chosen = [
+        node for node in nodes.calls_of(graph, _SOFTMAX) if _is_attention(node, bool(backward))
+    ]
     if not chosen:
         return
     calls = [(node.target, node.args, *nodes.decompose(node)) for node in (*chosen, *backward)]

@@ -49,4 +49,4 @@ def elementwise_in_python() -> dict[Callable[..., Any], Callable[..., Any]]:
 
         return apply
 
-    return {own: through_a_copy(own) for own in (Tensor.apply_, Tensor.map_, Tensor.map2_)}
+    return {method: through_a_copy(method) for method in (Tensor.apply_, Tensor.map_, Tensor.map2_)}

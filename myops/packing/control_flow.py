@@ -38,7 +38,7 @@ def _call(op: HigherOrderOperator, args: Sequence[Any], kwargs: Mapping[str, Any
         return op(*args, **kwargs)
     leaves = tree_leaves(args)
     weights = {
-        i - len(leaves): own for i, own in enumerate(leaves) if isinstance(own, PackedWeight)
+        i - len(leaves): leaf for i, leaf in enumerate(leaves) if isinstance(leaf, PackedWeight)
     }
 
     for weight in weights.values():
@@ -57,12 +57,12 @@ def _call(op: HigherOrderOperator, args: Sequence[Any], kwargs: Mapping[str, Any
         return run
 
     plain = tree_map_only(PackedWeight, lambda weight: weight.panels, args)
-    results = op(*(on_panels(own) if callable(own) else own for own in plain), **kwargs)
+    results = op(*(on_panels(arg) if callable(arg) else arg for arg in plain), **kwargs)
     trained = [weight for weight in weights.values() if weight.requires_grad]
     if not (trained and torch.is_grad_enabled()):
         return results
     return tree_map_only(
-        lambda own: isinstance(own, Tensor) and own.is_floating_point(),
+        lambda result: isinstance(result, Tensor) and result.is_floating_point(),
         lambda result: _Depending.apply(result, *trained),
         results,
     )

@@ -26,13 +26,13 @@ LAYERS = (
 )
 
 
-def reason_to_leave(layer: Any) -> str | None:
+def reason_for_fallback(layer: Any) -> str | None:
     """Why ATen would be faster on an image of middling size. No packing makes up for that."""
     weight = layer.weight.detach().to("meta")
     taps = weight.shape[2:]
     channels = len(weight) if layer.transposed else weight.size(1) * layer.groups
     input = weight.new_empty(1, channels, *[round(_PLACES ** (1 / len(taps)))] * len(taps))
-    padding = [0 if layer.transposed else own // 2 for own in taps]
+    padding = [0 if layer.transposed else size // 2 for size in taps]
     geometry = [1], padding, [1], layer.transposed, [0], layer.groups
     return policy.reason_to_leave(
         ops.convolution.default, (input, weight, None, *geometry), device="cpu"

@@ -55,7 +55,8 @@ def _surroundings(model: nn.Module) -> list[nn.Module]:
     modules = list(model.modules())
     if not (_is_held_elsewhere(modules) or _lacks_an_encoder(modules)):
         return modules
-    return [*{*modules, *(own for own in gc.get_objects() if issubclass(type(own), nn.Module))}]
+    others = (module for module in gc.get_objects() if issubclass(type(module), nn.Module))
+    return [*{*modules, *others}]
 
 
 def _keep_inputs_padded(modules: list[nn.Module]) -> None:
@@ -64,7 +65,7 @@ def _keep_inputs_padded(modules: list[nn.Module]) -> None:
     for encoder in modules:
         if isinstance(encoder, nn.TransformerEncoder) and "_modules" in vars(encoder):
             attentions = [m for m in encoder.modules() if isinstance(m, nn.MultiheadAttention)]
-            if any(isinstance(own.out_proj.weight, PackedWeight) for own in attentions):
+            if any(isinstance(layer.out_proj.weight, PackedWeight) for layer in attentions):
                 encoder.use_nested_tensor = False
 
 
@@ -87,7 +88,7 @@ def pack_layers(found: Plan) -> None:
 
 
 def finish(model: nn.Module, found: Plan, holders: Holders) -> None:
-    packed = [own for own in model.parameters() if isinstance(own, PackedWeight)]
+    packed = [weight for weight in model.parameters() if isinstance(weight, PackedWeight)]
     for module in (module for weight in packed for module in holders[id(weight)]):
         saving.watch(module)
     if any(weight.matrix.bits for weight in packed):

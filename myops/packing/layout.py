@@ -106,7 +106,7 @@ def reason_not_to_pack(values: Tensor, asks_policy: bool = True) -> str | None:
 def check_quantizable(name: str, values: Tensor) -> None:
     if values.is_meta or not values.numel():
         return
-    if not all(abs(float(own)) <= 2.0**100 for own in values.detach().aminmax()):
+    if not all(abs(float(bound)) <= 2.0**100 for bound in values.detach().aminmax()):
         raise ValueError(
             f"myops.pack: cannot quantize {name}: a value is not finite, or above 2^100"
         )

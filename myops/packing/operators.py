@@ -29,7 +29,9 @@ def _any_operator(op: OpOverload, args: Sequence[Any], kwargs: Mapping[str, Any]
         refuse(f"be the argument of {op}")
     if op.is_view and isinstance(args[0], PackedWeight):  # and does not just lend its size
         return _view(op, args, kwargs)
-    written = [own for own in calls.written(op, args, kwargs) if isinstance(own, PackedWeight)]
+    written = [
+        tensor for tensor in calls.written(op, args, kwargs) if isinstance(tensor, PackedWeight)
+    ]
     with writing if written else contextlib.nullcontext():
         return _on_unpacked_copies(op, args, kwargs, written)
 
@@ -59,7 +61,11 @@ def _on_unpacked_copies(
         if store.matrix.bits:
             store.check_format_can_change()
     # Other processes may write to other elements meanwhile.
-    before = {own: own.panels.clone() for own in changed if not own.is_traced and own.is_shared()}
+    before = {
+        store: store.panels.clone()
+        for store in changed
+        if not store.is_traced and store.is_shared()
+    }
     wholes: dict[Store, Tensor] = {}
     copies: dict[int, Tensor] = {}
 
@@ -79,7 +85,7 @@ def _on_unpacked_copies(
         if store in changed or (is_suspect and calls.differ(whole, store.unpack())):
             store.write(whole, before.get(store))
     originals = {id(copies[id(weight)]): weight for weight in written}
-    return tree_map(lambda own: originals.get(id(own), own), result)
+    return tree_map(lambda output: originals.get(id(output), output), result)
 
 
 def _converted(weight: PackedWeight, **options: Any) -> Tensor:
@@ -137,7 +143,8 @@ def _overwrite(weight: Any, values: Any, non_blocking: bool = False) -> Any:
 def _equal(first: Any, second: Any) -> Any:
     """Ties are checked so, and bytes have no NaN."""
     are_quantized = all(
-        isinstance(own, PackedWeight) and own.matrix.bits and own.is_cpu for own in (first, second)
+        isinstance(tensor, PackedWeight) and tensor.matrix.bits and tensor.is_cpu
+        for tensor in (first, second)
     )
     if not are_quantized or (first.matrix, first.place) != (second.matrix, second.place):
         return None

@@ -63,7 +63,7 @@ def bits_of(weights: Any) -> int | None:
 
 
 def _matches(path: str, pattern: str) -> bool:
-    return any(fnmatch.fnmatchcase(path, own) for own in (pattern, f"*.{pattern}"))
+    return any(fnmatch.fnmatchcase(path, glob) for glob in (pattern, f"*.{pattern}"))
 
 
 def endings_of(paths: Iterable[str]) -> set[str]:
@@ -96,13 +96,14 @@ def holders_among(modules: Iterable[nn.Module]) -> Holders:
 def _sharing_memory(model: nn.Module) -> set[int]:
     """The ids of the tensors that overlap another without being the same parameter."""
     spans = []
-    for own in (*model.parameters(), *model.buffers()):
-        is_plain = type(own) in (Tensor, nn.Parameter) and own.layout is torch.strided
-        if is_plain and own.is_cpu and not own.is_nested and own.numel():
+    for tensor in (*model.parameters(), *model.buffers()):
+        is_plain = type(tensor) in (Tensor, nn.Parameter) and tensor.layout is torch.strided
+        if is_plain and tensor.is_cpu and not tensor.is_nested and tensor.numel():
             last = sum(
-                (size - 1) * step for size, step in zip(own.shape, own.stride(), strict=True)
+                (size - 1) * step for size, step in zip(tensor.shape, tensor.stride(), strict=True)
             )
-            spans.append((own.data_ptr(), own.data_ptr() + (last + 1) * own.itemsize, id(own)))
+            start = tensor.data_ptr()
+            spans.append((start, start + (last + 1) * tensor.itemsize, id(tensor)))
     found, reach, furthest = set(), 0, 0
     for start, end, key in sorted(spans):
         if start < reach:
@@ -127,7 +128,7 @@ def reason_to_skip(layer: nn.Module, bits: int | None) -> str | None:
     if (weight.dim() > 2) != is_convolution:
         return f"the weight has {weight.dim()} dimensions"
     reason = reason_not_to_pack(weight, asks_policy=not bits)
-    return reason or (convolutions.reason_to_leave(layer) if is_convolution else None)
+    return reason or (convolutions.reason_for_fallback(layer) if is_convolution else None)
 
 
 def _adapters(model: nn.Module) -> set[nn.Module]:
@@ -160,7 +161,7 @@ def _exclude_for_training(layers: dict[str, Any]) -> tuple[str, ...]:
         parts = path.split(".")
         # peft ends each path with the adapter's name.
         tried = (".".join(parts[first:]) for first in reversed(range(max(len(parts) - 1, 1))))
-        patterns.add(next((own for own in tried if own not in endings), path))
+        patterns.add(next((ending for ending in tried if ending not in endings), path))
     return tuple(sorted(patterns))
 
 
@@ -191,7 +192,7 @@ def plan(model: nn.Module, bits: int | None, excluded: set[nn.Module], holders: 
             for_floats = _reason_for_floats(layer, adapters) if bits else None
             origin = Origin(path or type(layer).__name__, wanted, for_floats)
             found.chosen[path] = Choice(layer, origin)
-    trained = _exclude_for_training({path: own.layer for path, own in found.chosen.items()})
+    trained = _exclude_for_training({path: choice.layer for path, choice in found.chosen.items()})
     for path, (layer, origin) in found.chosen.items():
         exclude = trained if trained and layer.weight.requires_grad else (path,) * bool(path)
         found.chosen[path] = Choice(layer, origin._replace(exclude=exclude))

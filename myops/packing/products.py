@@ -55,18 +55,18 @@ def uncast(
     return result.to(wanted)
 
 
-def _product(bias: Any, input: Any, factor: Any, *, beta: Any = 1, alpha: Any = 1) -> Any:
-    is_packed = isinstance(factor, PackedWeight) and factor.is_factor
+def _product(bias: Any, input: Any, operand: Any, *, beta: Any = 1, alpha: Any = 1) -> Any:
+    is_packed = isinstance(operand, PackedWeight) and operand.is_right_operand
     if not (is_packed and fits(input, bias) and input.dim() == 2 and beta == alpha == 1):
         return None
-    return _linear(input, factor.panels, bias, factor.matrix.out_features)
+    return _linear(input, operand.panels, bias, operand.matrix.out_features)
 
 
-def _batched_product(input: Any, factors: Any) -> Any:
+def _batched_product(input: Any, operands: Any) -> Any:
     """matmul expands a weight along the batches of an input that is not contiguous."""
-    if not (isinstance(factors, PackedWeight) and fits(input, None)):
+    if not (isinstance(operands, PackedWeight) and fits(input, None)):
         return None
-    shape, strides, offset = factors.place
+    shape, strides, offset = operands.place
     if (
         len(shape) != 3
         or input.dim() != 3
@@ -74,8 +74,8 @@ def _batched_product(input: Any, factors: Any) -> Any:
         or (shape[0] > 1 and strides[0])
     ):
         return None
-    factor = PackedWeight.on(factors.store, View(shape[1:], strides[1:], offset))
-    return _linear(input, factor.panels, None, shape[2]) if factor.is_factor else None
+    operand = PackedWeight.on(operands.store, View(shape[1:], strides[1:], offset))
+    return _linear(input, operand.panels, None, shape[2]) if operand.is_right_operand else None
 
 
 def _matrix_vector(weight: Any, vector: Any) -> Any:
@@ -92,7 +92,7 @@ def _embedding(weight: Any, indices: Tensor, *_: Any, **__: Any) -> Any:
 
 
 def _multiply(input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
-    """By an input x output factor."""
+    """By an input x output operand."""
     rows = input.flatten(0, -2) if input.dim() > 1 else input[None]
     result = torch.mm(rows, weight) if bias is None else torch.addmm(bias, rows, weight)
     return result.view(*input.shape[:-1], weight.size(1))
@@ -104,7 +104,7 @@ def _apply_linear(input: Tensor, weight: Any, bias: Tensor | None) -> Tensor:
     return _multiply(input, weight.T, bias)
 
 
-def _apply_factor(input: Tensor, weight: Any, bias: Tensor | None) -> Tensor:
+def _apply_operand(input: Tensor, weight: Any, bias: Tensor | None) -> Tensor:
     if isinstance(weight, PackedWeight) and not is_watched(weight):
         return _linear(input, weight.panels, bias, weight.matrix.out_features)
     return _multiply(input, weight, bias)
@@ -124,17 +124,17 @@ def _linear_function(input: Any, weight: Any, bias: Any = None) -> Tensor:
 
 def _addmm_function(*args: Any, **kwargs: Any) -> Tensor:
     if len(args) == 3 and not kwargs:
-        bias, input, factor = args
-        is_packed = isinstance(factor, PackedWeight) and factor.is_factor
+        bias, input, operand = args
+        is_packed = isinstance(operand, PackedWeight) and operand.is_right_operand
         if is_packed and fits(input, bias) and input.dim() == 2:
-            return uncast(_apply_factor, input, factor, bias)
+            return uncast(_apply_operand, input, operand, bias)
     return torch.addmm(*args, **kwargs)
 
 
 OPERATORS.update(
     {
         aten.addmm.default: _product,
-        aten.mm.default: lambda input, factor: _product(None, input, factor),
+        aten.mm.default: lambda input, operand: _product(None, input, operand),
         aten.bmm.default: _batched_product,
         aten.mv.default: _matrix_vector,
         aten.embedding.default: _embedding,

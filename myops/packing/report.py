@@ -113,14 +113,14 @@ def describe(model: nn.Module) -> Description:
             names, *place = found.get(id(parameter), ([], module, attribute, parameter))
             names.append(f"{path}.{attribute}" if path else attribute)
             # Of tied modules, a layer has the reason.
-            own = (module, attribute, parameter) if is_layer(module) else place
-            found[id(parameter)] = (names, *own)  # type: ignore[assignment]
+            holder = (module, attribute, parameter) if is_layer(module) else place
+            found[id(parameter)] = (names, *holder)  # type: ignore[assignment]
     return Description(tuple(_entry(*arguments) for arguments in found.values()))
 
 
 def what_remains(model: nn.Module, quantizes: bool) -> str | None:
     """If most of the model's bytes are as they were, and not by the user's choice."""
-    sizes = {name: _plain_bytes(own) for name, own in model.named_parameters()}
+    sizes = {name: _plain_bytes(parameter) for name, parameter in model.named_parameters()}
     left = [
         entry
         for entry in describe(model).entries

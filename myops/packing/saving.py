@@ -116,7 +116,8 @@ def _check_quantized(
 ) -> None:
     """Reads or makes all the quantized weights below `model`, before any is written."""
     assigns = options.get("assign_to_params_buffers")
-    if assigns and all(own.is_meta for own in model.parameters()):  # as after `.to("meta")`
+    # As after `.to("meta")`.
+    if assigns and all(parameter.is_meta for parameter in model.parameters()):
         adopt_bytes(model, saved, prefix)
     entries = [
         (prefix + name, weight, values)

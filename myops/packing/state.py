@@ -81,7 +81,7 @@ class Mirror:
         tensor = Tensor._make_subclass(StateTensor, view)
         tensor.mirror = self
         if view.is_set_to(self.contents) and view.dtype == self.contents.dtype:
-            self.wholes = [weakref.ref(own) for own in (*self._living_wholes(), tensor)]
+            self.wholes = [weakref.ref(whole) for whole in (*self._living_wholes(), tensor)]
         return tensor
 
     def write_back(self, store: Store) -> None:
@@ -169,7 +169,9 @@ class StateTensor(Tensor):
             with torch.inference_mode(args[0].is_inference()):  # as its version counter is shared
                 views = op(*tree_map_only(StateTensor, _alias, args), **kwargs)
                 return tree_map(args[0].mirror.wrap, views)
-        written = [own for own in calls.written(op, args, kwargs) if isinstance(own, StateTensor)]
+        written = [
+            tensor for tensor in calls.written(op, args, kwargs) if isinstance(tensor, StateTensor)
+        ]
         with writing if written else contextlib.nullcontext():
             if _means_the_values(op, args, written):
                 return _on_stand_ins(_weight, op, args, kwargs)
@@ -196,13 +198,15 @@ def _weight(tensor: StateTensor) -> Tensor:
 
 def _means_the_values(op: OpOverload, args: Sequence[Any], written: list[StateTensor]) -> bool:
     """Arithmetic on all of a weight's bytes does, and any write to them but that of bytes."""
-    tensors = [own for own in (*tree_leaves(args), *written) if isinstance(own, Tensor)]
-    of_bytes = [own for own in tensors if isinstance(own, StateTensor) and own.mirror.bits]
-    if not of_bytes or not all(own.shows_all() for own in of_bytes):
+    tensors = [tensor for tensor in (*tree_leaves(args), *written) if isinstance(tensor, Tensor)]
+    of_bytes = [
+        tensor for tensor in tensors if isinstance(tensor, StateTensor) and tensor.mirror.bits
+    ]
+    if not of_bytes or not all(tensor.shows_all() for tensor in of_bytes):
         return False
     if "copy" in op._opname and written:
-        return any(own.dtype != torch.uint8 for own in tensors)
-    has_other_bytes = len(of_bytes) < [own.dtype for own in tensors].count(torch.uint8)
+        return any(tensor.dtype != torch.uint8 for tensor in tensors)
+    has_other_bytes = len(of_bytes) < [tensor.dtype for tensor in tensors].count(torch.uint8)
     is_arithmetic = op._opname.removeprefix("_foreach_").removesuffix("_") in _ARITHMETIC
     return not has_other_bytes and (bool(written) or is_arithmetic)
 
@@ -222,28 +226,28 @@ def _on_stand_ins(
         return other
 
     result = calls.run_to_its_end(op, *tree_map_only(StateTensor, replace, (args, kwargs)))
-    return tree_map(lambda own: originals.get(id(own), (own, own))[1], result)
+    return tree_map(lambda output: originals.get(id(output), (output, output))[1], result)
 
 
 def _on_mirrors(
     op: OpOverload, args: Sequence[Any], kwargs: Mapping[str, Any], written: list[StateTensor]
 ) -> Any:
-    if any(own.mirror.store() and not _is_mirrored(own) for own in written):
+    if any(tensor.mirror.store() and not _is_mirrored(tensor) for tensor in written):
         _refuse("be written through a view of memory that it has left")
-    given = [own for own in tree_leaves((args, kwargs)) if isinstance(own, StateTensor)]
-    mirrors = {own.mirror: own.mirror.store() for own in given}
+    given = [tensor for tensor in tree_leaves((args, kwargs)) if isinstance(tensor, StateTensor)]
+    mirrors = {tensor.mirror: tensor.mirror.store() for tensor in given}
     for mirror, store in mirrors.items():
         mirror.follow(store)
-    changed = {own.mirror for own in written}
+    changed = {tensor.mirror for tensor in written}
     suspects = mirrors if calls.may_write_unannounced(op) else ()
     before = {mirror: mirror.contents.clone() for mirror in suspects}
-    shapes = {id(own): own.shape for own in written}
-    aliases = {id(own): _alias(own) for own in given}
+    shapes = {id(tensor): tensor.shape for tensor in written}
+    aliases = {id(tensor): _alias(tensor) for tensor in given}
     try:
-        result = _on_stand_ins(lambda own: aliases[id(own)], op, args, kwargs)
+        result = _on_stand_ins(lambda tensor: aliases[id(tensor)], op, args, kwargs)
         if any(aliases[key].shape != shape for key, shape in shapes.items()):
             _refuse(f"be resized by {op}")
-        changed |= {own for own, old in before.items() if calls.differ(own.contents, old)}
+        changed |= {mirror for mirror, old in before.items() if calls.differ(mirror.contents, old)}
         for mirror in changed:
             if store := mirrors[mirror]:
                 mirror.write_back(store)

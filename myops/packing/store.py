@@ -114,7 +114,9 @@ class Store:
             panels = self.matrix.pack(values)
             if before is None:
                 return self.take(panels, self.matrix)
-            old, new, shared = (own.view(torch.uint8) for own in (before, panels, self.panels))
+            old, new, shared = (
+                tensor.view(torch.uint8) for tensor in (before, panels, self.panels)
+            )
             is_changed = (old != new).view(-1, panels.itemsize).any(1, keepdim=True)
             shared.view(-1, panels.itemsize).masked_scatter_(
                 is_changed, new.view(-1, panels.itemsize).masked_select(is_changed)

@@ -33,12 +33,12 @@ def _swapping(swap: Callable[[Tensor, Tensor], None]) -> Callable[[Tensor, Tenso
 
     @functools.wraps(swap)
     def swap_tensors(t1: Tensor, t2: Tensor) -> None:
-        packed = [own for own in (t1, t2) if isinstance(own, PackedWeight)]
-        are_known = all(type(own) in (Tensor, nn.Parameter, PackedWeight) for own in (t1, t2))
-        if not packed or not are_known or any(own.store.is_traced for own in packed):
+        packed = [tensor for tensor in (t1, t2) if isinstance(tensor, PackedWeight)]
+        are_known = all(type(tensor) in (Tensor, nn.Parameter, PackedWeight) for tensor in (t1, t2))
+        if not packed or not are_known or any(weight.store.is_traced for weight in packed):
             return swap(t1, t2)
         flags = t2.requires_grad, t1.requires_grad
-        if len({(own.store, own.place) for own in packed}) == len(packed):
+        if len({(weight.store, weight.place) for weight in packed}) == len(packed):
             first = t1.detach()
             become(t1, t2)
             become(t2, first)
@@ -50,11 +50,11 @@ def _swapping(swap: Callable[[Tensor, Tensor], None]) -> Callable[[Tensor, Tenso
 @contextlib.contextmanager
 def _with_memory(module: Any) -> Iterator[None]:
     methods = map(module._c._get_method, module._c._method_names())
-    constants = [node for own in methods for node in own.graph.findAllNodes("prim::Constant")]
+    constants = [node for method in methods for node in method.graph.findAllNodes("prim::Constant")]
     tensors = [*module.parameters(), *(node.output().toIValue() for node in constants)]  # if frozen
-    weights = {id(own): own for own in tensors if isinstance(own, PackedWeight)}.values()
+    weights = {id(tensor): tensor for tensor in tensors if isinstance(tensor, PackedWeight)}
     with torch._C.DisableTorchFunction(), contextlib.ExitStack() as stack:
-        for weight in weights:
+        for weight in weights.values():
             stack.callback(control.become, weight, weight.detach())
             control.become(weight, weight.unpack())
         yield
@@ -87,8 +87,8 @@ def _show_storages(name: str) -> None:
     """The same, for the operands of a loop."""
     module: Any = sys.modules[name]
     find: Any = getattr(module, "get_tensor_storages", None)
-    module.get_tensor_storages = lambda own: find(
-        own.panels if isinstance(own, PackedWeight) else own
+    module.get_tensor_storages = lambda tensor: find(
+        tensor.panels if isinstance(tensor, PackedWeight) else tensor
     )
 
 

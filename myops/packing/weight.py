@@ -29,7 +29,7 @@ _linear, _plain_linear = ops.packed_linear.default, nn.functional.linear
 FUNCTIONS: dict[Callable[..., Any], Callable[..., Any]] = {}
 OPERATORS: dict[OpOverload | None, Callable[..., Any]] = {}
 
-_FIELDS = ("store", "place", "is_whole", "is_linear", "is_factor", "refusal", "_is_param")
+_FIELDS = ("store", "place", "is_whole", "is_linear", "is_right_operand", "refusal", "_is_param")
 
 
 class PackedWeight(Tensor):
@@ -43,7 +43,7 @@ class PackedWeight(Tensor):
     place: View
     is_whole: bool
     is_linear: bool  # whole, and output by input features
-    is_factor: bool  # whole, and input by output features
+    is_right_operand: bool  # whole, and input by output features
 
     def __new__(cls, data: Tensor, requires_grad: bool = True) -> PackedWeight:
         """As nn.Parameter, for tools that call `type(parameter)`. Plain values stay plain."""
@@ -66,9 +66,9 @@ class PackedWeight(Tensor):
             storage.is_shared = store.is_shared  # where that error would end the process
         weight.store, weight.place, weight.is_whole = store, place, place == whole
         is_flipped = place == (matrix.shape[::-1], matrix.strides[::-1], 0)
-        is_linear, is_factor = (weight.is_whole, is_flipped) if not matrix.taps else (False, False)
-        weight.is_linear = is_factor if matrix.is_transposed else is_linear
-        weight.is_factor = is_linear if matrix.is_transposed else is_factor
+        is_straight, is_flipped = (False, False) if matrix.taps else (weight.is_whole, is_flipped)
+        weight.is_linear = is_flipped if matrix.is_transposed else is_straight
+        weight.is_right_operand = is_straight if matrix.is_transposed else is_flipped
         return weight
 
     @property
@@ -257,8 +257,8 @@ def read_quantized(
     saved: Tensor, dtype: torch.dtype, is_transposed: bool, may_borrow: bool = False
 ) -> Store:
     """Checks saved bytes, and holds a copy of them, or those of a mapped file themselves."""
-    is_own_storage = type(saved) is Tensor and saved.untyped_storage().nbytes() == saved.nbytes
-    borrows = may_borrow and is_own_storage and not (saved.is_inference() or saved.data_ptr() % 4)
+    fills_storage = type(saved) is Tensor and saved.untyped_storage().nbytes() == saved.nbytes
+    borrows = may_borrow and fills_storage and not (saved.is_inference() or saved.data_ptr() % 4)
     with torch.inference_mode(False):
         panels = saved.detach().to("cpu", copy=not borrows, memory_format=torch.contiguous_format)
         bits, out_features, in_features = control.describe_quantized(panels)

@@ -105,7 +105,9 @@ class _Quantize(ConversionOps):
     def convert(self, input_dict: dict[str, Any], **given: Any) -> dict[str, Tensor]:  # type: ignore[override]
         return_freed_blocks()  # of the layers before, if transformers has converted their dtype
         model = given["model"]
-        return {key: self._weight(model, key, _only(own)) for key, own in input_dict.items()}
+        return {
+            key: self._weight(model, key, _only(tensors)) for key, tensors in input_dict.items()
+        }
 
     def _weight(self, model: nn.Module, key: str, values: Tensor) -> Tensor:
         # Once it is no longer pending, transformers checks its size.
@@ -187,11 +189,14 @@ class _Quantizer(HfQuantizer):
         keys |= {prefix + key for key in keys}
         # The others may be the user's, or follow a renaming in a later transformers.
         harmless = [
-            own
-            for own in weight_conversions
-            if isinstance(own, WeightRenaming)
-            and (own.scope_prefix is None)
-            and (isinstance(own, PrefixChange) or not any(map(own.compiled_sources.search, keys)))
+            conversion
+            for conversion in weight_conversions
+            if isinstance(conversion, WeightRenaming)
+            and (conversion.scope_prefix is None)
+            and (
+                isinstance(conversion, PrefixChange)
+                or not any(map(conversion.compiled_sources.search, keys))
+            )
         ]
         return [*harmless, _Reader("weight", "weight", [_Read(self.errors)])]
 
@@ -228,7 +233,7 @@ class _Quantizer(HfQuantizer):
         return model
 
     def _pack_as_saved(self, model: nn.Module, holders: Holders) -> None:
-        found = Plan({}, {}, self._left(model))
+        found = Plan({}, {}, self._plain_layers(model))
         if self.quantization_config.packed_floats:
             bits = bits_of(self.quantization_config.weights)
             found = plan(model, bits, found.excluded | _new_layers(model), holders)
@@ -239,7 +244,7 @@ class _Quantizer(HfQuantizer):
                 discard(floats)
         layers.finish(model, found, holders)
 
-    def _left(self, model: nn.Module) -> set[nn.Module]:
+    def _plain_layers(self, model: nn.Module) -> set[nn.Module]:
         """The layers that were plain when the model was saved."""
         # Under another class, a layer has its name with more or fewer parents.
         endings = endings_of(self.quantization_config.packed_floats or ())

@@ -31,7 +31,8 @@ def _checked(state: Mapping[str, Any], weights: dict[str, PackedWeight]) -> dict
                 "floating-point tensors of a quantized model's state."
             )
     return {
-        key: entry_for(own) if isinstance(own, PackedWeight) else own for key, own in state.items()
+        key: entry_for(values) if isinstance(values, PackedWeight) else values
+        for key, values in state.items()
     }
 
 
