@@ -32,7 +32,7 @@ class _Call:
 
     @property
     def tensors(self) -> list[Any]:
-        lists = (own if isinstance(own, list | tuple) else [own] for own in self.arguments)
+        lists = (value if isinstance(value, list | tuple) else [value] for value in self.arguments)
         return [item for items in lists for item in items if hasattr(item, "shape")]
 
     @property
@@ -43,9 +43,9 @@ class _Call:
         """A whole tensor becomes a partial sum by a division, which makes floats of integers."""
         return any(
             wanted in _SUMS
-            and wanted not in own.placements
-            and not (own.tensor_meta.dtype.is_floating_point or own.tensor_meta.dtype.is_complex)
-            for own, wanted in zip(self.tensors, placements, strict=True)
+            and wanted not in spec.placements
+            and not (spec.tensor_meta.dtype.is_floating_point or spec.tensor_meta.dtype.is_complex)
+            for spec, wanted in zip(self.tensors, placements, strict=True)
         )
 
 
@@ -166,8 +166,8 @@ def _register(record: catalogue.Record, overload: OpOverload) -> None:
         call = _Call(record, arguments, keywords)
         everywhere: Choice = (Replicate(), [Replicate()] * len(call.shapes))
         return [
-            ([own], [*given, *[own] * outs])
-            for own, given in (everywhere, *rule(call))
+            ([result], [*given, *[result] * outs])
+            for result, given in (everywhere, *rule(call))
             if not call.splits_integers(given)
         ]
 

@@ -48,7 +48,7 @@ class Toolkit:
 
     def architecture_flags(self) -> list[str]:
         """nvcc's flags for TORCH_CUDA_ARCH_LIST, or else for the GPUs present."""
-        usable = sorted(own for own in self.architectures if own >= OLDEST_ARCHITECTURE)
+        usable = sorted(arch for arch in self.architectures if arch >= OLDEST_ARCHITECTURE)
         listed = os.environ.get("TORCH_CUDA_ARCH_LIST", "").replace(";", " ").split()
         entries = _detected(usable) if listed in ([], ["native"]) else listed
         flags, lacking = [], []
@@ -61,7 +61,7 @@ class Toolkit:
         if lacking:
             complaint = (
                 f"myops: TORCH_CUDA_ARCH_LIST has {' '.join(dict.fromkeys(lacking))}, but with "
-                f"this nvcc the kernels build for {' '.join(str(own / 10) for own in usable)}"
+                f"this nvcc the kernels build for {' '.join(str(arch / 10) for arch in usable)}"
             )
             if not flags:
                 raise SystemExit(complaint)
@@ -72,8 +72,11 @@ class Toolkit:
 def _detected(usable: list[int]) -> list[str]:
     """The last has PTX too, which GPUs that are newer than it compile for themselves."""
     gpus = [torch.cuda.get_device_capability(i) for i in range(torch.cuda.device_count())]
-    within_reach = [[own for own in usable if own <= 10 * major + minor] for major, minor in gpus]
-    found = [str(own / 10) for own in sorted({own[-1] for own in within_reach if own})]
+    within_reach = [
+        [arch for arch in usable if arch <= 10 * major + minor] for major, minor in gpus
+    ]
+    newest = {archs[-1] for archs in within_reach if archs}
+    found = [str(arch / 10) for arch in sorted(newest)]
     return [*found[:-1], found[-1] + "+PTX"] if found else DEFAULT_ARCHITECTURES
 
 

@@ -292,7 +292,7 @@ def gelu_lines(number: Format) -> list[str]:
     }
     start = f"  static constexpr {number.name}"
     return [
-        *(f"{start} {name}[] = {number.array(own)};" for name, own in words.items()),
+        *(f"{start} {name}[] = {number.array(values)};" for name, values in words.items()),
         f"{start} kNormalPole = {NORMAL_POLE}, kNormalCentre = {NORMAL_CENTRE};",
         polynomial(
             "kNormalTail", number, normal_tail(14.6 if number is FLOAT else 38.7), number.bits + 0.5

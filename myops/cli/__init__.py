@@ -75,8 +75,8 @@ def _split(arguments: list[str]) -> tuple[list[str], list[str]]:
 
 def main(arguments: list[str]) -> int:
     parser = _parser()
-    own, program = _split(arguments)
-    options = parser.parse_args(own)
+    ours, program = _split(arguments)
+    options = parser.parse_args(ours)
     options.program = program
     try:
         return importlib.import_module(f"myops.cli.{options.command}").main(options)

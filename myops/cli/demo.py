@@ -83,15 +83,15 @@ def measure(workload: Workload, dtype: torch.dtype, seconds: float) -> Timing:
     precise = workload.call(copy.deepcopy(model).double(), given.double())
     # Each side has weights of its own, so that none warms the caches for another.
     models = [model, copy.deepcopy(model)]
-    if not workload.trains and any(isinstance(own, nn.Linear) for own in model.modules()):
+    if not workload.trains and any(isinstance(layer, nn.Linear) for layer in model.modules()):
         models.append(myops.pack(copy.deepcopy(model)))
-    calls = [functools.partial(workload.call, own, given) for own in models]
+    calls = [functools.partial(workload.call, side, given) for side in models]
     bound = _ERROR_MARGIN * (calls[0]() - precise).norm()
     with myops.use():
         is_accurate = all((call() - precise).norm() <= bound for call in calls[1:])
     switches = dict.fromkeys(range(1, len(calls)), myops.use)
     aten, *ours = median_seconds(calls, seconds, contexts=switches, warm_ups=1)
-    return Timing(workload, dtype, aten, [aten / own for own in ours], is_accurate)
+    return Timing(workload, dtype, aten, [aten / our_seconds for our_seconds in ours], is_accurate)
 
 
 def _ratio(speedup: float) -> Text:
@@ -102,17 +102,19 @@ def _ratio(speedup: float) -> Text:
 def main(options: argparse.Namespace) -> int:
     warnings.simplefilter("ignore")
     work = verdicts.quick_work(subjects())
-    rows = [verdicts.judged(*own, "cpu", True) for own in output.progress(work, "checking")]
+    rows = [verdicts.judged(*pair, "cpu", True) for pair in output.progress(work, "checking")]
     runs = [(workload, dtype) for workload in WORKLOADS for dtype in _DTYPES]
-    timings = [measure(*own, _SECONDS) for own in output.progress(runs, "timing")]
+    timings = [measure(*run, _SECONDS) for run in output.progress(runs, "timing")]
 
     table = output.table("model", "dtype", ">ATen", ">enable()", ">and pack()")
-    for own in timings:
-        name = own.workload.name * (own.dtype == _DTYPES[0])
-        time = f"{own.aten_seconds * 1e3:.1f} ms"
-        table.add_row(name, name_of(own.dtype), time, *map(_ratio, own.speedups))
+    for timing in timings:
+        name = timing.workload.name * (timing.dtype == _DTYPES[0])
+        time = f"{timing.aten_seconds * 1e3:.1f} ms"
+        table.add_row(name, name_of(timing.dtype), time, *map(_ratio, timing.speedups))
     wrong = [
-        f"{own.workload.name} in {name_of(own.dtype)}" for own in timings if not own.is_accurate
+        f"{timing.workload.name} in {name_of(timing.dtype)}"
+        for timing in timings
+        if not timing.is_accurate
     ]
     console = Console(highlight=False)
     console.print(verdicts.tally(rows), table, "Speed is ATen's time over ours.", sep="\n")

@@ -18,8 +18,8 @@ Step = TypeVar("Step")
 def table(*titles: str) -> Table:
     """A title that starts with ">" is that of a column of numbers."""
     columns = [
-        Column(own.lstrip(">"), justify="right" if own[0] == ">" else "left", overflow="fold")
-        for own in titles
+        Column(title.lstrip(">"), justify="right" if title[0] == ">" else "left", overflow="fold")
+        for title in titles
     ]
     return Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False)
 

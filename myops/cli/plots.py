@@ -36,8 +36,13 @@ def _ratio_axis(panel: Any) -> None:
     low, high = min([*ratios, 0.8]) / 1.15, max([*ratios, 1.25]) * 1.15
     steps = ((1, 1.25, 1.5, 2, 3, 4, 5, 6.5, 8), (1, 2, 5), (1,))
     choices = (
-        [tick for power in range(-4, 6) for m in own if low <= (tick := m * 10.0**power) <= high]
-        for own in steps
+        [
+            tick
+            for power in range(-4, 6)
+            for m in multiples
+            if low <= (tick := m * 10.0**power) <= high
+        ]
+        for multiples in steps
     )
     panel.set(yscale="log", ylim=(low, high))
     panel.yaxis.set_major_locator(FixedLocator(next(c for c in choices if len(c) <= _MOST_TICKS)))
@@ -82,20 +87,20 @@ def error_figure(work: Work, device: str) -> Figure:
         exact, x = subject.exact(*given), given[0].double().cpu().numpy()
         scale = sizes(*given) if callable(sizes := subject.scale(dtype)) else 0
         errors = [ulp_errors(side(*given), exact, scale) for side in (subject.ours, subject.aten)]
-        _error_axis(panel, max(np.max(own[np.isfinite(own)], initial=0) for own in errors))
+        _error_axis(panel, max(np.max(ulps[np.isfinite(ulps)], initial=0) for ulps in errors))
         edge = panel.get_ylim()[1] / 1.08
-        for label, sign, own, color in (
+        for label, sign, ulps, color in (
             ("myops", 1, errors[0], "C0"),
             ("ATen", -1, errors[1], "C1"),
         ):
-            is_finite = np.isfinite(own)
-            panel.plot(x[is_finite], sign * own[is_finite], ".", markersize=2, color=color)
+            is_finite = np.isfinite(ulps)
+            panel.plot(x[is_finite], sign * ulps[is_finite], ".", markersize=2, color=color)
             panel.plot(x[~is_finite], np.full((~is_finite).sum(), sign * edge), "x", color=color)
             wrong = f", {(~is_finite).sum()} wrong (x)" * (not is_finite.all())
             panel.text(
                 0.02,
                 0.5 + sign * 0.42,
-                f"{label}: worst {np.max(own[is_finite], initial=0):.3g}{wrong}",
+                f"{label}: worst {np.max(ulps[is_finite], initial=0):.3g}{wrong}",
                 color=color,
                 transform=panel.transAxes,
                 verticalalignment="center",

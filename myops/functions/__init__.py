@@ -10,5 +10,8 @@ from myops.functions.unary import *  # noqa: F403
 
 if not TYPE_CHECKING:  # which follows the imports instead
     __all__ = [
-        name for own in catalogue.records().values() if own.is_public for name in own.packets
+        name
+        for record in catalogue.records().values()
+        if record.is_public
+        for name in record.packets
     ]

@@ -14,9 +14,9 @@ from myops.functions.publishing import traced_whole
 
 def _check_options(out: Tensor, dtype: Any, layout: Any, device: Any) -> None:
     device_type = None if device is None else torch.device(device).type
-    for asked, own in ((dtype, out.dtype), (layout, out.layout), (device_type, out.device.type)):
-        if asked is not None and asked != own:
-            raise RuntimeError(f"myops.empty: {asked} does not match the {own} of out")
+    for asked, actual in ((dtype, out.dtype), (layout, out.layout), (device_type, out.device.type)):
+        if asked is not None and asked != actual:
+            raise RuntimeError(f"myops.empty: {asked} does not match the {actual} of out")
 
 
 @traced_whole
@@ -42,7 +42,7 @@ def empty(
         if isinstance(sizes[0], Sequence) and len(sizes) == 1
         else sizes
     )
-    own_names = None if names is None else dimension_names.checked("empty", names, len(shape))
+    checked_names = None if names is None else dimension_names.checked("empty", names, len(shape))
     if out is None:
         # torch's own factory knows the default device, and starts CUDA with the pending seed.
         device = torch.empty(0, device=device).device
@@ -57,7 +57,7 @@ def empty(
     else:
         _check_options(out, dtype, layout, device)
         ops.empty.out(shape, memory_format=memory_format, out=out)
-    dimension_names.attach(out, own_names)
+    dimension_names.attach(out, checked_names)
     return out.requires_grad_() if requires_grad else out
 
 

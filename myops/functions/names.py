@@ -47,12 +47,12 @@ def unified(tensors: Sequence[Tensor]) -> Names | None:
     """The names of cat's result. An input of size (0,) is skipped, as it is for sizes."""
     result = None
     for tensor in tensors:
-        own = of(tensor)
-        if own is None or (tensor.shape == (0,) and any(other.dim() > 1 for other in tensors)):
+        names = of(tensor)
+        if names is None or (tensor.shape == (0,) and any(other.dim() > 1 for other in tensors)):
             continue
-        result = result or own
-        pairs = list(zip(result, checked("cat", own, tensor.dim()), strict=False))
-        if len(own) != len(result) or any(a and b and a != b for a, b in pairs):
-            raise RuntimeError(f"myops.cat: the names {result} and {own} do not match")
-        result = checked("cat", [a or b for a, b in pairs], len(own))
+        result = result or names
+        pairs = list(zip(result, checked("cat", names, tensor.dim()), strict=False))
+        if len(names) != len(result) or any(a and b and a != b for a, b in pairs):
+            raise RuntimeError(f"myops.cat: the names {result} and {names} do not match")
+        result = checked("cat", [a or b for a, b in pairs], len(names))
     return result

@@ -80,7 +80,7 @@ def _keyword_form(
         return given[:3]
     if len(given) <= 3:
         rest = list(zip(("input", *factors), ("input", "a", "b"), strict=True))[len(given) :]
-        found = [keywords.pop(own if own in keywords else short, None) for own, short in rest]
+        found = [keywords.pop(full if full in keywords else short, None) for full, short in rest]
         if any(tensor is None for tensor in found):
             raise TypeError(f"myops.{name}: an argument is missing; expected {name}({signature})")
         return (*given, *found)

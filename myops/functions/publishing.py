@@ -52,12 +52,12 @@ def document(name: str, summary: str, functional: Any, in_place: Any = None) -> 
     """Names and documents an operator's functions."""
     record = catalogue.records()[name]
     twin = f" As `torch.{name}`." if name in vars(torch) else ""
-    for function, own, text in (
+    for function, public_name, text in (
         (functional, name, summary + twin),
         (in_place, name + "_", f"{summary} Writes the result to `input`, and returns that."),
     ):
         if function is not None:
-            function.__name__ = function.__qualname__ = own
+            function.__name__ = function.__qualname__ = public_name
             function.__module__ = "myops"
             function.__doc__ = f"{text}\n\n{_accuracy(record)}"
 

@@ -59,7 +59,7 @@ def _speedup(trials: list[Fields]) -> float:
     trials = trials[-max(_BURST, len(trials) // 2) :]
 
     def relative(side: str, turn: str) -> list[float]:
-        return [own[side] / own["ours_again"] for own in trials if own["turn"] == turn]
+        return [trial[side] / trial["ours_again"] for trial in trials if trial["turn"] == turn]
 
     atens, ours = relative("aten", "ATen first"), relative("ours", "ours first")
     if len(atens) >= 2 and len(ours) >= 2:  # each with the caches as the program left them
@@ -80,7 +80,7 @@ def _largest(values: Iterable[float | None]) -> float | None:
 def _covered(name: str, kinds: list[Fields], whole: float) -> Covered:
     tried = [kind for kind in kinds if kind["trials"]]
     trials = [trial for kind in tried for trial in kind["trials"]]
-    seconds, tried_seconds = (sum(kind["seconds"] for kind in own) for own in (kinds, tried))
+    seconds, tried_seconds = (sum(kind["seconds"] for kind in group) for group in (kinds, tried))
     saved = sum(_steady_seconds(kind) * (_speedup(kind["trials"]) - 1) for kind in tried)
     return Covered(
         name,
@@ -98,8 +98,8 @@ def _covered(name: str, kinds: list[Fields], whole: float) -> Covered:
 
 def _is_plumbing(name: str) -> bool:
     """Whether an operator only makes a view or calls others, so that no kernel could replace it."""
-    space, _, own = name.partition("::")
-    packet = getattr(getattr(torch.ops, space), own, None)
+    space, _, operator = name.partition("::")
+    packet = getattr(getattr(torch.ops, space), operator, None)
     overloads = [getattr(packet, key) for key in packet.overloads()] if packet else []
     return bool(overloads) and (overloads[0].is_view or _is_composite(overloads[0]))
 
@@ -111,8 +111,8 @@ def _is_composite(overload: Any) -> bool:
 
 
 def _uncovered(profile: list[Fields], whole: float) -> list[Uncovered]:
-    records = [own for own in catalogue.records().values() if own.can_be_taken]
-    ours = {f"aten::{packet}": own.name for own in records for packet in own.packets}
+    records = [record for record in catalogue.records().values() if record.can_be_taken]
+    ours = {f"aten::{packet}": record.name for record in records for packet in record.packets}
     times: dict[tuple[str, str], list[Fields]] = defaultdict(list)
     for row in profile:
         name = row["name"]
@@ -125,7 +125,7 @@ def _uncovered(profile: list[Fields], whole: float) -> list[Uncovered]:
     for (name, why), rows in times.items():
         seconds = sum(row["seconds"] for row in rows)
         found.append(Uncovered(name, sum(r["calls"] for r in rows), seconds, seconds / whole, why))
-    return sorted(found, key=lambda own: -own.seconds)[:_COSTLIEST]
+    return sorted(found, key=lambda entry: -entry.seconds)[:_COSTLIEST]
 
 
 def estimate(findings: Fields) -> Estimate:
@@ -138,10 +138,10 @@ def estimate(findings: Fields) -> Estimate:
     kinds: dict[str, list[Fields]] = defaultdict(list)
     for kind in findings["kinds"]:
         kinds[kind["operator"]].append(kind)
-    in_operators = sum(own["seconds"] for own in (*profile, *findings["kinds"]))
+    in_operators = sum(row["seconds"] for row in (*profile, *findings["kinds"]))
     whole = max(findings["seconds"], in_operators)  # which is more where threads overlap
-    covered = [_covered(name, own, whole) for name, own in kinds.items()]
-    saved = sum(own.seconds * (own.speedup - 1) for own in covered if own.speedup)
+    covered = [_covered(name, group, whole) for name, group in kinds.items()]
+    saved = sum(entry.seconds * (entry.speedup - 1) for entry in covered if entry.speedup)
     gain = 1 + saved / whole
     return Estimate(
         findings["seconds"],
@@ -150,6 +150,6 @@ def estimate(findings: Fields) -> Estimate:
         findings["seconds"] * gain,
         gain,
         1 + saved / in_operators if in_operators else 1,
-        sorted(covered, key=lambda own: -own.seconds),
+        sorted(covered, key=lambda entry: -entry.seconds),
         _uncovered(profile, whole),
     )

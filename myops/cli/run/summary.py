@@ -25,10 +25,12 @@ def calls_by_operator(counts: list[Count]) -> list[dict[str, Any]]:
     for name in sorted({name for name, _, _ in totals}):
         reasons = [
             {"dtype": dtype, "reason": reason, "calls": calls}
-            for (own, dtype, reason), calls in totals.most_common()
-            if own == name and reason
+            for (operator, dtype, reason), calls in totals.most_common()
+            if operator == name and reason
         ]
-        left = sum(calls for (own, _, why), calls in totals.items() if own == name and why)
+        left = sum(
+            calls for (operator, _, why), calls in totals.items() if operator == name and why
+        )
         rows.append(
             {"operator": name, "taken": totals[name, "", ""], "left": left, "reasons": reasons}
         )
@@ -40,7 +42,9 @@ def _calls(rows: list[dict[str, Any]], workers: int) -> Table:
     if workers:
         shown.caption = f"with the calls of {workers} worker process{'es' * (workers > 1)}"
     for row in rows:
-        why = "\n".join("{calls} in {dtype}: {reason}".format(**own) for own in row["reasons"])
+        why = "\n".join(
+            "{calls} in {dtype}: {reason}".format(**reason) for reason in row["reasons"]
+        )
         shown.add_row(row["operator"], str(row["taken"]), str(row["left"]), why)
     return shown
 
@@ -52,16 +56,17 @@ def _difference(value: float | None) -> str:
 def _comparison(estimate: Estimate, workers: int) -> Iterator[RenderableType]:
     covered = table("operator", ">share of time", ">speed", ">largest difference", ">relative")
     covered.title = "On myops: ATen's time over ours, and how far the results differ"
-    for own in estimate.covered:
-        differences = map(_difference, (own.largest_difference, own.relative_difference))
-        speed = f"{own.speedup:.2f}x" if own.speedup else "-"
-        covered.add_row(own.operator, f"{own.share:.1%}", speed, *differences)
+    for entry in estimate.covered:
+        differences = map(_difference, (entry.largest_difference, entry.relative_difference))
+        speed = f"{entry.speedup:.2f}x" if entry.speedup else "-"
+        covered.add_row(entry.operator, f"{entry.share:.1%}", speed, *differences)
     if estimate.covered:
         yield covered
-    for own in estimate.covered:
-        if own.not_tried or (own.tried_share < _WELL_TRIED and own.share >= 0.01):
-            why = "; ".join(own.not_tried) or "the time for comparing ran out"
-            yield f"Not compared: {1 - own.tried_share:.0%} of the time of {own.operator}: {why}."
+    for entry in estimate.covered:
+        if entry.not_tried or (entry.tried_share < _WELL_TRIED and entry.share >= 0.01):
+            why = "; ".join(entry.not_tried) or "the time for comparing ran out"
+            share = 1 - entry.tried_share
+            yield f"Not compared: {share:.0%} of the time of {entry.operator}: {why}."
     yield (
         f"Estimated gain: {estimate.gain:.2f}x for the whole program, {estimate.seconds:.2f} s "
         f"instead of {estimate.seconds_without_myops:.2f} s; {estimate.gain_in_operators:.2f}x "

@@ -64,6 +64,6 @@ class Workers:
 
     def collect(self) -> tuple[list[Count], int]:
         """The counts of this process and of the workers that have ended, and how many those are."""
-        handed = [json.loads(own.read_text()) for own in Path(self._directory).glob("*.json")]
+        handed = [json.loads(file.read_text()) for file in Path(self._directory).glob("*.json")]
         shutil.rmtree(self._directory, ignore_errors=True)
-        return [*_counts(), *(tuple(count) for own in handed for count in own)], len(handed)
+        return [*_counts(), *(tuple(count) for counts in handed for count in counts)], len(handed)

@@ -30,7 +30,7 @@ if _settings.get("prefix") == sys.prefix:  # another environment has another tor
 
 # The environment's own sitecustomize, which this one hides.
 sys.path[:] = [entry for entry in sys.path if os.path.abspath(entry) != _HERE]
-_own = sys.modules.pop("sitecustomize")
+_this_module = sys.modules.pop("sitecustomize")
 with contextlib.suppress(ModuleNotFoundError):
     importlib.import_module("sitecustomize")
-sys.modules.setdefault("sitecustomize", _own)
+sys.modules.setdefault("sitecustomize", _this_module)
