@@ -17,8 +17,8 @@ from myops.packing.plan import (
     Choice,
     Holders,
     Plan,
-    bits_of,
     excluded_modules,
+    format_of,
     holders_among,
     is_layer,
     plan,
@@ -81,8 +81,8 @@ def pack_layer(choice: Choice, keeps_floats: bool = False) -> None:
 
 def pack_layers(found: Plan) -> None:
     for layer, origin in found.chosen.values():
-        if origin.quantizes:
-            check_quantizable(f"the weight of {origin.layer}", layer.weight)
+        if format := origin.format:
+            check_quantizable(f"the weight of {origin.layer}", layer.weight, format)
     for choice in found.chosen.values():
         pack_layer(choice)
 
@@ -118,12 +118,12 @@ def pack(model: Model, weights: str | None = None, exclude: Iterable[str] | str 
     """
     if not isinstance(model, nn.Module):
         raise TypeError(f"myops.pack: expected a torch.nn.Module, but got {type(model).__name__}")
-    bits, excluded = bits_of(weights), excluded_modules(model, exclude)
+    format, excluded = format_of(weights), excluded_modules(model, exclude)
     modules = _surroundings(model)
     holders = holders_among(modules)
-    found = plan(model, bits, excluded, holders)
+    found = plan(model, format, excluded, holders)
     pack_layers(found)
     finish(model, found, holders)
     _keep_inputs_padded(modules)
-    warn_of_the_rest(model, found, bool(bits))
+    warn_of_the_rest(model, found, format is not None)
     return model

@@ -15,11 +15,9 @@ from torch._prims_common import (
 
 from myops import policy
 from myops._library import ops
+from myops.packing.formats import BY_BITS, Format
 
 DTYPES = (torch.float32, torch.float64, torch.bfloat16, torch.float16)
-QUANTIZED_DTYPES = (torch.float32, torch.bfloat16, torch.float16)
-# Of a quantized weight in memory. Export may have it require grad, which uint8 cannot.
-HELD_BYTES = torch.float8_e4m3fn
 
 
 class Matrix(NamedTuple):
@@ -31,15 +29,19 @@ class Matrix(NamedTuple):
     is_transposed: bool  # input by output features, as in transformers' Conv1D
     taps: tuple[int, ...] = ()  # of a convolution
     has_channels_last: bool = False
-    bits: int | None = None  # if it is quantized
+    bits: int | None = None  # the key of its format, if it is quantized
 
     @staticmethod
-    def of(values: Tensor, is_transposed: bool, bits: int | None = None) -> Matrix:
+    def of(values: Tensor, is_transposed: bool, format: Format | None = None) -> Matrix:
         rows, *others = values.shape[::-1] if is_transposed else values.shape
         has_channels_last = suggest_memory_format(values) != torch.contiguous_format
         taps, dtype = tuple(others[1:]), values.dtype
-        bits = bits if dtype in QUANTIZED_DTYPES and not taps else None
+        bits = format.bits if format and dtype in format.dtypes and not taps else None
         return Matrix(rows, math.prod(others), dtype, is_transposed, taps, has_channels_last, bits)
+
+    @property
+    def format(self) -> Format | None:
+        return BY_BITS[self.bits] if self.bits else None
 
     @property
     def whole(self) -> View:
@@ -63,8 +65,8 @@ class Matrix(NamedTuple):
 
     def pack(self, values: Tensor) -> Tensor:
         rows = values.T if self.is_transposed else values.movedim(1, -1).flatten(1)
-        if self.bits:
-            return ops.quantize_weight(rows, self.bits).view(HELD_BYTES)
+        if format := self.format:
+            return ops.quantize_weight(rows, format.bits).view(format.held_as)
         return ops.pack_weight(rows)
 
     def rows(self, panels: Tensor, indices: Tensor | None = None) -> Tensor:
@@ -103,10 +105,11 @@ def reason_not_to_pack(values: Tensor, asks_policy: bool = True) -> str | None:
     return policy.reason_to_leave(ops.mm.default, (square, square), device="cpu")
 
 
-def check_quantizable(name: str, values: Tensor) -> None:
+def check_quantizable(name: str, values: Tensor, format: Format) -> None:
     if values.is_meta or not values.numel():
         return
-    if not all(abs(float(bound)) <= 2.0**100 for bound in values.detach().aminmax()):
+    exponent = format.largest_exponent
+    if not all(abs(float(bound)) <= 2.0**exponent for bound in values.detach().aminmax()):
         raise ValueError(
-            f"myops.pack: cannot quantize {name}: a value is not finite, or above 2^100"
+            f"myops.pack: cannot quantize {name}: a value is not finite, or above 2^{exponent}"
         )

@@ -12,7 +12,7 @@ from torch.utils._python_dispatch import return_and_correct_aliasing
 from torch.utils._pytree import tree_map, tree_map_only
 
 from myops.packing import calls, graphs, saving
-from myops.packing.layout import QUANTIZED_DTYPES, Matrix, View, reason_not_to_pack
+from myops.packing.layout import Matrix, View, reason_not_to_pack
 from myops.packing.store import Store, refuse, writing
 from myops.packing.weight import FUNCTIONS, OPERATORS, PackedWeight, become, wrapped
 
@@ -92,7 +92,7 @@ def _converted(weight: PackedWeight, **options: Any) -> Tensor:
     """What `.to()` gives stays packed where it can, so that a converted model does."""
     dtype, device = options.get("dtype") or weight.dtype, options.get("device") or weight.device
     stays = weight.is_whole and device.type == weight.device.type
-    if stays and weight.matrix.bits and dtype in QUANTIZED_DTYPES:
+    if stays and (format := weight.matrix.format) and dtype in format.dtypes:
         with torch.inference_mode(False):
             store = Store(weight.panels.clone(), weight.matrix._replace(dtype=dtype))
         return PackedWeight.on(store)
@@ -205,9 +205,9 @@ def _set_data(weight: PackedWeight, values: Tensor) -> None:
         refuse("be given data of another size or dtype through an alias")
     replacement, store = _as_data_of(weight, values), weight.store
     is_quantized = isinstance(replacement, PackedWeight) and replacement.matrix.bits
-    is_conversion = values.dtype not in QUANTIZED_DTYPES or values.device != weight.device
-    loses_bits = store.matrix.bits and not is_quantized and not is_conversion
-    if loses_bits and isinstance(weight, nn.Parameter):
+    format = store.matrix.format
+    could_keep_format = format and values.dtype in format.dtypes and values.device == weight.device
+    if could_keep_format and not is_quantized and isinstance(weight, nn.Parameter):
         store.warn_of_floats()
     become(weight, replacement)
 

@@ -9,16 +9,11 @@ from typing import Any, NamedTuple
 import torch
 from torch import Tensor, nn
 
-from myops.packing import convolutions
-from myops.packing.layout import Matrix, reason_not_to_pack
+from myops.packing import convolutions, formats
+from myops.packing.formats import Format
+from myops.packing.layout import DTYPES, Matrix, reason_not_to_pack
 from myops.packing.store import Origin
 from myops.packing.weight import PackedWeight
-
-BITS = {None: None, "int8": 8, "int4": 4}
-
-# A quantized panel has 16 output features, and a scale serves at least 32 input features. A
-# narrower layer gains nothing, and its few inputs are often of unlike scale.
-_LEAST_OUT_FEATURES, _LEAST_IN_FEATURES = 16, 32
 
 EXCLUDED = "it is excluded"
 
@@ -30,8 +25,7 @@ class Choice(NamedTuple):
     origin: Origin
 
     def matrix_for(self, values: Tensor) -> Matrix:
-        bits = self.origin.bits if self.origin.quantizes else None
-        return Matrix.of(values, is_conv1d(self.layer), bits)
+        return Matrix.of(values, is_conv1d(self.layer), self.origin.format)
 
 
 class Plan(NamedTuple):
@@ -56,10 +50,14 @@ def is_layer(module: nn.Module) -> bool:
     return isinstance(module, (nn.Linear, *convolutions.LAYERS)) or is_conv1d(module)
 
 
-def bits_of(weights: Any) -> int | None:
-    if not isinstance(weights, str | None) or weights not in BITS:
-        raise ValueError(f'myops.pack: weights must be None, "int8" or "int4", but got {weights!r}')
-    return BITS[weights]
+def format_of(weights: Any) -> Format | None:
+    if weights is None:
+        return None
+    if not formats.is_name(weights):
+        raise ValueError(
+            f"myops.pack: weights must be None, {formats.listed_names()}, but got {weights!r}"
+        )
+    return formats.BY_NAME[weights]
 
 
 def _matches(path: str, pattern: str) -> bool:
@@ -113,21 +111,21 @@ def _sharing_memory(model: nn.Module) -> set[int]:
     return found
 
 
-def reason_to_skip(layer: nn.Module, bits: int | None) -> str | None:
+def reason_to_skip(layer: nn.Module, format: Format | None) -> str | None:
     weight = layer._parameters.get("weight")
     if weight is None:
         return "the weight is parametrized"
-    if bits and weight.dtype == torch.float64:
-        return "float64 is not quantized"
+    if format and weight.dtype in DTYPES and weight.dtype not in format.dtypes:
+        return f"{str(weight.dtype).removeprefix('torch.')} is not quantized"
     if isinstance(weight, PackedWeight):
-        held = weight.matrix.bits
-        return f"the weight is already int{held}" if held else None
+        held = weight.matrix.format
+        return f"the weight is already {held.name}" if held else None
     if type(weight) is not nn.Parameter:
         return f"the weight is a {type(weight).__name__}"
     is_convolution = isinstance(layer, convolutions.LAYERS)
     if (weight.dim() > 2) != is_convolution:
         return f"the weight has {weight.dim()} dimensions"
-    reason = reason_not_to_pack(weight, asks_policy=not bits)
+    reason = reason_not_to_pack(weight, asks_policy=not format)
     return reason or (convolutions.reason_for_fallback(layer) if is_convolution else None)
 
 
@@ -142,13 +140,13 @@ def _adapters(model: nn.Module) -> set[nn.Module]:
     }
 
 
-def _reason_for_floats(layer: Any, adapters: set[nn.Module]) -> str | None:
+def _reason_for_floats(layer: Any, format: Format, adapters: set[nn.Module]) -> str | None:
     if isinstance(layer, convolutions.LAYERS):
         return "convolutions are not quantized"
     if layer in adapters:
         return "adapters are not quantized"
     out_features, in_features = layer.weight.shape[:: -1 if is_conv1d(layer) else 1]
-    is_narrow = out_features < _LEAST_OUT_FEATURES or in_features < _LEAST_IN_FEATURES
+    is_narrow = out_features < format.least_out_features or in_features < format.least_in_features
     return "it is too narrow to gain from quantizing" if is_narrow else None
 
 
@@ -165,7 +163,9 @@ def _exclude_for_training(layers: dict[str, Any]) -> tuple[str, ...]:
     return tuple(sorted(patterns))
 
 
-def plan(model: nn.Module, bits: int | None, excluded: set[nn.Module], holders: Holders) -> Plan:
+def plan(
+    model: nn.Module, format: Format | None, excluded: set[nn.Module], holders: Holders
+) -> Plan:
     """Changes nothing, and reads no values."""
     sharing, adapters = _sharing_memory(model), _adapters(model)
     found, seen = Plan({}, {}, excluded), set()
@@ -174,11 +174,10 @@ def plan(model: nn.Module, bits: int | None, excluded: set[nn.Module], holders: 
             continue
         weight = layer._parameters.get("weight")
         tied = holders[id(weight)]
-        wanted = None if isinstance(layer, convolutions.LAYERS) else bits
-        # With 4 bits in its tied embedding too, a small language model loses half as much again.
+        wanted = None if isinstance(layer, convolutions.LAYERS) else format
         if wanted and any(isinstance(module, nn.Embedding) for module in tied):
-            wanted = 8
-        if isinstance(weight, PackedWeight) and wanted in (None, weight.matrix.bits):
+            wanted = formats.BY_BITS[wanted.bits_if_embedding]
+        if isinstance(weight, PackedWeight) and wanted in (None, weight.matrix.format):
             continue
         reason = reason_to_skip(layer, wanted)
         if reason is None and id(weight) in sharing:
@@ -189,8 +188,10 @@ def plan(model: nn.Module, bits: int | None, excluded: set[nn.Module], holders: 
             found.skipped[path] = reason
         elif id(weight) not in seen:
             seen.add(id(weight))
-            for_floats = _reason_for_floats(layer, adapters) if bits else None
-            origin = Origin(path or type(layer).__name__, wanted, for_floats)
+            for_floats = _reason_for_floats(layer, wanted or format, adapters) if format else None
+            origin = Origin(
+                path or type(layer).__name__, wanted.bits if wanted else None, for_floats
+            )
             found.chosen[path] = Choice(layer, origin)
     trained = _exclude_for_training({path: choice.layer for path, choice in found.chosen.items()})
     for path, (layer, origin) in found.chosen.items():

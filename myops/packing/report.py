@@ -18,7 +18,7 @@ class Entry:
 
     name: str
     is_packed: bool
-    format: str  # "int8", "int4" or a dtype's name
+    format: str  # such as "int8", or a dtype's name
     bytes: int
     reason: str | None
     tied: tuple[str, ...] = ()  # its other names
@@ -85,11 +85,11 @@ def _entry(names: list[str], module: nn.Module, attribute: str, parameter: Tenso
     if not isinstance(parameter, PackedWeight):
         reason = _reason_for_plain(module, attribute, parameter)
         return Entry(name, False, kind, _plain_bytes(parameter), reason, tuple(tied))
-    bits, origin, cause = parameter.matrix.bits, parameter.store.origin, None
-    if origin and not bits:
-        cause = "floats were written to it" if origin.quantizes else origin.reason_for_floats
+    format, origin, cause = parameter.matrix.format, parameter.store.origin, None
+    if origin and not format:
+        cause = "floats were written to it" if origin.format else origin.reason_for_floats
     size = parameter.panels.nbytes
-    return Entry(name, True, f"int{bits}" if bits else kind, size, cause, tuple(tied))
+    return Entry(name, True, format.name if format else kind, size, cause, tuple(tied))
 
 
 def _plain_bytes(parameter: Tensor) -> int:

@@ -55,7 +55,7 @@ def loaded(key: str, weight: PackedWeight, values: Tensor, keeps_floats: bool = 
             f"myops.pack: cannot load {key}: expected a vector of uint8 or values of "
             f"{weight.shape}, but got {values.dtype} of {values.shape}"
         )
-    quantizes = origin.quantizes and not keeps_floats
+    format = None if keeps_floats else origin.format
     if isinstance(values, PackedWeight):
         if values.matrix.bits not in (None, origin.bits, matrix.bits) and values.is_whole:
             raise RuntimeError(
@@ -63,16 +63,16 @@ def loaded(key: str, weight: PackedWeight, values: Tensor, keeps_floats: bool = 
                 f"{weight}. Pack the same model with the same `weights` first."
             )
         is_usable = values.is_whole and values.matrix.is_transposed == matrix.is_transposed
-        if is_usable and (values.matrix.bits or not quantizes):
+        if is_usable and (values.matrix.bits or not format):
             return values
         values = values.unpack()
     if origin.bits and weight.store.holds(values):  # as its own state does
         return weight
     if reason_not_to_pack(values, asks_policy=False):
         return values
-    wanted = Matrix.of(values, matrix.is_transposed, origin.bits if quantizes else None)
-    if wanted.bits:
-        check_quantizable(key, values)
+    wanted = Matrix.of(values, matrix.is_transposed, format)
+    if wanted.format:
+        check_quantizable(key, values, wanted.format)
     return wrapped(Store.of(values, wanted))
 
 

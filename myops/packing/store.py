@@ -11,6 +11,7 @@ import torch
 from torch import Tensor
 
 from myops.packing import graphs
+from myops.packing.formats import BY_BITS, Format
 from myops.packing.layout import Matrix
 
 if TYPE_CHECKING:
@@ -32,8 +33,9 @@ class Origin(NamedTuple):
     exclude: tuple[str, ...] = ()  # which would keep it trainable
 
     @property
-    def quantizes(self) -> bool:
-        return bool(self.bits) and not self.reason_for_floats
+    def format(self) -> Format | None:
+        """That which the weight is to have."""
+        return BY_BITS[self.bits] if self.bits and not self.reason_for_floats else None
 
 
 class Store:
@@ -100,9 +102,9 @@ class Store:
             )
 
     def warn_of_floats(self) -> None:
-        if self.origin:
+        if self.origin and (format := self.matrix.format):
             warnings.warn(
-                f"myops.pack: floats were written to the int{self.matrix.bits} weight of "
+                f"myops.pack: floats were written to the {format.name} weight of "
                 f"{self.layer}, which now holds floats. myops.pack quantizes it again.",
                 stacklevel=2,
             )

@@ -16,7 +16,8 @@ from torch.utils._pytree import tree_leaves
 
 from myops._library import control, ops
 from myops.packing import graphs
-from myops.packing.layout import HELD_BYTES, Matrix, View
+from myops.packing.formats import BY_BITS
+from myops.packing.layout import Matrix, View
 from myops.packing.store import Origin, Store, refusal, refuse
 
 if TYPE_CHECKING:
@@ -263,7 +264,7 @@ def read_quantized(
         panels = saved.detach().to("cpu", copy=not borrows, memory_format=torch.contiguous_format)
         bits, out_features, in_features = control.describe_quantized(panels)
         matrix = Matrix(out_features, in_features, dtype, is_transposed, bits=bits)
-        return Store(panels.view(HELD_BYTES), matrix, Origin(bits=bits))
+        return Store(panels.view(BY_BITS[bits].held_as), matrix, Origin(bits=bits))
 
 
 # Pickles name the next two functions. Those of version 1 end before `origin`.

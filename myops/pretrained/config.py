@@ -6,6 +6,8 @@ from typing import Any
 from transformers.quantizers import register_quantization_config
 from transformers.utils.quantization_config import QuantizationConfigMixin
 
+from myops.packing import formats
+
 METHOD = "myops"
 
 # transformers skips a method that it does not know, and then offers to draw the weights at random.
@@ -28,9 +30,10 @@ class QuantizationConfig(QuantizationConfigMixin):
         packed_floats: Iterable[str] | None = None,
         quant_method: str = METHOD,
     ) -> None:
-        if weights not in ("int8", "int4"):
+        if not formats.is_name(weights):
             raise ValueError(
-                f'myops.QuantizationConfig: weights must be "int8" or "int4", but got {weights!r}'
+                f"myops.QuantizationConfig: weights must be {formats.listed_names()}, "
+                f"but got {weights!r}"
             )
         self.quant_method = quant_method  # type: ignore[assignment]
         self.weights = weights

@@ -19,14 +19,13 @@ from transformers.quantizers import HfQuantizer, register_quantizer
 
 from myops._memory import discard, return_freed_blocks
 from myops.packing import layers, saving
-from myops.packing.layout import QUANTIZED_DTYPES
 from myops.packing.plan import (
     Choice,
     Holders,
     Plan,
-    bits_of,
     endings_of,
     excluded_modules,
+    format_of,
     holders_among,
     is_conv1d,
     is_layer,
@@ -47,11 +46,14 @@ def _holds_bytes(path: str) -> bool:
 
 def _read(model: nn.Module, key: str, saved: Tensor, dtype: torch.dtype) -> Tensor:
     """transformers checks the result's size."""
-    path, held = key.removesuffix(".weight"), dtype if dtype in QUANTIZED_DTYPES else torch.float32
+    path = key.removesuffix(".weight")
     is_transposed = is_conv1d(model.get_submodule(path))
-    store = saving.read(key, saved, None, held, is_transposed, may_borrow=True)
-    store.origin = Origin(path, store.matrix.bits, exclude=(path,))
-    return wrapped(store, requires_grad=True) if held == dtype else store.unpack().to(dtype)
+    store = saving.read(key, saved, None, dtype, is_transposed, may_borrow=True)
+    matrix = store.matrix
+    if matrix.format and dtype not in matrix.format.dtypes:
+        return matrix._replace(dtype=torch.float32).unpack(store.panels).to(dtype)
+    store.origin = Origin(path, matrix.bits, exclude=(path,))
+    return wrapped(store, requires_grad=True)
 
 
 def _new_layers(model: nn.Module) -> set[nn.Module]:
@@ -160,14 +162,14 @@ class _Quantizer(HfQuantizer):
         if self.pre_quantized or self.is_idle:
             return
         excluded = excluded_modules(model, config.exclude)
-        found = plan(model, bits_of(config.weights), excluded, holders_among(model.modules()))
+        found = plan(model, format_of(config.weights), excluded, holders_among(model.modules()))
         # Only the checkpoint shows whether these are tied, so they are quantized at the end.
         tied = {*model.all_tied_weights_keys, *model.all_tied_weights_keys.values()}
         for key, weight in model.named_parameters():
             # transformers would round one that the model declares in another dtype.
             if key.endswith(".weight") and weight.dim() == 2 and weight.dtype == model.config.dtype:
                 choice = found.chosen.get(key.removesuffix(".weight"))
-                is_now = choice and choice.origin.quantizes and key not in tied
+                is_now = choice and choice.origin.format and key not in tied
                 self.pending[key] = choice if is_now else None
 
     def param_needs_quantization(self, model: Any, param_name: str, **_: Any) -> bool:
@@ -226,7 +228,7 @@ class _Quantizer(HfQuantizer):
             self._pack_as_saved(model, holders)
             return model
         excluded = excluded_modules(model, config.exclude) | _new_layers(model)
-        found = plan(model, bits_of(config.weights), excluded, holders)
+        found = plan(model, format_of(config.weights), excluded, holders)
         layers.pack_layers(found)
         layers.finish(model, found, holders)
         layers.warn_of_the_rest(model, found, quantizes=True)
@@ -235,8 +237,8 @@ class _Quantizer(HfQuantizer):
     def _pack_as_saved(self, model: nn.Module, holders: Holders) -> None:
         found = Plan({}, {}, self._plain_layers(model))
         if self.quantization_config.packed_floats:
-            bits = bits_of(self.quantization_config.weights)
-            found = plan(model, bits, found.excluded | _new_layers(model), holders)
+            format = format_of(self.quantization_config.weights)
+            found = plan(model, format, found.excluded | _new_layers(model), holders)
         for choice in found.chosen.values():
             floats = choice.layer.weight.detach()
             layers.pack_layer(choice, keeps_floats=True)

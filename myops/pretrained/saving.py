@@ -10,6 +10,7 @@ from typing import Any
 
 from torch import Tensor
 
+from myops.packing.formats import BY_BITS
 from myops.packing.saving import entry_for, is_bytes
 from myops.packing.weight import PackedWeight
 from myops.pretrained import config as configs
@@ -61,7 +62,7 @@ def saving_a_model(save: Callable[..., Any]) -> Callable[..., Any]:
             names = [key.removesuffix(".weight") for key in floats]
             for part in configs.with_its_parts(model.config):
                 part.quantization_config = configs.QuantizationConfig(
-                    f"int{min(bits)}", packed_floats=names
+                    BY_BITS[min(bits)].name, packed_floats=names
                 )
             model._weight_conversions = []  # which would rename, split and join the keys
         return save(model, save_directory, is_main_process, state, *args, **kwargs)
