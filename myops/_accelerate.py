@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from myops.packing import saving
 from myops.packing.plan import is_conv1d
+from myops.packing.quantized import is_bytes, read_entry
 from myops.packing.state import StateTensor
 from myops.packing.weight import PackedWeight, wrapped
 
@@ -20,13 +21,13 @@ def _loaded(model: nn.Module, name: str, value: Tensor, dtype: Any) -> Tensor:
     module = model.get_submodule(path)
     weight = module._parameters.get(attribute)
     if isinstance(weight, PackedWeight):
-        value = value if saving.is_bytes(value) else value.to(dtype or weight.dtype)
+        value = value if is_bytes(value) else value.to(dtype or weight.dtype)
         found = saving.loaded(name, weight, value) if weight.is_whole else value
         if isinstance(found, PackedWeight):
             found.store.origin = weight.store.origin
         return found
-    if weight is not None and saving.is_watched(module) and saving.is_bytes(value):  # offloaded
-        return wrapped(saving.read(name, value, weight.shape, weight.dtype, is_conv1d(module)))
+    if weight is not None and saving.is_watched(module) and is_bytes(value):  # offloaded
+        return wrapped(read_entry(name, value, weight.shape, weight.dtype, is_conv1d(module)))
     return value.plain() if isinstance(value, StateTensor) else value
 
 

@@ -11,8 +11,9 @@ from torch import Tensor, nn
 from torch.utils._python_dispatch import return_and_correct_aliasing
 from torch.utils._pytree import tree_map, tree_map_only
 
-from myops.packing import calls, graphs, saving
+from myops.packing import calls, graphs
 from myops.packing.layout import Matrix, View, reason_not_to_pack
+from myops.packing.quantized import is_bytes, read_entry
 from myops.packing.store import Store, refuse, writing
 from myops.packing.weight import FUNCTIONS, OPERATORS, PackedWeight, become, wrapped
 
@@ -113,10 +114,10 @@ def _empty_like(weight: PackedWeight, *, device: Any = None, **options: Any) -> 
 
 def _decoded(weight: PackedWeight, values: Any) -> Any:
     """A loader may hand over a checkpoint's entry as it is. A row of integers is shorter."""
-    if not saving.is_bytes(values) or len(values) in (1, weight.size(-1)):
+    if not is_bytes(values) or len(values) in (1, weight.size(-1)):
         return values
     key, matrix = weight.store.layer, weight.matrix
-    return wrapped(saving.read(key, values, weight.shape, matrix.dtype, matrix.is_transposed))
+    return wrapped(read_entry(key, values, weight.shape, matrix.dtype, matrix.is_transposed))
 
 
 def _overwrite(weight: Any, values: Any, non_blocking: bool = False) -> Any:

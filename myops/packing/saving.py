@@ -7,36 +7,10 @@ from torch import Tensor, nn
 
 from myops.packing.layout import Matrix, check_quantizable, reason_not_to_pack
 from myops.packing.plan import is_conv1d
+from myops.packing.quantized import is_bytes, read_entry
 from myops.packing.state import StateTensor
 from myops.packing.store import Origin, Store, writing
-from myops.packing.weight import PackedWeight, become, read_quantized, wrapped
-
-
-def is_bytes(values: Any) -> bool:
-    """Whether a checkpoint's entry for a matrix is quantized."""
-    return isinstance(values, Tensor) and values.dtype == torch.uint8 and values.dim() == 1
-
-
-def read(
-    key: str,
-    saved: Tensor,
-    shape: torch.Size | None,
-    dtype: torch.dtype,
-    is_transposed: bool,
-    may_borrow: bool = False,
-) -> Store:
-    """Checks saved bytes against the weight that they are for."""
-    try:
-        store = read_quantized(saved, dtype, is_transposed, may_borrow)
-    except RuntimeError as error:
-        cause = str(error).removeprefix("myops.pack: ")
-        raise RuntimeError(f"myops.pack: cannot load {key}: {cause}") from None
-    if shape is not None and store.matrix.shape != shape:
-        raise RuntimeError(
-            f"myops.pack: cannot load {key}: it was saved as a weight of {store.matrix.shape}, "
-            f"but the model has one of {tuple(shape)}"
-        )
-    return store
+from myops.packing.weight import PackedWeight, become, wrapped
 
 
 def loaded(key: str, weight: PackedWeight, values: Tensor, keeps_floats: bool = False) -> Tensor:
@@ -49,7 +23,7 @@ def loaded(key: str, weight: PackedWeight, values: Tensor, keeps_floats: bool = 
         )
         values = source if source is not None and is_alike else values.plain()
     if is_bytes(values):
-        values = wrapped(read(key, values, weight.shape, weight.dtype, matrix.is_transposed))
+        values = wrapped(read_entry(key, values, weight.shape, weight.dtype, matrix.is_transposed))
     elif values.shape != weight.shape:
         raise RuntimeError(
             f"myops.pack: cannot load {key}: expected a vector of uint8 or values of "
@@ -81,7 +55,7 @@ def adopt_bytes(model: nn.Module, saved: dict[str, Any], prefix: str) -> None:
     for path, layer in model.named_modules():
         key, weight = f"{prefix}{path}{'.' * bool(path)}weight", layer._parameters.get("weight")
         if type(weight) is nn.Parameter and weight.dim() == 2 and is_bytes(saved.get(key)):
-            store = read(key, saved[key], weight.shape, weight.dtype, is_conv1d(layer))
+            store = read_entry(key, saved[key], weight.shape, weight.dtype, is_conv1d(layer))
             store.origin = Origin(key.removesuffix(".weight"), store.matrix.bits)
             become(weight, wrapped(store))
             watch(layer)

@@ -20,8 +20,9 @@ from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 from myops._library import control
 from myops.packing import calls, graphs
 from myops.packing.layout import Matrix
+from myops.packing.quantized import read_quantized
 from myops.packing.store import Origin, Store, writing
-from myops.packing.weight import PackedWeight, read_quantized
+from myops.packing.weight import PackedWeight
 
 if TYPE_CHECKING:
     from torch._ops import OpOverload

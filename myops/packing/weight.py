@@ -16,8 +16,8 @@ from torch.utils._pytree import tree_leaves
 
 from myops._library import control, ops
 from myops.packing import graphs
-from myops.packing.formats import BY_BITS
 from myops.packing.layout import Matrix, View
+from myops.packing.quantized import read_quantized
 from myops.packing.store import Origin, Store, refusal, refuse
 
 if TYPE_CHECKING:
@@ -252,19 +252,6 @@ def _refuse_gradient(origin: Origin, _: Tensor) -> NoReturn:
         "laid out for inference. Freeze it with requires_grad_(False), replace it with "
         f"nn.Parameter(weight.unpack()), or keep it trainable with pack(model, exclude={exclude})."
     )
-
-
-def read_quantized(
-    saved: Tensor, dtype: torch.dtype, is_transposed: bool, may_borrow: bool = False
-) -> Store:
-    """Checks saved bytes, and holds a copy of them, or those of a mapped file themselves."""
-    fills_storage = type(saved) is Tensor and saved.untyped_storage().nbytes() == saved.nbytes
-    borrows = may_borrow and fills_storage and not (saved.is_inference() or saved.data_ptr() % 4)
-    with torch.inference_mode(False):
-        panels = saved.detach().to("cpu", copy=not borrows, memory_format=torch.contiguous_format)
-        bits, out_features, in_features = control.describe_quantized(panels)
-        matrix = Matrix(out_features, in_features, dtype, is_transposed, bits=bits)
-        return Store(panels.view(BY_BITS[bits].held_as), matrix, Origin(bits=bits))
 
 
 # Pickles name the next two functions. Those of version 1 end before `origin`.

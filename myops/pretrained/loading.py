@@ -18,7 +18,7 @@ from transformers.core_model_loading import (
 from transformers.quantizers import HfQuantizer, register_quantizer
 
 from myops._memory import discard, return_freed_blocks
-from myops.packing import layers, saving
+from myops.packing import layers
 from myops.packing.plan import (
     Choice,
     Holders,
@@ -31,6 +31,7 @@ from myops.packing.plan import (
     is_layer,
     plan,
 )
+from myops.packing.quantized import is_bytes, read_entry
 from myops.packing.store import Origin, Store
 from myops.packing.weight import PackedWeight, become, wrapped
 from myops.pretrained import config as configs
@@ -48,7 +49,7 @@ def _read(model: nn.Module, key: str, saved: Tensor, dtype: torch.dtype) -> Tens
     """transformers checks the result's size."""
     path = key.removesuffix(".weight")
     is_transposed = is_conv1d(model.get_submodule(path))
-    store = saving.read(key, saved, None, dtype, is_transposed, may_borrow=True)
+    store = read_entry(key, saved, None, dtype, is_transposed, may_borrow=True)
     matrix = store.matrix
     if matrix.format and dtype not in matrix.format.dtypes:
         return matrix._replace(dtype=torch.float32).unpack(store.panels).to(dtype)
@@ -76,7 +77,7 @@ class _Read(ConversionOps):
 
     def convert(self, input_dict: dict[str, Any], **given: Any) -> dict[str, Tensor]:  # type: ignore[override]
         key, model, values = given["full_layer_name"], given["model"], _only(*input_dict.values())
-        if key.endswith(".weight") and saving.is_bytes(values):
+        if key.endswith(".weight") and is_bytes(values):
             try:
                 values = _read(model, key, values, self.dtype)
             except RuntimeError as error:  # which transformers would only log

@@ -11,7 +11,8 @@ from typing import Any
 from torch import Tensor
 
 from myops.packing.formats import BY_BITS
-from myops.packing.saving import entry_for, is_bytes
+from myops.packing.quantized import is_bytes
+from myops.packing.saving import entry_for
 from myops.packing.weight import PackedWeight
 from myops.pretrained import config as configs
 
