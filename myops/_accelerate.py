@@ -11,7 +11,7 @@ from myops.packing import saving
 from myops.packing.plan import is_conv1d
 from myops.packing.quantized import is_bytes, read_entry
 from myops.packing.state import StateTensor
-from myops.packing.weight import PackedWeight, wrapped
+from myops.packing.weight import PackedWeight
 
 _set = modeling.set_module_tensor_to_device
 
@@ -27,7 +27,9 @@ def _loaded(model: nn.Module, name: str, value: Tensor, dtype: Any) -> Tensor:
             found.store.origin = weight.store.origin
         return found
     if weight is not None and saving.is_watched(module) and is_bytes(value):  # offloaded
-        return wrapped(read_entry(name, value, weight.shape, weight.dtype, is_conv1d(module)))
+        return PackedWeight.wrapped(
+            read_entry(name, value, weight.shape, weight.dtype, is_conv1d(module))
+        )
     return value.plain() if isinstance(value, StateTensor) else value
 
 

@@ -13,7 +13,7 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 
 from myops.packing import graphs
 from myops.packing.store import Store
-from myops.packing.weight import FUNCTIONS, PackedWeight
+from myops.packing.tensor import PackedTensor
 
 # The last arguments of their subgraphs are their own last arguments, flattened.
 _NAMES = ("cond", "while_loop", "scan", "associative_scan", "map_impl", "invoke_subgraph")
@@ -33,12 +33,12 @@ class _Depending(torch.autograd.Function):
         return gradient, *zeros
 
 
-def _call(op: HigherOrderOperator, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+def call(op: HigherOrderOperator, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
     if op.name() not in _NAMES:
         return op(*args, **kwargs)
     leaves = tree_leaves(args)
     weights = {
-        i - len(leaves): leaf for i, leaf in enumerate(leaves) if isinstance(leaf, PackedWeight)
+        i - len(leaves): leaf for i, leaf in enumerate(leaves) if isinstance(leaf, PackedTensor)
     }
 
     for weight in weights.values():
@@ -50,13 +50,13 @@ def _call(op: HigherOrderOperator, args: Sequence[Any], kwargs: Mapping[str, Any
             for i, weight in weights.items():
                 store = Store.around(given[i], weight.matrix)
                 store.input = weight.store.input
-                operands[i] = PackedWeight.on(store, weight.place)
+                operands[i] = weight.on(store, weight.place)
             with torch._C._EnableTorchFunction():
                 return subgraph(*operands)
 
         return run
 
-    plain = tree_map_only(PackedWeight, lambda weight: weight.panels, args)
+    plain = tree_map_only(PackedTensor, lambda weight: weight.panels, args)
     results = op(*(on_panels(arg) if callable(arg) else arg for arg in plain), **kwargs)
     trained = [weight for weight in weights.values() if weight.requires_grad]
     if not (trained and torch.is_grad_enabled()):
@@ -66,6 +66,3 @@ def _call(op: HigherOrderOperator, args: Sequence[Any], kwargs: Mapping[str, Any
         lambda result: _Depending.apply(result, *trained),
         results,
     )
-
-
-FUNCTIONS[HigherOrderOperator] = _call

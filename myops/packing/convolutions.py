@@ -1,15 +1,16 @@
 """The convolutions that read a packed weight's panels."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch._ops import OpOverload
 
 from myops import policy
 from myops._library import ops
 from myops.packing.products import fits, is_watched, uncast
-from myops.packing.weight import FUNCTIONS, OPERATORS, PackedWeight
+from myops.packing.tensor import PackedTensor
 
 aten = torch.ops.aten
 _packed_convolution = ops.packed_convolution.default
@@ -41,7 +42,7 @@ def reason_for_fallback(layer: Any) -> str | None:
 
 def _takes(input: Any, weight: Any, bias: Any) -> bool:
     return (
-        isinstance(weight, PackedWeight)
+        isinstance(weight, PackedTensor)
         and weight.is_whole
         and bool(weight.matrix.taps)
         and fits(input, bias)
@@ -71,7 +72,7 @@ def _through(
         def apply(input: Tensor, weight: Any, bias: Tensor | None) -> Tensor:
             is_usual = len(args) == 4 and type(args[0]) is type(args[1]) is type(args[2]) is tuple
             is_direct = is_usual and not is_transposed and input.dim() == dims + 2
-            if not (is_direct and isinstance(weight, PackedWeight)) or is_watched(weight):
+            if not (is_direct and isinstance(weight, PackedTensor)) or is_watched(weight):
                 return function(input, weight, bias, *args, **kwargs)
             # A layer's own call, spared a second trip through Python.
             return _packed_convolution(
@@ -91,12 +92,13 @@ def _through(
     return convolve
 
 
-OPERATORS.update({aten.convolution.default: _convolution, aten._convolution.default: _convolution})
-FUNCTIONS.update(
-    {
-        function: _through(function, dims, is_transposed)
-        for dims in (1, 2, 3)
-        for is_transposed, name in ((False, "conv"), (True, "conv_transpose"))
-        for function in [getattr(torch, f"{name}{dims}d")]
-    }
-)
+OPERATORS: Mapping[OpOverload, Callable[..., Any]] = {
+    aten.convolution.default: _convolution,
+    aten._convolution.default: _convolution,
+}
+FUNCTIONS: Mapping[Callable[..., Any], Callable[..., Any]] = {
+    function: _through(function, dims, is_transposed)
+    for dims in (1, 2, 3)
+    for is_transposed, name in ((False, "conv"), (True, "conv_transpose"))
+    for function in [getattr(torch, f"{name}{dims}d")]
+}

@@ -11,6 +11,7 @@ from torch import nn
 
 from myops._memory import keep_freed_blocks
 from myops.packing import report, saving
+from myops.packing.becoming import become
 from myops.packing.layout import check_quantizable
 from myops.packing.plan import (
     EXCLUDED,
@@ -24,7 +25,7 @@ from myops.packing.plan import (
     plan,
 )
 from myops.packing.store import Store
-from myops.packing.weight import PackedWeight, become, wrapped
+from myops.packing.weight import PackedWeight
 
 Model = TypeVar("Model", bound=nn.Module)
 
@@ -76,7 +77,7 @@ def pack_layer(choice: Choice, keeps_floats: bool = False) -> None:
     store = Store.of(values, matrix._replace(bits=None) if keeps_floats else matrix, choice.origin)
     if weight.is_cpu and weight.is_shared():
         store.panels.share_memory_()
-    become(weight, wrapped(store))
+    become(weight, PackedWeight.wrapped(store))
 
 
 def pack_layers(found: Plan) -> None:

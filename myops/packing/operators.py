@@ -12,10 +12,11 @@ from torch.utils._python_dispatch import return_and_correct_aliasing
 from torch.utils._pytree import tree_map, tree_map_only
 
 from myops.packing import calls, graphs
+from myops.packing.becoming import become
 from myops.packing.layout import Matrix, View, reason_not_to_pack
 from myops.packing.quantized import is_bytes, read_entry
 from myops.packing.store import Store, refuse, writing
-from myops.packing.weight import FUNCTIONS, OPERATORS, PackedWeight, become, wrapped
+from myops.packing.tensor import PackedTensor
 
 if TYPE_CHECKING:
     from torch._ops import OpOverload
@@ -23,15 +24,15 @@ if TYPE_CHECKING:
 aten = torch.ops.aten
 
 
-def _any_operator(op: OpOverload, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
+def any_operator(op: OpOverload, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any:
     if op._can_decompose():  # inference mode has left that to us
         return op.decompose(*args, **kwargs)
     if torch.Tag.inplace_view in op.tags:
         refuse(f"be the argument of {op}")
-    if op.is_view and isinstance(args[0], PackedWeight):  # and does not just lend its size
+    if op.is_view and isinstance(args[0], PackedTensor):  # and does not just lend its size
         return _view(op, args, kwargs)
     written = [
-        tensor for tensor in calls.written(op, args, kwargs) if isinstance(tensor, PackedWeight)
+        tensor for tensor in calls.written(op, args, kwargs) if isinstance(tensor, PackedTensor)
     ]
     with writing if written else contextlib.nullcontext():
         return _on_unpacked_copies(op, args, kwargs, written)
@@ -46,7 +47,7 @@ def _view(op: OpOverload, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any
             refuse(f"be viewed by {op}")
         place = View(tuple(view.shape), view.stride(), view.storage_offset())  # type: ignore[arg-type]
         with torch.inference_mode(weight.is_inference()):  # as its version counter is shared
-            return PackedWeight.on(weight.store, place)
+            return weight.on(weight.store, place)
 
     views = tree_map(wrap, op(whole.as_strided(*weight.place), *rest, **kwargs))
     if not weight.store.is_traced:  # only tracers need to see a shared storage
@@ -55,7 +56,7 @@ def _view(op: OpOverload, args: Sequence[Any], kwargs: Mapping[str, Any]) -> Any
 
 
 def _on_unpacked_copies(
-    op: OpOverload, args: Sequence[Any], kwargs: Mapping[str, Any], written: list[PackedWeight]
+    op: OpOverload, args: Sequence[Any], kwargs: Mapping[str, Any], written: list[PackedTensor]
 ) -> Any:
     changed = dict.fromkeys(weight.store for weight in written)
     for store in changed:
@@ -70,7 +71,7 @@ def _on_unpacked_copies(
     wholes: dict[Store, Tensor] = {}
     copies: dict[int, Tensor] = {}
 
-    def unpacked(weight: PackedWeight) -> Tensor:
+    def unpacked(weight: PackedTensor) -> Tensor:
         store = weight.store
         if store not in wholes:
             wholes[store] = store.matrix.unpack(before.get(store, store.panels))
@@ -78,7 +79,7 @@ def _on_unpacked_copies(
                 wholes[store] = wholes[store].clone()
         return copies.setdefault(id(weight), wholes[store].as_strided(*weight.place))
 
-    result = calls.run_to_its_end(op, *tree_map_only(PackedWeight, unpacked, (args, kwargs)))
+    result = calls.run_to_its_end(op, *tree_map_only(PackedTensor, unpacked, (args, kwargs)))
     if any(copies[id(weight)].shape != weight.place.shape for weight in written):
         refuse(f"be resized by {op}")
     for store, whole in wholes.items():
@@ -89,47 +90,47 @@ def _on_unpacked_copies(
     return tree_map(lambda output: originals.get(id(output), output), result)
 
 
-def _converted(weight: PackedWeight, **options: Any) -> Tensor:
+def _converted(weight: PackedTensor, **options: Any) -> Tensor:
     """What `.to()` gives stays packed where it can, so that a converted model does."""
     dtype, device = options.get("dtype") or weight.dtype, options.get("device") or weight.device
     stays = weight.is_whole and device.type == weight.device.type
     if stays and (format := weight.matrix.format) and dtype in format.dtypes:
         with torch.inference_mode(False):
             store = Store(weight.panels.clone(), weight.matrix._replace(dtype=dtype))
-        return PackedWeight.on(store)
+        return weight.on(store)
     values = aten._to_copy.default(weight.unpack(), **options)
     if not stays or reason_not_to_pack(values):
         return values
-    return PackedWeight.on(Store.of(values, Matrix.of(values, weight.matrix.is_transposed)))
+    return weight.on(Store.of(values, Matrix.of(values, weight.matrix.is_transposed)))
 
 
-def _empty_like(weight: PackedWeight, *, device: Any = None, **options: Any) -> Any:
+def _empty_like(weight: PackedTensor, *, device: Any = None, **options: Any) -> Any:
     """`to_empty` gives memory to a model that was packed on the meta device."""
     is_alike = options.get("dtype") in (None, weight.dtype) and weight.is_whole
     if not (is_alike and weight.is_meta and device and device.type == "cpu"):
         return None
     zeros = torch.zeros((), dtype=weight.dtype, device=device).expand(weight.shape)
-    return PackedWeight.on(Store.of(zeros, weight.matrix))
+    return weight.on(Store.of(zeros, weight.matrix))
 
 
-def _decoded(weight: PackedWeight, values: Any) -> Any:
+def _decoded(weight: PackedTensor, values: Any) -> Any:
     """A loader may hand over a checkpoint's entry as it is. A row of integers is shorter."""
     if not is_bytes(values) or len(values) in (1, weight.size(-1)):
         return values
     key, matrix = weight.store.layer, weight.matrix
-    return wrapped(read_entry(key, values, weight.shape, matrix.dtype, matrix.is_transposed))
+    return weight.wrapped(read_entry(key, values, weight.shape, matrix.dtype, matrix.is_transposed))
 
 
 def _overwrite(weight: Any, values: Any, non_blocking: bool = False) -> Any:
-    if not (isinstance(weight, PackedWeight) and weight.is_whole):
+    if not (isinstance(weight, PackedTensor) and weight.is_whole):
         return None
     store, values = weight.store, _decoded(weight, values)
-    if isinstance(values, PackedWeight):
+    if isinstance(values, PackedTensor):
         # Bytes are copied as they are, also to a layer that a write has turned to floats.
         bits = store.origin.bits if store.origin and values.matrix.bits else None
         fitting = store.matrix, store.matrix._replace(bits=bits or store.matrix.bits)
         if not values.is_whole or values.matrix not in fitting:
-            return _any_operator(aten.copy_.default, (weight, values), {})
+            return any_operator(aten.copy_.default, (weight, values), {})
         with writing:
             if values.store is not store:
                 store.take(values.panels, values.matrix)
@@ -144,7 +145,7 @@ def _overwrite(weight: Any, values: Any, non_blocking: bool = False) -> Any:
 def _equal(first: Any, second: Any) -> Any:
     """Ties are checked so, and bytes have no NaN."""
     are_quantized = all(
-        isinstance(tensor, PackedWeight) and tensor.matrix.bits and tensor.is_cpu
+        isinstance(tensor, PackedTensor) and tensor.matrix.bits and tensor.is_cpu
         for tensor in (first, second)
     )
     if not are_quantized or (first.matrix, first.place) != (second.matrix, second.place):
@@ -154,17 +155,17 @@ def _equal(first: Any, second: Any) -> Any:
 
 def _set_in_a_graph(weight: Any, values: Any) -> Any:
     """Dynamo traces `weight.data = values` as this."""
-    if not isinstance(weight, PackedWeight):
+    if not isinstance(weight, PackedTensor):
         return None
     if not weight.store.is_traced:
         refuse("be given other memory by an operator")
-    if isinstance(values, PackedWeight) and (values.store, values.place) == (
+    if isinstance(values, PackedTensor) and (values.store, values.place) == (
         weight.store,
         weight.place,
     ):
         return weight
     is_alike = (values.shape, values.dtype) == (weight.shape, weight.dtype) and weight.is_whole
-    if not is_alike or isinstance(values, PackedWeight) or graphs.can_break():
+    if not is_alike or isinstance(values, PackedTensor) or graphs.can_break():
         raise NotImplementedError(
             "myops.pack: in a graph, a packed weight takes only plain data of its size and dtype"
         )
@@ -176,24 +177,23 @@ def _set_in_a_graph(weight: Any, values: Any) -> Any:
     return weight
 
 
-OPERATORS.update(
-    {
-        None: _any_operator,
-        aten._to_copy.default: _converted,
-        aten.empty_like.default: _empty_like,
-        aten.copy_.default: _overwrite,
-        aten.equal.default: _equal,
-        aten.set_.source_Tensor: _set_in_a_graph,
-    }
-)
+_SETTERS = [aten.set_.source_Tensor]
 if hasattr(aten, "shallow_copy_data_"):  # which torch 2.14 traces instead
-    OPERATORS[aten.shallow_copy_data_.default] = _set_in_a_graph
+    _SETTERS.append(aten.shallow_copy_data_.default)
+
+OPERATORS: Mapping[OpOverload, Callable[..., Any]] = {
+    aten._to_copy.default: _converted,
+    aten.empty_like.default: _empty_like,
+    aten.copy_.default: _overwrite,
+    aten.equal.default: _equal,
+    **dict.fromkeys(_SETTERS, _set_in_a_graph),
+}
 
 
 # Functions that would look for the values in memory.
 
 
-def _set_data(weight: PackedWeight, values: Tensor) -> None:
+def _set_data(weight: PackedTensor, values: Tensor) -> None:
     if not isinstance(values, Tensor):
         raise TypeError(f"Variable data has to be a tensor, but got {type(values).__name__}")
     values = _decoded(weight, values) if weight.matrix.bits else values
@@ -205,7 +205,7 @@ def _set_data(weight: PackedWeight, values: Tensor) -> None:
     if not isinstance(weight, nn.Parameter) and not is_alike:
         refuse("be given data of another size or dtype through an alias")
     replacement, store = _as_data_of(weight, values), weight.store
-    is_quantized = isinstance(replacement, PackedWeight) and replacement.matrix.bits
+    is_quantized = isinstance(replacement, PackedTensor) and replacement.matrix.bits
     format = store.matrix.format
     could_keep_format = format and values.dtype in format.dtypes and values.device == weight.device
     if could_keep_format and not is_quantized and isinstance(weight, nn.Parameter):
@@ -213,9 +213,9 @@ def _set_data(weight: PackedWeight, values: Tensor) -> None:
     become(weight, replacement)
 
 
-def _as_data_of(weight: PackedWeight, values: Tensor) -> Tensor:
+def _as_data_of(weight: PackedTensor, values: Tensor) -> Tensor:
     store, is_transposed = weight.store, weight.matrix.is_transposed
-    if isinstance(values, PackedWeight):
+    if isinstance(values, PackedTensor):
         is_usable = values.is_whole and values.matrix.is_transposed == is_transposed
         if is_usable or not isinstance(weight, nn.Parameter):
             return values
@@ -228,11 +228,11 @@ def _as_data_of(weight: PackedWeight, values: Tensor) -> Tensor:
         return values.detach()
     if store.matrix.bits and values.shape == weight.shape and store.holds(values):
         with torch.inference_mode(False):
-            return wrapped(Store(store.panels.clone(), store.matrix))
-    return wrapped(Store.of(values, Matrix.of(values, is_transposed)))
+            return weight.wrapped(Store(store.panels.clone(), store.matrix))
+    return weight.wrapped(Store.of(values, Matrix.of(values, is_transposed)))
 
 
-def _share_memory(weight: PackedWeight) -> Tensor:
+def _share_memory(weight: PackedTensor) -> Tensor:
     weight.panels.share_memory_()
     return weight
 
@@ -241,15 +241,13 @@ def _without_memory(name: str) -> Callable[..., Any]:
     return lambda *_, **__: refuse(f"show its memory through {name}()")
 
 
-FUNCTIONS.update(
-    {
-        Tensor.data.__set__: _set_data,  # type: ignore[attr-defined]
-        Tensor.data_ptr: lambda weight: weight.panels.data_ptr(),  # by which libraries find ties
-        Tensor.tolist: lambda weight: weight.unpack().tolist(),
-        Tensor.numpy: _without_memory("numpy"),
-        Tensor.__array__: _without_memory("__array__"),
-        Tensor.__dlpack__: _without_memory("__dlpack__"),
-        Tensor.share_memory_: _share_memory,
-        **calls.elementwise_in_python(),
-    }
-)
+FUNCTIONS: Mapping[Callable[..., Any], Callable[..., Any]] = {
+    Tensor.data.__set__: _set_data,  # type: ignore[attr-defined]
+    Tensor.data_ptr: lambda weight: weight.panels.data_ptr(),  # by which libraries find ties
+    Tensor.tolist: lambda weight: weight.unpack().tolist(),
+    Tensor.numpy: _without_memory("numpy"),
+    Tensor.__array__: _without_memory("__array__"),
+    Tensor.__dlpack__: _without_memory("__dlpack__"),
+    Tensor.share_memory_: _share_memory,
+    **calls.elementwise_in_python(),
+}

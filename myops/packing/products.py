@@ -1,15 +1,16 @@
 """The products and embeddings that read a packed weight's panels."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import torch
 from torch import Tensor, nn
+from torch._ops import OpOverload
 
 from myops._library import ops
 from myops.packing import graphs
 from myops.packing.layout import View
-from myops.packing.weight import FUNCTIONS, OPERATORS, PackedWeight
+from myops.packing.tensor import PackedTensor
 
 aten = torch.ops.aten
 _linear = ops.packed_linear.default
@@ -19,14 +20,14 @@ def fits(input: Any, bias: Any) -> bool:
     """Whether the packed kernel takes these. If not, torch's own call gives the answer."""
     return (
         isinstance(input, Tensor)
-        and not isinstance(input, PackedWeight)
-        and not isinstance(bias, PackedWeight)
+        and not isinstance(input, PackedTensor)
+        and not isinstance(bias, PackedTensor)
         and input.layout is torch.strided
         and not input.is_nested
     )
 
 
-def is_watched(weight: PackedWeight) -> bool:
+def is_watched(weight: PackedTensor) -> bool:
     """Whether the call has to show the weight, and not just its panels: to autograd, which refuses
     its gradient, or to torch.jit.trace, whose file then holds plain floats."""
     graphs.note_use(weight.store)
@@ -39,7 +40,7 @@ def is_watched(weight: PackedWeight) -> bool:
 def uncast(
     apply: Callable[[Tensor, Any, Tensor | None], Tensor],
     input: Tensor,
-    weight: PackedWeight,
+    weight: PackedTensor,
     bias: Tensor | None,
 ) -> Tensor:
     """Under autocast, converting a weight would take longer than the narrower product saves."""
@@ -56,7 +57,7 @@ def uncast(
 
 
 def _product(bias: Any, input: Any, operand: Any, *, beta: Any = 1, alpha: Any = 1) -> Any:
-    is_packed = isinstance(operand, PackedWeight) and operand.is_right_operand
+    is_packed = isinstance(operand, PackedTensor) and operand.is_right_operand
     if not (is_packed and fits(input, bias) and input.dim() == 2 and beta == alpha == 1):
         return None
     return _linear(input, operand.panels, bias, operand.matrix.out_features)
@@ -64,7 +65,7 @@ def _product(bias: Any, input: Any, operand: Any, *, beta: Any = 1, alpha: Any =
 
 def _batched_product(input: Any, operands: Any) -> Any:
     """matmul expands a weight along the batches of an input that is not contiguous."""
-    if not (isinstance(operands, PackedWeight) and fits(input, None)):
+    if not (isinstance(operands, PackedTensor) and fits(input, None)):
         return None
     shape, strides, offset = operands.place
     if (
@@ -74,19 +75,19 @@ def _batched_product(input: Any, operands: Any) -> Any:
         or (shape[0] > 1 and strides[0])
     ):
         return None
-    operand = PackedWeight.on(operands.store, View(shape[1:], strides[1:], offset))
+    operand = operands.on(operands.store, View(shape[1:], strides[1:], offset))
     return _linear(input, operand.panels, None, shape[2]) if operand.is_right_operand else None
 
 
 def _matrix_vector(weight: Any, vector: Any) -> Any:
-    is_packed = isinstance(weight, PackedWeight) and weight.is_linear
+    is_packed = isinstance(weight, PackedTensor) and weight.is_linear
     if not (is_packed and fits(vector, None) and vector.dim() == 1):
         return None
     return _linear(vector, weight.panels, None, weight.matrix.out_features)
 
 
 def _embedding(weight: Any, indices: Tensor, *_: Any, **__: Any) -> Any:
-    if not (isinstance(weight, PackedWeight) and weight.is_linear):
+    if not (isinstance(weight, PackedTensor) and weight.is_linear):
         return None
     return weight.matrix.rows(weight.panels, indices)
 
@@ -99,19 +100,19 @@ def _multiply(input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
 
 
 def _apply_linear(input: Tensor, weight: Any, bias: Tensor | None) -> Tensor:
-    if isinstance(weight, PackedWeight) and not is_watched(weight):
+    if isinstance(weight, PackedTensor) and not is_watched(weight):
         return _linear(input, weight.panels, bias, weight.matrix.out_features)
     return _multiply(input, weight.T, bias)
 
 
 def _apply_operand(input: Tensor, weight: Any, bias: Tensor | None) -> Tensor:
-    if isinstance(weight, PackedWeight) and not is_watched(weight):
+    if isinstance(weight, PackedTensor) and not is_watched(weight):
         return _linear(input, weight.panels, bias, weight.matrix.out_features)
     return _multiply(input, weight, bias)
 
 
 def _linear_function(input: Any, weight: Any, bias: Any = None) -> Tensor:
-    if not (isinstance(weight, PackedWeight) and weight.is_linear):
+    if not (isinstance(weight, PackedTensor) and weight.is_linear):
         return nn.functional.linear(input, weight, bias)
     if fits(input, bias):
         return uncast(_apply_linear, input, weight, bias)
@@ -125,19 +126,20 @@ def _linear_function(input: Any, weight: Any, bias: Any = None) -> Tensor:
 def _addmm_function(*args: Any, **kwargs: Any) -> Tensor:
     if len(args) == 3 and not kwargs:
         bias, input, operand = args
-        is_packed = isinstance(operand, PackedWeight) and operand.is_right_operand
+        is_packed = isinstance(operand, PackedTensor) and operand.is_right_operand
         if is_packed and fits(input, bias) and input.dim() == 2:
             return uncast(_apply_operand, input, operand, bias)
     return torch.addmm(*args, **kwargs)
 
 
-OPERATORS.update(
-    {
-        aten.addmm.default: _product,
-        aten.mm.default: lambda input, operand: _product(None, input, operand),
-        aten.bmm.default: _batched_product,
-        aten.mv.default: _matrix_vector,
-        aten.embedding.default: _embedding,
-    }
-)
-FUNCTIONS.update({nn.functional.linear: _linear_function, torch.addmm: _addmm_function})
+OPERATORS: Mapping[OpOverload, Callable[..., Any]] = {
+    aten.addmm.default: _product,
+    aten.mm.default: lambda input, operand: _product(None, input, operand),
+    aten.bmm.default: _batched_product,
+    aten.mv.default: _matrix_vector,
+    aten.embedding.default: _embedding,
+}
+FUNCTIONS: Mapping[Callable[..., Any], Callable[..., Any]] = {
+    nn.functional.linear: _linear_function,
+    torch.addmm: _addmm_function,
+}

@@ -5,12 +5,13 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from myops.packing.becoming import become
 from myops.packing.layout import Matrix, check_quantizable, reason_not_to_pack
 from myops.packing.plan import is_conv1d
 from myops.packing.quantized import is_bytes, read_entry
 from myops.packing.state import StateTensor
 from myops.packing.store import Origin, Store, writing
-from myops.packing.weight import PackedWeight, become, wrapped
+from myops.packing.weight import PackedWeight
 
 
 def loaded(key: str, weight: PackedWeight, values: Tensor, keeps_floats: bool = False) -> Tensor:
@@ -23,7 +24,9 @@ def loaded(key: str, weight: PackedWeight, values: Tensor, keeps_floats: bool = 
         )
         values = source if source is not None and is_alike else values.plain()
     if is_bytes(values):
-        values = wrapped(read_entry(key, values, weight.shape, weight.dtype, matrix.is_transposed))
+        values = PackedWeight.wrapped(
+            read_entry(key, values, weight.shape, weight.dtype, matrix.is_transposed)
+        )
     elif values.shape != weight.shape:
         raise RuntimeError(
             f"myops.pack: cannot load {key}: expected a vector of uint8 or values of "
@@ -47,7 +50,7 @@ def loaded(key: str, weight: PackedWeight, values: Tensor, keeps_floats: bool = 
     wanted = Matrix.of(values, matrix.is_transposed, format)
     if wanted.format:
         check_quantizable(key, values, wanted.format)
-    return wrapped(Store.of(values, wanted))
+    return PackedWeight.wrapped(Store.of(values, wanted))
 
 
 def adopt_bytes(model: nn.Module, saved: dict[str, Any], prefix: str) -> None:
@@ -57,7 +60,7 @@ def adopt_bytes(model: nn.Module, saved: dict[str, Any], prefix: str) -> None:
         if type(weight) is nn.Parameter and weight.dim() == 2 and is_bytes(saved.get(key)):
             store = read_entry(key, saved[key], weight.shape, weight.dtype, is_conv1d(layer))
             store.origin = Origin(key.removesuffix(".weight"), store.matrix.bits)
-            become(weight, wrapped(store))
+            become(weight, PackedWeight.wrapped(store))
             watch(layer)
 
 

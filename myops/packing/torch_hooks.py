@@ -15,8 +15,9 @@ from torch import Tensor, nn
 from myops._after_import import after_import
 from myops._library import control
 from myops.packing import saving
+from myops.packing.becoming import become
 from myops.packing.state import StateTensor
-from myops.packing.weight import PackedWeight, become
+from myops.packing.weight import PackedWeight
 
 
 def _on_registration(module: nn.Module, _: str, parameter: Tensor) -> Tensor | None:

@@ -19,6 +19,7 @@ from transformers.quantizers import HfQuantizer, register_quantizer
 
 from myops._memory import discard, return_freed_blocks
 from myops.packing import layers
+from myops.packing.becoming import become
 from myops.packing.plan import (
     Choice,
     Holders,
@@ -33,7 +34,7 @@ from myops.packing.plan import (
 )
 from myops.packing.quantized import is_bytes, read_entry
 from myops.packing.store import Origin, Store
-from myops.packing.weight import PackedWeight, become, wrapped
+from myops.packing.weight import PackedWeight
 from myops.pretrained import config as configs
 
 
@@ -54,7 +55,7 @@ def _read(model: nn.Module, key: str, saved: Tensor, dtype: torch.dtype) -> Tens
     if matrix.format and dtype not in matrix.format.dtypes:
         return matrix._replace(dtype=torch.float32).unpack(store.panels).to(dtype)
     store.origin = Origin(path, matrix.bits, exclude=(path,))
-    return wrapped(store, requires_grad=True)
+    return PackedWeight.wrapped(store, requires_grad=True)
 
 
 def _new_layers(model: nn.Module) -> set[nn.Module]:
@@ -121,7 +122,9 @@ class _Quantize(ConversionOps):
         if choice is None or values.shape != model.get_parameter(key).shape:
             return values
         try:
-            return wrapped(Store.of(values, choice.matrix_for(values), choice.origin), True)
+            return PackedWeight.wrapped(
+                Store.of(values, choice.matrix_for(values), choice.origin), True
+            )
         except ValueError:  # which transformers would only log. It comes again at the end.
             return values
 
