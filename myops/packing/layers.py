@@ -11,20 +11,21 @@ from torch import nn
 
 from myops._memory import keep_freed_blocks
 from myops.packing import report, saving
+from myops.packing.becoming import become
 from myops.packing.layout import check_quantizable
 from myops.packing.plan import (
     EXCLUDED,
     Choice,
     Holders,
     Plan,
-    bits_of,
     excluded_modules,
+    format_of,
     holders_among,
     is_layer,
     plan,
 )
 from myops.packing.store import Store
-from myops.packing.weight import PackedWeight, become, wrapped
+from myops.packing.weight import PackedWeight
 
 Model = TypeVar("Model", bound=nn.Module)
 
@@ -55,7 +56,8 @@ def _surroundings(model: nn.Module) -> list[nn.Module]:
     modules = list(model.modules())
     if not (_is_held_elsewhere(modules) or _lacks_an_encoder(modules)):
         return modules
-    return [*{*modules, *(own for own in gc.get_objects() if issubclass(type(own), nn.Module))}]
+    others = (module for module in gc.get_objects() if issubclass(type(module), nn.Module))
+    return [*{*modules, *others}]
 
 
 def _keep_inputs_padded(modules: list[nn.Module]) -> None:
@@ -64,7 +66,7 @@ def _keep_inputs_padded(modules: list[nn.Module]) -> None:
     for encoder in modules:
         if isinstance(encoder, nn.TransformerEncoder) and "_modules" in vars(encoder):
             attentions = [m for m in encoder.modules() if isinstance(m, nn.MultiheadAttention)]
-            if any(isinstance(own.out_proj.weight, PackedWeight) for own in attentions):
+            if any(isinstance(layer.out_proj.weight, PackedWeight) for layer in attentions):
                 encoder.use_nested_tensor = False
 
 
@@ -75,19 +77,19 @@ def pack_layer(choice: Choice, keeps_floats: bool = False) -> None:
     store = Store.of(values, matrix._replace(bits=None) if keeps_floats else matrix, choice.origin)
     if weight.is_cpu and weight.is_shared():
         store.panels.share_memory_()
-    become(weight, wrapped(store))
+    become(weight, PackedWeight.wrapped(store))
 
 
 def pack_layers(found: Plan) -> None:
     for layer, origin in found.chosen.values():
-        if origin.quantizes:
-            check_quantizable(f"the weight of {origin.layer}", layer.weight)
+        if format := origin.format:
+            check_quantizable(f"the weight of {origin.layer}", layer.weight, format)
     for choice in found.chosen.values():
         pack_layer(choice)
 
 
 def finish(model: nn.Module, found: Plan, holders: Holders) -> None:
-    packed = [own for own in model.parameters() if isinstance(own, PackedWeight)]
+    packed = [weight for weight in model.parameters() if isinstance(weight, PackedWeight)]
     for module in (module for weight in packed for module in holders[id(weight)]):
         saving.watch(module)
     if any(weight.matrix.bits for weight in packed):
@@ -117,12 +119,12 @@ def pack(model: Model, weights: str | None = None, exclude: Iterable[str] | str 
     """
     if not isinstance(model, nn.Module):
         raise TypeError(f"myops.pack: expected a torch.nn.Module, but got {type(model).__name__}")
-    bits, excluded = bits_of(weights), excluded_modules(model, exclude)
+    format, excluded = format_of(weights), excluded_modules(model, exclude)
     modules = _surroundings(model)
     holders = holders_among(modules)
-    found = plan(model, bits, excluded, holders)
+    found = plan(model, format, excluded, holders)
     pack_layers(found)
     finish(model, found, holders)
     _keep_inputs_padded(modules)
-    warn_of_the_rest(model, found, bool(bits))
+    warn_of_the_rest(model, found, format is not None)
     return model

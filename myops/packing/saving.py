@@ -5,38 +5,13 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from myops.packing.becoming import become
 from myops.packing.layout import Matrix, check_quantizable, reason_not_to_pack
 from myops.packing.plan import is_conv1d
+from myops.packing.quantized import is_bytes, read_entry
 from myops.packing.state import StateTensor
 from myops.packing.store import Origin, Store, writing
-from myops.packing.weight import PackedWeight, become, read_quantized, wrapped
-
-
-def is_bytes(values: Any) -> bool:
-    """Whether a checkpoint's entry for a matrix is quantized."""
-    return isinstance(values, Tensor) and values.dtype == torch.uint8 and values.dim() == 1
-
-
-def read(
-    key: str,
-    saved: Tensor,
-    shape: torch.Size | None,
-    dtype: torch.dtype,
-    is_transposed: bool,
-    may_borrow: bool = False,
-) -> Store:
-    """Checks saved bytes against the weight that they are for."""
-    try:
-        store = read_quantized(saved, dtype, is_transposed, may_borrow)
-    except RuntimeError as error:
-        cause = str(error).removeprefix("myops.pack: ")
-        raise RuntimeError(f"myops.pack: cannot load {key}: {cause}") from None
-    if shape is not None and store.matrix.shape != shape:
-        raise RuntimeError(
-            f"myops.pack: cannot load {key}: it was saved as a weight of {store.matrix.shape}, "
-            f"but the model has one of {tuple(shape)}"
-        )
-    return store
+from myops.packing.weight import PackedWeight
 
 
 def loaded(key: str, weight: PackedWeight, values: Tensor, keeps_floats: bool = False) -> Tensor:
@@ -49,13 +24,15 @@ def loaded(key: str, weight: PackedWeight, values: Tensor, keeps_floats: bool = 
         )
         values = source if source is not None and is_alike else values.plain()
     if is_bytes(values):
-        values = wrapped(read(key, values, weight.shape, weight.dtype, matrix.is_transposed))
+        values = PackedWeight.wrapped(
+            read_entry(key, values, weight.shape, weight.dtype, matrix.is_transposed)
+        )
     elif values.shape != weight.shape:
         raise RuntimeError(
             f"myops.pack: cannot load {key}: expected a vector of uint8 or values of "
             f"{weight.shape}, but got {values.dtype} of {values.shape}"
         )
-    quantizes = origin.quantizes and not keeps_floats
+    format = None if keeps_floats else origin.format
     if isinstance(values, PackedWeight):
         if values.matrix.bits not in (None, origin.bits, matrix.bits) and values.is_whole:
             raise RuntimeError(
@@ -63,17 +40,17 @@ def loaded(key: str, weight: PackedWeight, values: Tensor, keeps_floats: bool = 
                 f"{weight}. Pack the same model with the same `weights` first."
             )
         is_usable = values.is_whole and values.matrix.is_transposed == matrix.is_transposed
-        if is_usable and (values.matrix.bits or not quantizes):
+        if is_usable and (values.matrix.bits or not format):
             return values
         values = values.unpack()
     if origin.bits and weight.store.holds(values):  # as its own state does
         return weight
     if reason_not_to_pack(values, asks_policy=False):
         return values
-    wanted = Matrix.of(values, matrix.is_transposed, origin.bits if quantizes else None)
-    if wanted.bits:
-        check_quantizable(key, values)
-    return wrapped(Store.of(values, wanted))
+    wanted = Matrix.of(values, matrix.is_transposed, format)
+    if wanted.format:
+        check_quantizable(key, values, wanted.format)
+    return PackedWeight.wrapped(Store.of(values, wanted))
 
 
 def adopt_bytes(model: nn.Module, saved: dict[str, Any], prefix: str) -> None:
@@ -81,9 +58,9 @@ def adopt_bytes(model: nn.Module, saved: dict[str, Any], prefix: str) -> None:
     for path, layer in model.named_modules():
         key, weight = f"{prefix}{path}{'.' * bool(path)}weight", layer._parameters.get("weight")
         if type(weight) is nn.Parameter and weight.dim() == 2 and is_bytes(saved.get(key)):
-            store = read(key, saved[key], weight.shape, weight.dtype, is_conv1d(layer))
+            store = read_entry(key, saved[key], weight.shape, weight.dtype, is_conv1d(layer))
             store.origin = Origin(key.removesuffix(".weight"), store.matrix.bits)
-            become(weight, wrapped(store))
+            become(weight, PackedWeight.wrapped(store))
             watch(layer)
 
 
@@ -116,7 +93,8 @@ def _check_quantized(
 ) -> None:
     """Reads or makes all the quantized weights below `model`, before any is written."""
     assigns = options.get("assign_to_params_buffers")
-    if assigns and all(own.is_meta for own in model.parameters()):  # as after `.to("meta")`
+    # As after `.to("meta")`.
+    if assigns and all(parameter.is_meta for parameter in model.parameters()):
         adopt_bytes(model, saved, prefix)
     entries = [
         (prefix + name, weight, values)

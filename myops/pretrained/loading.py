@@ -18,22 +18,23 @@ from transformers.core_model_loading import (
 from transformers.quantizers import HfQuantizer, register_quantizer
 
 from myops._memory import discard, return_freed_blocks
-from myops.packing import layers, saving
-from myops.packing.layout import QUANTIZED_DTYPES
+from myops.packing import layers
+from myops.packing.becoming import become
 from myops.packing.plan import (
     Choice,
     Holders,
     Plan,
-    bits_of,
     endings_of,
     excluded_modules,
+    format_of,
     holders_among,
     is_conv1d,
     is_layer,
     plan,
 )
+from myops.packing.quantized import is_bytes, read_entry
 from myops.packing.store import Origin, Store
-from myops.packing.weight import PackedWeight, become, wrapped
+from myops.packing.weight import PackedWeight
 from myops.pretrained import config as configs
 
 
@@ -47,11 +48,14 @@ def _holds_bytes(path: str) -> bool:
 
 def _read(model: nn.Module, key: str, saved: Tensor, dtype: torch.dtype) -> Tensor:
     """transformers checks the result's size."""
-    path, held = key.removesuffix(".weight"), dtype if dtype in QUANTIZED_DTYPES else torch.float32
+    path = key.removesuffix(".weight")
     is_transposed = is_conv1d(model.get_submodule(path))
-    store = saving.read(key, saved, None, held, is_transposed, may_borrow=True)
-    store.origin = Origin(path, store.matrix.bits, exclude=(path,))
-    return wrapped(store, requires_grad=True) if held == dtype else store.unpack().to(dtype)
+    store = read_entry(key, saved, None, dtype, is_transposed, may_borrow=True)
+    matrix = store.matrix
+    if matrix.format and dtype not in matrix.format.dtypes:
+        return matrix._replace(dtype=torch.float32).unpack(store.panels).to(dtype)
+    store.origin = Origin(path, matrix.bits, exclude=(path,))
+    return PackedWeight.wrapped(store, requires_grad=True)
 
 
 def _new_layers(model: nn.Module) -> set[nn.Module]:
@@ -74,7 +78,7 @@ class _Read(ConversionOps):
 
     def convert(self, input_dict: dict[str, Any], **given: Any) -> dict[str, Tensor]:  # type: ignore[override]
         key, model, values = given["full_layer_name"], given["model"], _only(*input_dict.values())
-        if key.endswith(".weight") and saving.is_bytes(values):
+        if key.endswith(".weight") and is_bytes(values):
             try:
                 values = _read(model, key, values, self.dtype)
             except RuntimeError as error:  # which transformers would only log
@@ -105,7 +109,9 @@ class _Quantize(ConversionOps):
     def convert(self, input_dict: dict[str, Any], **given: Any) -> dict[str, Tensor]:  # type: ignore[override]
         return_freed_blocks()  # of the layers before, if transformers has converted their dtype
         model = given["model"]
-        return {key: self._weight(model, key, _only(own)) for key, own in input_dict.items()}
+        return {
+            key: self._weight(model, key, _only(tensors)) for key, tensors in input_dict.items()
+        }
 
     def _weight(self, model: nn.Module, key: str, values: Tensor) -> Tensor:
         # Once it is no longer pending, transformers checks its size.
@@ -116,7 +122,9 @@ class _Quantize(ConversionOps):
         if choice is None or values.shape != model.get_parameter(key).shape:
             return values
         try:
-            return wrapped(Store.of(values, choice.matrix_for(values), choice.origin), True)
+            return PackedWeight.wrapped(
+                Store.of(values, choice.matrix_for(values), choice.origin), True
+            )
         except ValueError:  # which transformers would only log. It comes again at the end.
             return values
 
@@ -158,14 +166,14 @@ class _Quantizer(HfQuantizer):
         if self.pre_quantized or self.is_idle:
             return
         excluded = excluded_modules(model, config.exclude)
-        found = plan(model, bits_of(config.weights), excluded, holders_among(model.modules()))
+        found = plan(model, format_of(config.weights), excluded, holders_among(model.modules()))
         # Only the checkpoint shows whether these are tied, so they are quantized at the end.
         tied = {*model.all_tied_weights_keys, *model.all_tied_weights_keys.values()}
         for key, weight in model.named_parameters():
             # transformers would round one that the model declares in another dtype.
             if key.endswith(".weight") and weight.dim() == 2 and weight.dtype == model.config.dtype:
                 choice = found.chosen.get(key.removesuffix(".weight"))
-                is_now = choice and choice.origin.quantizes and key not in tied
+                is_now = choice and choice.origin.format and key not in tied
                 self.pending[key] = choice if is_now else None
 
     def param_needs_quantization(self, model: Any, param_name: str, **_: Any) -> bool:
@@ -187,11 +195,14 @@ class _Quantizer(HfQuantizer):
         keys |= {prefix + key for key in keys}
         # The others may be the user's, or follow a renaming in a later transformers.
         harmless = [
-            own
-            for own in weight_conversions
-            if isinstance(own, WeightRenaming)
-            and (own.scope_prefix is None)
-            and (isinstance(own, PrefixChange) or not any(map(own.compiled_sources.search, keys)))
+            conversion
+            for conversion in weight_conversions
+            if isinstance(conversion, WeightRenaming)
+            and (conversion.scope_prefix is None)
+            and (
+                isinstance(conversion, PrefixChange)
+                or not any(map(conversion.compiled_sources.search, keys))
+            )
         ]
         return [*harmless, _Reader("weight", "weight", [_Read(self.errors)])]
 
@@ -221,17 +232,17 @@ class _Quantizer(HfQuantizer):
             self._pack_as_saved(model, holders)
             return model
         excluded = excluded_modules(model, config.exclude) | _new_layers(model)
-        found = plan(model, bits_of(config.weights), excluded, holders)
+        found = plan(model, format_of(config.weights), excluded, holders)
         layers.pack_layers(found)
         layers.finish(model, found, holders)
         layers.warn_of_the_rest(model, found, quantizes=True)
         return model
 
     def _pack_as_saved(self, model: nn.Module, holders: Holders) -> None:
-        found = Plan({}, {}, self._left(model))
+        found = Plan({}, {}, self._plain_layers(model))
         if self.quantization_config.packed_floats:
-            bits = bits_of(self.quantization_config.weights)
-            found = plan(model, bits, found.excluded | _new_layers(model), holders)
+            format = format_of(self.quantization_config.weights)
+            found = plan(model, format, found.excluded | _new_layers(model), holders)
         for choice in found.chosen.values():
             floats = choice.layer.weight.detach()
             layers.pack_layer(choice, keeps_floats=True)
@@ -239,7 +250,7 @@ class _Quantizer(HfQuantizer):
                 discard(floats)
         layers.finish(model, found, holders)
 
-    def _left(self, model: nn.Module) -> set[nn.Module]:
+    def _plain_layers(self, model: nn.Module) -> set[nn.Module]:
         """The layers that were plain when the model was saved."""
         # Under another class, a layer has its name with more or fewer parents.
         endings = endings_of(self.quantization_config.packed_floats or ())
