@@ -32,10 +32,10 @@ Worst = tuple[float, float]  # the error, and the first operand
 
 
 def _float32_error(x: Tensor, got: Tensor, precise: Tensor, rounded: np.ndarray) -> Worst:
-    own = got.numpy()
-    differs = own.view(np.int32) != rounded.view(np.int32)
+    values = got.numpy()
+    differs = values.view(np.int32) != rounded.view(np.int32)
     if differs.any():
-        differs &= (own == own) | (rounded == rounded)
+        differs &= (values == values) | (rounded == rounded)
     if not differs.any():
         return 0.5, 0.0
     where = np.flatnonzero(differs)

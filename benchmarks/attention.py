@@ -65,7 +65,7 @@ def _against_float32(name: str, narrow: Call, wide: Call) -> Case:
 
 
 def _backward(attend: Attend, inputs: list[Tensor]) -> Call:
-    leaves = [own.detach().requires_grad_() for own in inputs]
+    leaves = [tensor.detach().requires_grad_() for tensor in inputs]
     out = attend(*leaves)
     return partial(torch.autograd.grad, out, leaves, torch.randn_like(out), retain_graph=True)
 
@@ -79,10 +79,12 @@ def _sequences() -> Iterator[Case]:
             if is_wanted(backward := f"attention backward {name}"):
                 yield _under_enable(backward, _backward(attend, inputs), min(target, 1.3))
             yield _under_enable(
-                f"attention float64 {name}", partial(attend, *(own.double() for own in inputs)), 1
+                f"attention float64 {name}",
+                partial(attend, *(tensor.double() for tensor in inputs)),
+                1,
             )
             for dtype in (torch.bfloat16, torch.float16) if target > 1 else ():
-                narrow = partial(attend, *(own.to(dtype) for own in inputs))
+                narrow = partial(attend, *(tensor.to(dtype) for tensor in inputs))
                 yield _against_float32(f"attention {short(dtype)} {name}", narrow, wide)
 
 

@@ -89,7 +89,7 @@ def random(*shape: int, dtype: torch.dtype = torch.float32, device: str = "cpu")
 
 def _row(case: Case, threads: list[int], budget: float) -> Row:
     given = [Side(case.ours, case.context), *case.others.values(), *filter(None, [case.aten])]
-    sides = [own if isinstance(own, Side) else Side(own) for own in given]
+    sides = [side if isinstance(side, Side) else Side(side) for side in given]
     contexts = {i: side.context for i, side in enumerate(sides) if side.context}
     timings = []
     for count in threads:
@@ -99,11 +99,11 @@ def _row(case: Case, threads: list[int], budget: float) -> Row:
                 side.call()  # may compile, or make its weights
         times = median_seconds([side.call for side in sides], budget, case.device, contexts)
         timings.append([time / side.repeats for time, side in zip(times, sides, strict=True)])
-    others = [[own[i] / own[0] for own in timings] for i in range(1, len(sides))]
-    ratios = others.pop() if case.aten else [min(own[1:]) / own[0] for own in timings]
+    others = [[times[i] / times[0] for times in timings] for i in range(1, len(sides))]
+    ratios = others.pop() if case.aten else [min(times[1:]) / times[0] for times in timings]
     notes = [
-        f"{name} {', '.join(f'{ratio:.2f}' for ratio in own)}"
-        for name, own in zip(case.others, others, strict=True)
+        f"{name} {', '.join(f'{ratio:.2f}' for ratio in column)}"
+        for name, column in zip(case.others, others, strict=True)
     ]
     note = "; ".join(filter(None, [*notes, case.note]))
     return Row(case.name, case.target, ratios, timings[0][0], note)

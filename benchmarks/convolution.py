@@ -38,7 +38,7 @@ class Layer(NamedTuple):
 
 
 # fmt: off
-RESNET = [Layer(*own) for own in (
+RESNET = [Layer(*sizes) for sizes in (
     (3, 64, 7, 2, 224), (64, 64, 1, 1, 56), (64, 64, 3, 1, 56), (64, 256, 1, 1, 56),
     (256, 64, 1, 1, 56), (256, 128, 1, 1, 56), (128, 128, 3, 2, 56), (128, 512, 1, 1, 28),
     (256, 512, 1, 2, 56), (512, 128, 1, 1, 28), (128, 128, 3, 1, 28), (512, 256, 1, 1, 28),
@@ -70,8 +70,8 @@ OTHERS = [
 # fmt: on
 
 LAYOUTS: dict[str, Callable[[Tensor], Tensor]] = {
-    "contiguous": lambda own: own,
-    "channels last": lambda own: own.movedim(1, -1).contiguous().movedim(-1, 1),
+    "contiguous": lambda tensor: tensor,
+    "channels last": lambda tensor: tensor.movedim(1, -1).contiguous().movedim(-1, 1),
 }
 
 
@@ -100,13 +100,15 @@ def _layers(
             f"{work}, batch {batch}, {layout}: {layer}",
             partial(_call, layer, batch, layout, is_backward=is_backward),
         )
-        if is_wanted(own := f"float32 {name}"):
+        if is_wanted(label := f"float32 {name}"):
             wide, goals = call(torch.float32), (1, 1) if is_backward else (target, mean)
-            yield Case(own, wide, wide, goals[0], (f"float32 {work}", goals[1]), context=myops.use)
+            yield Case(
+                label, wide, wide, goals[0], (f"float32 {work}", goals[1]), context=myops.use
+            )
         for dtype in (torch.bfloat16, torch.float16) if batch == batches[0] else ():
-            if is_wanted(own := f"{short(dtype)} {name}, against our float32"):
+            if is_wanted(label := f"{short(dtype)} {name}, against our float32"):
                 ours, group = Side(call(torch.float32), myops.use), (f"{short(dtype)} {work}", 0.9)
-                yield Case(own, call(dtype), ours, 0.9, group, context=myops.use)
+                yield Case(label, call(dtype), ours, 0.9, group, context=myops.use)
 
 
 def _beside_convolutions() -> Iterator[Case]:

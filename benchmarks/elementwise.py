@@ -11,9 +11,9 @@ from myops import catalogue
 from myops.testing.subjects import subjects
 
 _UNARY = [
-    own
-    for own in catalogue.records().values()
-    if own.is_public and own.dims == "...->..." and own.family == "elementwise"
+    record
+    for record in catalogue.records().values()
+    if record.is_public and record.dims == "...->..." and record.family == "elementwise"
 ]
 TRANSCENDENTAL = [record.name for record in _UNARY if record.ulps > 0.5]
 EXACT = [record.name for record in _UNARY if record.ulps == 0.5]
@@ -93,7 +93,7 @@ def arithmetic(where: str) -> Iterator[Case]:
         1_000_003,
     )
     for name, dtype in (
-        *((own, torch.float32) for own in ("add", "mul", "div", "neg", "floor", "sqrt", "addcmul")),
+        *((op, torch.float32) for op in ("add", "mul", "div", "neg", "floor", "sqrt", "addcmul")),
         ("maximum", torch.float32), ("minimum", torch.float64),
         ("add", torch.float64), ("add", torch.bfloat16), ("abs", torch.bfloat16),
         ("mul", torch.float16), ("add", torch.int64), ("mul", torch.complex64),

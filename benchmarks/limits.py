@@ -26,7 +26,7 @@ _MOST_ROWS_BOUND_BY_MEMORY = 4
 def cold_bytes() -> int:
     """More than the caches hold."""
     sizes = Path("/sys/devices/system/cpu/cpu0/cache").glob("index*/size")
-    return max(256 << 20, 4 * sum(int(own.read_text().strip("K\n")) << 10 for own in sizes))
+    return max(256 << 20, 4 * sum(int(file.read_text().strip("K\n")) << 10 for file in sizes))
 
 
 def rotating(tensor: torch.Tensor, prepare: Callable[[torch.Tensor], T]) -> Iterator[T]:

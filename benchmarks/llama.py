@@ -39,8 +39,8 @@ def write(model: Any, path: Path, kind: str) -> None:
         if values.dim() == 2:
             # As llama.cpp's own quantizer does for this model.
             keeps_8_bits = kind == "Q4_0" and "embed" in key
-            own = gguf.GGMLQuantizationType["Q8_0" if keeps_8_bits else kind]
-            writer.add_tensor(name, gguf.quantize(values.numpy(), own), raw_dtype=own)
+            encoding = gguf.GGMLQuantizationType["Q8_0" if keeps_8_bits else kind]
+            writer.add_tensor(name, gguf.quantize(values.numpy(), encoding), raw_dtype=encoding)
         else:
             writer.add_tensor(name, values.numpy())
     writer.write_header_to_file()

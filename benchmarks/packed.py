@@ -16,7 +16,7 @@ WIDTHS = ((384, 384), (576, 1536), (1536, 384), (768, 3072), (4096, 1000))  # in
 @functools.lru_cache(4)
 def _weights(k: int, n: int, dtype: torch.dtype, is_packed: bool) -> Iterator[torch.Tensor]:
     return limits.rotating(
-        random(n, k, dtype=dtype), ops.pack_weight if is_packed else lambda own: own
+        random(n, k, dtype=dtype), ops.pack_weight if is_packed else lambda weight: weight
     )
 
 
@@ -30,7 +30,9 @@ def layer(rows: int, k: int, n: int, dtype: torch.dtype, is_packed: bool) -> Cal
 def _float32(k: int, n: int) -> Iterator[Case]:
     for counts, target in (((8, 16, 32, 64), 2), ((128, 256, 2048), 1.15)):
         for rows in counts:
-            ours, aten = (layer(rows, k, n, torch.float32, own) for own in (True, False))
+            ours, aten = (
+                layer(rows, k, n, torch.float32, is_packed) for is_packed in (True, False)
+            )
             group = (f"float32, {counts[0]} to {counts[-1]} rows", target)
             others = limits.nearest(rows, k, n, torch.float32)
             yield Case(f"float32 {rows}x{k}x{n}", ours, aten, target, group, others)
@@ -50,7 +52,7 @@ def _few_rows(k: int, n: int, dtype: torch.dtype) -> Iterator[Case]:
 
 def _narrow(k: int, n: int, dtype: torch.dtype) -> Iterator[Case]:
     for rows in (8, 32, 128, 512):
-        ours, wide = (layer(rows, k, n, own, True) for own in (dtype, torch.float32))
+        ours, wide = (layer(rows, k, n, kind, True) for kind in (dtype, torch.float32))
         name = f"{short(dtype)} {rows}x{k}x{n}, against packed float32"
         yield Case(name, ours, wide, 0.95, (f"{short(dtype)}, against packed float32", 0.95))
 

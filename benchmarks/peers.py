@@ -53,7 +53,7 @@ def _session(path: Path, inputs: Inputs) -> Run:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
         session = onnxruntime.InferenceSession(path, options)
-        feed = {own.name: t.numpy() for own, t in zip(session.get_inputs(), inputs, strict=True)}
+        feed = {node.name: t.numpy() for node, t in zip(session.get_inputs(), inputs, strict=True)}
         return lambda: torch.from_numpy(session.run(None, feed)[0])
 
     return _for_each_thread_count(make)
@@ -121,7 +121,9 @@ def _of_encoder(workload: Workload, directory: Path) -> Iterator[Case]:
             "ATen": aten,
         }
         yield _case(names[None], judge, ours, peers, 32, 1.1, "float32, against the fastest peer")
-    if is_wanted(names["int8"]) and any(isinstance(own, nn.Linear) for own in model.modules()):
+    if is_wanted(names["int8"]) and any(
+        isinstance(module, nn.Linear) for module in model.modules()
+    ):
         peers = {"ONNX Runtime": _session(_with_int8(path), inputs)}
         ours = _compiled(workload, "int8")
         yield _case(names["int8"], judge, ours, peers, 8, 1, "int8, against ONNX Runtime's")
@@ -164,7 +166,9 @@ def _of_language_model(workload: Workload, directory: Path) -> Iterator[Case]:
 
 
 def cases() -> Iterator[Case]:
-    for workload in (own for own in WORKLOADS if not own.trains):
+    for workload in WORKLOADS:
+        if workload.trains:
+            continue
         torch.compiler.reset()
         suite = _of_language_model if workload.build in (Prompt, Decoder) else _of_encoder
         with tempfile.TemporaryDirectory() as directory:

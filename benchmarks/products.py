@@ -29,7 +29,7 @@ def _addmm(
 ) -> Iterator[Case]:
     (m, k), n = a.shape, b.shape[1]
     for layout, second in (("", b), (", transposed", b.T.contiguous().T)):
-        copies = limits.rotating(second, lambda own: own)
+        copies = limits.rotating(second, lambda copy: copy)
 
         def call(library: object, copies: Iterator[torch.Tensor] = copies) -> Call:
             return lambda: library.addmm.default(bias, a, next(copies))  # type: ignore[attr-defined]

@@ -20,7 +20,7 @@ _SEQUENCES = 16
 
 
 def _tokens(name: str, length: int) -> Tensor:
-    words = " ".join(topics[own] for own in _TOPICS).split()
+    words = " ".join(topics[topic] for topic in _TOPICS).split()
     passages = [" ".join(words[i * length : (i + 1) * length]) for i in range(_SEQUENCES)]
     tokenizer = transformers.AutoTokenizer.from_pretrained(name)
     return tokenizer(passages, max_length=length, truncation=True, return_tensors="pt").input_ids
@@ -50,7 +50,7 @@ def main() -> None:
 
     def perplexity(model: Any) -> float:
         return float(
-            torch.stack([model(own, labels=own).loss for own in long.split(2)]).mean().exp()
+            torch.stack([model(batch, labels=batch).loss for batch in long.split(2)]).mean().exp()
         )
 
     exact, states = perplexity(writer), encoder(short).last_hidden_state

@@ -15,12 +15,12 @@ ops = torch.ops.myops
 
 @functools.lru_cache(2)
 def _quantized(k: int, n: int, bits: int) -> Iterator[torch.Tensor]:
-    return limits.rotating(ops.quantize_weight(random(n, k), bits), lambda own: own)
+    return limits.rotating(ops.quantize_weight(random(n, k), bits), lambda weight: weight)
 
 
 @functools.lru_cache(1)
 def _bytes(k: int, n: int) -> Iterator[torch.Tensor]:
-    return limits.rotating(random(n, k, dtype=torch.int8), lambda own: own)
+    return limits.rotating(random(n, k, dtype=torch.int8), lambda weight: weight)
 
 
 def _layer(rows: int, k: int, n: int, bits: int) -> Call:

@@ -49,12 +49,12 @@ class Trainer:
 def cases() -> Iterator[Case]:
     ours, atens = Trainer(), Trainer()
     with myops.use():
-        own = [ours.step() for _ in range(STEPS)]
+        losses = [ours.step() for _ in range(STEPS)]
     theirs = [atens.step() for _ in range(STEPS)]
-    gap = max(abs(a / b - 1) for a, b in zip(own, theirs, strict=True))
+    gap = max(abs(a / b - 1) for a, b in zip(losses, theirs, strict=True))
     if not gap < 0.01:
-        raise SystemExit(f"the loss curves differ by {gap:.1%}:\n{own}\n{theirs}")
-    note = f"loss {own[0]:.2f} to {own[-1]:.2f} in {STEPS} steps, within {gap:.2%} of ATen's"
+        raise SystemExit(f"the loss curves differ by {gap:.1%}:\n{losses}\n{theirs}")
+    note = f"loss {losses[0]:.2f} to {losses[-1]:.2f} in {STEPS} steps, within {gap:.2%} of ATen's"
     yield Case(
         "training step, bfloat16 autocast", ours.step, atens.step, 3, context=myops.use, note=note
     )

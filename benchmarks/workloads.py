@@ -118,7 +118,8 @@ class Workload:
     def inputs(self, dtype: torch.dtype) -> Inputs:
         torch.manual_seed(0)
         return tuple(
-            own.to(dtype) if own.is_floating_point() else own for own in self.make_inputs()
+            tensor.to(dtype) if tensor.is_floating_point() else tensor
+            for tensor in self.make_inputs()
         )
 
 
@@ -159,9 +160,9 @@ class Judge:
 
     def check(self, ours: Tensor, atens: Tensor) -> str:
         """Ends the run unless our outputs are about as near as ATen's."""
-        own, theirs = self.error(ours), self.error(atens)
-        if not own <= 3 * theirs:
+        error, theirs = self.error(ours), self.error(atens)
+        if not error <= 3 * theirs:
             raise SystemExit(
-                f"{self.name}: the outputs are off by {own:.2g}, ATen's by {theirs:.2g}"
+                f"{self.name}: the outputs are off by {error:.2g}, ATen's by {theirs:.2g}"
             )
-        return f"error {own:.1e}, ATen's {theirs:.1e}"
+        return f"error {error:.1e}, ATen's {theirs:.1e}"
