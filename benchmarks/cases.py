@@ -43,6 +43,7 @@ class Case:
     context: Context | None = None  # around ours
     device: str = "cpu"
     note: str = ""
+    errors: dict[str, float] = field(default_factory=dict)  # of "ours" and of the others
 
 
 @dataclass
@@ -52,13 +53,21 @@ class Row:
     ratios: list[float]  # per thread count
     seconds: float | None = None  # ours, with the first thread count
     note: str = ""
+    others: dict[str, list[float]] = field(default_factory=dict)  # their ratios
+    errors: dict[str, float] = field(default_factory=dict)
 
     def __str__(self) -> str:
         ratios = " | ".join(
             f"{ratio:.2f}" + " miss" * (ratio < self.target) for ratio in self.ratios
         )
         time = "" if self.seconds is None else f"{self.seconds * 1e6:,.1f}"
-        return f"| {self.name} | {self.target:g} | {ratios} | {time} | {self.note} |"
+        notes = [
+            f"{name} {', '.join(f'{ratio:.2f}' for ratio in column)}"
+            for name, column in self.others.items()
+        ]
+        errors = ", ".join(f"{name} {error:.1e}" for name, error in self.errors.items())
+        note = "; ".join(filter(None, [*notes, self.note, errors and f"errors: {errors}"]))
+        return f"| {self.name} | {self.target:g} | {ratios} | {time} | {note} |"
 
 
 def header(threads: list[int]) -> str:
@@ -99,14 +108,10 @@ def _row(case: Case, threads: list[int], budget: float) -> Row:
                 side.call()  # may compile, or make its weights
         times = median_seconds([side.call for side in sides], budget, case.device, contexts)
         timings.append([time / side.repeats for time, side in zip(times, sides, strict=True)])
-    others = [[times[i] / times[0] for times in timings] for i in range(1, len(sides))]
-    ratios = others.pop() if case.aten else [min(times[1:]) / times[0] for times in timings]
-    notes = [
-        f"{name} {', '.join(f'{ratio:.2f}' for ratio in column)}"
-        for name, column in zip(case.others, others, strict=True)
-    ]
-    note = "; ".join(filter(None, [*notes, case.note]))
-    return Row(case.name, case.target, ratios, timings[0][0], note)
+    columns = [[times[i] / times[0] for times in timings] for i in range(1, len(sides))]
+    ratios = columns.pop() if case.aten else [min(times[1:]) / times[0] for times in timings]
+    others = dict(zip(case.others, columns, strict=True))
+    return Row(case.name, case.target, ratios, timings[0][0], case.note, others, case.errors)
 
 
 def measure(cases: Iterable[Case], threads: list[int], budget: float) -> Iterator[Row]:

@@ -1,49 +1,42 @@
-"""Draws the README's chart from the peers' figures.
+"""The README's chart, which `python -m benchmarks.summary` draws from the peers suite."""
 
-python -m benchmarks peers --threads 2 --seconds 10 --json peers.json
-python -m benchmarks.chart peers.json docs/peers.svg
-"""
-
-import json
-import sys
 from pathlib import Path
 
 import matplotlib
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 
-# By the end of a row's name.
+from benchmarks.cases import Row
+
+# By the last of a row's peers: the title, and the end of the names that it makes needless.
 _PANELS = {
-    "float32": "float32, against the faster of ONNX Runtime and frozen Inductor",
-    "int8": "int8, against ONNX Runtime's dynamic int8",
-    "bits": "Against llama.cpp",
+    "ATen": ("float32, against the fastest of ONNX Runtime, frozen Inductor and ATen", ", float32"),
+    "ONNX Runtime": ("int8, against ONNX Runtime's dynamic int8", ", int8"),
+    "llama.cpp": ("Against llama.cpp", ""),
 }
 _WIN, _LOSS = "#2b7bba", "#d95f02"
 _TICKS = (0.4, 0.5, 0.7, 1, 1.5, 2, 3, 4)
 
 
-def main(source: str, target: str) -> None:
-    report = json.loads(Path(source).read_text())
-    groups = [[row for row in report["rows"] if row["name"].endswith(end)] for end in _PANELS]
+def draw(peers: list[Row], threads: int, target: Path) -> None:
+    groups = [[row for row in peers if list(row.others)[-1] == peer] for peer in _PANELS]
+    lowest = min(_TICKS[0], 0.8 * min(row.ratios[0] for row in peers))
+    highest = 1.2 * max(_TICKS[-1], *(row.ratios[0] for row in peers))
     figure = Figure(figsize=(8.5, 5.2), layout="constrained")
     panels = figure.subplots(len(groups), sharex=True, height_ratios=list(map(len, groups)))
-    for panel, (end, title), rows in zip(panels, _PANELS.items(), groups, strict=True):
-        names = [row["name"].removesuffix(f", {end}") for row in rows]
-        ratios = [row["ratios"][-1] for row in rows]
+    for panel, (title, end), rows in zip(panels, _PANELS.values(), groups, strict=True):
+        names = [row.name.removesuffix(end) for row in rows]
+        ratios = [row.ratios[0] for row in rows]
         colours = [_WIN if ratio >= 1 else _LOSS for ratio in ratios]
         bars = panel.barh(names, [ratio - 1 for ratio in ratios], left=1, color=colours)
         panel.bar_label(bars, [f"{ratio:.2f}" for ratio in ratios], padding=3)
         panel.axvline(1, color="black", linewidth=0.8)
-        panel.set(xscale="log", xlim=(_TICKS[0], 1.2 * _TICKS[-1]))
+        panel.set(xscale="log", xlim=(lowest, highest))
         panel.set_title(title, loc="left", fontsize="medium", fontweight="bold")
         panel.set_xticks(_TICKS, map(str, _TICKS))
         panel.xaxis.set_minor_locator(NullLocator())
         panel.spines[["top", "right"]].set_visible(False)
         panel.invert_yaxis()
-    panels[-1].set_xlabel(f"their time over ours, with {report['threads'][-1]} threads")
+    panels[-1].set_xlabel(f"their time over ours, with {threads} threads")
     with matplotlib.rc_context({"svg.fonttype": "none", "svg.hashsalt": "myops"}):
         figure.savefig(target, metadata={"Date": None})
-
-
-if __name__ == "__main__":
-    main(*sys.argv[1:])

@@ -108,7 +108,8 @@ def _layers(
         for dtype in (torch.bfloat16, torch.float16) if batch == batches[0] else ():
             if is_wanted(label := f"{short(dtype)} {name}, against our float32"):
                 ours, group = Side(call(torch.float32), myops.use), (f"{short(dtype)} {work}", 0.9)
-                yield Case(label, call(dtype), ours, 0.9, group, context=myops.use)
+                narrow = call(dtype)
+                yield Case(label, narrow, ours, 0.9, group, {"ATen": narrow}, myops.use)
 
 
 def _beside_convolutions() -> Iterator[Case]:

@@ -6,7 +6,7 @@ from typing import Any
 
 import torch
 
-from benchmarks.cases import Case, random, short
+from benchmarks.cases import Case, is_wanted, random, short
 from myops import catalogue
 from myops.testing.subjects import subjects
 
@@ -55,12 +55,9 @@ def transcendentals(where: str) -> Iterator[Case]:
         (torch.float16, 3),
     ):
         for name in TRANSCENDENTAL:
-            case = into(
-                f"{name}.out",
-                f"{name} {short(dtype)}, {where}",
-                1,
-                *operands(name, dtype, SIZES[where]),
-            )
+            if not is_wanted(label := f"{name} {short(dtype)}, {where}"):
+                continue
+            case = into(f"{name}.out", label, 1, *operands(name, dtype, SIZES[where]))
             case.group = (
                 f"transcendentals {short(dtype)}, {where}",
                 mean if where == "in cache" else 1,

@@ -54,7 +54,8 @@ def _narrow(k: int, n: int, dtype: torch.dtype) -> Iterator[Case]:
     for rows in (8, 32, 128, 512):
         ours, wide = (layer(rows, k, n, kind, True) for kind in (dtype, torch.float32))
         name = f"{short(dtype)} {rows}x{k}x{n}, against packed float32"
-        yield Case(name, ours, wide, 0.95, (f"{short(dtype)}, against packed float32", 0.95))
+        group = (f"{short(dtype)}, against packed float32", 0.95)
+        yield Case(name, ours, wide, 0.95, group, {"ATen": layer(rows, k, n, dtype, False)})
 
 
 def cases() -> Iterator[Case]:

@@ -97,10 +97,9 @@ def _case(
     errors = {peer: judge.error(run()) for peer, run in {"ours": ours, **peers}.items()}
     if not max(errors.values()) < _MOST_ERRORS[bits]:
         raise SystemExit(f"{name}: the outputs are off by {errors}")
-    note = "errors: " + ", ".join(f"{peer} {error:.1e}" for peer, error in errors.items())
     others: dict[str, Call | Side] = {peer: Side(run, _then_pause) for peer, run in peers.items()}
     mean = (group, target) if group else None
-    return Case(name, ours, None, target, mean, others, context, note=note)
+    return Case(name, ours, None, target, mean, others, context, errors=errors)
 
 
 def _of_encoder(workload: Workload, directory: Path) -> Iterator[Case]:
@@ -146,7 +145,7 @@ def _of_language_model(workload: Workload, directory: Path) -> Iterator[Case]:
     decodes, judge = workload.build is Decoder, functools.cache(lambda: Judge(workload))
     kinds = ((16, None, "BF16", 1.1), (8, "int8", "Q8_0", 1), (4, "int4", "Q4_0", 0.9))
     for bits, weights, kind, target in kinds:
-        if not is_wanted(name := f"{workload.name}, {bits} bits"):
+        if not is_wanted(name := f"{workload.name}, {weights or 'bfloat16'}"):
             continue
         llama.write(Prompt(torch.float32).model, path := directory / f"{kind}.gguf", kind)
         tokens = workload.inputs(torch.float32)[0][0].tolist()

@@ -7,7 +7,7 @@ import torch
 
 import myops
 from benchmarks import limits
-from benchmarks.cases import Call, Case, random
+from benchmarks.cases import Call, Case, Side, random
 from benchmarks.packed import WIDTHS, layer
 
 ops = torch.ops.myops
@@ -28,16 +28,21 @@ def _layer(rows: int, k: int, n: int, bits: int) -> Call:
     return lambda: ops.packed_linear.default(x, next(_quantized(k, n, bits)), bias, n)
 
 
+def _aten(rows: int, k: int, n: int) -> dict[str, Call | Side]:
+    return {"ATen": layer(rows, k, n, torch.float32, False)}
+
+
 def _of_bits(k: int, n: int, bits: int) -> Iterator[Case]:
     target, against = (0.8 if bits == 8 else 0.65), "against read bandwidth"
     size = ops.quantize_weight(torch.empty(n, k, device="meta"), bits).nbytes
     group = (f"int{bits}, 1 row, {against}", target)
-    ours = _layer(1, k, n, bits)
-    yield Case(f"int{bits} 1x{k}x{n}, {against}", ours, limits.read_bandwidth(size), target, group)
+    ours, reading = _layer(1, k, n, bits), limits.read_bandwidth(size)
+    yield Case(f"int{bits} 1x{k}x{n}, {against}", ours, reading, target, group, _aten(1, k, n))
     for rows in (16, 256):
         ours, wide = _layer(rows, k, n, bits), layer(rows, k, n, torch.float32, True)
         group = (f"int{bits}, {rows} rows, against packed float32", 1)
-        yield Case(f"int{bits} {rows}x{k}x{n}, against packed float32", ours, wide, 1, group)
+        name = f"int{bits} {rows}x{k}x{n}, against packed float32"
+        yield Case(name, ours, wide, 1, group, _aten(rows, k, n))
 
 
 def _routed(rows: int, k: int, n: int) -> Iterator[Case]:

@@ -1,6 +1,6 @@
 """What a program pays for enable(): torch's own calls with and without it, results allocated.
 
-The note says why a call is left to ATen. The `elementwise` suite times our kernel even then.
+The note says why a call falls back to ATen. The `elementwise` suite times our kernel even then.
 """
 
 from collections.abc import Callable, Iterator
