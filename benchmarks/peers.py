@@ -53,7 +53,7 @@ def _session(path: Path, inputs: Inputs) -> Run:
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
         session = onnxruntime.InferenceSession(path, options)
-        feed = {own.name: t.numpy() for own, t in zip(session.get_inputs(), inputs, strict=True)}
+        feed = {node.name: t.numpy() for node, t in zip(session.get_inputs(), inputs, strict=True)}
         return lambda: torch.from_numpy(session.run(None, feed)[0])
 
     return _for_each_thread_count(make)
@@ -97,10 +97,9 @@ def _case(
     errors = {peer: judge.error(run()) for peer, run in {"ours": ours, **peers}.items()}
     if not max(errors.values()) < _MOST_ERRORS[bits]:
         raise SystemExit(f"{name}: the outputs are off by {errors}")
-    note = "errors: " + ", ".join(f"{peer} {error:.1e}" for peer, error in errors.items())
     others: dict[str, Call | Side] = {peer: Side(run, _then_pause) for peer, run in peers.items()}
     mean = (group, target) if group else None
-    return Case(name, ours, None, target, mean, others, context, note=note)
+    return Case(name, ours, None, target, mean, others, context, errors=errors)
 
 
 def _of_encoder(workload: Workload, directory: Path) -> Iterator[Case]:
@@ -121,7 +120,9 @@ def _of_encoder(workload: Workload, directory: Path) -> Iterator[Case]:
             "ATen": aten,
         }
         yield _case(names[None], judge, ours, peers, 32, 1.1, "float32, against the fastest peer")
-    if is_wanted(names["int8"]) and any(isinstance(own, nn.Linear) for own in model.modules()):
+    if is_wanted(names["int8"]) and any(
+        isinstance(module, nn.Linear) for module in model.modules()
+    ):
         peers = {"ONNX Runtime": _session(_with_int8(path), inputs)}
         ours = _compiled(workload, "int8")
         yield _case(names["int8"], judge, ours, peers, 8, 1, "int8, against ONNX Runtime's")
@@ -144,7 +145,7 @@ def _of_language_model(workload: Workload, directory: Path) -> Iterator[Case]:
     decodes, judge = workload.build is Decoder, functools.cache(lambda: Judge(workload))
     kinds = ((16, None, "BF16", 1.1), (8, "int8", "Q8_0", 1), (4, "int4", "Q4_0", 0.9))
     for bits, weights, kind, target in kinds:
-        if not is_wanted(name := f"{workload.name}, {bits} bits"):
+        if not is_wanted(name := f"{workload.name}, {weights or 'bfloat16'}"):
             continue
         llama.write(Prompt(torch.float32).model, path := directory / f"{kind}.gguf", kind)
         tokens = workload.inputs(torch.float32)[0][0].tolist()
@@ -164,7 +165,9 @@ def _of_language_model(workload: Workload, directory: Path) -> Iterator[Case]:
 
 
 def cases() -> Iterator[Case]:
-    for workload in (own for own in WORKLOADS if not own.trains):
+    for workload in WORKLOADS:
+        if workload.trains:
+            continue
         torch.compiler.reset()
         suite = _of_language_model if workload.build in (Prompt, Decoder) else _of_encoder
         with tempfile.TemporaryDirectory() as directory:
