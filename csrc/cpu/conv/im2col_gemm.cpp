@@ -80,17 +80,10 @@ int64_t chunks_for(int64_t pixels, int64_t acc_bytes) {
                              kRunsPerSegment);
 }
 
-const GemmConfig& config_of(const Correlation& conv) {
-  const Convolution& job = conv.job;
-  if (job.packed) return config_for(*job.packed, job.dtype);
-  // As for a product, which may take over.
-  const bool needs_single_steps = job.order != SumOrder::FollowsBatch && conv.input.depth() % 2;
-  return needs_single_steps ? plain_config(job.dtype) : *fastest_config(job.dtype);
-}
-
 void correlate_with(const Correlation& conv, const Source& weight) {
   const Convolution& job = conv.job;
-  const GemmConfig& config = config_of(conv);
+  const GemmConfig& config = job.packed ? config_for(*job.packed, job.dtype)
+                                        : unpadded_config(job.dtype, conv.input.depth());
   const bool pixels_are_rows = !has_vectors_along_pixels(conv, config, weight);
   const Im2colSource windows(conv.input, /*lines_are_pixels=*/true, job.groups);
   const Source *a = &windows.simplest(), *b = &weight;
@@ -150,7 +143,7 @@ void weight_gradient_by_gemm(const WeightGradient& job) {
   const Gemm::Part part{b, &epilogue, n};
   Gemm gemm{a, &part, m, k, job.groups * chunks};
   gemm.run_length = gradient_run_length(pixels);
-  multiply(gemm, *fastest_config(dtype), dtype);
+  multiply(gemm, unpadded_config(dtype, k), dtype);
   if (chunks == 1) return;
   const std::unique_ptr<char[]> total(new char[padded(elements) * acc_bytes]);
   MYOPS_FOR_THIS_CPU(add_slabs)(dtype, total.get(), slabs.get(), chunks, elements);

@@ -98,8 +98,8 @@ void normalize(Product& p) {
 const GemmConfig& blocked_config(const Product& p) {
   const DType dtype = p.a.dtype;
   if (p.summand != Summand::Product) return plain_config(dtype, Operation::SquaredDifference);
-  // Padding to whole steps would move the ends of addbmm's runs, and turn a sum of -0 into 0.
-  if (p.is_batch_invariant && p.k % 2) return plain_config(dtype);
+  // Padding would also move the ends of addbmm's runs.
+  if (p.is_batch_invariant) return unpadded_config(dtype, p.k);
   const GemmConfig* by_int16 = is_integral(dtype) && !has_shallow_terms(p)
                                    ? fastest_config(dtype, Operation::Int16Product)
                                    : nullptr;

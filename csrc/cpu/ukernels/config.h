@@ -176,6 +176,12 @@ const GemmConfig* fastest_config(DType a, Operation = Operation::Product, Format
 // The first with kr = 1. For real floats its packers only widen.
 const GemmConfig& plain_config(DType a, Operation = Operation::Product);
 
+// The fastest whose steps need no padding at this depth, which would turn a sum of -0 into 0.
+inline const GemmConfig& unpadded_config(DType a, int64_t k) {
+  const GemmConfig& fastest = *fastest_config(a);
+  return k & (fastest.kr - 1) ? plain_config(a) : fastest;
+}
+
 // The one that reads this weight's panels, or else the fastest that can be given its values.
 const GemmConfig& config_for(const Weight&, DType a);
 

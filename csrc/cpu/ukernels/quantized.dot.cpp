@@ -130,16 +130,16 @@ __attribute__((noinline)) void multiply_tile(int64_t depth, const TileOperands& 
     unroll<Rows>([&](auto r)
                      MYOPS_LAMBDA { unroll<kWidth>([&](auto v) MYOPS_LAMBDA { body(r, v); }); });
   };
-  Floats room[Rows * kWidth], *totals = room;
-  const auto fill = [&](auto value) MYOPS_LAMBDA {
-    each_sum([&](auto r, auto v) MYOPS_LAMBDA { totals[r * kWidth + v] = value(r, v); });
-  };
-  acc.earlier ? fill([&](int r, int v) MYOPS_LAMBDA {
-    return load<Floats>(as<float>(acc.earlier) + r * kCols + v * kLanes<float>);
-  })
-              : fill([](int, int) MYOPS_LAMBDA { return Floats{}; });
+  // Totals lie in dense rows, which the result's may not be.
+  Floats room[Rows][Rows == 1 ? kWidth : kVectors];
+  const bool is_dense = !acc.bias && (Rows == 1 || acc.to_stride == sizeof room[0]);
+  char* totals = is_dense ? acc.to : reinterpret_cast<char*>(room);
+  const auto offset_of = [](int r, int v)
+                             MYOPS_LAMBDA { return (r * kVectors + v) * kVectorBytes; };
+  const char* const earlier = acc.earlier;
   each_sum([&](auto r, auto v) MYOPS_LAMBDA {
-    if (v % kPanelVectors == 0)
+    store(totals + offset_of(r, v), earlier ? load<Floats>(earlier + offset_of(r, v)) : Floats{});
+    if (!is_dense && v % kPanelVectors == 0)
       __builtin_prefetch(acc.to + r * acc.to_stride + v * kVectorBytes, 1);
   });
 
@@ -195,14 +195,16 @@ __attribute__((noinline)) void multiply_tile(int64_t depth, const TileOperands& 
         const Floats sum = Floats(tile[r][v]);
         const Floats scaled = kHasFma ? mul_add(sum, scale, origin) : (sum - kSumOrigin) * scale;
         const float of_row = load<float>(input_at(r, -int64_t{sizeof(float)}));
-        totals[r * kWidth + v] = mul_add(scaled, splat<Floats>(of_row), totals[r * kWidth + v]);
+        char* const total = totals + offset_of(r, v);
+        store(total, mul_add(scaled, splat<Floats>(of_row), load<Floats>(total)));
       });
     });
   }
 
+  if (is_dense) return;
   const Accumulators target = acc;
   each_sum([&](auto r, auto v) MYOPS_LAMBDA {
-    Floats total = totals[r * kWidth + v];
+    Floats total = load<Floats>(totals + offset_of(r, v));
     if (target.bias) total += load<Floats>(target.bias + r * target.bias_stride + v * kVectorBytes);
     store(target.to + r * target.to_stride + v * kVectorBytes, total);
   });
