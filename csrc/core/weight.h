@@ -30,7 +30,32 @@ struct Weight {
   // Of the panel whose first column is `col`.
   MYOPS_INLINE char* panel(int64_t col) const { return data + kHeaderBytes + col * col_bytes; }
   MYOPS_INLINE int width_at(int64_t col) const { return smaller(nr, stored_cols - col); }
+
+  // Where a column has the step that holds k = `at`, and how many bytes further the next.
+  struct Step {
+    char* data;
+    int64_t stride;
+  };
+  Step step_at(int64_t col, int64_t at) const {
+    const int64_t skipped = nr & (nr - 1) ? col % nr : col & (nr - 1);
+    const int64_t stride = width_at(col - skipped) * step_bytes;
+    return {panel(col - skipped) + (at >> __builtin_ctz(kr)) * stride + skipped * step_bytes,
+            stride};
+  }
 };
+
+// That of Floats, which exported programs hold.
+struct FloatsHeader {
+  uint32_t magic = 0x3177796d;  // "myw1": the digit counts changes of layout
+  uint8_t has_pairs = 0;
+  DType dtype = DType::Float;
+  uint16_t nr = 0;
+  int64_t n = 0, k = 0;
+  int32_t summary = 0, unused[9] = {};
+};
+
+static_assert(sizeof(FloatsHeader) == Weight::kHeaderBytes);
+static_assert(std::has_unique_object_representations_v<FloatsHeader>, "it is stored as it is");
 
 // Whether the bytes of n x k elements, with any padding, can be counted.
 inline bool is_countable(int64_t n, int64_t k) {

@@ -1,5 +1,5 @@
-// A software model of the AVX-512 instructions that the float kernels use, after Intel's manual.
-// It needs AVX2, and comes before every other header.
+// A software model of the AVX-512 instructions that the float and GEMM kernels use, after Intel's
+// manual. It needs AVX2, and comes before every other header.
 #pragma once
 
 #include <immintrin.h>
@@ -104,6 +104,21 @@ __m512i in_halves(__m512i a, __m512i b, Instruction instruction) {
   return a;
 }
 
+// The high halves first. Subnormal operands and results count as zero.
+inline Register<float>::type dot_bfloat16(Register<float>::type sum, Register<uint32_t>::type a,
+                                          Register<uint32_t>::type b) {
+  const auto flushed = [](float x) { return std::fpclassify(x) == FP_SUBNORMAL ? 0 * x : x; };
+  for (int i = 0; i < 16; ++i) {
+    for (int shift : {0, 16}) {
+      const auto half = [&](uint32_t pair) {
+        return flushed(__builtin_bit_cast(float, pair << shift & 0xffff0000));
+      };
+      sum[i] = flushed(std::fma(half(a[i]), half(b[i]), flushed(sum[i])));
+    }
+  }
+  return sum;
+}
+
 inline bool any_bit(__m512i a, __m512i b) {
   int64_t bits = 0;
   for (int i = 0; i < 8; ++i) bits |= a[i] & b[i];
@@ -113,7 +128,9 @@ inline bool any_bit(__m512i a, __m512i b) {
 }  // namespace model
 
 #define __AVX512F__ 1
-#define MYOPS_MODELLED 1  // no register holds these vectors, so assembly cannot name them
+#if defined(MYOPS_MODEL_OF_AVX512_BF16)
+#define __AVX512BF16__ 1
+#endif
 
 // clang-format off
 #define MYOPS_LANES(expression, ...) \
@@ -152,6 +169,8 @@ inline bool any_bit(__m512i a, __m512i b) {
 #define _mm512_cvtps_ph(x, mode) model::to_halves(x)
 #define _mm512_maddubs_epi16(a, b) model::in_halves(a, b, [](auto x, auto y) { return _mm256_maddubs_epi16(x, y); })
 #define _mm512_madd_epi16(a, b) model::in_halves(a, b, [](auto x, auto y) { return _mm256_madd_epi16(x, y); })
+#define _mm512_mul_epi32(a, b) model::in_halves(a, b, [](auto x, auto y) { return _mm256_mul_epi32(x, y); })
+#define _mm512_dpbf16_ps(sum, a, b) model::dot_bfloat16(sum, model::as<uint32_t>(a), model::as<uint32_t>(b))
 #define _mm512_shuffle_epi8(a, b) model::in_halves(a, b, [](auto x, auto y) { return _mm256_shuffle_epi8(x, y); })
 #define _mm512_min_pd _mm512_min_ps
 #define _mm512_max_pd _mm512_max_ps

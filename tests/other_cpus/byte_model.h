@@ -1,6 +1,8 @@
 // A software model of vpdpbusd at any width, after Intel's manual.
 #pragma once
 
+#include <immintrin.h>
+
 #include <cstddef>
 #include <cstdint>
 
@@ -16,3 +18,10 @@ __attribute__((noinline)) V dot_bytes(V sum, V unsigned_bytes, V signed_bytes) {
 }
 
 }  // namespace model
+
+#define MYOPS_MODELLED 1  // no register may hold these vectors, so assembly cannot name them
+#if defined(MYOPS_MODEL_OF_AVX2_VNNI)
+#define __AVXVNNI__ 1
+#elif defined(MYOPS_MODEL_OF_AVX512_VNNI)
+#define __AVX512VNNI__ 1
+#endif

@@ -5,14 +5,13 @@
 #include <cstdio>
 #include <vector>
 
+#include "config_checks.h"
 #include "convolution_checks.h"
 #include "cpu/gemm/gemm.h"
-#include "cpu/gemm/packed.h"
 #include "cpu/join.h"
 #include "cpu/pointwise/pointwise.h"
 #include "cpu/random/random.h"
 #include "cpu/runtime/cpu_info.h"
-#include "quantized_checks.h"
 
 namespace {
 
@@ -122,25 +121,24 @@ void check_one_order() {
     for (auto* values : {&x, &weight}) {
       for (float& value : *values) value = normal(random_bits);
     }
-    PackedLinear job;
-    job.weight = {cpu::layout_for(DType::Float, n, k), nullptr};
-    std::vector<char> panels(job.weight.bytes());
-    job.weight.data = panels.data();
-    cpu::pack(job.weight, rows_of(weight, k));
-    job.out = rows_of(whole, n), job.input = rows_of(x, k), job.rows = m;
-    cpu::multiply(PackedLinears{&job, 1, false});
+    const cpu::FormatTraits& format = cpu::traits_of(Format::Floats);
+    Linear layer{rows_of(whole, n), format.lay_out(DType::Float, n, k), {}};
+    std::vector<char> panels(layer.weight.bytes);
+    layer.weight.data = panels.data();
+    format.encode(layer.weight, rows_of(weight, k));
+    cpu::multiply(Linears{rows_of(x, k), m, &layer, 1, false});
     for (int64_t rows : {1, 2, 3, 7, 20}) {
       std::vector<float> part(rows * n);
       Product p;
-      p.a = job.input, p.b = rows_of(weight, k).transposed();
+      p.a = rows_of(x, k), p.b = rows_of(weight, k).transposed();
       p.out = p.self = rows_of(part, n);
       p.m = rows, p.n = n, p.k = k;
       p.is_batch_invariant = true;
       cpu::multiply(p);
       expect(std::equal(part.begin(), part.end(), whole.begin()), "one order", trial);
       std::fill(part.begin(), part.end(), NAN);
-      job.out = p.out, job.rows = rows;
-      cpu::multiply(PackedLinears{&job, 1, false});
+      layer.out = p.out;
+      cpu::multiply(Linears{p.a, rows, &layer, 1, false});
       expect(std::equal(part.begin(), part.end(), whole.begin()), "few packed rows", trial);
     }
   }
@@ -174,6 +172,7 @@ void check_transposed_join() {
 }  // namespace
 
 int main() {
+  cpu::this_cpu.present = cpu::this_cpu.enabled = cpu::kNeon | cpu::kNeonDot;
   const auto through_the_driver = [](Function function, const auto& x, const auto&... y) {
     using T = typename std::decay_t<decltype(x)>::value_type;
     const DType dtype = sizeof(T) == 4 ? DType::Float : DType::Double;
@@ -196,10 +195,6 @@ int main() {
   check_transposed_join();
   check_rows_and_attention();
   check_convolutions_and_pooling();
-  check_quantized_kernels("portable", baseline::quantized_kernels, baseline::quantize_rows,
-                          baseline::quantize_panel);
-  expect(cpu::has_byte_dot(), "the emulated processor has the dot product", 0);
-  check_quantized_kernels("dot product", neon_dot::quantized_kernels, baseline::quantize_rows,
-                          baseline::quantize_panel);
-  std::printf("%s: %d checks passed\n", cpu::name_of(cpu::capability()).c_str(), checks);
+  expect(check_configs(8) == 0, "a row was skipped");
+  std::printf("neon: %d checks passed\n", checks);
 }

@@ -1,12 +1,16 @@
-// Runs the AVX-512 kernels for floats, rows and attention on the software model.
+// Runs the AVX-512 kernels for floats, rows and attention on the software model, and every row of
+// the config table.
 #include <tuple>
 
+#include "config_checks.h"
 #include "cpu/pointwise/map.h"
 #include "cpu/pointwise/roots.h"
-#include "quantized_checks.h"
 #include "row_checks.h"
 
 int main() {
+  using namespace cpu;
+  this_cpu.present = this_cpu.enabled =
+      kSse2 | kAvx2 | kAvx512 | kAvxVnni | kAvx512Vnni | kAvx512Bf16;
   static_assert(avx512::kVectorBytes == 64);
   const auto apply = [](Function function, auto... inputs) {
     auto out = std::get<0>(std::tie(inputs...));
@@ -23,8 +27,6 @@ int main() {
   check_floats<float>(apply, 50000);
   check_floats<double>(apply, 50000);
   check_rows_and_attention();
-  for (auto kernels :
-       {avx512::quantized_kernels, avx512_vnni::quantized_kernels, avx2_vnni::quantized_kernels})
-    check_quantized_kernels("modelled", kernels, avx512::quantize_rows, avx512::quantize_panel);
+  expect(check_configs(16) == 0, "a row was skipped");
   std::printf("avx512, modelled: %d checks passed\n", checks);
 }

@@ -1,6 +1,5 @@
-"""Runs the kernels of other processors: under qemu-user the package on x86-64 without AVX, and NEON
-cross-compiled; the AVX-512 kernels for floats, rows, attention and quantized weights, and VNNI,
-on a software model.
+"""Checks what one processor with two cores cannot show: under qemu-user the package on x86-64
+without AVX, and NEON cross-compiled; AVX-512 and VNNI on a software model; plans for 192 threads.
 
 torch for Arm is not needed, since the kernels know nothing of it: check.cpp drives them.
 """
@@ -16,6 +15,7 @@ sys.path.insert(0, str(HERE.parents[1] / "tools"))
 
 import extension_build as project  # noqa: E402
 import ninja_project  # noqa: E402
+import torch  # noqa: E402
 
 ARM_COMPILER = "aarch64-linux-gnu-g++"
 
@@ -29,12 +29,12 @@ def neon():
     for directory in ("core", "cpu"):
         sources += project.sources(".cpp", project.SOURCES / directory)
     units = [
-        project.unit(own, "neon", command("baseline"))
-        for own in sources
-        if own.name != "parallel.cpp"
+        project.unit(source, "neon", command("baseline"))
+        for source in sources
+        if source.name != "parallel.cpp"
     ]
     for name in project.ARM_SETS:
-        units += [project.unit(own, name, command(name)) for own in project.kernel_sources(name)]
+        units += [project.unit(path, name, command(name)) for path in project.kernel_sources(name)]
     program = ninja_project.build(
         project.ROOT / "build/neon", units, [ARM_COMPILER, "-static"], [], "check"
     )
@@ -45,28 +45,60 @@ def _cpu_sources(*names):
     return [path for name in names for path in sorted(project.SOURCES.glob(f"cpu/{name}.cpp"))]
 
 
-def modelled_avx512():
-    # The drivers reach the model whichever instruction set they pick.
-    flags = [*project.KERNEL_FLAGS, *project.AVX2, "-O1", "-DMYOPS_ISA=avx512"]
-    plain = project.compile_command(*flags, "-Dbaseline=avx512", "-Davx2=avx512")
-    modelled = [*plain, "-include", str(HERE / "avx512_model.h")]
-    kernels = _cpu_sources(
-        "rows/*", "attention/*", "carry.isa", "gemm/few_rows.isa", "gemm/ordered_dot.isa"
-    )
-    kernels += _cpu_sources("quantized/*.isa", "quantized/*.dot")
-    rest = _cpu_sources(
-        "capability", "scratch", "pointwise/staging", "pointwise/convert.isa", "pointwise/copy.isa"
-    )
-    units = [project.unit(own, "model", modelled) for own in (*kernels, HERE / "check_avx512.cpp")]
-    units += [project.unit(own, "model", plain) for own in (*rest, HERE / "one_thread.cpp")]
-    for name, header in (("avx512_vnni", "avx512_model.h"), ("avx2_vnni", "byte_model.h")):
-        own = [*flags[:-1], f"-DMYOPS_ISA={name}", "-DMYOPS_MODELLED_DOT"]
-        command = project.compile_command(*own, "-include", str(HERE / header))
-        units += [project.unit(source, name, command) for source in project.kernel_sources(name)]
-    directory = project.ROOT / "build/avx512_model"
-    # Staging also names the elementwise kernels, for views that no check here has.
+def _native_units(*folders, sets=project.X86_SETS):
+    """As the package compiles them, so that ccache has them."""
+    return [unit for unit in project.kernel_units(sets) if unit.source.parent.name in folders]
+
+
+def _portable_units(*sources, flags=()):
+    command = project.compile_command(*project.KERNEL_FLAGS, "-DMYOPS_ISA=baseline", *flags)
+    return [project.unit(path, "check", command) for path in sources if len(path.suffixes) == 1]
+
+
+def _run(name, units, *arguments):
+    # The drivers also name kernels that no check here reaches.
     linker = [*project.compiler(), "-no-pie", "-Wl,--unresolved-symbols=ignore-in-object-files"]
-    subprocess.run([ninja_project.build(directory, units, linker, [], "check")], check=True)
+    program = ninja_project.build(project.ROOT / "build" / name, units, linker, [], "check")
+    subprocess.run([program, *arguments], check=True)
+
+
+TABLE = _cpu_sources("ukernels/*", "formats/*")
+
+
+def native():
+    units = _portable_units(HERE / "check_native.cpp", HERE / "one_thread.cpp", *TABLE)
+    features = [name for name, value in torch.cpu.get_capabilities().items() if value is True]
+    _run("native", units + _native_units("ukernels", "formats"), *features)
+
+
+def modelled_avx512():
+    def command(name, *model):
+        flags = [*project.KERNEL_FLAGS, *project.AVX2, "-O1", f"-DMYOPS_ISA={name}"]
+        included = [flag for header in model for flag in ("-include", str(HERE / header))]
+        return project.compile_command(*flags, f"-DMYOPS_MODEL_OF_{name.upper()}", *included)
+
+    sources = _cpu_sources("rows/*", "attention/*", "carry.isa", "formats/*.isa")
+    sources += _cpu_sources("ukernels/*.isa", "ukernels/*.dot", "epilogue/store.isa")
+    modelled = command("avx512", "avx512_model.h")
+    units = [project.unit(path, "model", modelled) for path in (*sources, HERE / "check_avx512.cpp")]
+    plain = _cpu_sources("pointwise/convert.isa", "pointwise/copy.isa")
+    units += [project.unit(path, "model", command("avx512")) for path in plain]
+    for name in sorted(project.EXTENSIONS.keys() & project.X86_SETS.keys()):
+        model = command(name, "avx512_model.h" if "avx512" in name else "byte_model.h")
+        units += [project.unit(path, name, model) for path in project.kernel_sources(name)]
+    drivers = _cpu_sources("runtime/scratch", "pointwise/staging", "epilogue/epilogue")
+    units += _portable_units(HERE / "one_thread.cpp", *drivers, *TABLE)
+    lower = {name: project.X86_SETS[name] for name in ("baseline", "avx2")}
+    _run("avx512_model", units + _native_units("ukernels", sets=lower))
+
+
+def plans():
+    table, *config = _cpu_sources("ukernels/table", "ukernels/config")
+    drivers = _cpu_sources("gemm/*", "conv/*", "attention/*", "epilogue/*", "formats/*")
+    drivers += project.sources(".cpp", project.SOURCES / "core")
+    units = _portable_units(HERE / "check_plans.cpp", *drivers, *config)
+    units += _portable_units(table, flags=["-DkConfigTable=kRealTable"])
+    _run("plans", units + _native_units("ukernels"))
 
 
 if __name__ == "__main__":
@@ -78,8 +110,8 @@ if __name__ == "__main__":
     subprocess.run([*script, "record", calls], env=baseline, check=True)
     emulated = subprocess.Popen(["qemu-x86_64", "-cpu", "Nehalem", *script, "replay", calls])
     try:
-        neon()
-        modelled_avx512()
+        for check in (native, plans, neon, modelled_avx512):
+            check()
     finally:
         status = emulated.wait()
     sys.exit(status)

@@ -7,6 +7,7 @@
 #include "cpu/attention/attention.h"
 #include "cpu/attention/key_ranges.h"
 #include "cpu/carry.h"
+#include "cpu/epilogue/epilogue.h"
 #include "cpu/runtime/parallel.h"
 #include "cpu/runtime/scratch.h"
 
@@ -57,7 +58,8 @@ void attend_backward(const Attention& job, const AttentionGradients& gradients) 
     }
     for (const auto& [to, from] :
          {std::pair(gradients.key, sums), std::pair(gradients.value, sums + sum_bytes)})
-      kernels.write_rows(to.row(batch, key_head, first), to.row_stride, from, count, job.size);
+      Epilogue(Queries{job, batch, key_head, nullptr, 0}.rows_of(to, first), {})
+          .apply({0, {0, count}, {0, job.size}, from, padded(job.size)});
   });
 }
 

@@ -44,10 +44,8 @@ MYOPS_INLINE void score_as_forward(const GemmConfig& config, const BackwardScrat
                           lanes, job.size, chain_of(job));
   const DType dtype = computed(job.dtype);
   const Grid<L> rows{room.slopes.data, kKeyBlock + padded(1)};
-  config.skinny(dtype).dot(
-      lanes, keys, job.size, room.query_rows.data, room.query_rows.stride,
-      {reinterpret_cast<char*>(room.keys.data), dtype, false, 0, 1, room.keys.stride}, rows.data,
-      rows.stride);
+  config.skinny(dtype).dot(lanes, keys, job.size, room.query_rows.data, room.query_rows.stride,
+                           room.keys.matrix().transposed(), rows.data, rows.stride);
   pack_panel<L>(room.weights, lanes, keys, 1, [&](int64_t i) { return rows[i]; });
 }
 
@@ -72,17 +70,6 @@ MYOPS_OUTLINE void differentiate(const BackwardScratch<L>& room, int64_t keys, i
         store(slopes + at + i * kLength, weight[i] == 0 ? V{} : slope);
       });
     }
-  }
-}
-
-template <class T>
-void write_rows(char* to, int64_t row_stride, const char* data, int64_t rows, int64_t size) {
-  using V = Vec<Computed<T>>;
-  const auto* sums = reinterpret_cast<const Lane<V>*>(data);
-  for (; rows > 0; --rows, to += row_stride, sums += padded(size)) {
-    each_vector<V>(size, [&](int64_t at, auto... count) MYOPS_LAMBDA {
-      store_as(as<T>(to) + at, load<V>(sums + at), count...);
-    });
   }
 }
 
@@ -129,7 +116,8 @@ void run(const Queries& queries, const AttentionGradients& gradients, const KeyG
   if (all.keys() == 0 && !writes_queries) return;
   Arena arena(scratch);
   const BackwardScratch<L> room(arena, size);
-  const GemmConfig& config = cpu::plain_config(computed(job.dtype));
+  const GemmConfig &config = cpu::plain_config(computed(job.dtype)),
+                   &widening = cpu::plain_config(job.dtype);
   prepare<T>(room, queries, gradients);
   // Short chains are about as accurate as the sums across lanes that a few queries get elsewhere.
   const int chain = job.queries <= kMostFewQueries ? kShortChain / 2 : chain_of(job);
@@ -142,10 +130,8 @@ void run(const Queries& queries, const AttentionGradients& gradients, const KeyG
     const View view = all.within(block, block + kKeyBlock);
     if (!room.mask.prepare(job, queries.each, lanes, view)) continue;
     const int64_t keys = view.keys();
-    stage_rows<T>(room.keys, job.key.row(queries.batch, queries.key_head, block),
-                  job.key.row_stride, keys, size);
-    stage_rows<T>(room.values, job.value.row(queries.batch, queries.key_head, block),
-                  job.value.row_stride, keys, size);
+    pack_rows(widening, room.keys, queries.rows_of(job.key, block), keys, size);
+    pack_rows(widening, room.values, queries.rows_of(job.value, block), keys, size);
     score_as_forward(config, room, job, keys, lanes);
     room.mask.apply(room.weights, queries.each, lanes, view);
     product<false>(config, room.slopes, Onto<L>{false}, room.values, room.gradients, keys, lanes,
@@ -176,7 +162,7 @@ void run(const Queries& queries, const AttentionGradients& gradients, const KeyG
 
   if (!writes_queries) return;
   if (carries) carry(room.totals, room.sums.data, computed(job.dtype), sum_count, true);
-  unpack_panel(room.query_rows, room.sums, lanes, size);
+  pack_rows(config, room.query_rows, room.sums.matrix().transposed(), lanes, size);
   for (int64_t i = 0; i < lanes; ++i) {
     const Query& query = queries.each[i];
     T* const to = as<T>(gradients.query.row(queries.batch, query.head, query.position));
@@ -198,7 +184,7 @@ int64_t scratch_bytes(int64_t size) {
 BackwardKernels backward_kernels(DType dtype) {
   return visit_float(dtype, [](auto tag) {
     using T = typename decltype(tag)::type;
-    return BackwardKernels{run<T>, scratch_bytes<Computed<T>>, write_rows<T>};
+    return BackwardKernels{run<T>, scratch_bytes<Computed<T>>};
   });
 }
 

@@ -53,9 +53,8 @@ MYOPS_INLINE int pack_queries(const GemmConfig& config, L* to, Grid<L> panel, in
       is_changed |= widen<Vec<L>, T>(narrow<T>(load<Vec<L>>(at))) != load<Vec<L>>(at);
     if (any(is_changed)) return kUnpacked;
   }
-  const Matrices queries{
-      reinterpret_cast<char*>(panel.data), DType::Float, false, 0, 1, panel.stride};
-  return config.pack_b(reinterpret_cast<char*>(to), config.tile_row_bytes(), queries, lanes, size);
+  return config.pack_b(reinterpret_cast<char*>(to), config.tile_row_bytes(),
+                       panel.matrix().transposed(), lanes, size);
 }
 
 template <class L>
@@ -124,22 +123,19 @@ void by_panels(const Queries& queries, int64_t first, bool continues, char* scra
     const int64_t low = larger(block, begin), high = smaller(block + kKeyBlock, end);
     // A copy is repaid from the second panel on: rows far apart would share cache sets.
     const auto rows_of = [&](const Heads& heads, Grid<L> staged) MYOPS_LAMBDA {
-      char* const from = heads.row(queries.batch, queries.key_head, low);
+      const Matrices from = queries.rows_of(heads, low);
       if (std::is_same_v<T, L> && count <= kWidth)
-        return Grid<L>{as<L>(from), heads.row_stride / int64_t{sizeof(L)}};
-      stage_rows<T>(staged, from, heads.row_stride, high - low, size);
+        return Grid<L>{as<L>(from.data), from.row_stride};
+      pack_rows(plain, staged, from, high - low, size);
       return staged;
     };
     Grid<L> keys{}, values{};
     int key_summary = kUnpacked;
     const auto suits_fastest = [&](int query_summary) MYOPS_LAMBDA {
       if (query_summary == kUnpacked) return false;
-      if (key_summary == kUnpacked) {
-        const Matrices rows{job.key.row(queries.batch, queries.key_head, low), job.dtype, false, 0,
-                            job.key.row_stride / int64_t{sizeof(T)},           1};
-        key_summary = fastest.pack_a(reinterpret_cast<char*>(room.packed_keys.data),
-                                     room.packed_keys.stride * sizeof(L), rows, high - low, size);
-      }
+      if (key_summary == kUnpacked)
+        key_summary =
+            pack_rows(fastest, room.packed_keys, queries.rows_of(job.key, low), high - low, size);
       return &fastest.for_values(key_summary, query_summary) == &fastest;
     };
     // Each panel fetches its share of the next block, which after the last is the next head's
@@ -182,8 +178,10 @@ void by_panels(const Queries& queries, int64_t first, bool continues, char* scra
   }
 
   const Grid<L> rows{as<L>(results), sums_length(size)};
-  each_panel([&](int64_t at, int64_t lanes, View&, Grid<L>, Grid<L> sums)
-                 MYOPS_LAMBDA { unpack_panel(rows.from(at), sums, lanes, size); });
+  each_panel([&](int64_t at, int64_t lanes, View&, Grid<L>, Grid<L> sums) MYOPS_LAMBDA {
+    pack_rows(cpu::plain_config(computed(job.dtype)), rows.from(at), sums.matrix().transposed(),
+              lanes, size);
+  });
   for (int64_t i = 0; i < count; ++i)
     rows[i][padded(size)] = room.largest[i], rows[i][padded(size) + 1] = room.weight[i];
 }

@@ -60,12 +60,7 @@ MYOPS_INLINE void score_rows(const RowScratch<L>& room, const Queries& queries, 
   const int64_t size = job.size, chain = job.is_batch_invariant ? kShortChain : size;
   const int step = job.is_batch_invariant ? 2 * kCount<V> : 8;  // the widest tile of either kernel
   const char* const values = job.value.row(queries.batch, queries.key_head, view.begin);
-  const Matrices keys{job.key.row(queries.batch, queries.key_head, view.begin),
-                      job.dtype,
-                      false,
-                      0,
-                      1,
-                      job.key.row_stride / int64_t{sizeof(T)}};
+  const Matrices keys = queries.rows_of(job.key, view.begin).transposed();
   for (int64_t first = 0; first < view.keys(); first += step) {
     const int64_t count = smaller(step, view.keys() - first);
     for (int64_t key = first; row == 0 && key < first + count; ++key) {

@@ -58,6 +58,16 @@ struct Queries {
   int64_t batch, key_head;
   Query* each;
   int64_t count;
+
+  // The rows of keys or values, from one on.
+  MYOPS_INLINE Matrices rows_of(const Heads& heads, int64_t key) const {
+    return {heads.row(batch, key_head, key),
+            job.dtype,
+            false,
+            0,
+            heads.row_stride / element_size(job.dtype),
+            1};
+  }
 };
 
 // A query's sums: its weighted values, then at padded(size) its largest score and its weights' sum.
@@ -106,7 +116,6 @@ struct BackwardKernels {
   void (*run)(const Queries&, const AttentionGradients&, const KeyGradients&, bool writes_queries,
               char* scratch);
   int64_t (*scratch_bytes)(int64_t size);
-  void (*write_rows)(char* to, int64_t row_stride, const char* sums, int64_t rows, int64_t size);
 };
 
 MYOPS_DECLARE_PER_ISA(SegmentKernel kernel_by_panels(DType))

@@ -44,19 +44,6 @@ class Arena {
   int64_t used_ = 0;
 };
 
-// Copies rows of keys or values, wide and padded with zeros.
-template <class T, class L>
-MYOPS_OUTLINE void stage_rows(Grid<L> to, const char* from, int64_t row_stride, int64_t rows,
-                              int64_t size) {
-  constexpr int kRowsAhead = 8;
-  for (int64_t row = 0; row < rows; ++row, from += row_stride) {
-    prefetch(as<T>(from + kRowsAhead * row_stride), size);
-    each_vector<Vec<L>>(size, [&](int64_t at, auto... count) MYOPS_LAMBDA {
-      store(to[row] + at, load_as<Vec<L>>(as<T>(from) + at, count...));
-    });
-  }
-}
-
 // panel[feature][lane] = row_of(lane)[feature] * factor. Further lanes repeat the last.
 template <class L, class RowOf>
 MYOPS_INLINE void pack_panel(Grid<L> panel, int64_t lanes, int64_t size, L factor, RowOf row_of) {
@@ -72,23 +59,6 @@ MYOPS_INLINE void pack_panel(Grid<L> panel, int64_t lanes, int64_t size, L facto
       transpose(square);
       unroll<N>([&](auto i) MYOPS_LAMBDA { store(panel[at + i] + lane, square[i]); });
     });
-  }
-}
-
-// The reverse, into wide rows with room for whole vectors.
-template <class L>
-MYOPS_INLINE void unpack_panel(Grid<L> rows, Grid<L> panel, int64_t lanes, int64_t size) {
-  using V = Vec<L>;
-  constexpr int N = kCount<V>;
-  for (int64_t lane = 0; lane < lanes; lane += N) {
-    for (int64_t at = 0; at < size; at += N) {
-      V square[N];
-      unroll<N>([&](auto i) MYOPS_LAMBDA { square[i] = load<V>(panel[at + i] + lane); });
-      transpose(square);
-      unroll<N>([&](auto i) MYOPS_LAMBDA {
-        if (lane + i < lanes) store(rows[lane + i] + at, square[i]);
-      });
-    }
   }
 }
 

@@ -14,7 +14,18 @@ struct Grid {
   MYOPS_INLINE Grid from(int64_t row, int64_t col = 0) const {
     return {data + row * stride + col, stride};
   }
+  MYOPS_INLINE char* bytes() const { return reinterpret_cast<char*>(data); }
+  MYOPS_INLINE Matrices matrix() const {
+    return {bytes(), kIsFloat<L> ? DType::Float : DType::Double, false, 0, stride, 1};
+  }
 };
+
+// Through a row's packer for A, which pads with zeros. Returns its summary.
+template <class L>
+MYOPS_INLINE int pack_rows(const GemmConfig& config, Grid<L> to, const Matrices& from, int64_t rows,
+                           int64_t cols) {
+  return config.pack_a(to.bytes(), to.stride * sizeof(L), from, rows, cols);
+}
 
 // What a product does with the values that its target holds.
 template <class L>
@@ -61,16 +72,19 @@ MYOPS_OUTLINE void product(const GemmConfig& config, Grid<L> to, Onto<L> onto, G
                            int64_t rows, int64_t lanes, int64_t depth, int run = kRunLength,
                            RowsAhead* ahead = nullptr) {
   constexpr int64_t kSize = sizeof(L);
-  const auto bytes = [](const L* at) { return reinterpret_cast<char*>(const_cast<L*>(at)); };
   const GemmKernel kernel = IsTransposed ? config.gemm_transposed : config.gemm;
   const RowTiles tiles(rows, config.mr);
   Prefetch nothing;
   for (int64_t lane = 0; lane < lanes; lane += config.nr) {
-    TileOperands operands{bytes(a.data), bytes(b.data + lane), a.stride * kSize, b.stride * kSize,
+    TileOperands operands{a.bytes(), b.from(0, lane).bytes(), a.stride * kSize, b.stride * kSize,
                           run};
-    Accumulators acc{nullptr,           bytes(to.data + lane),
-                     to.stride * kSize, nullptr,
-                     to.stride * kSize, onto.factors ? bytes(onto.factors + lane) : nullptr};
+    Accumulators acc{nullptr,
+                     to.from(0, lane).bytes(),
+                     to.stride * kSize,
+                     nullptr,
+                     to.stride * kSize,
+                     /*is_near=*/true,
+                     onto.factors ? reinterpret_cast<const char*>(onto.factors + lane) : nullptr};
     for (uint32_t tile = 0; tile < tiles.count; ++tile) {
       if (ahead) ahead->fetch_share();
       if (onto.adds) acc.bias = acc.to;

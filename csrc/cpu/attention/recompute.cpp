@@ -15,7 +15,6 @@
 #include <vector>
 
 #include "cpu/attention/segments.h"
-#include "cpu/attention/wide_range.h"
 #include "cpu/pointwise/kernels.h"
 
 namespace myops::cpu {
@@ -91,7 +90,7 @@ class Recomputation {
       for (int i = 0; i < kStep; ++i) lost[i] += row[first + i] - row[first + i];
     }
     int found = 0;
-    for (L own : lost) found |= own != 0;
+    for (L lane : lost) found |= lane != 0;
     return !found;
   }
 

@@ -18,10 +18,10 @@ void merge(int64_t count, int64_t size, double* total, const char* further) {
       continue;
     }
     const double rise = sums[state] - total[state], lesser = decay(splat<D>(-fabs(rise)))[0];
-    const D earlier = splat<D>(rise > 0 ? lesser : 1), own = splat<D>(rise > 0 ? 1 : lesser);
+    const D earlier = splat<D>(rise > 0 ? lesser : 1), later = splat<D>(rise > 0 ? 1 : lesser);
     for (int64_t at = 0; at < size; at += kCount<D>)
-      store(total + at, mul_add(load<D>(total + at), earlier, load_as<D>(sums + at) * own));
-    total[state + 1] = total[state + 1] * earlier[0] + sums[state + 1] * own[0];
+      store(total + at, mul_add(load<D>(total + at), earlier, load_as<D>(sums + at) * later));
+    total[state + 1] = total[state + 1] * earlier[0] + sums[state + 1] * later[0];
     if (rise > 0) total[state] = sums[state];
   }
 }
@@ -44,7 +44,7 @@ bool finish(const Queries& queries, const char* results) {
   const Attention& job = queries.job;
   const int64_t size = job.size;
   const Grid<const L> sums{as<L>(results), sums_length(size)};
-  bool is_any_spoilt = false;
+  bool has_non_finite = false;
   for (int64_t first = 0; first < queries.count; first += kCount<V>) {
     V weights;
     unroll<kCount<V>>([&](auto i) MYOPS_LAMBDA {
@@ -54,7 +54,7 @@ bool finish(const Queries& queries, const char* results) {
     const V shares = 1 / divisors, logarithms = log(divisors / (1 << kWeightMargin));
     for (int i = 0; i < smaller(kCount<V>, queries.count - first); ++i) {
       Query& query = queries.each[first + i];
-      const L* const own = sums[first + i];
+      const L* const row = sums[first + i];
       T* const out = as<T>(job.out.row(queries.batch, query.head, query.position));
       L* const logsumexp = as<L>(job.logsumexp.row(queries.batch, query.head, query.position));
       if (weights[i] == 0) {
@@ -65,17 +65,17 @@ bool finish(const Queries& queries, const char* results) {
         V lost{};  // NaN once a result is not finite
         each_vector<V>(size, [&](int64_t at, auto... count) MYOPS_LAMBDA {
           // The sum with 0 settles a zero's sign, which would depend on the hidden keys visited.
-          const V result = load_as<V>(own + at, count...) * shares[i] + 0;
+          const V result = load_as<V>(row + at, count...) * shares[i] + 0;
           lost += result - result;
           store_as(out + at, result, count...);
         });
-        *logsumexp = own[padded(size)] + logarithms[i];
+        *logsumexp = row[padded(size)] + logarithms[i];
         query.is_non_finite = any(lost != 0);
       }
-      is_any_spoilt |= query.is_non_finite;
+      has_non_finite |= query.is_non_finite;
     }
   }
-  return is_any_spoilt;
+  return has_non_finite;
 }
 
 }  // namespace

@@ -1,8 +1,8 @@
-#include "cpu/attention/wide_range.h"
-
 #include <algorithm>
 #include <cmath>
 #include <limits>
+
+#include "cpu/attention/recompute.h"
 
 namespace myops::cpu {
 

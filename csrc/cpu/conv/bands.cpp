@@ -9,7 +9,7 @@ void widen(char* to, int64_t row_bytes, const Im2col& from, bool has_row_per_pix
            Range cols) {
   Im2colSource(from, has_row_per_pixel)
       .simplest()
-      .pack(plain_config(from.dtype), Side::A, {to, row_bytes}, {0, rows, cols});
+      .pack({{to, row_bytes}, plain_config(from.dtype), Side::A}, {0, rows, cols});
 }
 
 void stage(char* to, int64_t pixel_bytes, const Volume& volume, DType dtype,
@@ -37,6 +37,13 @@ Bands staged_bands(const Im2col& input, int64_t channels, int64_t least_block) {
   const int64_t block =
       std::min(std::clamp(fitting, least_block, kMostBlockChannels), padded(channels));
   return {input, channels, block, values / block};
+}
+
+int depthwise_threads(const Im2col& input, int64_t channels) {
+  constexpr int64_t kTapsPerResult = 16;        // cost as much as reading and writing it
+  constexpr double kWorkPerThread = 128 << 10;  // repays waking a thread
+  return threads_for(1.0 * input.pixels() * channels * (input.taps() + kTapsPerResult),
+                     kWorkPerThread);
 }
 
 }  // namespace myops::cpu

@@ -3,7 +3,7 @@
 
 #include <algorithm>
 
-#include "cpu/conv/correlation.h"
+#include "cpu/conv/algorithms.h"
 
 namespace myops::cpu {
 

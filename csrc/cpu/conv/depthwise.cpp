@@ -37,7 +37,7 @@ class Forward {
       : conv_(conv),
         job_(conv.job),
         config_(plain_config(job_.dtype)),
-        epilogue_(conv.epilogue(placement_, /*pixels_are_rows=*/true)),
+        epilogue_(epilogue_of(conv, placement_, /*pixels_are_rows=*/true)),
         stages_(needs_staging(job_)),
         writes_directly_(!stages_ && job_.out.strides[1] == 1 && !epilogue_.has_post_ops()),
         bands_(cut()),
@@ -98,10 +98,9 @@ class Forward {
       const int64_t k = weight.origin + TapCounter(weight.axes, tap).offset, nr = job_.packed->nr;
       for (int64_t done = 0, count; done < channels.count; done += count) {
         count = std::min(nr - (channels.first + done) % nr, channels.count - done);
-        config_.pack_a(
-            to + tap * row_bytes_ + done * config_.acc_bytes, 0,
-            view_block(*job_.packed, {channels.first + done, count}, {k, 1})->transposed(), 1,
-            count);
+        config_.pack_a(to + tap * row_bytes_ + done * config_.acc_bytes, 0,
+                       elements_from(*job_.packed, channels.first + done, k).transposed(), 1,
+                       count);
       }
     }
     if (writes_directly_ && job_.post_ops.bias.data)
@@ -190,7 +189,7 @@ class Forward {
 };
 
 bool supports(const Correlation& conv) {
-  return is_depthwise(conv.input, conv.filters()) && conv.input.axes[kWide].taps <= kRunLength &&
+  return conv.is_depthwise() && conv.input.axes[kWide].taps <= kRunLength &&
          (!needs_staging(conv.job) || can_stage(conv.input));
 }
 

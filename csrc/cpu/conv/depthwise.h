@@ -1,7 +1,7 @@
 // The contract of the direct kernels for depthwise convolution. Strides count elements.
 #pragma once
 
-#include "cpu/conv/im2col.h"
+#include "cpu/conv/im2col_source.h"
 
 namespace myops {
 

@@ -12,7 +12,7 @@ namespace myops::cpu {
 
 bool weight_gradient_depthwise(const WeightGradient& job) {
   const Im2col input = windows_of(job);
-  if (!is_depthwise(input, job.out.sizes[1] / job.groups) || !can_stage(input)) return false;
+  if (!input.is_depthwise() || job.out.sizes[1] != job.groups || !can_stage(input)) return false;
   const DType acc_dtype = computed(job.dtype);
   const Bands bands = staged_bands(
       input, job.groups, job.input.strides[1] == 1 ? kMostBlockChannels : kLeastBlockChannels);

@@ -4,7 +4,7 @@
 #include <cstring>
 #include <utility>
 
-#include "cpu/conv/correlation.h"
+#include "cpu/conv/algorithms.h"
 #include "cpu/conv/depthwise.h"
 #include "cpu/runtime/scratch.h"
 
@@ -30,11 +30,11 @@ bool supports(const Correlation& conv) {
                              (!bias.data || bias.dtype == job.dtype);
   // The order of the taps is not that of the other kernels.
   return job.order == SumOrder::FollowsBatch && !job.packed && is_bias_alone &&
-         is_depthwise(conv.input, conv.filters()) && conv.input.taps() <= kRunLength &&
-         job.input.strides[4] == 1 && pixels[kWide].pixel_stride == 1 &&
-         pixels[kHigh].pixel_stride == wide.pixels && wide.step <= 2 &&
-         std::min(wide.pixels, wide.size) >= kLeastCols && staged_cols(wide) <= kMostStagedCols &&
-         high.pixels >= kDepthwisePixels && high.extent(kDepthwisePixels) <= kRunLength;
+         conv.is_depthwise() && conv.input.taps() <= kRunLength && job.input.strides[4] == 1 &&
+         pixels[kWide].pixel_stride == 1 && pixels[kHigh].pixel_stride == wide.pixels &&
+         wide.step <= 2 && std::min(wide.pixels, wide.size) >= kLeastCols &&
+         staged_cols(wide) <= kMostStagedCols && high.pixels >= kDepthwisePixels &&
+         high.extent(kDepthwisePixels) <= kRunLength;
 }
 
 void correlate(const Correlation& conv) {

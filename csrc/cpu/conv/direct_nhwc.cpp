@@ -5,7 +5,7 @@
 #include <cstring>
 #include <vector>
 
-#include "cpu/conv/correlation.h"
+#include "cpu/conv/algorithms.h"
 #include "cpu/gemm/partition.h"
 #include "cpu/runtime/scratch.h"
 
@@ -26,7 +26,7 @@ class Direct {
       : job_(conv.job),
         weight_(*job_.packed),
         config_(config_for(weight_, job_.dtype)),
-        epilogue_(conv.epilogue(placement_, /*pixels_are_rows=*/true)),
+        epilogue_(epilogue_of(conv, placement_, /*pixels_are_rows=*/true)),
         down_(job_.windows[1]),
         across_(job_.windows[2]),
         size_(element_size(job_.dtype)),

@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <memory>
 
-#include "cpu/conv/correlation.h"
+#include "cpu/conv/algorithms.h"
 #include "cpu/formats/format.h"
 #include "cpu/gemm/gemm.h"
 
@@ -15,24 +15,16 @@ class TransposedWeightSource final : public Source {
  public:
   explicit TransposedWeightSource(const Correlation& conv) : conv_(conv) {}
 
-  int pack(const GemmConfig& config, Side side, const PackedBlock& to,
-           const Patch& patch) const override {
-    return pack_staged(config, side, to, patch, stage);
-  }
-
-  Prefetch prefetch(const Patch&, uint32_t) const override { return {}; }
-
  private:
-  static Matrices stage(const Source& source, Side, char* room, const Patch& patch) {
-    const Correlation& conv = static_cast<const TransposedWeightSource&>(source).conv_;
-    const Im2col& weight = conv.weight;
+  Matrices stage(Side, char* room, const Patch& patch) const override {
+    const Im2col& weight = conv_.weight;
     const Matrices block{room, weight.dtype, false, 0, kStagedDepth, 1};
     TapCounter tap(weight.axes, patch.depth.first / weight.channels);
     int64_t channel = patch.depth.first % weight.channels;
     for (int64_t done = 0, count; done < patch.depth.count;
          done += count, channel = 0, tap.advance(1)) {
       count = std::min(weight.channels - channel, patch.depth.count - done);
-      copy_block(block.from(0, 0, done).transposed(), *conv.job.packed,
+      copy_block(block.from(0, 0, done).transposed(), *conv_.job.packed,
                  {patch.batch * weight.channels + channel, count},
                  {weight.origin + tap.offset + patch.lines.first, patch.lines.count});
     }
@@ -90,7 +82,7 @@ void correlate_with(const Correlation& conv, const Source& weight) {
   int64_t m = conv.pixels.pixels(), n = conv.filters();
   if (!pixels_are_rows) std::swap(a, b), std::swap(m, n);
   Placement placement;
-  const Epilogue epilogue = conv.epilogue(placement, pixels_are_rows);
+  const Epilogue epilogue = epilogue_of(conv, placement, pixels_are_rows);
   const Gemm::Part part{b, &epilogue, n};
   Gemm gemm{a, &part, m, conv.input.depth(), job.groups};
   gemm.run_length = has_short_runs(conv) ? kShortRunLength : kRunLength;

@@ -1,7 +1,7 @@
 // Unfolds a few vectors of pixels, one row for each k.
 #pragma once
 
-#include "cpu/conv/im2col.h"
+#include "cpu/conv/im2col_source.h"
 #include "cpu/ukernels/tile.h"
 #include "math/simd/partial.h"
 

@@ -4,8 +4,8 @@
 
 #include <optional>
 
+#include "core/im2col.h"
 #include "core/post_ops.h"
-#include "cpu/conv/lattice.h"
 #include "cpu/ukernels/config.h"
 
 namespace myops {

@@ -1,6 +1,5 @@
 // A weight that keeps its values, in the panels of this processor's fastest kernel. With kr = 2 a
 // step has 32 bits for each column: k in the high half, and k + 1 or zero in the low.
-#include <atomic>
 #include <cstring>
 
 #include "cpu/formats/format.h"
@@ -10,36 +9,15 @@
 namespace myops::cpu {
 namespace {
 
-// Exported programs hold it.
-struct Header {
-  uint32_t magic = 0x3177796d;  // "myw1": the digit counts changes of layout
-  uint8_t has_pairs = 0;
-  DType dtype = DType::Float;
-  uint16_t nr = 0;
-  int64_t n = 0, k = 0;
-  int32_t summary = 0, unused[9] = {};
-};
-
-static_assert(sizeof(Header) == Weight::kHeaderBytes);
-static_assert(std::has_unique_object_representations_v<Header>, "it is stored as it is");
-
 // Kernels read whole vectors, also in the last step of a narrow panel.
 constexpr int64_t kSlackBytes = 256;
 
 Weight weight_of(DType dtype, int64_t n, int64_t k, int nr, int kr, int summary) {
-  const int step_bytes = kr * element_size(dtype);
-  const int64_t col_bytes = (kr == 1 ? k : (k + 1) / 2) * step_bytes;
-  return {Format::Floats,
-          dtype,
-          n,
-          k,
-          nr,
-          kr,
-          step_bytes,
-          col_bytes,
-          n,
-          Weight::kHeaderBytes + n * col_bytes + kSlackBytes,
-          summary};
+  Weight weight{Format::Floats, dtype, n, k, nr, kr, kr * element_size(dtype)};
+  weight.col_bytes = (kr == 1 ? k : (k + 1) / 2) * weight.step_bytes, weight.stored_cols = n;
+  weight.bytes = Weight::kHeaderBytes + n * weight.col_bytes + kSlackBytes,
+  weight.summary = summary;
+  return weight;
 }
 
 Weight lay_out(DType dtype, int64_t n, int64_t k) {
@@ -48,22 +26,12 @@ Weight lay_out(DType dtype, int64_t n, int64_t k) {
 }
 
 std::optional<Weight> read_header(const char* bytes) {
-  Header header;
+  FloatsHeader header;
   std::memcpy(&header, bytes, sizeof header);
   const bool has_known_steps = header.has_pairs <= (header.dtype == DType::BFloat16);
   if (!has_known_steps || header.nr == 0 || !is_countable(header.n, header.k)) return {};
   return weight_of(header.dtype, header.n, header.k, header.nr, 1 + header.has_pairs,
                    header.summary);
-}
-
-// Columns by every kr-th value of k, from one element on.
-Matrices elements_from(const Weight& weight, int64_t col, int64_t k) {
-  const int64_t skipped = col % weight.nr, width = weight.width_at(col - skipped);
-  const int half = k & (weight.kr - 1);
-  const Matrices panel{weight.panel(col - skipped), weight.dtype, false, 1, weight.kr, width};
-  Matrices elements = panel.from(weight.kr - 1 - half, skipped, k - half);
-  elements.col_stride *= weight.kr;
-  return elements;
 }
 
 // Between a block of the weight and the start of `plain`.
@@ -99,9 +67,9 @@ bool encode(Weight& to, const Matrices& from) {
     copy</*ToWeight=*/true>(from.from(0, cols.first, 0), to, cols, {0, to.k});
     if (summarize) lower_to(summary, summarize(panel, row_bytes, steps, cols.count * to.kr));
   });
-  const Header header{
-      Header{}.magic, to.kr == 2,          to.dtype, static_cast<uint16_t>(to.nr), to.n,
-      to.k,           to.summary = summary};
+  FloatsHeader header;
+  header.has_pairs = to.kr == 2, header.dtype = to.dtype, header.nr = to.nr;
+  header.n = to.n, header.k = to.k, header.summary = to.summary = summary;
   std::memcpy(to.data, &header, sizeof header);
   std::memset(to.panel(to.n), 0, kSlackBytes);
   return true;
@@ -113,17 +81,17 @@ void decode(const Matrices& to, const Weight& from, Range cols) {
 
 }  // namespace
 
-const FormatTraits kFloatsFormat{Format::Floats, 0,      Header{}.magic, 0,      lay_out,
-                                 read_header,    encode, decode,         nullptr};
+const FormatTraits kFloatsFormat{
+    Format::Floats, 0, FloatsHeader{}.magic, 0, lay_out, read_header, encode, decode, nullptr};
 
 void copy_block(const Matrices& to, const Weight& from, Range cols, Range depth) {
   copy</*ToWeight=*/false>(to, from, cols, depth);
 }
 
-std::optional<Matrices> view_block(const Weight& weight, Range cols, Range depth) {
-  if ((weight.kr > 1 && depth.count > 1) || cols.first % weight.nr + cols.count > weight.nr)
-    return {};
-  return elements_from(weight, cols.first, depth.first);
+Matrices elements_from(const Weight& weight, int64_t col, int64_t k) {
+  const auto [data, stride] = weight.step_at(col, k);
+  const int size = element_size(weight.dtype);
+  return {data + (~k & (weight.kr - 1)) * size, weight.dtype, false, 0, weight.kr, stride / size};
 }
 
 }  // namespace myops::cpu

@@ -7,8 +7,21 @@
 #include "core/product.h"
 #include "core/range.h"
 #include "core/weight.h"
+#include "cpu/runtime/cpu_info.h"
 
-namespace myops::cpu {
+namespace myops {
+
+// The vector code of the formats in core/grouping.h.
+struct GroupedCodec {
+  // `plain` is cols x k. Returns false if a value is not finite, or too large.
+  bool (*quantize_panel)(char* panel, const Matrices& plain, int cols, int64_t k);
+  // Into the first row of `plain`, which is contiguous.
+  void (*restore_column)(const Matrices& plain, const char* panel, int col, int64_t k);
+};
+
+MYOPS_DECLARE_PER_ISA(GroupedCodec grouped_codec(Format, DType))
+
+namespace cpu {
 
 struct FormatTraits {
   Format format;
@@ -44,7 +57,8 @@ void unpack(const Matrices& to, const Weight& from, const int64_t* rows, int64_t
 // Of Floats in any packing: to[column][k] for a block of the weight. `to` may have any strides.
 void copy_block(const Matrices& to, const Weight& from, Range cols, Range depth);
 
-// The same block where it lies, if strides can describe it.
-std::optional<Matrices> view_block(const Weight& weight, Range cols, Range depth);
+// The rest of a panel's columns by every kr-th value of k, from one element on, where they lie.
+Matrices elements_from(const Weight& weight, int64_t col, int64_t k);
 
-}  // namespace myops::cpu
+}  // namespace cpu
+}  // namespace myops

@@ -1,36 +1,22 @@
-#include "cpu/formats/grouped.h"
-
-#include <array>
+// The rows of int8 and int4, whose layout is in core/grouping.h.
 #include <atomic>
 #include <cstring>
 
+#include "core/grouping.h"
 #include "cpu/formats/format.h"
 
 namespace myops::cpu {
 namespace {
 
-using Checksum = std::array<uint64_t, 2>;
-
-struct Header {
-  uint32_t magic = 0x7771796d;  // "myqw"
-  uint32_t version = 1;
-  int64_t bits = 0, n = 0, k = 0;
-  Checksum checksum = {};  // of all the bytes, with zeros here
-  uint64_t unused[2] = {};
-};
-
-static_assert(sizeof(Header) == Weight::kHeaderBytes);
-static_assert(std::has_unique_object_representations_v<Header>, "it is stored as it is");
-
-Header header_in(const char* bytes) {
-  Header header;
+GroupedHeader header_in(const char* bytes) {
+  GroupedHeader header;
   std::memcpy(&header, bytes, sizeof header);
   return header;
 }
 
 // Fletcher's, over 32-bit words and modulo 2^64. Loading waits for it, so each of four lanes takes
 // every fourth word. A word's weight in the second sum is the number of words from it to the end.
-Checksum checksum_of(Header header, const Weight& weight) {
+Checksum checksum_of(GroupedHeader header, const Weight& weight) {
   typedef uint64_t Pair __attribute__((vector_size(16)));
   Pair even{}, odd{}, even_totals{}, odd_totals{};
   const auto add = [&](const void* data, int64_t bytes) {
@@ -49,7 +35,7 @@ Checksum checksum_of(Header header, const Weight& weight) {
 }
 
 bool has_its_checksum(const Weight& weight) {
-  const Header header = header_in(weight.data);
+  const GroupedHeader header = header_in(weight.data);
   return checksum_of(header, weight) == header.checksum;
 }
 
@@ -63,7 +49,7 @@ Weight lay_out(DType, int64_t n, int64_t k) {
 
 template <const Grouping& G>
 std::optional<Weight> read_header(const char* bytes) {
-  const Header header = header_in(bytes);
+  const GroupedHeader header = header_in(bytes);
   if (header.version == 0 || header.bits != G.bits || !is_countable(header.n, header.k)) return {};
   return lay_out<G>({}, header.n, header.k);
 }
@@ -76,7 +62,7 @@ bool encode(Weight& to, const Matrices& from) {
       is_whole = false;
   });
   if (!is_whole) return false;
-  Header header;
+  GroupedHeader header;
   header.bits = traits_of(to.format).bits, header.n = to.n, header.k = to.k;
   header.checksum = checksum_of(header, to);
   std::memcpy(to.data, &header, sizeof header);
@@ -91,8 +77,9 @@ void decode(const Matrices& to, const Weight& from, Range cols) {
 }
 
 template <const Grouping& G>
-constexpr FormatTraits kTraits{G.format,       G.bits, Header{}.magic, Header{}.version, lay_out<G>,
-                               read_header<G>, encode, decode,         has_its_checksum};
+constexpr FormatTraits kTraits{
+    G.format, G.bits, GroupedHeader{}.magic, GroupedHeader{}.version, lay_out<G>, read_header<G>,
+    encode,   decode, has_its_checksum};
 
 }  // namespace
 

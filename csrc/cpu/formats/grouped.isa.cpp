@@ -1,6 +1,7 @@
 // Quantizes a panel of a weight, and reads it back. Lanes are output features, and no rounding
 // is fused, so every instruction set writes the same bytes.
-#include "cpu/formats/rotation.h"
+#include "cpu/formats/format.h"
+#include "cpu/formats/group_math.h"
 #include "cpu/ukernels/pack.h"
 
 namespace myops::MYOPS_ISA {

@@ -1,9 +1,9 @@
 // The blocked driver. A task owns a block of the result and its accumulators. Within it, a slice of
 // B stays in a cache while the rows of a block of A pass by, and the tiles prefetch the next slice.
-#include <algorithm>
 #include <utility>
 
 #include "cpu/gemm/plan.h"
+#include "cpu/gemm/shared_source.h"
 #include "cpu/runtime/scratch.h"
 
 namespace myops::cpu {
@@ -18,7 +18,7 @@ struct Job {
         plan(plan_blocks(gemm, config)),
         a(gemm.a),
         carries(plan.depth > config.segment),
-        a_row_bytes(packed_row_bytes(config, std::min(plan.block_depth, plan.depth))),
+        a_row_bytes(config.a_row_bytes(std::min(plan.block_depth, plan.depth))),
         panel_bytes(config.b_bytes(plan.kc)),
         slice_bytes(config.pack_b ? uint32_t(plan.nc) / config.nr * panel_bytes : 0),
         a_offset(slice_bytes * (plan.b == Packing::Interleaved ? 2 : 1)),
@@ -48,13 +48,13 @@ struct Job {
 
 class BlockTask {
  public:
-  BlockTask(const Job& job, int64_t batch, int64_t row_part, int64_t col_part, char* scratch)
+  BlockTask(const Job& job, int64_t task, char* scratch)
       : job_(job),
         plan_(job.plan),
         config_(&job.config),
-        batch_(batch),
-        rows_(rows_of(plan_.rows.share(row_part))),
-        units_(plan_.cols.share(col_part)),
+        batch_(task / plan_.rows.parts / plan_.cols.parts),
+        rows_(rows_of(plan_.rows.share(task % plan_.rows.parts))),
+        units_(plan_.cols.share(task / plan_.rows.parts % plan_.cols.parts)),
         tiles_(rows_.count, config_->mr),
         a_(scratch + job.a_offset),
         b_(scratch),
@@ -118,7 +118,7 @@ class BlockTask {
   }
 
   int pack_a(Range rows, Range depth) const {
-    return job_.a->pack(*config_, Side::A, {a_, job_.a_row_bytes}, {batch_, rows, depth});
+    return job_.a->pack({{a_, job_.a_row_bytes}, *config_, Side::A}, {batch_, rows, depth});
   }
 
   void pack_block(int64_t block) {
@@ -127,13 +127,16 @@ class BlockTask {
                      : job_.a->summary();
   }
 
+  Target room_of_b(char* at) const {
+    return {{at, config_->tile_row_bytes(), job_.panel_bytes}, *config_, Side::B};
+  }
+
   // Goes on from `packed_depth_` to `depth`.
   void pack_b(char* to, const Slice& slice, int64_t depth) {
     if (depth == packed_depth_) return;
-    const PackedBlock block{to + config_->b_bytes(packed_depth_), config_->tile_row_bytes(),
-                            job_.panel_bytes};
     const Patch patch{batch_, slice.cols, {slice.at + packed_depth_, depth - packed_depth_}};
-    packed_summary_ = std::min(packed_summary_, b_of(slice).pack(*config_, Side::B, block, patch));
+    packed_summary_ =
+        std::min(packed_summary_, b_of(slice).pack(room_of_b(to).from(0, packed_depth_), patch));
     packed_depth_ = depth;
   }
 
@@ -151,15 +154,18 @@ class BlockTask {
       return prepare(slice, panel);
     }
     const Epilogue& epilogue = *job_.gemm.parts[slice.part].epilogue;
-    PackedBlock room{b_, config_->tile_row_bytes()};
+    Target room = room_of_b(b_);
     for (int64_t col = slice.cols.first; col < slice.cols.end();
          col += config_->nr, room.data += job_.panel_bytes, ++panel) {
       const Patch patch{batch_, {col, smaller(config_->nr, slice.cols.end() - col)}, depth};
-      *panel = {is_in_place ? b.in_place(*config_, Side::B, patch) : InPlace{}, patch.lines,
+      // Kernels read whole vectors, which a weight has and a plain matrix may not.
+      const bool is_ragged =
+          is_in_place && b.strided.data && !config_->fills_vectors(patch.lines.count);
+      if (is_ragged) b.pack(room, patch);
+      *panel = {is_in_place && !is_ragged ? b.in_place(Side::B, patch)
+                                          : InPlace{room.data, room.row_bytes},
+                patch.lines,
                 depth.end() == plan_.depth ? epilogue.offset_of(patch.lines) : std::nullopt};
-      if (panel->b.data) continue;
-      if (is_in_place) b.pack(*config_, Side::B, room, patch);
-      panel->b = {room.data, room.row_bytes};
     }
     return summary;
   }
@@ -193,7 +199,8 @@ class BlockTask {
     const int64_t in_segment = slice.at & (config.segment - 1);
     const bool is_last = depth.end() == plan_.depth;
     const bool carries = job_.carries && (is_last || in_segment + depth.count == config.segment);
-    const bool may_write = is_last && !job_.carries && epilogue.only_adds_rows();
+    const bool may_write =
+        is_last && !job_.carries && !config.has_dense_accumulators && epilogue.only_adds_rows();
     const int64_t size = config.acc_bytes, row_bytes = config.tile_row_bytes();
     // Accumulators that are finished at once all take the first tile's place.
     const int64_t dense = slice.at == 0 && is_last ? 0 : row_bytes;
@@ -206,7 +213,7 @@ class BlockTask {
     const int64_t out_stride = epilogue.out.row_stride * size,
                   bias_stride = epilogue.self.row_stride * size;
     InPlace a = Job::reads_in_place(plan_.a)
-                    ? job_.a->in_place(config, Side::A, {batch_, rows_, depth})
+                    ? job_.a->in_place(Side::A, {batch_, rows_, depth})
                     : InPlace{a_ + config.a_bytes(slice.at - slice.block), job_.a_row_bytes};
 
     for (int64_t tile = 0, row = 0; tile < tiles_.count; ++tile) {
@@ -220,7 +227,7 @@ class BlockTask {
         const auto& [b, cols, offset] = panels[i];
         char* const acc = panel_acc + row * dense;
         Accumulators target{in_segment == 0 ? nullptr : acc, acc, row_bytes};
-        const bool writes = may_write && offset && (cols.count & (config.vector_cols - 1)) == 0;
+        const bool writes = may_write && offset && config.fills_vectors(cols.count);
         if (writes) {
           target = {target.earlier, out + row * out_stride + *offset * size, out_stride,
                     bias ? bias + row * bias_stride + cols.first * size : nullptr, bias_stride};
@@ -263,17 +270,10 @@ void multiply_blocked(const Gemm& gemm, const GemmConfig& config) {
   Job job(gemm, config);
   const Plan& plan = job.plan;
   std::optional<SharedSource> a, b;
-  if (plan.a == Packing::Once) {
-    job.a = &a.emplace(*gemm.a, config, Side::A, gemm.batches, gemm.m, plan.depth,
-                       gemm.a->strided.data && gemm.terms == 1, plan.threads);
-  }
-  if (plan.b == Packing::Once) {
-    job.shared_b = &b.emplace(*gemm.parts[0].b, config, Side::B, gemm.batches, gemm.parts[0].n,
-                              plan.depth, true, plan.threads);
-  }
-  const int64_t a_bytes = a ? a->bytes() : 0, row_parts = plan.rows.parts,
-                col_parts = plan.cols.parts;
-  const int64_t tasks = gemm.batches * row_parts * col_parts;
+  if (plan.a == Packing::Once) job.a = &a.emplace(gemm, config, Side::A, plan.threads);
+  if (plan.b == Packing::Once) job.shared_b = &b.emplace(gemm, config, Side::B, plan.threads);
+  const int64_t a_bytes = a ? a->bytes() : 0,
+                tasks = gemm.batches * plan.rows.parts * plan.cols.parts;
   const Scratch scratch(smaller(plan.threads, tasks), job.scratch_bytes(),
                         a_bytes + (b ? b->bytes() : 0));
   if (a) a->place_at(scratch.shared());
@@ -282,17 +282,12 @@ void multiply_blocked(const Gemm& gemm, const GemmConfig& config) {
   const int64_t series = plan.lookahead == Lookahead::NextBlockOfA
                              ? larger(tasks / (plan.threads * tuning::kTasksPerThread), 1)
                              : 1;
-  parallel_tasks(
-      series == 1 ? tasks : ceil_div(tasks, series), plan.threads, [&](int64_t index, int worker) {
-        if (a) a->complete();
-        if (b) b->complete();
-        for (int64_t task = index * series; task < std::min(tasks, (index + 1) * series); ++task) {
-          const int64_t column = task / row_parts;
-          BlockTask(job, column / col_parts, task % row_parts, column % col_parts,
-                    scratch.of(worker))
-              .run();
-        }
-      });
+  parallel_tasks(ceil_div(tasks, series), plan.threads, [&](int64_t index, int worker) {
+    if (a) a->complete();
+    if (b) b->complete();
+    for (int64_t task = index * series; task < std::min(tasks, (index + 1) * series); ++task)
+      BlockTask(job, task, scratch.of(worker)).run();
+  });
 }
 
 }  // namespace myops::cpu

@@ -56,6 +56,12 @@ struct Gemm {
     return (terms - 1) * config.steps(k) * config.kr + k;
   }
 
+  // Of one batch of a side.
+  int64_t packed_bytes(const GemmConfig& config, Side side) const {
+    return side == Side::A ? m * config.a_row_bytes(depth(config))
+                           : units(config.nr) * config.b_bytes(depth(config));
+  }
+
   int threads(const GemmConfig& config) const {
     return tuning::threads_for_gemm(batches, m, n(), k * terms, config.acc_bytes, config.speedup);
   }

@@ -1,8 +1,7 @@
 // The GEMV driver: up to one tile of rows, which reads each weight once from end to end. Memory
 // bounds it, so the threads share out the panels.
-#include <algorithm>
-
 #include "cpu/gemm/plan.h"
+#include "cpu/gemm/shared_source.h"
 #include "cpu/runtime/scratch.h"
 
 namespace myops::cpu {
@@ -26,13 +25,10 @@ struct Rows {
       const int64_t end = config.format == Format::Floats ? cols.end() & -width : cols.end();
       // Calls of like widths, since each needs several streams.
       const int most = gemm.m == 1 ? config.gemv_cols_of_one_row : config.gemv_cols;
-      const int shift = __builtin_ctz(width);
-      const int64_t panels = (end - col + width - 1) >> shift;
-      const RowTiles calls(larger(panels, 1), most >> shift);
-      for (uint32_t call = 0; col < end; ++call) {
-        const int64_t count = std::min(calls.height(call) * width, end - col);
+      const RowTiles calls(larger(ceil_div(end - col, width), 1), most / config.panel_cols);
+      for (int64_t call = 0, count; col < end; ++call, col += count) {
+        count = std::min(calls.height(call) * width, end - col);
         multiply(kernels, batch, part, {col, count}, /*is_gemv=*/true);
-        col += count;
       }
     }
     for (; col < cols.end(); col += config.nr)
@@ -43,16 +39,15 @@ struct Rows {
   void multiply(const GemmConfig& kernels, int64_t batch, const Gemm::Part& part, Range cols,
                 bool is_gemv) const {
     alignas(kLineBytes) char acc[3 * kMostAccumulatorBytes];
-    const int64_t stride = (cols.count + config.vector_cols - 1) & -config.vector_cols;
-    const int64_t acc_stride = is_gemv ? stride : config.nr;
+    const int64_t acc_stride = (cols.count + config.nr - 1) & -config.nr;
     const Accumulators target{nullptr, acc, acc_stride * config.acc_bytes};
     // Lanes that no kernel writes would else give the epilogue subnormals to work on.
-    if (stride < acc_stride) std::fill_n(acc, gemm.m * target.to_stride, 0);
+    if (cols.count < acc_stride) std::fill_n(acc, gemm.m * target.to_stride, 0);
     if (const auto offset = part.epilogue->offset_of(cols))
       part.epilogue->prefetch(batch, {0, gemm.m}, *offset, cols.count);
     for (int64_t k = 0; k < gemm.k; k += config.segment) {
       const Patch patch{batch, cols, {k, std::min(config.segment, gemm.k - k)}};
-      const InPlace b = part.b->in_place(config, Side::B, patch);
+      const InPlace b = part.b->in_place(Side::B, patch);
       const TileOperands operands{
           a.data + config.a_bytes(k), b.data, a.stride, b.stride, gemm.run_length, b.col_bytes};
       if (is_gemv) {
@@ -84,8 +79,8 @@ void multiply_gemv(const Gemm& gemm, const GemmConfig& config) {
       strided.data && strided.col_stride == 1 && config.conversion == Conversion::None;
   std::optional<SharedSource> shared;
   if (!is_in_place && parts > 1 && is_better_shared(gemm, config, Side::A, parts - 1, threads))
-    shared.emplace(*gemm.a, config, Side::A, gemm.batches, gemm.m, gemm.k, strided.data, threads);
-  const int64_t row_bytes = packed_row_bytes(config, gemm.k);
+    shared.emplace(gemm, config, Side::A, threads);
+  const int64_t row_bytes = config.a_row_bytes(gemm.k);
   const Scratch scratch(threads, is_in_place || shared ? 0 : gemm.m * row_bytes,
                         shared ? shared->bytes() : 0);
   if (shared) shared->place_at(scratch.shared());
@@ -96,9 +91,9 @@ void multiply_gemv(const Gemm& gemm, const GemmConfig& config) {
     if (shared) shared->complete();
     if (is_in_place || shared) {
       const Source& a = shared ? *shared : *gemm.a;
-      rows.a = a.in_place(config, Side::A, all), rows.summary = a.summary();
+      rows.a = a.in_place(Side::A, all), rows.summary = a.summary();
     } else {
-      rows.summary = gemm.a->pack(config, Side::A, {scratch.of(worker), row_bytes}, all);
+      rows.summary = gemm.a->pack({{scratch.of(worker), row_bytes}, config, Side::A}, all);
     }
     const Range share = cols.share(task - batch * parts);
     for (int i = 0; i < gemm.part_count; ++i) {

@@ -1,7 +1,4 @@
 // Linear layers with packed weights. Those that share their input and their packing are one GEMM.
-#include <algorithm>
-#include <vector>
-
 #include "cpu/gemm/drivers.h"
 #include "cpu/gemm/gemm.h"
 
@@ -16,39 +13,29 @@ struct Layer {
   Epilogue epilogue;
 };
 
-void multiply_alike(const Linears& job, const Gemm::Part* parts) {
-  const Weight& weight = job.layers[0].weight;
-  const StridedSource input(job.input, 1, job.rows, weight.k);
-  Gemm gemm{&input, parts, job.rows, weight.k};
-  gemm.part_count = job.count, gemm.is_gated = job.is_gated;
-  multiply(gemm, config_for(weight, job.input.dtype), job.input.dtype);
+bool are_packed_alike(const Weight& a, const Weight& b) {
+  return a.format == b.format && a.nr == b.nr && a.kr == b.kr;
 }
 
 }  // namespace
 
 void multiply(const Linears& job) {
-  const Weight& first = job.layers[0].weight;
-  if (job.count == 1) {
-    const Layer layer(job.layers[0]);
-    const Gemm::Part part{&layer.weight, &layer.epilogue, first.n};
-    return first.k == 0 ? layer.epilogue.apply_to_zeros(1, job.rows, first.n)
-                        : multiply_alike(job, &part);
+  constexpr int kMostParts = 4;  // queries, keys, values and a gate
+  for (const Linear *next = job.layers, *end = next + job.count; next != end;) {
+    const Weight& weight = next->weight;
+    const StridedSource input({job.input, 1, job.rows, weight.k});
+    std::optional<Layer> layers[kMostParts];
+    Gemm::Part parts[kMostParts];
+    int count = 0;
+    for (; count < kMostParts && next != end && are_packed_alike(next->weight, weight);
+         ++count, ++next) {
+      const Layer& layer = layers[count].emplace(*next);
+      parts[count] = {&layer.weight, &layer.epilogue, next->weight.n};
+      if (weight.k == 0) layer.epilogue.apply_to_zeros(1, job.rows, next->weight.n);
+    }
+    const Gemm gemm{&input, parts, job.rows, weight.k, 1, 1, count, job.is_gated && count == 2};
+    if (weight.k > 0) multiply(gemm, config_for(weight, job.input.dtype), job.input.dtype);
   }
-  const Linear* const end = job.layers + job.count;
-  const auto is_alike = [&](const Linear& layer) {
-    const Weight& weight = layer.weight;
-    return weight.format == first.format && weight.nr == first.nr && weight.kr == first.kr;
-  };
-  if (first.k == 0 || !std::all_of(job.layers, end, is_alike)) {
-    for (const Linear* layer = job.layers; layer != end; ++layer)
-      multiply(Linears{job.input, job.rows, layer, 1, false});
-    return;
-  }
-  const std::vector<Layer> layers(job.layers, end);
-  std::vector<Gemm::Part> parts(job.count);
-  for (int i = 0; i < job.count; ++i)
-    parts[i] = {&layers[i].weight, &layers[i].epilogue, job.layers[i].weight.n};
-  multiply_alike(job, parts.data());
 }
 
 }  // namespace myops::cpu

@@ -69,7 +69,7 @@ class Planner {
   bool is_b_packed() const { return gemm_.parts[0].b->is_packed_for(config_); }
 
   bool can_keep_b_in_cache() const {
-    const int64_t bytes = plan.cols.units * config_.b_bytes(plan.depth);
+    const int64_t bytes = gemm_.packed_bytes(config_, Side::B);
     return gemm_.shape == Shape::PixelsAreRows && !config_.repacks_for_fallback() &&
            gemm_.m > kLeastBlockRows && bytes <= kept_b_bytes() &&
            gemm_.batches * bytes <= kMostSharedBytes;
@@ -193,10 +193,7 @@ bool is_better_shared(const Gemm& gemm, const GemmConfig& config, Side side, int
   const double m = gemm.m, n = gemm.n();
   const double a = m * config.pack_a_cost, b = n * kWorkPerElement * config.speedup;
   if (further * (side == Side::A ? a : b) <= kMostRepeatedPacking * (m * n + a + b)) return false;
-  const int64_t depth = gemm.depth(config);
-  const double bytes = side == Side::A ? m * packed_row_bytes(config, depth)
-                                       : 1.0 * gemm.units(config.nr) * config.b_bytes(depth);
-  return gemm.batches * bytes <= 1.0 * threads * kMostSharedBytes;
+  return gemm.batches * gemm.packed_bytes(config, side) <= threads * kMostSharedBytes;
 }
 
 }  // namespace myops::cpu

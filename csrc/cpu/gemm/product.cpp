@@ -1,5 +1,4 @@
 // Chooses a driver and a row of kernels for a GEMM. The choice never depends on the thread count.
-#include <algorithm>
 #include <utility>
 
 #include "cpu/gemm/drivers.h"
@@ -10,10 +9,6 @@ namespace {
 
 using namespace tuning;
 
-bool is_float_or_double(DType dtype) {
-  return dtype == DType::Float || dtype == DType::Double;
-}
-
 // Whether only the blocked driver, as it is given, adds in the one order. The others do not take
 // terms as one long k, and a transposed complex product would swap the halves of each term.
 bool needs_blocks(const Product& p) {
@@ -23,8 +18,8 @@ bool needs_blocks(const Product& p) {
 
 // The blocked driver reads a small B in place, and keeps its accumulators in registers throughout.
 bool is_quick_unpacked(const Product& p) {
-  return is_float_or_double(p.b.dtype) && p.out.col_stride == 1 && p.m >= kLeastUnpackedRows &&
-         p.m < p.n && p.k >= kLeastUnpackedDepth &&
+  return (p.b.dtype == DType::Float || p.b.dtype == DType::Double) && p.out.col_stride == 1 &&
+         p.m >= kLeastUnpackedRows && p.m < p.n && p.k >= kLeastUnpackedDepth &&
          p.k * p.b.row_stride * element_size(p.b.dtype) <= in_place_b_bytes();
 }
 
@@ -49,10 +44,9 @@ bool is_skinny(const Product& p) {
 
 bool is_tiny(const Product& p) {
   if (p.k > kRunLength) return false;
-  const int64_t factor = p.n * p.k;
-  if (is_complex(p.a.dtype))
-    return factor <= kTinyComplexFactor || p.m * factor <= kTinyComplexWork;
-  return factor <= kTinyFactor || (factor <= kFewRowsFactor && p.m <= kFewRows);
+  const int64_t b_size = p.n * p.k;
+  if (is_complex(p.a.dtype)) return b_size <= kTinyComplexB || p.m * b_size <= kTinyComplexWork;
+  return b_size <= kTinyB || (b_size <= kFewRowsB && p.m <= kFewRows);
 }
 
 bool has_small_sides(const Product& p) {
@@ -61,7 +55,7 @@ bool has_small_sides(const Product& p) {
 
 bool is_small(const Product& p) {
   const bool would_transpose_for_few = p.b.col_stride != 1 && p.m <= 2 && is_skinny(p);
-  if (would_transpose_for_few && p.n * p.k > kTinyFactor) return false;
+  if (would_transpose_for_few && p.n * p.k > kTinyB) return false;
   return is_tiny(p) || has_small_sides(p);
 }
 
@@ -110,8 +104,8 @@ const GemmConfig& blocked_config(const Product& p) {
 struct StridedGemm : Gemm {
   StridedGemm(const Product& p, const Epilogue* epilogue)
       : Gemm{&rows, &part, p.m, p.k, p.batches, p.terms},
-        rows(p.a, p.batches * p.terms, p.m, p.k, p.terms),
-        cols(p.b.transposed(), p.batches * p.terms, p.n, p.k, p.terms),
+        rows({p.a, p.batches * p.terms, p.m, p.k}, p.terms),
+        cols({p.b.transposed(), p.batches * p.terms, p.n, p.k}, p.terms),
         part{&cols, epilogue, p.n} {}
 
   const StridedSource rows, cols;

@@ -156,9 +156,9 @@ constexpr int64_t kLeastUsefulCols = 8, kLeastRowsToTranspose = 32;
 
 // Small products, for which setting up blocks would take longer than the arithmetic
 
-constexpr int64_t kTinyFactor = 64;                                 // elements of B, for any rows
-constexpr int64_t kFewRowsFactor = 256, kFewRows = 16;              // the same, for few rows
-constexpr int64_t kTinyComplexFactor = 16, kTinyComplexWork = 128;  // these have no vector kernel
+constexpr int64_t kTinyB = 64;                                 // elements of B, for any rows
+constexpr int64_t kFewRowsB = 256, kFewRows = 16;              // the same, for few rows
+constexpr int64_t kTinyComplexB = 16, kTinyComplexWork = 128;  // these have no vector kernel
 constexpr int64_t kSmallSide = 48;  // three vectors: from four on, the blocked tile is whole
 // addbmm's terms below this depth are quicker as one long k, unless their sums are this few.
 constexpr int64_t kLeastTermDepth = 16, kMostShallowTermSums = 256;

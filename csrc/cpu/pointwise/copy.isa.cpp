@@ -130,18 +130,10 @@ void copy_block(Block to, Block from, int64_t rows, int64_t cols) {
 }  // namespace
 
 CopyKernel copy_kernel(int element_bytes) {
-  switch (element_bytes) {
-    case 1:
-      return copy_block<uint8_t>;
-    case 2:
-      return copy_block<uint16_t>;
-    case 4:
-      return copy_block<uint32_t>;
-    case 8:
-      return copy_block<uint64_t>;
-    default:
-      return copy_block<Vec<uint64_t, 2>>;
-  }
+  constexpr CopyKernel kKernels[] = {copy_block<uint8_t>, copy_block<uint16_t>,
+                                     copy_block<uint32_t>, copy_block<uint64_t>,
+                                     copy_block<Vec<uint64_t, 2>>};
+  return kKernels[__builtin_ctz(element_bytes)];
 }
 
 }  // namespace myops::MYOPS_ISA

@@ -1,10 +1,6 @@
 // What the processor has, and which build of the kernels runs on it.
 #pragma once
 
-#include <cstdint>
-#include <string>
-#include <vector>
-
 #include "core/dtype.h"
 
 namespace myops::cpu {
@@ -37,18 +33,10 @@ struct CpuInfo {
   MYOPS_INLINE bool has_quick_divider() const { return has(kAmd); }
   // Whether a multiplication that meets a subnormal number goes through microcode.
   MYOPS_INLINE bool is_slow_on_subnormals() const { return has(kIntel); }
-
-  // As MYOPS_CPU_CAPABILITY names them: the one in use, and all that the processor can run.
-  std::string instruction_set() const;
-  std::vector<std::string> instruction_sets() const;
 };
 
-// `names` are those of torch.cpu.get_capabilities(), and "amd" or "intel". With "myops:" and an
-// instruction set, the processor has that set and the kernels use no more. A size of 0 is unknown.
-CpuInfo describe_cpu(const std::vector<std::string>& names, int64_t l1_bytes, int64_t l2_bytes);
-
 // The library fills it from torch as it loads. A test may replace it while no kernel runs.
-extern CpuInfo this_cpu;
+inline CpuInfo this_cpu;
 
 }  // namespace myops::cpu
 

@@ -17,18 +17,14 @@ const GemmConfig* search(DType a, Operation operation, Format format, bool is_pl
 
 // Weights push the table out of the caches, so each thread remembers its last answers.
 const GemmConfig* find(DType a, Operation operation, Format format, bool is_plain) {
-  struct Answer {
-    uint64_t question;
-    const GemmConfig* config;
-  };
   constexpr int kAnswers = 13;
-  thread_local Answer answers[kAnswers];
+  thread_local std::pair<uint64_t, const GemmConfig*> answers[kAnswers];
   const uint32_t key = static_cast<int>(a) << 17 | static_cast<int>(operation) << 9 |
                        static_cast<int>(format) << 1 | is_plain;
   const uint64_t question = uint64_t{this_cpu.enabled} << 32 | 1u << 31 | key;
-  Answer& answer = answers[key % kAnswers];
-  if (answer.question != question) answer = {question, search(a, operation, format, is_plain)};
-  return answer.config;
+  auto& [asked, answer] = answers[key % kAnswers];
+  if (asked != question) asked = question, answer = search(a, operation, format, is_plain);
+  return answer;
 }
 
 }  // namespace

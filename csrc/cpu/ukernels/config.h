@@ -30,6 +30,7 @@ struct Accumulators {
   int64_t to_stride;
   const char* bias = nullptr;
   int64_t bias_stride = 0;
+  bool is_near = false;              // `to` needs no prefetching
   const char* bias_scale = nullptr;  // for each column; only `gemm_transposed` reads it
 };
 
@@ -108,6 +109,7 @@ struct GemmConfig {
   GemvKernel gemv = nullptr;
   int gemv_rows = 0, gemv_cols = 0, gemv_cols_of_one_row = 0;  // at most
   CarryKernel carry = nullptr;
+  bool has_dense_accumulators = false;  // its kernels add no bias, and write only rows of nr
   SkinnyKernels (*skinny)(DType) = nullptr;
 
   // A row that is right only for some values has a fallback of the same geometry for the others.
@@ -120,6 +122,11 @@ struct GemmConfig {
   MYOPS_INLINE int64_t a_bytes(int64_t depth) const { return steps(depth) * a_step_bytes; }
   MYOPS_INLINE int64_t b_bytes(int64_t depth) const { return steps(depth) * b_step_bytes; }
   MYOPS_INLINE int64_t tile_row_bytes() const { return nr * acc_bytes; }  // and of a packed step
+  MYOPS_INLINE bool fills_vectors(int64_t cols) const { return !(cols & (vector_cols - 1)); }
+  // The spare line takes a row's padding, and an odd count spreads rows over the cache's sets.
+  MYOPS_INLINE int64_t a_row_bytes(int64_t depth) const {
+    return ((ceil_div(a_bytes(depth), kLineBytes) + 1) | 1) * kLineBytes;
+  }
 
   MYOPS_INLINE bool reads(const Weight& weight) const {
     return weight.format == format && weight.nr == panel_cols && weight.kr == kr &&

@@ -33,7 +33,7 @@ constexpr GemmConfig kProduct = [] {
     add_gemv<MultiplyAdd<L>, T>(config);
     config.gemm_transposed = gemm<MultiplyAdd<L>, 1, /*IsTransposed=*/true>;
   }
-  if constexpr (kIsHalfWidth<T>) config.gemm_widening = gemm_widening<MultiplyAdd<L>, T>;
+  if constexpr (kIsHalfWidth<T>) config.gemm_widening = gemm<MultiplyAdd<L>, 1, false, T>;
   return config;
 }();
 
@@ -49,7 +49,7 @@ template <class T, bool LiftsA>
 constexpr GemmConfig kLifting = [] {
   GemmConfig config = config_of<T, MultiplyAdd<WideLane<T>>>(
       "lifting", LiftsA ? Operation::LiftingA : Operation::LiftingB);
-  config.pack_a = pack_shifted_a<T, LiftsA>, config.pack_b = pack_shifted_b<T, !LiftsA>;
+  config.pack_a = pack_shifted<T, true, LiftsA>, config.pack_b = pack_shifted<T, false, !LiftsA>;
   config.fallback = &kProduct<T>, config.suits = are_both_true;
   return config;
 }();

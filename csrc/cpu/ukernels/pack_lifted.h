@@ -38,23 +38,20 @@ bool shift(char* data, int64_t rows, int64_t row_bytes, int64_t count) {
   return !any(bit_cast<Ints<V>>(signs) < 0);
 }
 
-template <class T, bool IsUp>
-int pack_shifted_a(char* to, int64_t row_bytes, const Matrices& a, int64_t rows, int64_t depth) {
+template <class T, bool IsA, bool IsUp>
+int pack_shifted(char* to, int64_t row_bytes, const Matrices& from, int64_t lines, int64_t depth) {
   using L = WideLane<T>;
-  constexpr int64_t kRows = 16;  // are shifted while in the cache: whole squares, if transposed
-  const Packer pack = element_size(a.dtype) == sizeof(L) ? pack_a<L> : pack_a<T>;
-  for (int64_t row = 0; row < rows; row += kRows, to += kRows * row_bytes) {
-    pack(to, row_bytes, a.from(0, row, 0), smaller(kRows, rows - row), depth);
-    if (!shift<L, IsUp>(to, smaller(kRows, rows - row), row_bytes, depth)) return false;
+  const bool is_widened = element_size(from.dtype) == sizeof(L);
+  const Packer pack = IsA          ? (is_widened ? pack_a<L> : pack_a<T>)
+                      : is_widened ? pack_b<L>
+                                   : pack_b<T>;
+  // Rows of A are shifted while they are in the cache: whole squares, where packing transposes.
+  for (int64_t line = 0, count; line < lines; line += count, to += count * row_bytes) {
+    count = IsA ? smaller(16, lines - line) : lines;
+    pack(to, row_bytes, from.from(0, line, 0), count, depth);
+    if (!shift<L, IsUp>(to, IsA ? count : depth, row_bytes, IsA ? depth : count)) return false;
   }
   return true;
-}
-
-template <class T, bool IsUp>
-int pack_shifted_b(char* to, int64_t, const Matrices& b, int64_t cols, int64_t depth) {
-  using L = WideLane<T>;
-  (element_size(b.dtype) == sizeof(L) ? pack_b<L> : pack_b<T>)(to, 0, b, cols, depth);
-  return shift<L, IsUp>(to, depth, kPanelStride<L> * sizeof(L), cols);
 }
 
 }  // namespace myops::MYOPS_ISA

@@ -38,10 +38,6 @@ MYOPS_INLINE Pairs pairs_across(const T* first, int64_t k_stride, bool has_secon
   return in_order(has_second ? low | load_halves<Pairs>(first + k_stride, partial...) << 16 : low);
 }
 
-struct OddLanes {
-  static constexpr int source(int i, int) { return 2 * i + 1; }
-};
-
 // The pairs along one line, padded with zeros beyond `count` values.
 template <class T>
 MYOPS_INLINE Pairs pairs_along(const T* first, int64_t count) {
@@ -53,7 +49,7 @@ MYOPS_INLINE Pairs pairs_along(const T* first, int64_t count) {
                      : count > at        ? load_as<V>(first + at, count - at)
                                          : V{});
     };
-    return in_order(Pairs(shuffle<OddLanes>(half(0), half(N / 2))));
+    return in_order(Pairs(shuffle<UnzipBlocks<N, 1>>(half(0), half(N / 2))));
   } else {
     return in_order(Pairs(count >= N ? load_as<Singles>(first) : load_as<Singles>(first, count)));
   }
@@ -101,15 +97,9 @@ int pack_pairs(char* packed, int64_t row_bytes, const Matrices& source, int64_t 
     }
   };
   if (k_stride == 1) {
-    if constexpr (LinesAreRows)
-      copy(along);
-    else
-      copy_transposed(along);
+    LinesAreRows ? copy(along) : copy_transposed(along);
   } else if (line_stride == 1) {
-    if constexpr (LinesAreRows)
-      copy_transposed(across);
-    else
-      copy(across);
+    LinesAreRows ? copy_transposed(across) : copy(across);
   } else {
     for (int64_t row = 0; row < rows; ++row) {
       for (int64_t first_col = 0; first_col < cols; first_col += N) {

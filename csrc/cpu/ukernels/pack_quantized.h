@@ -1,8 +1,8 @@
 // The packer that quantizes a layer's input, each group of each row by itself.
 #pragma once
 
-#include "cpu/formats/rotation.h"
-#include "cpu/ukernels/config.h"
+#include "cpu/formats/group_math.h"
+#include "cpu/ukernels/vectors.h"
 
 namespace myops::MYOPS_ISA::quantizing {
 
@@ -26,21 +26,6 @@ constexpr float kLeastReach = 0x1p-120f;
 // Sizes are compared by their bits, among which those of a NaN are the largest.
 MYOPS_INLINE I size_of(V x) {
   return I(x) & INT32_MAX;
-}
-
-// Lane i is combine() over the lanes of terms[i]: the reductions of N groups share their shuffles.
-template <int Block = N / 2, class Combine>
-MYOPS_INLINE I fold_each(I* terms, Combine combine) {
-  if constexpr (Block == 0) {
-    return terms[0];
-  } else {
-    unroll<Block>([&](auto i) MYOPS_LAMBDA {
-      const I a = terms[i], b = terms[i + Block];
-      terms[i] = combine(shuffle<AlternateBlocks<Block, 0>>(a, b),
-                         shuffle<AlternateBlocks<Block, 1>>(a, b));
-    });
-    return fold_each<Block / 2>(terms, combine);
-  }
 }
 
 // Quantizes groups N at a time.
@@ -70,7 +55,7 @@ class Groups {
   }
 
   void flush() {
-    const I largest = fold_each(terms_, [](I a, I b) MYOPS_LAMBDA { return max(a, b); });
+    const I largest = fold_each<N>(terms_, [](I a, I b) MYOPS_LAMBDA { return max(a, b); });
     const V reach = V(max(largest, I(splat<V>(kLeastReach)))), inverse = 127 / reach;
     const V scale = is_finite(reach) ? reach * (kHeadroom / 127) : splat<V>(NAN);
     for (int group = 0; group < count_; ++group) {
@@ -84,7 +69,7 @@ class Groups {
       terms_[group] = I(sum);
     }
     const auto sums =
-        fold_each(terms_, [](I a, I b) MYOPS_LAMBDA { return I(bits_of(a) + bits_of(b)); });
+        fold_each<N>(terms_, [](I a, I b) MYOPS_LAMBDA { return I(bits_of(a) + bits_of(b)); });
     constexpr uint32_t kOrigin = kSumOriginBits;
     const I start = I(kOrigin - G.zero * (bits_of(sums) - kValues * kOrigin));
     for (int group = 0; group < count_; ++group)

@@ -2,7 +2,6 @@
 // exactly over a group, and then scaled and added up in float32.
 #include "cpu/gemm/tuning.h"
 #include "cpu/ukernels/pack_quantized.h"
-#include "cpu/ukernels/vectors.h"
 
 namespace myops::MYOPS_ISA {
 namespace {
@@ -87,14 +86,6 @@ MYOPS_INLINE Quads levels_of(Quads nibbles) {
 #endif
 }
 
-// GCC would reorder the additions of a step, and run out of registers.
-MYOPS_INLINE Quads settled(Quads value) {
-#if defined(__x86_64__) && !defined(MYOPS_MODELLED)
-  asm volatile("" : "+v"(value));
-#endif
-  return value;
-}
-
 constexpr int kPanelVectors = kQuantizedLineBytes / kVectorBytes;
 // With a step's weights, a broadcast and, without the instruction, a product and a constant, the
 // sums fill the registers.
@@ -104,13 +95,6 @@ constexpr int kRows = kVectorRegisters == 32 ? 6 : kVectors > 2 ? 2 : kDot ? 6 :
 constexpr int kPanels = kVectors / kPanelVectors, kCols = kPanels * kQuantizedCols;
 // A single row waits for memory, which more streams keep busier.
 constexpr int kRowPanels = 8 / kPanelVectors;
-
-// Arm multiplies signed bytes only.
-#if defined(__ARM_FEATURE_DOTPROD)
-constexpr bool kCentresBytes = true;
-#else
-constexpr bool kCentresBytes = false;
-#endif
 
 // Each line of a panel prefetches from `at`, in one panel or in each, and then moves it on.
 struct Lead {
@@ -123,24 +107,19 @@ __attribute__((noinline)) void multiply_tile(int64_t depth, const TileOperands& 
                                              const Accumulators& acc, Lead ahead) {
   using Group = quantizing::PackedGroup<G>;
   constexpr int kWidth = Panels * kPanelVectors;
-  constexpr bool kCentres = kCentresBytes && G.exceeds_int8();
+  constexpr bool kCentres = kDot == cpu::kNeonDot && G.exceeds_int8();  // Arm's bytes are signed
   const char* const panels = operands.b;
   const int64_t panel_bytes = kQuantizedCols * operands.b_col_bytes, row_bytes = operands.a_stride;
   const auto each_sum = [](auto body) MYOPS_LAMBDA {
     unroll<Rows>([&](auto r)
                      MYOPS_LAMBDA { unroll<kWidth>([&](auto v) MYOPS_LAMBDA { body(r, v); }); });
   };
-  // Totals lie in dense rows, which the result's may not be.
-  Floats room[Rows][Rows == 1 ? kWidth : kVectors];
-  const bool is_dense = !acc.bias && (Rows == 1 || acc.to_stride == sizeof room[0]);
-  char* totals = is_dense ? acc.to : reinterpret_cast<char*>(room);
+  char* totals = acc.to;
   const auto offset_of = [](int r, int v)
                              MYOPS_LAMBDA { return (r * kVectors + v) * kVectorBytes; };
   const char* const earlier = acc.earlier;
   each_sum([&](auto r, auto v) MYOPS_LAMBDA {
     store(totals + offset_of(r, v), earlier ? load<Floats>(earlier + offset_of(r, v)) : Floats{});
-    if (!is_dense && v % kPanelVectors == 0)
-      __builtin_prefetch(acc.to + r * acc.to_stride + v * kVectorBytes, 1);
   });
 
   // Two pointers reach six rows with x86's addressing modes.
@@ -173,7 +152,7 @@ __attribute__((noinline)) void multiply_tile(int64_t depth, const TileOperands& 
           const Quads x = splat<Quads>(load<int32_t>(input_at(r, 4 * half)));
           unroll<kWidth>([&](auto v) MYOPS_LAMBDA {
             if (r == 0) weights[v] = weights_at(v);
-            tile[r][v] = settled(add_products(tile[r][v], weights[v], x));
+            tile[r][v] = kept_in_order(add_products(tile[r][v], weights[v], x));
           });
         });
         // Both halves' weights do not fit the registers, so the line is read again.
@@ -200,14 +179,6 @@ __attribute__((noinline)) void multiply_tile(int64_t depth, const TileOperands& 
       });
     });
   }
-
-  if (is_dense) return;
-  const Accumulators target = acc;
-  each_sum([&](auto r, auto v) MYOPS_LAMBDA {
-    Floats total = load<Floats>(totals + offset_of(r, v));
-    if (target.bias) total += load<Floats>(target.bias + r * target.bias_stride + v * kVectorBytes);
-    store(target.to + r * target.to_stride + v * kVectorBytes, total);
-  });
 }
 
 // It takes the walk for one run, which it is in a weight. That can fetch a line for each line of a
@@ -257,6 +228,7 @@ constexpr GemmConfig kRow = [] {
   config.acc_bytes = sizeof(float), config.conversion = Conversion::Other;
   config.speedup = 2, config.pack_a_cost = kDot ? 128 : 64;
   config.pack_a = quantizing::pack_a<G>;
+  config.has_dense_accumulators = true;
   config.gemm = gemm<G>, config.gemv = gemv<G>;
   config.gemv_rows = kRows, config.gemv_cols = kCols;
   config.gemv_cols_of_one_row = kRowPanels * kQuantizedCols;

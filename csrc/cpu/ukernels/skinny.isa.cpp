@@ -5,21 +5,6 @@
 namespace myops::MYOPS_ISA {
 namespace {
 
-// Leaves the sum of the lanes of terms[i] in lane i * lanes / Count of terms[0].
-template <int Count, class V, int Block = kCount<V> / 2>
-MYOPS_INLINE void sum_lanes_of_each(V* terms) {
-  if constexpr (Block > 0) {
-    constexpr int kHalf = Count / 2;
-    unroll<kHalf>([&](auto i) MYOPS_LAMBDA {
-      const V a = terms[i], b = terms[i + kHalf];
-      terms[i] =
-          shuffle<AlternateBlocks<Block, 0>>(a, b) + shuffle<AlternateBlocks<Block, 1>>(a, b);
-    });
-    if constexpr (Count == 1) terms[0] += shuffle<SwapBlocks<Block>>(terms[0], terms[0]);
-    sum_lanes_of_each<(kHalf > 0 ? kHalf : 1), V, Block / 2>(terms);
-  }
-}
-
 // Rows x Cols dot products along k. Columns past `cols` repeat the last one.
 template <class T, int Rows, int Cols, class B>
 MYOPS_INLINE void dot_tile(int64_t cols, int64_t lanes, const WideLane<T>* a, int64_t a_stride,
@@ -56,9 +41,9 @@ MYOPS_INLINE void dot_tile(int64_t cols, int64_t lanes, const WideLane<T>* a, in
         unroll<Cols>([&](auto c) MYOPS_LAMBDA { tile[r][c * P] *= alternate<V>(1, -1); });
       unroll<Cols * P / kAtOnce>([&](auto group) MYOPS_LAMBDA {
         using Sums = Vec<WideLane<T>, kAtOnce>;
-        V* terms = &tile[r][group * kAtOnce];
-        sum_lanes_of_each<kAtOnce>(terms);
-        const Sums run = resize<Sums>(shuffle<EveryNth<N / kAtOnce>>(terms[0], terms[0]));
+        const V folded = fold_each<kAtOnce>(&tile[r][group * kAtOnce],
+                                            [](V x, V y) MYOPS_LAMBDA { return x + y; });
+        const Sums run = resize<Sums>(shuffle<EveryNth<N / kAtOnce>>(folded, folded));
         WideLane<T>* to = acc + r * acc_stride + group * kAtOnce;
         store(to, first == 0 ? run : load<Sums>(to) + run);
       });

@@ -14,15 +14,6 @@ constexpr int kTileVectors = kVectorRegisters / 8;
 template <class L>
 constexpr int kPanelStride = kTileVectors * kLanes<L>;
 
-// GCC would reorder the integer arithmetic of unrolled steps, and run out of registers.
-template <class S>
-MYOPS_INLINE S kept_in_order(S value) {
-#if defined(__x86_64__) && !defined(MYOPS_MODELLED)
-  if constexpr (kIsInteger<S>) asm volatile("" : "+v"(value));
-#endif
-  return value;
-}
-
 // Prefetches one turn's share of `pairs` of lines, and returns how many are left. The walk stays in
 // memory, since the tile needs the registers.
 MYOPS_INLINE int fetch_turn(Prefetch& walk, int pairs) {
@@ -105,7 +96,7 @@ __attribute__((noinline)) void multiply_tile(int steps, const TileOperands& oper
   };
   const auto add = [&](auto r, auto v, const char* at) MYOPS_LAMBDA { tile[r][v] += load<S>(at); };
   const auto write = [&](auto r, auto v, char* at) MYOPS_LAMBDA { store(at, tile[r][v]); };
-  each_vector(acc.to, acc.to_stride, fetch);
+  if (!acc.is_near) each_vector(acc.to, acc.to_stride, fetch);
   if (acc.earlier && acc.earlier != acc.to) each_vector(acc.earlier, kDense, fetch);
 
   // Prefetches that come in a burst are dropped, so they are spread over the turns of the loop. A
@@ -152,25 +143,19 @@ __attribute__((noinline)) void multiply_tile(int steps, const TileOperands& oper
   each_vector(acc.to, acc.to_stride, write);
 }
 
-// Picks the kernel for an edge tile. An element takes Parts lanes.
-template <class Step, int Parts = 1, bool IsTransposed = false>
+// Picks the kernel for an edge tile. An element takes Parts lanes. A Panel of 16-bit floats is read
+// in its full width, which a packed weight allows.
+template <class Step, int Parts = 1, bool IsTransposed = false,
+          class Panel = typename Step::Operand>
 void gemm(int rows, int cols, int64_t depth, const TileOperands& operands, const Accumulators& acc,
           Prefetch& prefetch) {
   using L = typename Step::Operand;
   const int steps = ceil_div(depth * Parts, Step::kValues);
   with_constant<kTileRows>(rows, [&](auto r) {
     with_constant<kTileVectors>(ceil_div(cols * Parts, kLanes<L>), [&](auto v) {
-      multiply_tile<Step, L, r, v, IsTransposed>(steps, operands, acc, prefetch);
+      multiply_tile<Step, Panel, r, kIsHalfWidth<Panel> ? kTileVectors : v, IsTransposed>(
+          steps, operands, acc, prefetch);
     });
-  });
-}
-
-// Always of the full width: a packed weight may be read past its edge.
-template <class Step, class Panel>
-void gemm_widening(int rows, int, int64_t depth, const TileOperands& operands,
-                   const Accumulators& acc, Prefetch& prefetch) {
-  with_constant<kTileRows>(rows, [&](auto r) {
-    multiply_tile<Step, Panel, r, kTileVectors>(depth, operands, acc, prefetch);
   });
 }
 

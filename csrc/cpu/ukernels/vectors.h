@@ -57,6 +57,31 @@ MYOPS_INLINE V accumulate(V a, V b, V sum) {
   return mul_add(a, b, sum);
 }
 
+// GCC would reorder the integer arithmetic of unrolled steps, and run out of registers.
+template <class S>
+MYOPS_INLINE S kept_in_order(S value) {
+#if defined(__x86_64__) && !defined(MYOPS_MODELLED)
+  if constexpr (kIsInteger<S>) asm volatile("" : "+v"(value));
+#endif
+  return value;
+}
+
+// Lane i * lanes / Count of the result is combine() over the lanes of terms[i], so that several
+// reductions share their shuffles.
+template <int Count, int Block = 0, class V, class Combine>
+MYOPS_INLINE V fold_each(V* terms, Combine combine) {
+  constexpr int kBlock = Block ? Block : kCount<V> / 2, kHalf = Count / 2;
+  unroll<kHalf>([&](auto i) MYOPS_LAMBDA {
+    const V a = terms[i], b = terms[i + kHalf];
+    terms[i] = combine(shuffle<AlternateBlocks<kBlock, 0>>(a, b),
+                       shuffle<AlternateBlocks<kBlock, 1>>(a, b));
+  });
+  if constexpr (Count == 1)
+    terms[0] = combine(terms[0], shuffle<SwapBlocks<kBlock>>(terms[0], terms[0]));
+  if constexpr (kBlock > 1) return fold_each<larger(kHalf, 1), kBlock / 2>(terms, combine);
+  return terms[0];
+}
+
 // Lanes 0, Stride, 2 Stride... first.
 template <int Stride>
 struct EveryNth {

@@ -1,56 +1,8 @@
-#include "cpu/conv/im2col.h"
+#include "cpu/conv/im2col_source.h"
 
-#include <algorithm>
 #include <cstring>
 
-namespace myops {
-
-int64_t Lattice::pixels() const {
-  return axes[0].pixels * axes[1].pixels * axes[2].pixels * axes[3].pixels;
-}
-
-int64_t Lattice::taps() const {
-  return axes[0].taps * axes[1].taps * axes[2].taps * axes[3].taps;
-}
-
-void Lattice::simplify() {
-  const auto is_plain = [](const Slide& axis) { return axis.taps == 1 && !axis.is_padded(); };
-  int kept = kAxes;
-  for (int next = kAxes - 1; next >= 0; --next) {
-    const Slide outer = axes[next];
-    if (is_plain(outer) && outer.pixels == 1) continue;
-    if (kept < kAxes && is_plain(outer) && is_plain(axes[kept]) &&
-        outer.pixel_stride == axes[kept].pixels * axes[kept].pixel_stride) {
-      axes[kept] = plain_slide(outer.pixels * axes[kept].pixels, axes[kept].pixel_stride);
-    } else {
-      axes[--kept] = outer;
-    }
-  }
-  std::fill(axes, axes + kept, Slide{});
-}
-
-std::optional<Matrices> Im2col::as_matrices() const {
-  int64_t count = 1, stride = 1, pixel_stride = 1, lines = 0;
-  bool is_regular = true;
-  const auto continue_k = [&](int64_t more, int64_t their_stride) {
-    if (more == 1) return;
-    if (count == 1) stride = their_stride;
-    is_regular &= their_stride == count * stride;
-    count *= more;
-  };
-  if (!has_taps_innermost) continue_k(channels, channel_stride);
-  for (int i = kAxes - 1; i >= 0; --i) {
-    continue_k(axes[i].taps, axes[i].tap_stride);
-    is_regular &= !axes[i].is_padded();
-    if (axes[i].pixels > 1) ++lines, pixel_stride = axes[i].pixel_stride;
-  }
-  if (has_taps_innermost) continue_k(channels, channel_stride);
-  if (!is_regular || lines > 1 || stride < 0) return {};
-  char* const first = const_cast<char*>(data) + origin * element_size(dtype);
-  return Matrices{first, dtype, false, group_stride, pixel_stride, stride};
-}
-
-namespace cpu {
+namespace myops::cpu {
 
 Im2colSource::Im2colSource(const Im2col& im2col, bool lines_are_pixels, int64_t groups,
                            int64_t chunk_pixels)
@@ -60,24 +12,23 @@ Im2colSource::Im2colSource(const Im2col& im2col, bool lines_are_pixels, int64_t 
       chunk_pixels_(chunk_pixels) {
   im2col_.simplify();
   const auto matrices = chunk_pixels ? std::nullopt : im2col_.as_matrices();
-  if (matrices && lines_are_pixels)
-    plain_.emplace(*matrices, groups, im2col.pixels(), im2col.depth());
-  if (matrices && !lines_are_pixels)
-    plain_.emplace(matrices->transposed(), groups, im2col.depth(), im2col.pixels());
+  if (!matrices) return;
+  plain_.emplace(lines_are_pixels
+                     ? Sample{*matrices, groups, im2col.pixels(), im2col.depth()}
+                     : Sample{matrices->transposed(), groups, im2col.depth(), im2col.pixels()});
 }
 
-int Im2colSource::pack(const GemmConfig& config, Side side, const PackedBlock& to,
-                       const Patch& patch) const {
-  if (config.conversion != Conversion::Other) return unfold(side, to, patch), kAnyValues;
-  const auto stage = [](const Source& source, Side side, char* room, const Patch& block) {
-    const auto& self = static_cast<const Im2colSource&>(source);
-    const DType dtype = computed(self.im2col_.dtype);
-    const int64_t stride = side == Side::A ? kStagedDepth : kStagedLines;
-    self.unfold(side, {room, stride * element_size(dtype)}, block);
-    const Matrices rows{room, dtype, false, 0, stride, 1};
-    return side == Side::A ? rows : rows.transposed();
-  };
-  return pack_staged(config, side, to, patch, stage);
+int Im2colSource::pack(const Target& to, const Patch& patch) const {
+  if (to.config.conversion == Conversion::Other) return Source::pack(to, patch);
+  unfold(to.side, to, patch);
+  return kAnyValues;
+}
+
+Matrices Im2colSource::stage(Side side, char* room, const Patch& patch) const {
+  const Matrices rows{
+      room, computed(im2col_.dtype), false, 0, side == Side::A ? kStagedDepth : kStagedLines, 1};
+  unfold(side, {room, rows.row_stride * element_size(rows.dtype)}, patch);
+  return side == Side::A ? rows : rows.transposed();
 }
 
 void Im2colSource::unfold(Side side, const PackedBlock& to, const Patch& patch) const {
@@ -137,5 +88,4 @@ Prefetch Im2colSource::prefetch(const Patch& patch, uint32_t calls) const {
   return Prefetch::of({first, length * size, channels.count, p.channel_stride * size}, calls);
 }
 
-}  // namespace cpu
-}  // namespace myops
+}  // namespace myops::cpu

@@ -2,9 +2,9 @@
 // the same layout, and users save it: docs/quantization.md specifies it.
 #pragma once
 
-#include "core/product.h"
+#include <array>
+
 #include "core/weight.h"
-#include "cpu/runtime/cpu_info.h"
 
 namespace myops {
 
@@ -23,7 +23,7 @@ struct Grouping {
   int bits, values;      // of a level, and of a group
   int zero;              // added to each level, which is then unsigned
   bool has_level_table;  // kNibbleLevels, rather than even steps
-  bool is_rotated;       // a whole group is stored by its transform (rotation.h)
+  bool is_rotated;       // a whole group is stored by its transform (cpu/formats/group_math.h)
 
   MYOPS_INLINE constexpr bool exceeds_int8() const { return 2 * zero > 128; }
   MYOPS_INLINE constexpr int line_values() const { return 32 / bits; }
@@ -41,26 +41,17 @@ struct Grouping {
 inline constexpr Grouping kInt8Groups{Format::Int8, 8, 64, 128, false, true},
     kInt4Groups{Format::Int4, 4, 32, 64, true, false};
 
-// Adding an integer under 2^22 to the bits of this float adds it to the value, which spares a
-// conversion.
-constexpr float kSumOrigin = 0x1.8p23f;
-constexpr int32_t kSumOriginBits = 0x4b400000;
+using Checksum = std::array<uint64_t, 2>;
 
-// Calls `visitor(Tag<T>{})` for a dtype that these formats serve.
-template <class Visitor>
-auto visit_narrow_float(DType dtype, Visitor visitor) {
-  return dtype == DType::Float  ? visitor(Tag<float>{})
-         : dtype == DType::Half ? visitor(Tag<Half>{})
-                                : visitor(Tag<BFloat16>{});
-}
-
-struct GroupedCodec {
-  // `plain` is cols x k. Returns false if a value is not finite, or too large.
-  bool (*quantize_panel)(char* panel, const Matrices& plain, int cols, int64_t k);
-  // Into the first row of `plain`, which is contiguous.
-  void (*restore_column)(const Matrices& plain, const char* panel, int col, int64_t k);
+struct GroupedHeader {
+  uint32_t magic = 0x7771796d;  // "myqw"
+  uint32_t version = 1;
+  int64_t bits = 0, n = 0, k = 0;
+  Checksum checksum = {};  // of all the bytes, with zeros here
+  uint64_t unused[2] = {};
 };
 
-MYOPS_DECLARE_PER_ISA(GroupedCodec grouped_codec(Format, DType))
+static_assert(sizeof(GroupedHeader) == Weight::kHeaderBytes);
+static_assert(std::has_unique_object_representations_v<GroupedHeader>, "it is stored as it is");
 
 }  // namespace myops

@@ -2,27 +2,10 @@
 // a time.
 #pragma once
 
-#include <optional>
-
-#include "cpu/conv/lattice.h"
+#include "core/im2col.h"
 #include "cpu/gemm/source.h"
 
 namespace myops {
-
-// A matrix of pixels by k, which runs through the taps and the channels.
-struct Im2col : Lattice {
-  const char* data = nullptr;
-  DType dtype = DType::Float;
-  int64_t span = 0;    // elements from `data` that may be read, whether they are wanted or not
-  int64_t origin = 0;  // of the first pixel's first k, which may lie in the padding
-  int64_t channels = 1, channel_stride = 0;
-  bool has_taps_innermost = false;  // otherwise k runs through the channels of each tap
-  int64_t group_stride = 0;
-
-  int64_t depth() const { return taps() * channels; }
-  // With the groups as its batches, if strides can describe it. It must have been simplified.
-  std::optional<Matrices> as_matrices() const;
-};
 
 // Both widen their values, and pad their rows to whole vectors.
 struct Im2colKernels {
@@ -44,12 +27,13 @@ class Im2colSource final : public Source {
   // Itself, or the same values as matrices where strides can describe them.
   const Source& simplest() const { return plain_ ? *plain_ : static_cast<const Source&>(*this); }
 
-  int pack(const GemmConfig&, Side, const PackedBlock& to, const Patch&) const override;
+  int pack(const Target& to, const Patch&) const override;
   // Most of what a block reads beyond the blocks of earlier pixels.
   Prefetch prefetch(const Patch&, uint32_t calls) const override;
   Sample sample() const override;
 
  private:
+  Matrices stage(Side, char* room, const Patch&) const override;
   void unfold(Side, const PackedBlock& to, const Patch&) const;
 
   Im2col im2col_;

@@ -1,7 +1,9 @@
-// The output pixels of a convolution, and the taps of their windows.
+// The output pixels of a convolution and the taps of their windows, described as a matrix.
 #pragma once
 
-#include "core/arithmetic.h"
+#include <optional>
+
+#include "core/convolution.h"
 #include "core/range.h"
 
 namespace myops {
@@ -85,5 +87,32 @@ struct Lattice {
     }
   }
 };
+
+// A matrix of pixels by k, which runs through the taps and the channels.
+struct Im2col : Lattice {
+  const char* data = nullptr;
+  DType dtype = DType::Float;
+  int64_t span = 0;    // elements from `data` that may be read, whether they are wanted or not
+  int64_t origin = 0;  // of the first pixel's first k, which may lie in the padding
+  int64_t channels = 1, channel_stride = 0;
+  bool has_taps_innermost = false;  // otherwise k runs through the channels of each tap
+  int64_t group_stride = 0;
+
+  int64_t depth() const { return taps() * channels; }
+  // With one channel in each group, in up to two dimensions.
+  bool is_depthwise() const {
+    const Slide& deep = axes[kDeep];
+    return channels == 1 && deep.size == 1 && deep.pixels == 1 && deep.taps == 1 &&
+           !deep.is_padded();
+  }
+  // With the groups as its batches, if strides can describe it. It must have been simplified.
+  std::optional<Matrices> as_matrices() const;
+};
+
+// The windows over `input` whose pixels are those of `out`.
+Im2col windows_of(const ConvolutionOperands& operands);
+
+// The elements of a volume, with `groups` groups of channels.
+Im2col elements_of(const Volume& volume, DType dtype, int64_t groups);
 
 }  // namespace myops

@@ -1,13 +1,27 @@
-// The Walsh-Hadamard transform of a group, by which its 8-bit values are stored and multiplied. It
-// spreads a large value over the whole group, which would otherwise take coarse steps for its sake.
+// What quantizing a weight and quantizing an input share.
 #pragma once
 
-#include "cpu/formats/grouped.h"
+#include "core/grouping.h"
 #include "math/simd/mul_add.h"
 #include "math/simd/partial.h"
 
 namespace myops::MYOPS_ISA {
 
+// Adding an integer under 2^22 to the bits of this float adds it to the value, which spares a
+// conversion.
+constexpr float kSumOrigin = 0x1.8p23f;
+constexpr int32_t kSumOriginBits = 0x4b400000;
+
+// Calls `visitor(Tag<T>{})` for a dtype that these formats serve.
+template <class Visitor>
+auto visit_narrow_float(DType dtype, Visitor visitor) {
+  return dtype == DType::Float  ? visitor(Tag<float>{})
+         : dtype == DType::Half ? visitor(Tag<Half>{})
+                                : visitor(Tag<BFloat16>{});
+}
+
+// A group is rotated by the Walsh-Hadamard transform. That spreads a large value over all of it,
+// which would otherwise take coarse steps for its sake.
 constexpr int kRotated = kInt8Groups.values;
 
 // Of each lane by itself, along `Count` vectors. Twice over, it multiplies by `Count`.

@@ -1,0 +1,31 @@
+// The form that algorithms take a convolution in: windows that slide forwards over an input.
+#pragma once
+
+#include <functional>
+
+#include "core/im2col.h"
+
+namespace myops {
+
+// out[group][pixel][filter] = post_ops(the sum over k of input[group][pixel] *
+// weight[group][filter])
+struct Correlation {
+  const Convolution& job;  // for its groups and its post-ops
+  Im2col input;            // whose axes are the images and space
+  Im2col weight;           // whose "pixels" are a group's filters, along the last axis
+  Lattice pixels;          // in `out`, with the axes of `input`
+  int64_t origin;          // of the first pixel in `out`
+
+  int64_t filters() const { return weight.pixels(); }
+
+  bool is_depthwise() const { return filters() == 1 && input.is_depthwise(); }
+};
+
+using CorrelationVisitor = std::function<void(const Correlation&)>;
+
+// A convolution is one correlation, and a transposed one has one for each phase of its stride. If
+// those miss some results, `clear` comes first, with all of them.
+void each_correlation(const Convolution& job, const CorrelationVisitor& correlate,
+                      const CorrelationVisitor& clear);
+
+}  // namespace myops
