@@ -6,6 +6,7 @@
 #include <functional>
 #include <numeric>
 #include <string>
+#include <utility>
 
 #include "cpu/attention/attention.h"
 #include "cpu/attention/kernels.h"
@@ -23,8 +24,9 @@
 namespace {
 
 constexpr int kMostThreads = 192;
-constexpr int64_t kMostScratchBytes = 7 << 20;          // for each thread
-constexpr double kCopyCost = 8, kQuantizingCost = 128;  // of an element, in multiply-adds
+constexpr int64_t kMostScratchBytes = 7 << 20;  // for each thread
+// Of an element, in multiply-adds. Those are twice as quick with VNNI.
+constexpr int kCopyCost = 8, kQuantizingCost = 64;
 
 char* untouched(int64_t bytes) {
   return static_cast<char*>(mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
@@ -32,20 +34,24 @@ char* untouched(int64_t bytes) {
 }
 
 constexpr int64_t kMemoryBytes = int64_t{1} << 30;
-char *const memory = untouched(kMemoryBytes), *const shared = untouched(kMemoryBytes);
+char *const memory = untouched(kMemoryBytes), *const scratch = untouched(2 * kMemoryBytes),
+            *const shared = scratch + kMemoryBytes;
 
 // In multiply-adds.
 struct Counts {
   int threads;
   std::vector<double> loads = std::vector<double>(threads);
   int worker = 0;
-  double products = 0, shared_packing = 0, scratch_bytes = 0;
+  double products = 0, staged = 0, shared_packing = 0, scratch_bytes = 0;
   const char* kernel = "";
 
   void add(double work) { loads[worker] += work; }
   void multiply(double work, const char* name) { add(work), products += work, kernel = name; }
+  // What goes to the stack is on its way to the next packer.
   void pack(const char* to, double work) {
-    to >= shared&& to < shared + kMemoryBytes ? void(shared_packing += work) : add(work);
+    staged += work;
+    if (to < scratch || to >= shared + kMemoryBytes) return;
+    (to >= shared ? shared_packing : loads[worker]) += std::exchange(staged, 0);
   }
   double total() const { return std::accumulate(loads.begin(), loads.end(), shared_packing); }
   int active() const { return threads - std::count(loads.begin(), loads.end(), 0); }
@@ -58,14 +64,15 @@ int count_packing(char* to, int64_t, const Matrices&, int64_t lines, int64_t dep
 }
 
 template <bool IsPairs>
-void count_gemv(int rows, int cols, int64_t depth, const TileOperands&, const Accumulators&) {
+void count_gemm(int rows, int cols, int64_t depth, const TileOperands&, const Accumulators&,
+                Prefetch&) {
   counts.multiply(1.0 * rows * cols * depth, IsPairs ? "pairs" : "other");
 }
 
-template <bool IsPairs>
-void count_gemm(int rows, int cols, int64_t depth, const TileOperands& operands,
-                const Accumulators& acc, Prefetch&) {
-  count_gemv<IsPairs>(rows, cols, depth, operands, acc);
+// Its time goes into reading the weight.
+void count_gemv(int rows, int cols, int64_t depth, const TileOperands&, const Accumulators&) {
+  counts.multiply(1.0 * rows * cols * depth, "gemv");
+  counts.add(kCopyCost * cols * depth);
 }
 
 void count_im2col(const PackedBlock& to, const Im2col&, Range pixels, Range depth) {
@@ -142,7 +149,7 @@ void run_tasks(int64_t tasks, int threads, Task run, const void* context) {
 }
 
 Scratch::Scratch(int, int64_t bytes_each, int64_t shared_bytes) {
-  static std::vector<char*> blocks(1 + kMostThreads, untouched(kMemoryBytes));
+  static std::vector<char*> blocks(1 + kMostThreads, scratch);
   blocks[0] = ::shared, blocks_ = blocks.data();
   counts.scratch_bytes =
       std::max<double>(counts.scratch_bytes, bytes_each + shared_bytes / counts.threads);
@@ -159,12 +166,13 @@ void make_rows_count() {
     for (cpu::ConfigList row = *list; *row; ++row) {
       GemmConfig& config = *new GemmConfig(**row);
       const bool is_floats = config.format == Format::Floats, is_pairs = config.kr == 2;
-      config.pack_a =
-          is_floats ? count_packing<int(kCopyCost)> : count_packing<int(kQuantizingCost)>;
-      if (config.pack_b) config.pack_b = count_packing<int(kCopyCost)>;
+      config.pack_a = is_floats                      ? count_packing<kCopyCost>
+                      : config.needs & cpu::kByteDot ? count_packing<2 * kQuantizingCost>
+                                                     : count_packing<kQuantizingCost>;
+      if (config.pack_b) config.pack_b = count_packing<kCopyCost>;
       config.gemm = is_pairs ? count_gemm<true> : count_gemm<false>;
       if (config.gemm_widening) config.gemm_widening = config.gemm;
-      if (config.gemv) config.gemv = is_pairs ? count_gemv<true> : count_gemv<false>;
+      if (config.gemv) config.gemv = count_gemv;
       config.carry = kNothing, config.fallback = nullptr;
       *next++ = &config;
     }
@@ -192,12 +200,13 @@ void check(const Job& job) {
     const double enough = std::clamp(std::floor(job.products / job.grain), 1.0, 1.0 * threads);
     const double active = counts.active() / enough;
     const double slowest =
-        *std::max_element(counts.loads.begin(), counts.loads.end()) / (alone / enough);
+        *std::max_element(counts.loads.begin(), counts.loads.end()) / (counts.total() / enough);
     most_repeated = std::max(most_repeated, repeated),
     least_active = std::min(least_active, active);
     longest = std::max(longest, slowest);
-    const bool is_good = counts.products == job.products && repeated < 1.2 && active >= 0.75 &&
-                         slowest < 2 && counts.scratch_bytes <= kMostScratchBytes;
+    // Tasks are rectangles of whole tiles, so the last of them may go round twice.
+    const bool is_good = counts.products == job.products && repeated < 1.2 && active > 0.5 &&
+                         slowest <= 2 && counts.scratch_bytes <= kMostScratchBytes;
     if (!is_good) {
       std::printf(
           "%s, %d threads: %.2f of the products, %.2f times the work, %d of %.0f threads, %.2f "
@@ -205,7 +214,7 @@ void check(const Job& job) {
           job.name.c_str(), threads, counts.products / job.products, repeated, counts.active(),
           enough, slowest, counts.scratch_bytes);
     }
-    if (!std::getenv("ALL")) expect(is_good, "a plan");
+    expect(is_good, "a plan");
   }
 }
 
@@ -230,6 +239,18 @@ void check_linear(Format format, DType dtype, int64_t m, int64_t n, int64_t k, i
   check({name_of("linear", {int(format), int(dtype), m, n, k, count}), 1.0 * m * n * k * count,
          grain_of(cpu::config_for(layer.weight, dtype), m, k * (1 + is_gated)),
          [&] { cpu::multiply(Linears{rows_of(dtype, k), m, layers.data(), count, is_gated}); }});
+}
+
+void check_scratch_of_deep_layer(Format format, DType dtype) {
+  constexpr int64_t kDepth = 30'000'000;
+  Linear layer{rows_of(dtype, 64), cpu::traits_of(format).lay_out(dtype, 64, kDepth), {}};
+  layer.weight.data = memory;
+  for (int64_t m : {1, 7}) {
+    counts = {4};
+    cpu::multiply(Linears{rows_of(dtype, kDepth), m, &layer, 1, false});
+    expect(counts.scratch_bytes <= kMostScratchBytes, "a deep layer's scratch",
+           counts.scratch_bytes);
+  }
 }
 
 void check_product(DType dtype, int64_t m, int64_t n, int64_t k, bool is_transposed) {
@@ -303,7 +324,7 @@ void check_jobs() {
       check_linear(format, dtype, m, 1536, 576, 2, /*is_gated=*/true);
     }
     check_linear(format, dtype, 1, 49152, 576), check_linear(format, dtype, 4096, 384, 384);
-    check_linear(format, dtype, 7, 64, 3'000'000);  // for its scratch
+    check_scratch_of_deep_layer(format, dtype);
   }
   for (DType dtype : {DType::Float, DType::BFloat16}) {
     for (bool flag : {false, true}) {

@@ -36,7 +36,7 @@ class Plan {
     rows_ = std::min(round_up(rows_, kWidestPanel), head_rows_);
     // A few queries read their keys in place, so even one makes a task where threads would idle.
     if (head_rows_ <= kMostFewQueries)
-      rows_ = ceil_div(head_rows_, std::max<int64_t>(threads_ / (heads_ * segments_), 1));
+      rows_ = ceil_div(head_rows_, larger(3 * threads_ / (2 * heads_ * segments_), 1));
     blocks_ = ceil_div(head_rows_, rows_);
   }
 

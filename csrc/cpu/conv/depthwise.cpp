@@ -50,13 +50,12 @@ class Forward {
 
   void run() const {
     const int64_t taps = conv_.input.taps(), count = bands_.per_block();
-    const int threads = depthwise_threads(conv_.input, job_.groups);
     const int64_t weight_bytes = (taps + 1) * row_bytes_,
                   input_bytes = stages_ ? bands_.input_pixels() * row_bytes_ : 0;
-    const Scratch scratch(threads,
+    const Scratch scratch(threads_,
                           weight_bytes + input_bytes +
                               (writes_directly_ ? 0 : rows_at_once_ * bands_.cols * row_bytes_));
-    parallel_ranges(bands_.blocks() * count, threads, 1,
+    parallel_ranges(bands_.blocks() * count, threads_, 1,
                     [&](int64_t begin, int64_t end, int worker) {
                       char* const weights = scratch.of(worker);
                       Bands::Band next = bands_.at(begin / count, begin % count);
@@ -78,8 +77,10 @@ class Forward {
   Bands cut() const {
     if (stages_) return staged_bands(conv_.input, job_.groups, kLeastBlockChannels);
     // Even blocks of whole pixels, as far as their weights stay near. Bands only serve the threads.
-    constexpr int64_t kMostChannels = 512;
-    int64_t block = padded(ceil_div(job_.groups, ceil_div(job_.groups, kMostChannels)));
+    // A thread stages the weights of its block, which takes 64 pixels to repay.
+    const int64_t most =
+        std::clamp<int64_t>(job_.groups * conv_.pixels.pixels() / 64 / threads_, 32, 512);
+    int64_t block = padded(ceil_div(job_.groups, ceil_div(job_.groups, most)));
     while ((job_.groups - 1) % block + 1 < kLeastBlockChannels)
       block += kLeastBlockChannels;  // the last needs a vector
     const Slide &high = conv_.input.axes[kHigh], &wide = conv_.input.axes[kWide];
@@ -177,6 +178,7 @@ class Forward {
   Placement placement_;
   const Epilogue epilogue_;  // whose columns are taken to run through the groups
   const bool stages_, writes_directly_;
+  const int threads_ = depthwise_threads(conv_.input, job_.groups);
   const Bands bands_;
   const int64_t row_bytes_, rows_at_once_;
   const DepthwiseKernel kernel_;

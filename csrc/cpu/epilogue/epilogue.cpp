@@ -96,7 +96,7 @@ void Epilogue::apply_to_zeros(int64_t batches, int64_t m, int64_t n) const {
     const int64_t row = task % blocks * kRows;
     alignas(kLineBytes) char acc[kRows * kCols * sizeof(double)] = {};
     for (int64_t col = 0; col < n; col += kCols) {
-      if (has_post_ops_) std::fill(std::begin(acc), std::end(acc), 0);
+      if (has_post_ops_) std::fill_n(acc, sizeof acc, 0);
       apply({task / blocks,
              {row, std::min(kRows, m - row)},
              {col, std::min(kCols, n - col)},

@@ -39,13 +39,15 @@ inline void partition(int threads, int64_t batches, Axis& rows, Axis& cols) {
   const Axis least[] = {rows, cols};
   Axis* const best[] = {&rows, &cols};
   double soonest = time(rows, cols);
-  // One side gets few further parts, and the other as many as fill the last wave of tasks.
-  for (int side = 0; side < 2; ++side) {
+  // One side gets few further parts, and the other as many as fill this wave of tasks, or the next.
+  for (int turn = 0; turn < 4; ++turn) {
+    const int side = turn % 2;
     Axis few = least[side];
     for (int further = 0; further * further <= threads && few.parts <= few.units;
          ++further, ++few.parts) {
       Axis many = least[!side];
-      many.parts = std::min(many.units, waves(few, many) * threads / (batches * few.parts));
+      const int64_t tasks_wanted = (waves(few, many) + turn / 2) * threads;
+      many.parts = std::min(many.units, tasks_wanted / (batches * few.parts));
       if (const double taken = time(few, many); taken < soonest)
         soonest = taken, *best[side] = few, *best[!side] = many;
     }

@@ -191,8 +191,10 @@ Plan plan_blocks(const Gemm& gemm, const GemmConfig& config) {
 bool is_better_shared(const Gemm& gemm, const GemmConfig& config, Side side, int64_t further,
                       int threads) {
   const double m = gemm.m, n = gemm.n();
-  const double a = m * config.pack_a_cost, b = n * kWorkPerElement * config.speedup;
-  if (further * (side == Side::A ? a : b) <= kMostRepeatedPacking * (m * n + a + b)) return false;
+  const double a = m * config.pack_a_cost, b = n * kWorkPerElement;
+  const double allowed =
+      kMostRepeatedPacking * (config.pack_b ? 0.5 : 1) * (std::max(m * n, b) + a);
+  if (further * (side == Side::A ? a : b) <= allowed) return false;
   return gemm.batches * gemm.packed_bytes(config, side) <= threads * kMostSharedBytes;
 }
 

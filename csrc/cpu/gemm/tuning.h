@@ -116,9 +116,9 @@ inline int threads_for_gemm(double batches, double m, double n, double k, int ac
   return threads_for(work * batches * acc_bytes, kWorkPerThread);
 }
 
-// An operand is packed once for all tasks if their own packing of it would add this much to the
-// work, and it takes no more than this for each thread. Two operands then stay under a fifth.
-constexpr double kMostRepeatedPacking = 0.09;
+// Tasks that pack the same lines may add this much to the work, half of it for each operand. Beyond
+// that an operand is packed once, if it takes no more than these bytes for each thread.
+constexpr double kMostRepeatedPacking = 0.18;
 constexpr int64_t kMostSharedBytes = 3 << 20;
 
 // Subnormal operands (ukernels/pack_lifted.h)

@@ -1,5 +1,7 @@
 #include "cpu/ukernels/config.h"
 
+#include <utility>
+
 namespace myops::cpu {
 namespace {
 
