@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV := .venv
 CUDA_VENV := .venv-cuda
 TOOLS := setuptools wheel ninja numpy rich matplotlib pytest pytest-xdist expecttest mpmath transformers
-# The libraries that users have around a model, for tests/test_pretrained.py.
+# The libraries that users have around a model, for tests/pretrained.
 LIBRARIES := accelerate peft sentence-transformers
 LINTERS := ruff==0.17.8 mypy==2.5.0 clang-format==23.1.5
 PYTEST_FLAGS ?= -q -n auto --maxprocesses 4
@@ -44,8 +44,8 @@ test-cuda: $(CUDA_VENV)/ready
 	FORCE_CUDA=1 TORCH_CUDA_ARCH_LIST=$${TORCH_CUDA_ARCH_LIST:-9.0} \
 		$(CUDA_VENV)/bin/pip install --verbose --no-build-isolation --no-deps .
 	$(CUDA_VENV)/bin/python tools/check_spills.py
-	$(CUDA_VENV)/bin/pytest -q tests/test_catalogue.py tests/test_cuda_build.py
-	$(CUDA_VENV)/bin/pytest -q tests/test_fusion.py -k frozen  # on the newer Inductor
+	$(CUDA_VENV)/bin/pytest -q tests/operators/test_catalogue.py tests/cuda/test_cuda_build.py
+	$(CUDA_VENV)/bin/pytest -q tests/compile/test_fusion.py -k frozen  # on the newer Inductor
 	if $(CUDA_VENV)/bin/python -c 'import sys, torch; sys.exit(not torch.cuda.is_available())'; \
 		then TORCH_DISABLE_NATIVE_JIT=1 $(CUDA_VENV)/bin/pytest $(PYTEST_FLAGS) --device cuda; \
 		else $(MAKE) test-emulated-cuda; fi
@@ -64,7 +64,7 @@ test-sanitized: $(VENV)/ready
 		$(VENV)/bin/pytest $(PYTEST_FLAGS) --capture=sys -m 'not memory' --thin $(or $(THIN),4)
 
 test-torch-suites: build
-	$(VENV)/bin/pytest $(PYTEST_FLAGS) --whole-suites tests/test_torch_suites.py
+	$(VENV)/bin/pytest $(PYTEST_FLAGS) --whole-suites tests/override/test_torch_suites.py
 
 test-other-cpus: build
 	$(VENV)/bin/python tests/other_cpus/run.py

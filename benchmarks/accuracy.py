@@ -105,7 +105,7 @@ def main() -> None:
     )
     parser.add_argument("--samples", type=int, default=1 << 22)
     parser.add_argument(
-        "--keep-worst", type=Path, metavar="FILE", help="such as tests/worst_inputs.json"
+        "--keep-worst", type=Path, metavar="FILE", help="such as tests/pointwise/worst_inputs.json"
     )
     options = parser.parse_args()
     torch.set_num_threads(1)

@@ -5,7 +5,7 @@ import random
 import sys
 
 import torch
-from test_pack import packed_copy
+from packed_models import packed_copy
 from torch import Tensor, nn
 from torch.nn import functional
 

@@ -21,7 +21,7 @@ build() {
 test() {
   # torch's own overrides would keep some calls from us.
   TORCH_DISABLE_NATIVE_JIT=1 "$python" "${kernel_tests[@]}" -m kernels --thin 2
-  "$python" "${kernel_tests[@]}" tests/test_cuda_build.py
+  "$python" "${kernel_tests[@]}" tests/cuda/test_cuda_build.py
 }
 
 sanitize() {
@@ -30,7 +30,8 @@ sanitize() {
     TORCH_DISABLE_NATIVE_JIT=1 PYTORCH_NO_CUDA_MEMORY_CACHING=1 \
       compute-sanitizer --tool "$tool" --error-exitcode 1 \
       --kernel-name kns=myops "$python" "${kernel_tests[@]}" -m kernels --thin 16 \
-      tests/test_{products,pointwise,cat,fill,normal,sspaddmm,rows,activations}.py
+      tests/gemm/test_{products,sspaddmm}.py tests/pointwise/test_{pointwise,fill,normal,activations}.py \
+      tests/operators/test_cat.py tests/rows/test_rows.py
   done
 }
 

@@ -8,8 +8,8 @@ import pytest
 import random_graphs
 import support
 import torch
+from packed_models import packed_copy
 from test_fusion import assert_near, calls, compiled_and_code, fresh  # noqa: F401 (a fixture)
-from test_pack import packed_copy
 from torch import nn
 from torch._dynamo.testing import CompileCounterWithBackend
 

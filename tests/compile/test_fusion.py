@@ -5,7 +5,7 @@ import collections
 import pytest
 import support
 import torch
-from test_pack import packed_copy
+from packed_models import packed_copy
 from torch import nn
 from torch._inductor.utils import run_and_get_code
 from torch.nn import functional

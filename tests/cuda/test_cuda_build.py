@@ -39,6 +39,8 @@ def as_if_on_gpu(op, *given):
 
 def test_batch_invariance_says_that_it_is_for_the_cpu():
     done = support.python("""
+        import sys
+        sys.path.insert(0, "cuda")
         import myops, torch, test_cuda_build
         myops.enable(cuda=True, batch_invariant=True)
         for _ in range(2):

@@ -1,4 +1,4 @@
-"""One of two gloo ranks: python distributed_worker.py RANK STORE_FILE"""
+"""One of two gloo ranks: python -m operators.distributed_worker RANK STORE_FILE"""
 
 import copy
 import itertools

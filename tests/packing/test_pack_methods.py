@@ -8,7 +8,7 @@ import re
 import numpy as np
 import pytest
 import torch
-from test_pack import Conv1D, packed_copy
+from packed_models import Conv1D, packed_copy
 from torch import Tensor, nn
 from torch.utils._pytree import tree_map_only
 

@@ -8,8 +8,16 @@ import pytest
 import safetensors.torch
 import support
 import torch
-from test_pack import TOKENS, Conv1D, Tied, assert_close, packed_copy, packed_names
-from test_pack_writes import FORMATS, formats_in
+from packed_models import (
+    FORMATS,
+    TOKENS,
+    Conv1D,
+    Tied,
+    assert_close,
+    formats_in,
+    packed_copy,
+    packed_names,
+)
 from torch import nn
 
 import myops

@@ -7,7 +7,7 @@ import pickle
 import pytest
 import support
 import torch
-from test_pack import TOKENS, Conv1D, Tied, packed_copy, packed_names
+from packed_models import TOKENS, Conv1D, Tied, packed_copy, packed_names
 from torch import nn
 
 import myops

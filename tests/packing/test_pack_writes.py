@@ -9,12 +9,10 @@ import pytest
 import safetensors.torch
 import support
 import torch
-from test_pack import TOKENS, Tied, assert_close, packed_copy
+from packed_models import FORMATS, TOKENS, Tied, assert_close, formats_in, packed_copy
 from torch import nn
 
 import myops
-
-FORMATS = [None, "int8", "int4"]
 
 
 def twins(weights, make=lambda: nn.Linear(64, 48)):
@@ -29,10 +27,6 @@ def twins(weights, make=lambda: nn.Linear(64, 48)):
 def assert_same_values(packed, plain):
     for ours, theirs in zip(packed.parameters(), plain.parameters(), strict=True):
         assert torch.equal(ours, theirs)
-
-
-def formats_in(model):
-    return {own.name: own.format for own in myops.describe(model).entries if own.is_packed}
 
 
 def add_to_data(layer):
@@ -380,4 +374,4 @@ def test_torchscript_saves_a_file_that_loads(weights):
 
 
 def test_other_processes_share_the_weights():
-    support.python("import pack_workers; pack_workers.main()", timeout=240)
+    support.python("from packing import pack_workers; pack_workers.main()", timeout=240)

@@ -9,8 +9,7 @@ import pytest
 import support
 import torch
 import transformers
-from test_pack import assert_close
-from test_pack_writes import formats_in
+from packed_models import assert_close, formats_in
 from transformers import AutoModel, AutoModelForCausalLM, AutoModelForSequenceClassification
 
 import myops
