@@ -1,10 +1,11 @@
 import contextlib
+import gc
 import os
+import tempfile
 
 import pytest
 import support
 import torch
-from torch._inductor.utils import fresh_cache
 
 from myops._library import control
 
@@ -31,6 +32,21 @@ def pytest_configure(config):
     # Idle threads that spin would starve the other workers.
     if "PYTEST_XDIST_WORKER" in os.environ:
         torch.set_num_threads(1)
+    else:
+        use_an_empty_compile_cache(config)
+    gc.set_threshold(support.GC_THRESHOLD)
+
+
+def use_an_empty_compile_cache(config):
+    """Inductor's keys leave out the vector width, so a graph cached on another processor gives
+    wrong results. They leave out our Meta kernels too. Workers and subprocesses share this one."""
+    cache = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+    config.add_cleanup(cache.cleanup)
+    os.environ["TORCHINDUCTOR_CACHE_DIR"] = cache.name
+
+
+def pytest_collection_finish():
+    gc.freeze()  # the libraries' millions of objects stay to the end
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -61,14 +77,6 @@ def device():
 def on_device(device):
     """Makes it the default."""
     with torch.device(device) if support.target.is_gpu else contextlib.nullcontext():
-        yield
-
-
-@pytest.fixture(scope="session", autouse=True)
-def empty_compile_cache():
-    """Inductor's keys leave out the vector width, so a graph cached on another processor gives
-    wrong results. They leave out our Meta kernels too."""
-    with fresh_cache():
         yield
 
 

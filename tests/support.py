@@ -37,6 +37,9 @@ target = Target()
 TESTS = Path(__file__).resolve().parent
 EMULATION = TESTS.parent / "build/emulation/emulation.so"
 
+# At Python's own threshold, a quarter of the time of an import or a trace goes into collections.
+GC_THRESHOLD = 100_000
+
 NUMBERS = (*inputs.FLOATS, *inputs.COMPLEX, *inputs.INTEGERS)
 _PUBLIC = [record for record in catalogue.records().values() if record.is_public]
 PRODUCTS = tuple(record.name for record in _PUBLIC if record.family in ("product", "distance"))
@@ -80,7 +83,8 @@ def matmul_setting(name, value):
 
 def python(code, *, status=0, **options):
     """Runs `code` in a new process."""
-    command = [sys.executable, "-c", textwrap.dedent(code)]
+    prelude = f"import atexit, gc; gc.set_threshold({GC_THRESHOLD}); atexit.register(gc.freeze)\n"
+    command = [sys.executable, "-c", prelude + textwrap.dedent(code)]
     done = subprocess.run(command, cwd=TESTS, capture_output=True, text=True, **options)
     assert status is None or done.returncode == status, done.stdout + done.stderr
     return done
