@@ -5,7 +5,7 @@ TOOLS := setuptools wheel ninja numpy rich matplotlib pytest pytest-xdist expect
 # The libraries that users have around a model, for tests/pretrained.
 LIBRARIES := accelerate peft sentence-transformers
 LINTERS := ruff==0.17.8 mypy==2.5.0 clang-format==23.1.5
-PYTEST_FLAGS ?= -q -n auto --maxprocesses 4
+PYTEST_FLAGS ?= -q -n auto --maxprocesses 4 --dist worksteal
 C_SOURCES = $(shell find csrc tests -regex '.*\.\(cpp\|hpp\|h\|cu\|cuh\)')
 # Python is not built with the sanitizer, so its runtime has to be loaded first.
 WITH_ASAN = LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \

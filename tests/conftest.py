@@ -34,6 +34,7 @@ def pytest_configure(config):
         torch.set_num_threads(1)
     else:
         use_an_empty_compile_cache(config)
+        os.environ.setdefault("OMP_WAIT_POLICY", "passive")  # likewise, for the processes to come
     gc.set_threshold(support.GC_THRESHOLD)
 
 
@@ -43,6 +44,8 @@ def use_an_empty_compile_cache(config):
     cache = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
     config.add_cleanup(cache.cleanup)
     os.environ["TORCHINDUCTOR_CACHE_DIR"] = cache.name
+    # Otherwise each process tries out the compiler on each vector width.
+    os.environ.setdefault("TORCHINDUCTOR_VEC_ISA_OK", "1")
 
 
 def pytest_collection_finish():
@@ -55,6 +58,8 @@ def pytest_collection_modifyitems(config, items):
     for item in items:
         if "device" in item.fixturenames:
             item.add_marker("kernels")
+    # The longest start first, so that no worker waits for them at the end.
+    items.sort(key=lambda item: item.path.name != "test_instruction_sets.py")
 
 
 def pytest_ignore_collect(collection_path, config):
@@ -82,4 +87,13 @@ def on_device(device):
 
 @pytest.fixture(autouse=True)
 def seeded():
-    torch.manual_seed(0)
+    (torch if support.target.is_gpu else torch.default_generator).manual_seed(0)
+
+
+@pytest.fixture
+def quick_samples(monkeypatch):
+    """torch walks the stack for each list of samples, in search of a unittest case, and again for
+    each seed, on behalf of absent devices. Both take longer than the checks."""
+    monkeypatch.setattr("torch.testing._internal.common_utils.extract_test_fn", lambda: None)
+    if not support.target.is_gpu:
+        monkeypatch.setattr(torch, "manual_seed", torch.default_generator.manual_seed)

@@ -1,10 +1,12 @@
 """One of two gloo ranks: python -m operators.distributed_worker RANK STORE_FILE"""
 
 import copy
+import gc
 import itertools
 import sys
 
 import samples
+import support
 import torch
 import torch.distributed as dist
 from torch import nn
@@ -160,6 +162,7 @@ def unchanged_programs(mesh):
 
 
 if __name__ == "__main__":
+    gc.set_threshold(support.GC_THRESHOLD)
     torch.set_num_threads(1)
     torch.manual_seed(0)
     dist.init_process_group("gloo", f"file://{sys.argv[2]}", rank=int(sys.argv[1]), world_size=2)

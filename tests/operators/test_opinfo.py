@@ -1,6 +1,7 @@
 """PyTorch's own sample, reference and error inputs."""
 
 import itertools
+import math
 
 import numpy as np
 import pytest
@@ -14,11 +15,25 @@ import myops
 from myops import catalogue
 from myops.testing import inputs
 
+pytestmark = pytest.mark.usefixtures("quick_samples")
+
 OWN_CHECKS = ("empty", "fill", "normal", "sspaddmm")
 INFOS = [
     info for info in op_db if info.name in catalogue.operators() and info.name not in OWN_CHECKS
 ]
 LARGE = 100_000
+
+
+@pytest.fixture(autouse=True)
+def shorter_samples(monkeypatch):
+    """The oracle is slow, and 24 rows of a huge elementwise sample have its kinds of values."""
+
+    def make_tensor(*sizes, **options):
+        shape = sizes[0] if len(sizes) == 1 and not isinstance(sizes[0], int) else sizes
+        is_huge = len(shape) > 1 and math.prod(shape) > LARGE
+        return torch.testing.make_tensor((24, *shape[1:]) if is_huge else shape, **options)
+
+    monkeypatch.setattr("torch.testing._internal.opinfo.core.make_tensor", make_tensor)
 
 
 def cases(infos):
@@ -35,17 +50,9 @@ def samples(info, dtype):
     sources = (info.sample_inputs, info.reference_inputs)
     every = itertools.chain(*(source("cpu", dtype, set_seed=False) for source in sources))
     for sample in itertools.islice(every, 0, None, support.target.thin):
-        arguments, options = tree_map_only(
+        yield tree_map_only(
             np.generic, np.generic.item, ([sample.input, *sample.args], sample.kwargs)
         )
-        # The oracle is slow, and a slice of a huge sample has the same kinds of values.
-        if info.name in support.POINTWISE:
-            arguments = tree_map_only(
-                torch.Tensor,
-                lambda t: t[:24] if t.numel() > LARGE and t.dim() > 1 else t,
-                arguments,
-            )
-        yield arguments, options
 
 
 @pytest.mark.parametrize(

@@ -27,6 +27,8 @@ import myops
 from myops import catalogue
 from myops.testing import inputs
 
+pytestmark = pytest.mark.usefixtures("quick_samples")
+
 LEAVES_ELEMENTS_UNSET = r"empty|resize"
 
 # Their ends are sums of cosines that cancel, and they have no input that could be jittered.
