@@ -11,7 +11,9 @@ from myops.testing import speed
 from myops.testing.subjects import subjects
 
 
-def test_the_quick_comparison(capsys, tmp_path):
+def test_the_quick_comparison(capsys, tmp_path, monkeypatch):
+    # Each side is called once; the next test has the real clock.
+    monkeypatch.setattr(speed, "median_seconds", lambda calls, *_: [(f(), 1)[1] for f in calls])
     assert main(["compare", "--quick", "--json", str(tmp_path / "all.json")]) == 0
     rows = json.loads((tmp_path / "all.json").read_text())["results"]
     assert {row["operator"] for row in rows} == set(subjects())

@@ -9,7 +9,7 @@ import torch
 import torch.nn.functional as F
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
-from myops.testing import compare
+from myops.testing import compare, findings
 
 
 def in_float32(function):
@@ -122,9 +122,15 @@ BUGS = {
 }
 
 
+@pytest.fixture
+def no_shrinking(monkeypatch):
+    """It takes as long as finding the fault, and these tests do not look at the input."""
+    monkeypatch.setattr(findings, "smallest", lambda case, _: case)
+
+
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
 @pytest.mark.parametrize("bug", BUGS)
-def test_a_usual_bug_fails(bug, dtype):
+def test_a_usual_bug_fails(no_shrinking, bug, dtype):
     name, options = BUGS[bug]
     report = run(
         name, functools.partial(OPERATORS[name][0], **options), dtypes=dtype, gradients=False
@@ -133,7 +139,7 @@ def test_a_usual_bug_fails(bug, dtype):
 
 
 @pytest.mark.parametrize("name", OPERATORS)
-def test_a_result_that_is_slightly_off_fails(name):
+def test_a_result_that_is_slightly_off_fails(no_shrinking, name):
     def off(*tensors):
         return OPERATORS[name][0](*tensors) * (1 + 2e-5)
 
