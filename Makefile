@@ -11,8 +11,8 @@ C_SOURCES = $(shell find csrc tests -regex '.*\.\(cpp\|hpp\|h\|cu\|cuh\)')
 WITH_ASAN = LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-file-name=libstdc++.so)" \
 	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1
 
-.PHONY: build demo test lint test-cuda test-emulated-cuda test-sanitized test-other-cpus test-install \
-	test-torch-suites
+.PHONY: build demo test test-quick lint test-cuda test-emulated-cuda test-sanitized test-other-cpus \
+	test-install test-torch-suites
 
 build: $(VENV)/ready
 	$(VENV)/bin/pip install --verbose --no-build-isolation --no-deps --editable .
@@ -32,6 +32,9 @@ demo: build
 
 test: build
 	$(VENV)/bin/pytest $(PYTEST_FLAGS)
+
+test-quick: build
+	$(VENV)/bin/pytest $(PYTEST_FLAGS) -m 'not slow' --thin 8
 
 lint: $(VENV)/ready
 	$(VENV)/bin/pip install --quiet $(LINTERS)

@@ -334,6 +334,7 @@ def test_backward_checks_what_it_is_handed():
             flash_backward(given[0], _Q, _Q, _Q, *given[1:], 0.0, False)
 
 
+@pytest.mark.slow
 @pytest.mark.memory
 def test_there_is_no_matrix_of_scores():
     support.python("""

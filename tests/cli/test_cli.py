@@ -11,6 +11,7 @@ from myops.testing import speed
 from myops.testing.subjects import subjects
 
 
+@pytest.mark.slow
 def test_the_quick_comparison(capsys, tmp_path, monkeypatch):
     # Each side is called once; the next test has the real clock.
     monkeypatch.setattr(speed, "median_seconds", lambda calls, *_: [(f(), 1)[1] for f in calls])
@@ -118,6 +119,7 @@ def small_demo(monkeypatch):
     monkeypatch.setenv("COLUMNS", "80")
 
 
+@pytest.mark.slow
 def test_the_demo_is_one_screen_with_its_losses(small_demo, monkeypatch, capsys):
     monkeypatch.setattr(demo, "median_seconds", lambda calls, *_, **__: [1, 2, 0.5][: len(calls)])
     assert main(["demo"]) == 0

@@ -30,6 +30,7 @@ def by_operator(rows):
     return {row["operator"]: row for row in rows}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("program", [["program.py"], ["-m", "program"]], ids=" ".join)
 def test_a_program_keeps_its_arguments_and_status(run, program):
     source = """
@@ -46,6 +47,7 @@ def test_a_program_keeps_its_arguments_and_status(run, program):
     assert "1 in float32: ATen warns about the imaginary part" in done.stderr
 
 
+@pytest.mark.slow
 def test_the_switch_reaches_every_kind_of_worker(run, tmp_path):
     source = """
         import multiprocessing, subprocess, sys
@@ -120,6 +122,7 @@ AWKWARD = """
 """
 
 
+@pytest.mark.slow
 def test_comparing_changes_nothing_for_the_program(run, tmp_path):
     names = "add,addcdiv,addcmul,addmm,cat,div,expm1,lerp,mm,mul,mv,normal,remainder,sigmoid,sin"
     plain, compared = (
@@ -141,6 +144,7 @@ def test_comparing_changes_nothing_for_the_program(run, tmp_path):
     assert "Estimated gain" in compared.stderr and "costliest" in compared.stderr
 
 
+@pytest.mark.slow
 def test_comparing_finds_differences_and_costs_within_bounds(run):
     source = """
         import torch
@@ -171,6 +175,7 @@ def test_comparing_finds_differences_and_costs_within_bounds(run):
     assert sum(row["share"] for row in (*covered.values(), *uncovered.values())) <= 1
 
 
+@pytest.mark.slow
 def test_comparing_survives_what_a_program_does_to_its_process(run):
     source = """
         import io, os, signal, sys, numpy, torch

@@ -19,6 +19,7 @@ from myops.compile import _Passes, strides
 FLAG = torch.tensor(True)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", [0, 3])
 def test_random_graphs(seed):
     assert random_graphs.check(seed) == []
@@ -33,6 +34,7 @@ SEEING_STRIDES = [
 ]
 
 
+@pytest.mark.slow
 def test_consumers_that_depend_on_strides(monkeypatch):
     layers = packed_copy(random_graphs.Layers().eval())
     assert random_graphs.fault(SEEING_STRIDES, layers, "myops") is None
@@ -49,6 +51,7 @@ def doubled(x: torch.Tensor) -> torch.Tensor:
 doubled.register_fake(lambda x: x.new_empty(x.shape))
 
 
+@pytest.mark.slow
 def test_only_our_own_results_go_unchecked():
     def function(x):
         return doubled(x).sin() + (x @ x).softmax(-1)
@@ -68,6 +71,7 @@ def rotated(x):
     return random_graphs.rotated(x[None, None])[0, 0] + x
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("grad", [False, True])
 def test_packed_layers_and_rotations_in_subgraphs(grad):
     first, second = myops.pack(nn.Linear(16, 32)), myops.pack(nn.Linear(32, 16), "int8")
@@ -139,6 +143,7 @@ def test_the_policy_reads_no_other_setting():
     }
 
 
+@pytest.mark.slow
 def test_the_recipe_for_generate_never_goes_stale(tmp_path, monkeypatch):
     import peft
     import transformers
@@ -174,6 +179,7 @@ def test_the_recipe_for_generate_never_goes_stale(tmp_path, monkeypatch):
         myops.disable()
 
 
+@pytest.mark.slow
 def test_a_global_hook_is_noticed():
     layer, x = nn.Sequential(nn.Linear(4, 4)), torch.ones(4)
     compiled = torch.compile(lambda x: layer(x), backend="myops")
@@ -182,6 +188,7 @@ def test_a_global_hook_is_noticed():
         torch.testing.assert_close(compiled(x), layer(x))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "options", [{"trace.provenance_tracking_level": 1}, {"use_post_grad_passes": False}], ids=str
 )
@@ -193,6 +200,7 @@ def test_options_that_change_how_passes_run(options):
     assert_near([torch.compile(function, backend="myops", options=options)(x)], [function(x)])
 
 
+@pytest.mark.slow
 def test_an_activation_in_a_subgraph_that_becomes_a_loop():
     from torch._higher_order_ops import foreach_map
 
@@ -201,6 +209,7 @@ def test_an_activation_in_a_subgraph_that_becomes_a_loop():
     assert_near(compiled(given), list(map(nn.functional.silu, given)))
 
 
+@pytest.mark.slow
 def test_what_only_looks_like_attention():
     def function(q, k, v, mask):
         turned = [own.permute(2, 0, 1, 3) for own in (q, k, v)]
@@ -235,6 +244,7 @@ def test_options_are_read_as_inductor_reads_them():
         torch.compile(torch.sin, backend="myops", options={"fusion": True})(x)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("groups", [1, 4])
 def test_a_frozen_transposed_convolution_and_its_batch_norm(groups):
     model = nn.Sequential(
@@ -246,6 +256,7 @@ def test_a_frozen_transposed_convolution_and_its_batch_norm(groups):
         assert_near([compiled_and_code(model, x)[0](x)], [model(x)])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("grad", [False, True])
 def test_attention_that_is_written_out_is_one_call(grad):
     def function(q, k, v):

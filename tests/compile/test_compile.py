@@ -13,6 +13,8 @@ from torch._inductor.utils import run_and_get_code
 import myops
 from myops import catalogue, policy
 
+pytestmark = pytest.mark.slow
+
 OPERATORS = [name for name in catalogue.operators() if name not in ("empty", "normal", "sspaddmm")]
 GROUPS = [OPERATORS[i::6] for i in range(6)]
 

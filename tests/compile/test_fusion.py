@@ -82,6 +82,7 @@ def decoder_inputs(batch, length):
     return torch.randn(batch, length, 64), torch.randn(length, 16), mask
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("weights", [None, "int4"])
 def test_a_decoder_layer_takes_five_calls_at_any_size(weights):
     model = packed_copy(Decoder(), weights=weights)
@@ -98,6 +99,7 @@ def test_a_decoder_layer_takes_five_calls_at_any_size(weights):
             assert_near(compiled(*given), model(*given), 1e-3 if weights else 1e-5)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "name, sizes, expected, rotations",
     [
@@ -167,11 +169,13 @@ class Unfusable(nn.Module):
         )
 
 
+@pytest.mark.slow
 def test_what_only_looks_like_an_epilogue():
     model, x = packed_copy(Unfusable()), torch.randn(5, 8)
     assert_near(compiled_and_code(model, x)[0](x), model(x))
 
 
+@pytest.mark.slow
 def test_gradients_pass_through_fused_layers():
     plain, (x, *others) = Decoder().requires_grad_(False), decoder_inputs(2, 5)
     with torch.enable_grad():
@@ -208,6 +212,7 @@ class Bottleneck(nn.Module):
         )
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
 def test_a_batch_norm_is_folded_and_stays_live(dtype):
     model = packed_copy(Bottleneck().eval().to(dtype))
@@ -219,6 +224,7 @@ def test_a_batch_norm_is_folded_and_stays_live(dtype):
         assert_near(compiled(x), model(x), 1e-5 if dtype == torch.float32 else 0.01)
 
 
+@pytest.mark.slow
 def test_a_frozen_convolution_is_packed():
     model, x = Bottleneck().eval(), torch.randn(2, 3, 9, 11)
     with torch._inductor.config.patch(freezing=True), myops.use(include=(), batch_invariant=True):
@@ -227,6 +233,7 @@ def test_a_frozen_convolution_is_packed():
     assert (calls(code, "folded_convolution"), calls(code, "pack_weight")) == (4, 0)
 
 
+@pytest.mark.slow
 def test_plain_convolutions_in_both_directions():
     model, x = Bottleneck(), torch.randn(2, 3, 9, 11)
 
@@ -241,6 +248,7 @@ def test_plain_convolutions_in_both_directions():
     assert calls(forward, "convolution") == 4 and calls(backward, "convolution_backward")
 
 
+@pytest.mark.slow
 def test_a_second_process_finds_the_cache():
     program = """
         import torch, myops
@@ -253,6 +261,7 @@ def test_a_second_process_finds_the_cache():
     assert [support.python(program).stdout.strip() for _ in range(2)] == ["0", "1"]
 
 
+@pytest.mark.slow
 def test_a_package_runs_packed_and_quantized_layers(tmp_path):
     model = nn.Sequential(
         packed_copy(nn.Linear(9, 70)), nn.ReLU(), myops.pack(nn.Linear(70, 3), "int4")

@@ -296,6 +296,7 @@ def test_the_widest_steps(groups):
         ops.convolution(input, weight, None, [far + 1], [0], [1], False, [0], groups)
 
 
+@pytest.mark.slow
 @pytest.mark.cpu_kernels
 def test_nothing_is_read_outside_a_tensor():
     support.python("""
@@ -319,6 +320,7 @@ def test_nothing_is_read_outside_a_tensor():
     """)
 
 
+@pytest.mark.slow
 def test_the_input_is_never_unfolded_whole():
     support.python("""
         import resource, torch, myops

@@ -101,6 +101,7 @@ def assert_no_drift(result, term, k):
     assert ((result.cpu().to(exact.dtype) - exact).abs() <= 100 * epsilon * exact.abs()).all()
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.complex64], ids=str)
 @pytest.mark.parametrize("invariant", [False, True])
 @pytest.mark.parametrize("m, n", [(1, 1), (1, 9), (4, 16), (9, 1), (18, 17)])
@@ -116,6 +117,7 @@ def test_long_sums_do_not_drift(device, m, n, invariant, dtype):
             assert_no_drift(myops.match(a * 0, b.T), term * term, k)
 
 
+@pytest.mark.slow
 @pytest.mark.cpu_kernels
 @pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=str)
 @pytest.mark.parametrize("m, depth, n", [(2, 1, 2), (4, 4, 4), (1, 64, 40), (20, 2, 60)])

@@ -75,6 +75,7 @@ BROKEN = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("fault", BROKEN)
 def test_each_kind_of_fault_is_found(fault):
     kind, candidate = BROKEN[fault]
@@ -130,6 +131,7 @@ WRONG_BACKWARDS = {
 }
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", [torch.float16, *NARROW, torch.complex64], ids=str)
 @pytest.mark.parametrize("fault", WRONG_BACKWARDS)
 def test_gradients_are_judged_in_every_dtype(fault, dtype):
@@ -151,6 +153,7 @@ def test_right_gradients_pass_however_they_round_or_split_ties():
     compare(larger, torch.maximum, 2, dtypes=NARROW, special_values=False, strides=False)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
 @pytest.mark.parametrize(
     "operator", [F.mse_loss, lambda a, b: (a - b) / 1000 + 1000], ids=["a mean", "an offset"]

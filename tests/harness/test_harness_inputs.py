@@ -31,6 +31,7 @@ def test_an_ellipsis_stands_for_leading_dimensions():
     assert {len(x) for x, _, _ in shapes} == {1, 2, 3, 4}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("signature", [1, 3, "...n,n", "nn", "nnnn", "abcdefghijkl", "...mk,...kn"])
 def test_a_case_is_capped(signature):
     sizes = [math.prod(shape) for case in shapes_seen(signature) for shape in case]
@@ -59,6 +60,7 @@ def test_sizes_adds_cases():
     assert {case[0] for case in more[10:]} == {(7, 768), (7, 4096)}
 
 
+@pytest.mark.slow
 def test_a_fault_at_one_size_is_found_when_it_is_asked_for():
     def wrong(x):
         return x + (x.size(-1) == 3072)

@@ -81,12 +81,14 @@ def run(name, candidate, **options):
     return compare(candidate, *OPERATORS[name][1:], **settings)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", OPERATORS)
 def test_an_operator_is_as_good_as_itself(name):
     _, aten, signature = OPERATORS[name]
     assert compare(aten, aten, signature).cases > 150
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", OPERATORS)
 def test_the_textbook_passes(name):
     report = run(name, OPERATORS[name][0])
@@ -128,6 +130,7 @@ def no_shrinking(monkeypatch):
     monkeypatch.setattr(findings, "smallest", lambda case, _: case)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("dtype", ["float32", "bfloat16"])
 @pytest.mark.parametrize("bug", BUGS)
 def test_a_usual_bug_fails(no_shrinking, bug, dtype):
@@ -138,6 +141,7 @@ def test_a_usual_bug_fails(no_shrinking, bug, dtype):
     assert [(own.kind, own.culprit) for own in report.failures] == [("value", "candidate")]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("name", OPERATORS)
 def test_a_result_that_is_slightly_off_fails(no_shrinking, name):
     def off(*tensors):

@@ -85,6 +85,7 @@ def test_the_cuda_key_runs_our_kernel_or_says_how_to_rebuild(overload):
             overload.redispatch(keys, *positional, **keywords)
 
 
+@pytest.mark.slow
 def test_importing_loads_no_heavy_library():
     support.python("""
         import sys, torch
@@ -96,11 +97,13 @@ def test_importing_loads_no_heavy_library():
     """)
 
 
+@pytest.mark.slow
 def test_another_torch_gets_advice():
     done = support.python("import torch; torch.__version__ = '2.99.0'; import myops", status=1)
     assert re.search(r"but torch 2.99.0 .*is installed. Rebuild it with `pip install", done.stderr)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "damage, loss",
     [

@@ -1,9 +1,11 @@
 import subprocess
 import sys
 
+import pytest
 import support
 
 
+@pytest.mark.slow
 def test_two_processes_agree_with_one(tmp_path, monkeypatch):
     monkeypatch.setenv("GLOO_SOCKET_IFNAME", "lo0" if sys.platform == "darwin" else "lo")
     # torch's own rules break ties in the order of a set, and the ranks must agree.

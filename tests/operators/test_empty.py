@@ -117,6 +117,7 @@ def test_a_huge_page_block_is_an_ordinary_tensor():
     assert tensor.resize_(5 << 20).share_memory_()[0] == 2
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(sys.platform != "linux", reason="transparent huge pages are Linux's")
 @pytest.mark.parametrize("setting", ["1", "0"])
 def test_huge_pages_are_for_results_that_we_fill(monkeypatch, setting):

@@ -15,6 +15,7 @@ def is_everywhere(tensor, value):
     return all(tuple(part.aminmax()) == (value, value) for part in tensor.split(1 << 28))
 
 
+@pytest.mark.slow
 @pytest.mark.huge
 def test_more_elements_than_int32_counts(device):
     x = myops.fill_(myops.empty(HUGE, dtype=torch.int8, device=device), 3)
@@ -47,6 +48,7 @@ def test_many_python_threads(device):
     assert all(torch.equal(result, work(seed)) for seed, result in enumerate(results))
 
 
+@pytest.mark.slow
 def test_fork_after_use():
     support.python(
         """
@@ -68,6 +70,7 @@ def test_fork_after_use():
     )
 
 
+@pytest.mark.slow
 @pytest.mark.memory
 def test_a_failed_allocation_leaves_the_process_usable():
     support.python("""
@@ -86,6 +89,7 @@ def test_a_failed_allocation_leaves_the_process_usable():
     """)
 
 
+@pytest.mark.slow
 @pytest.mark.memory
 @pytest.mark.parametrize(
     "set_up, call, most_mebibytes",

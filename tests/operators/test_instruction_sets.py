@@ -8,6 +8,8 @@ import support
 
 from myops._library import control
 
+pytestmark = pytest.mark.slow
+
 OTHERS = [name for name in control.supported_cpu_capabilities() if name != control.cpu_capability()]
 
 

@@ -15,7 +15,7 @@ import myops
 from myops import catalogue
 from myops.testing import inputs
 
-pytestmark = pytest.mark.usefixtures("quick_samples")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("quick_samples")]
 
 OWN_CHECKS = ("empty", "fill", "normal", "sspaddmm")
 INFOS = [

@@ -14,6 +14,7 @@ from myops import catalogue
 COMPUTING = samples.cases(lambda op: samples.name_of(op) not in ("empty", "normal"))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("overload", samples.cases())
 def test_opcheck(overload):
     positional, keywords = samples.arguments(overload, torch.float32)

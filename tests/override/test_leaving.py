@@ -131,6 +131,7 @@ def test_an_error_in_the_work_itself_surfaces():
     assert myops.explain() == {}
 
 
+@pytest.mark.slow
 @pytest.mark.memory
 def test_no_room_for_scratch_memory():
     support.python("""
@@ -153,6 +154,7 @@ def test_no_room_for_scratch_memory():
     """)
 
 
+@pytest.mark.slow
 @pytest.mark.memory
 def test_no_room_for_a_temporary():
     support.python("""

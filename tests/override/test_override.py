@@ -139,6 +139,7 @@ def test_views_with_pending_conjugation(device):
         torch.testing.assert_close(z.conj() @ z.mH + z.conj().imag, expected)
 
 
+@pytest.mark.slow
 def test_exiting_while_enabled_is_clean():
     assert support.python("import myops; myops.enable()").stderr == ""
 

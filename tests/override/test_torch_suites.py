@@ -27,7 +27,7 @@ import myops
 from myops import catalogue
 from myops.testing import inputs
 
-pytestmark = pytest.mark.usefixtures("quick_samples")
+pytestmark = [pytest.mark.slow, pytest.mark.usefixtures("quick_samples")]
 
 LEAVES_ELEMENTS_UNSET = r"empty|resize"
 

@@ -363,6 +363,7 @@ def test_bad_arguments_pack_nothing(arguments, error, message):
     assert not packed_names(model)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("backend", ["aot_eager", "myops"])
 @pytest.mark.parametrize("mode", [torch.no_grad, torch.enable_grad])
 def test_compile(models, backend, mode):
@@ -393,6 +394,7 @@ def test_export(models, strict, trainable):
         assert torch.equal(own.module()(TOKENS[:, :3]), packed(TOKENS[:, :3]))
 
 
+@pytest.mark.slow
 @pytest.mark.memory
 def test_one_copy_of_each_weight_and_few_page_faults():
     support.python("""

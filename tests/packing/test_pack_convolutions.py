@@ -188,6 +188,7 @@ def test_autocast_rounds_the_result(models):
         assert torch.equal(packed[0](x), expected) and packed(x).dtype == plain(x).dtype
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("backend, dynamic", [("aot_eager", True), ("myops", False)])
 def test_compile(models, backend, dynamic):
     _, packed, x = models

@@ -153,6 +153,7 @@ CASES += [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("kind, subject", CASES)
 def test_each_agrees_or_names_the_cause(kind, subject):
     make, weights = LAYERS[kind]

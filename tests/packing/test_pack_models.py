@@ -99,6 +99,7 @@ def test_a_model_comes_back_from_the_meta_device():
     assert torch.equal(model(TOKENS), expected)
 
 
+@pytest.mark.slow
 @pytest.mark.memory
 def test_loading_into_the_meta_device_never_holds_the_floats(tmp_path):
     make = "torch.nn.Sequential(*(torch.nn.Linear(2048, 2048) for _ in range(8)))"

@@ -164,6 +164,7 @@ def test_another_dtype_keeps_the_bytes(model):
     assert torch.equal(model.float().double().block[0].weight + 0, values.double())
 
 
+@pytest.mark.slow
 def test_compile_and_export(model):
     torch.compiler.reset()
     assert torch.equal(torch.compile(model, backend="myops", fullgraph=True)(TOKENS), model(TOKENS))
@@ -173,6 +174,7 @@ def test_compile_and_export(model):
     )
 
 
+@pytest.mark.slow
 @pytest.mark.memory
 def test_the_floats_are_freed_layer_by_layer():
     support.python("""

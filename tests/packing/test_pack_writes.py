@@ -290,6 +290,7 @@ def zero_a_row(weight):
     weight[3] = 0
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     "edit, weights, fullgraph",
     [
@@ -314,6 +315,7 @@ def test_a_compiled_forward_edits_its_weight(edit, weights, fullgraph):
     assert edit is constrain or torch.equal(state["weight"], packed.weight)
 
 
+@pytest.mark.slow
 def test_a_compiled_write_through_an_alias_and_to_a_convolution():
     def edit(layer, alias, x):
         before = layer(x)
@@ -373,5 +375,6 @@ def test_torchscript_saves_a_file_that_loads(weights):
         assert_close(torch.jit.load(io.BytesIO(file.getvalue()))(x), block(x))
 
 
+@pytest.mark.slow
 def test_other_processes_share_the_weights():
     support.python("from packing import pack_workers; pack_workers.main()", timeout=240)

@@ -139,6 +139,7 @@ def test_int32_division_over_the_whole_range(device):
         )
 
 
+@pytest.mark.slow
 def test_a_table_ignores_the_mode_of_its_first_use():
     support.python("""
         import torch, myops

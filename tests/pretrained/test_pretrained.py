@@ -157,6 +157,7 @@ def test_a_state_that_the_user_has_made(tmp_path):
     assert_same_model(model.from_pretrained(tmp_path), model)
 
 
+@pytest.mark.slow
 def test_without_myops_only_floats_load(tmp_path):
     model = make("vit")
     myops.pack(model).save_pretrained(tmp_path / "packed")
@@ -191,6 +192,7 @@ def test_a_folder_that_does_not_say_it_is_quantized(tmp_path):
     assert_close(logits, torch.load(folder.with_suffix(".pt")))
 
 
+@pytest.mark.slow
 def test_importing_myops_imports_none_of_them():
     support.python("""
         import sys, torch, myops
@@ -296,6 +298,7 @@ def test_packed_adapters_name_their_exclude_and_are_saved(tmp_path):
     assert torch.equal(output(myops.pack(loaded)), output(packed))
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("weights, saves_bytes", [(None, False), ("int8", False), ("int8", True)])
 @pytest.mark.parametrize("name", ["llama", "gpt2"])
 def test_accelerates_loaders(name, weights, saves_bytes, tmp_path):
@@ -319,6 +322,7 @@ def test_accelerates_loaders(name, weights, saves_bytes, tmp_path):
             assert_close(output(model), output(packed))
 
 
+@pytest.mark.slow
 @pytest.mark.memory
 def test_loading_holds_no_floats(tmp_path):
     sizes = SIZES | {"hidden_size": 1024, "intermediate_size": 2048, "num_hidden_layers": 6}

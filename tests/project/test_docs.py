@@ -16,6 +16,7 @@ EXAMPLES = [
 ]
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("code", EXAMPLES)
 def test_an_example_runs(tmp_path, monkeypatch, code):
     monkeypatch.chdir(tmp_path)
