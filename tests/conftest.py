@@ -94,6 +94,8 @@ def seeded():
 def quick_samples(monkeypatch):
     """torch walks the stack for each list of samples, in search of a unittest case, and again for
     each seed, on behalf of absent devices. Both take longer than the checks."""
-    monkeypatch.setattr("torch.testing._internal.common_utils.extract_test_fn", lambda: None)
+    for module in ("common_utils", "opinfo.core"):
+        name = f"torch.testing._internal.{module}.extract_test_fn"
+        monkeypatch.setattr(name, lambda: None, raising=False)
     if not support.target.is_gpu:
         monkeypatch.setattr(torch, "manual_seed", torch.default_generator.manual_seed)
