@@ -1,10 +1,11 @@
 import contextlib
+import gc
 import os
+import tempfile
 
 import pytest
 import support
 import torch
-from torch._inductor.utils import fresh_cache
 
 from myops._library import control
 
@@ -31,6 +32,24 @@ def pytest_configure(config):
     # Idle threads that spin would starve the other workers.
     if "PYTEST_XDIST_WORKER" in os.environ:
         torch.set_num_threads(1)
+    else:
+        use_an_empty_compile_cache(config)
+        os.environ.setdefault("OMP_WAIT_POLICY", "passive")  # likewise, for the processes to come
+    gc.set_threshold(support.GC_THRESHOLD)
+
+
+def use_an_empty_compile_cache(config):
+    """Inductor's keys leave out the vector width, so a graph cached on another processor gives
+    wrong results. They leave out our Meta kernels too. Workers and subprocesses share this one."""
+    cache = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
+    config.add_cleanup(cache.cleanup)
+    os.environ["TORCHINDUCTOR_CACHE_DIR"] = cache.name
+    # Otherwise each process tries out the compiler on each vector width.
+    os.environ.setdefault("TORCHINDUCTOR_VEC_ISA_OK", "1")
+
+
+def pytest_collection_finish():
+    gc.freeze()  # the libraries' millions of objects stay to the end
 
 
 @pytest.hookimpl(tryfirst=True)
@@ -39,6 +58,8 @@ def pytest_collection_modifyitems(config, items):
     for item in items:
         if "device" in item.fixturenames:
             item.add_marker("kernels")
+    # The longest start first, so that no worker waits for them at the end.
+    items.sort(key=lambda item: item.path.name != "test_instruction_sets.py")
 
 
 def pytest_ignore_collect(collection_path, config):
@@ -64,14 +85,17 @@ def on_device(device):
         yield
 
 
-@pytest.fixture(scope="session", autouse=True)
-def empty_compile_cache():
-    """Inductor's keys leave out the vector width, so a graph cached on another processor gives
-    wrong results. They leave out our Meta kernels too."""
-    with fresh_cache():
-        yield
-
-
 @pytest.fixture(autouse=True)
 def seeded():
-    torch.manual_seed(0)
+    (torch if support.target.is_gpu else torch.default_generator).manual_seed(0)
+
+
+@pytest.fixture
+def quick_samples(monkeypatch):
+    """torch walks the stack for each list of samples, in search of a unittest case, and again for
+    each seed, on behalf of absent devices. Both take longer than the checks."""
+    for module in ("common_utils", "opinfo.core"):
+        name = f"torch.testing._internal.{module}.extract_test_fn"
+        monkeypatch.setattr(name, lambda: None, raising=False)
+    if not support.target.is_gpu:
+        monkeypatch.setattr(torch, "manual_seed", torch.default_generator.manual_seed)
