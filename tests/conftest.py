@@ -85,6 +85,13 @@ def on_device(device):
         yield
 
 
+@pytest.fixture
+def on_intel():
+    """Where operands are lifted out of the subnormals."""
+    with support.processor("intel", "mkl", "mkl_tuned"):
+        yield
+
+
 @pytest.fixture(autouse=True)
 def seeded():
     (torch if support.target.is_gpu else torch.default_generator).manual_seed(0)

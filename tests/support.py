@@ -11,6 +11,7 @@ import numpy as np
 import torch
 
 from myops import catalogue
+from myops._library import control
 from myops.testing import exact, inputs
 from myops.testing.accuracy import ulp_errors
 from myops.testing.subjects import allowed_ulps, subjects
@@ -59,6 +60,16 @@ def threads(count):
         yield
     finally:
         torch.set_num_threads(before)
+
+
+@contextlib.contextmanager
+def processor(*features, l1_bytes=0, l2_bytes=0):
+    """The kernels and the policy take this processor for another, with the same instructions."""
+    control.pretend_processor([f"myops:{control.cpu_capability()}", *features], l1_bytes, l2_bytes)
+    try:
+        yield
+    finally:
+        control.pretend_processor(None)
 
 
 @contextlib.contextmanager

@@ -132,7 +132,7 @@ def test_the_policy_reads_no_other_setting():
     """A new one belongs in myops.compile.guards."""
     sources = support.TESTS.parent / "csrc"
     texts = [
-        own.read_text() for own in (sources / "override/policy.cpp", *sources.rglob("speed.*"))
+        own.read_text() for own in (sources / "override/policy.cpp", *sources.rglob("fallback.*"))
     ]
     found = re.findall(r"(?:ontext\(\)|context)\.(\w+)\((?:[^)]*::(\w+))?\)", "".join(texts))
     assert {" ".join(own).strip() for own in found} == {

@@ -186,18 +186,19 @@ def test_the_backend_follows_the_policy(monkeypatch):
 
 
 @torch._inductor.config.patch(force_disable_caches=True)
-def test_the_backend_keeps_the_tail_of_gelu_from_mkl(monkeypatch):
-    features = ["myops:avx512", "mkl", "mkl_tuned"]
-    on_intel = functools.partial(policy.reason_to_leave, features=features)
-    monkeypatch.setattr(policy, "reason_to_leave", on_intel)
-    x, weight = torch.randn(2, 256, 1024) / 99, torch.randn(1024, 512) / 99
-    code = code_of(lambda x: (nn.functional.gelu(x) @ weight, x @ weight), x)
-    assert code.count("= torch.ops.myops.mm") == code.count("extern_kernels.mm(") == 1
+def test_compiled_code_keeps_subnormals_from_mkl(on_intel):
+    def products(x, weight, bias):
+        return x @ weight, torch.addmm(bias, x, weight, beta=0.5, alpha=x.size(0))
 
-    x, weight = torch.randn(1024, 520, requires_grad=True), torch.randn(520, 512).requires_grad_()
-    loss = torch.compile(lambda: (nn.functional.gelu(x) @ weight).sin().sum(), backend="myops")
-    _, (_, backward) = run_and_get_code(lambda: loss().backward())
-    assert backward.count("= torch.ops.myops.mm") == 2
+    x, weight, bias = torch.randn(512, 1024), torch.randn(1024, 512) / 999, torch.randn(512)
+    compiled = torch.compile(products, backend="myops", fullgraph=True)
+    for given, ours in ((x, 0), (torch.ops.myops.gelu(x * 4 - 9), 2)):
+        expected = products(given.double(), weight.double(), bias.double())
+        for got, right in zip(compiled(given, weight, bias), expected, strict=True):
+            torch.testing.assert_close(got, right.float(), atol=1e-4, rtol=1e-4)
+        with torch.profiler.profile() as profile:
+            compiled(given, weight, bias)
+        assert sum(event.name.startswith("myops::") for event in profile.events()) == ours
 
 
 def test_the_backend_takes_the_rest_of_a_transformer_at_any_size():

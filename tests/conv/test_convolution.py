@@ -184,7 +184,7 @@ def test_a_nan_reaches_only_its_windows(transposed, groups, layout):
 
 @pytest.mark.cpu_kernels
 @LAYOUTS
-def test_subnormal_inputs_keep_every_bit(layout):
+def test_subnormal_inputs_keep_every_bit(layout, on_intel):
     input, weight = layout(torch.randn(2, 32, 24, 24)), layout(torch.randn(48, 32, 3, 3))
     geometry = Geometry([1], [1], [1], False, [0], 1)
     tiny = input * 2.0**-135

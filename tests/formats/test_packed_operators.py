@@ -101,6 +101,18 @@ def test_another_processors_layout_is_still_right():
     assert torch.equal(ops.packed_linear(x, foreign, None, 50), expected)
 
 
+def test_the_header_names_the_format():
+    x = torch.randn(3, 70)
+    saved = ops.quantize_weight(x, 8)
+    for dtype in (torch.int8, torch.float8_e4m3fn):
+        assert torch.equal(
+            ops.unpack_weight(saved.view(dtype), 3, 70), ops.unpack_weight(saved, 3, 70)
+        )
+    for disguised in (saved.view(torch.float32), ops.pack_weight(x).view(torch.uint8)):
+        with pytest.raises(RuntimeError, match="packed_linear: the weight is damaged"):
+            ops.packed_linear(x, disguised, None, 3)
+
+
 def test_no_damage_to_the_header_kills_the_process():
     weight, x, refused = torch.randn(70, 9), torch.randn(4, 9), 0
     for byte in range(32):

@@ -185,7 +185,7 @@ def row_by_row(a, b):
 @pytest.mark.cpu_kernels
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16, torch.float64], ids=str)
 @pytest.mark.parametrize("hindrance", [None, "large", "small", "inf", "nan"])
-def test_sparing_the_processor_subnormal_factors_changes_no_bit(dtype, hindrance):
+def test_sparing_the_processor_subnormal_factors_changes_no_bit(dtype, hindrance, on_intel):
     a, b = rich_in_subnormals(100, 1100, dtype), torch.randn(1100, 150, dtype=dtype)
     limits = torch.finfo(dtype)
     if hindrance == "large":
@@ -210,7 +210,7 @@ def test_sparing_the_processor_subnormal_factors_changes_no_bit(dtype, hindrance
 
 
 @pytest.mark.cpu_kernels
-def test_subnormal_factors_in_further_products():
+def test_subnormal_factors_in_further_products(on_intel):
     a, b = rich_in_subnormals(120, 1100, torch.float32), torch.randn(1100, 150)
     with myops.use(batch_invariant=True):
         with support.flushing_to_zero():

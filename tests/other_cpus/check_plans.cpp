@@ -81,7 +81,8 @@ void count_im2col(const PackedBlock& to, const Im2col&, Range pixels, Range dept
 
 template <bool Stages>
 void count_segment(const Queries& run, int64_t first, bool, char*, char*) {
-  const double values = 2.0 * smaller(kKeySegment, run.job.keys - first) * run.job.size;
+  const double values =
+      2.0 * smaller(run.relay ? kKeyBlock : kKeySegment, run.job.keys - first) * run.job.size;
   counts.multiply(run.count * values, "attention");
   if (Stages) counts.add(kCopyCost * values);
 }
@@ -123,7 +124,7 @@ namespace myops {
     return {count_segment<false>, [](int64_t, int64_t) { return int64_t{0}; }};                \
   }                                                                                            \
   TotalKernels total_kernels(DType) {                                                          \
-    return {kNothing, kNothing, [](const Queries&, const char*) { return false; }};            \
+    return {kNothing, kNothing, kNothing, [](const Queries&, const char*) { return false; }};  \
   }                                                                                            \
   }
 
@@ -299,11 +300,11 @@ void check_attention(int64_t batches, int64_t key_heads, int64_t group, int64_t 
   const Heads heads{memory, 0, 0, 0};
   const Attention job{DType::Float, batches, key_heads, group, queries, keys, size,
                       heads,        heads,   heads,     heads, heads,   {},   1};
-  // A panel of queries, or a lone query with a segment of keys.
+  // A panel of queries, or a few with a block of keys.
   const int64_t rows = group * queries;
   const double grain =
       2.0 * size *
-      (rows <= kMostFewQueries ? smaller(keys, kKeySegment) : smaller(rows, kWidestPanel) * keys);
+      (rows <= kMostFewQueries ? rows * kKeyBlock : smaller(rows, kWidestPanel) * keys);
   check({name_of("attention", {batches, key_heads, group, queries, keys}),
          2.0 * batches * key_heads * rows * keys * size,
          std::max(grain, rows <= kMostFewQueries ? 0x1p16 : 0x1p18), [&] { cpu::attend(job); }});

@@ -77,10 +77,12 @@ def modelled_avx512():
         included = [flag for header in model for flag in ("-include", str(HERE / header))]
         return project.compile_command(*flags, f"-DMYOPS_MODEL_OF_{name.upper()}", *included)
 
-    sources = _cpu_sources("rows/*", "attention/*", "carry.isa", "formats/*.isa")
+    sources = _cpu_sources("rows/*", "attention/*", "formats/*.isa")
     sources += _cpu_sources("ukernels/*.isa", "ukernels/*.dot", "epilogue/store.isa")
     modelled = command("avx512", "avx512_model.h")
-    units = [project.unit(path, "model", modelled) for path in (*sources, HERE / "check_avx512.cpp")]
+    units = [
+        project.unit(path, "model", modelled) for path in (*sources, HERE / "check_avx512.cpp")
+    ]
     plain = _cpu_sources("pointwise/convert.isa", "pointwise/copy.isa")
     units += [project.unit(path, "model", command("avx512")) for path in plain]
     for name in sorted(project.EXTENSIONS.keys() & project.X86_SETS.keys()):

@@ -138,18 +138,23 @@ def test_the_gradient_of_softmax_is_left_where_memory_bounds_both(shape, dtype, 
     assert (reason is not None) == is_left
 
 
-def test_mkl_gets_no_factor_that_is_rich_in_subnormals():
-    def reason(*given, **options):
-        return reason_to_leave(ops.mm.default, given, features=SKYLAKE, device="cpu", **options)
+def test_mkl_gets_no_operand_that_is_rich_in_subnormals(on_intel):
+    def reason(*given):
+        return reason_to_leave(ops.mm.default, given, features=SKYLAKE, device="cpu")
 
-    assert reason(empty(512, 1024), empty(1024, 512), subnormals=True) is None
+    assert "unless an operand is rich" in reason(empty(512, 1024), empty(1024, 512))
     plain = torch.randn(512, 1024)
     tails = ops.gelu(plain * 4 - 9)
     freed = tails.clone()
     freed.untyped_storage().resize_(0)
     assert reason(plain, plain.T) and reason(freed, plain.T)
-    if torch.cpu.get_capabilities()["cpu_name"].startswith("Intel"):
-        assert reason(tails, plain.T) is None and reason(plain, tails.T) is None
+    assert reason(tails, plain.T) is None and reason(plain, tails.T) is None
+
+
+def test_no_processor_is_pretended_whose_instructions_would_not_run():
+    for features in (["myops:neon", "myops:avx512_bf16"], []):
+        with pytest.raises(ValueError, match="cannot run"):
+            torch.ops._myops.pretend_processor(features)
 
 
 @pytest.mark.parametrize(

@@ -3,6 +3,7 @@
 import copy
 import pickle
 import random
+import struct
 
 import pytest
 import support
@@ -135,6 +136,36 @@ def assert_alike(plain, packed, x):
     with torch.no_grad():
         torch.testing.assert_close(packed(x), plain(x), check_stride=True)
     torch.testing.assert_close(packed.state_dict(), plain.state_dict(), check_stride=True)
+
+
+@pytest.mark.cpu_kernels
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
+@pytest.mark.parametrize("groups, transposed", [(1, False), (4, False), (96, False), (4, True)])
+def test_a_forward_pass_unpacks_nothing(dtype, groups, transposed):
+    input, weight = torch.randn(1, 96, 40, 40).to(dtype), torch.randn(96, 96 // groups, 3, 3)
+    panels = ops.pack_weight(weight.to(dtype).movedim(1, -1).flatten(1))
+    geometry = [1], [1], [1], transposed, [0], groups
+    with torch.profiler.profile(profile_memory=True) as profile:
+        result = ops.packed_convolution(input, panels, None, weight.shape, *geometry)
+    events = profile.profiler.kineto_results.events()
+    assert [event.nbytes() for event in events if event.nbytes() > 0] == [result.nbytes]
+
+
+@pytest.mark.cpu_kernels
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
+def test_another_processors_panels(dtype):
+    """Of 24 columns, and for bfloat16 in pairs of k."""
+    rng, kr = random.Random(0), 4 // dtype.itemsize
+    for _ in range(60):
+        input, weight, bias, geometry = a_convolution(rng, dtype)
+        rows = weight.movedim(1, -1).flatten(1)
+        header = ops.pack_weight(rows).view(torch.uint8)[:64]
+        header[4], header[6:8] = kr - 1, torch.tensor(list(struct.pack("H", 24)))
+        steps = nn.functional.pad(rows, (0, -rows.size(1) % kr)).unflatten(1, (-1, kr)).flip(2)
+        panels = [panel.transpose(0, 1).flatten() for panel in steps.split(24)]
+        foreign = torch.cat([header.view(dtype), *panels, rows.new_zeros(256 // dtype.itemsize)])
+        got = ops.packed_convolution(input, foreign, bias, weight.shape, *geometry)
+        assert torch.equal(got, packed_convolution(input, weight, bias, geometry))
 
 
 def test_a_layer_whose_attributes_were_changed():

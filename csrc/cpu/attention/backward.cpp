@@ -6,7 +6,6 @@
 
 #include "cpu/attention/attention.h"
 #include "cpu/attention/key_ranges.h"
-#include "cpu/carry.h"
 #include "cpu/epilogue/epilogue.h"
 #include "cpu/runtime/parallel.h"
 #include "cpu/runtime/scratch.h"
@@ -53,8 +52,8 @@ void attend_backward(const Attention& job, const AttentionGradients& gradients) 
     for (int64_t block = 0; block < blocks; ++block) {
       run(block, {sums, sums + sum_bytes, first, first + count}, !splits);
       if (carries && ((block + 1) % kRunsPerSegment == 0 || block + 1 == blocks))
-        MYOPS_FOR_THIS_CPU(carry)(totals, sums, computed(job.dtype), 2 * sum_count,
-                                  block + 1 == blocks);
+        MYOPS_FOR_THIS_CPU(carry_to_doubles)(totals, sums, computed(job.dtype), 2 * sum_count,
+                                             block + 1 == blocks);
     }
     for (const auto& [to, from] :
          {std::pair(gradients.key, sums), std::pair(gradients.value, sums + sum_bytes)})

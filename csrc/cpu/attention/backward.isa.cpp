@@ -1,7 +1,6 @@
 // Attention's gradients for a block of queries. With weights P = exp(S - logsumexp), the result O
 // and its gradient G:  dV = P' G,  dS = P (G V' - G . O),  dQ = scale dS K,  dK = scale dS' Q.
 #include "cpu/attention/panel.h"
-#include "cpu/carry.h"
 
 namespace myops::MYOPS_ISA {
 namespace {
@@ -157,11 +156,11 @@ void run(const Queries& queries, const AttentionGradients& gradients, const KeyG
     }
     product<true>(config, room.sums, Onto<L>{true}, room.keys, room.slopes, size, lanes, keys);
     if (carries && ++done % kRunsPerSegment == 0)
-      carry(room.totals, room.sums.data, computed(job.dtype), sum_count, false);
+      carry_to_doubles(room.totals, room.sums.data, computed(job.dtype), sum_count, false);
   }
 
   if (!writes_queries) return;
-  if (carries) carry(room.totals, room.sums.data, computed(job.dtype), sum_count, true);
+  if (carries) carry_to_doubles(room.totals, room.sums.data, computed(job.dtype), sum_count, true);
   pack_rows(config, room.query_rows, room.sums.matrix().transposed(), lanes, size);
   for (int64_t i = 0; i < lanes; ++i) {
     const Query& query = queries.each[i];

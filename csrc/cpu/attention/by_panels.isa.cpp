@@ -46,7 +46,6 @@ constexpr int kUnpacked = INT32_MIN;
 template <class T, class L>
 MYOPS_INLINE int pack_queries(const GemmConfig& config, L* to, Grid<L> panel, int64_t lanes,
                               int64_t size) {
-  if (config.conversion != Conversion::Other) return kUnpacked;
   for (int64_t feature = 0; feature < size; ++feature) {
     Ints<Vec<L>> is_changed{};
     for (const L* at = panel[feature]; at < panel[feature] + lanes; at += kLanes<L>)
@@ -93,6 +92,8 @@ void by_panels(const Queries& queries, int64_t first, bool continues, char* scra
   const PanelScratch<L> room(arena, count, size);
   const GemmConfig &fastest = *cpu::fastest_config(job.dtype),
                    &plain = cpu::plain_config(job.dtype);
+  // Fewer scores would not repay it.
+  const bool may_pack = &fastest != &plain && count >= kWidth && job.keys >= kKeyBlock;
   const auto each_panel = [&](auto body) MYOPS_LAMBDA {
     for (int64_t at = 0; at < count; at += kWidth) {
       body(at, smaller(kWidth, count - at), room.views[at / kWidth],
@@ -115,7 +116,9 @@ void by_panels(const Queries& queries, int64_t first, bool continues, char* scra
       prefetch(row_of(lane), size);
     pack_panel<L>(panel, lanes, size, job.scale, row_of);
     room.summaries[at / kWidth] =
-        pack_queries<T>(fastest, room.packed_queries + at * padded(size), panel, lanes, size);
+        !may_pack
+            ? kUnpacked
+            : pack_queries<T>(fastest, room.packed_queries + at * padded(size), panel, lanes, size);
   });
   for (int64_t i = 0; i < padded(count); ++i) room.largest[i] = kNoScore<L>, room.weight[i] = 0;
 

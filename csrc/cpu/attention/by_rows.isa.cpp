@@ -1,9 +1,62 @@
 // Attention over a segment for a few queries, which is bound by reading the keys and values.
-#include "cpu/attention/mix.h"
 #include "cpu/attention/panel.h"
+#include "cpu/gemm/tuning.h"
 
 namespace myops::MYOPS_ISA {
 namespace {
+
+constexpr int kRowsAtOnce = cpu::tuning::kMostOrderedDotRows;
+
+// sums[row] = factors[row] * sums[row] + weights[row] @ values, as one chain of `keys` terms.
+template <class T>
+struct Mix {
+  using L = Computed<T>;
+  using V = Vec<L>;
+
+  Grid<L> sums, weights;
+  const L* factors;
+  Grid<const T> values;
+  Grid<const T> ahead;  // as many rows to fetch meanwhile, since memory would else be idle
+  int64_t keys;
+
+  MYOPS_OUTLINE void run(int rows, int64_t size) const {
+    with_constant<kRowsAtOnce>(rows, [&](auto height) MYOPS_LAMBDA {
+      int64_t at = 0;
+      unroll<4>([&](auto halvings) MYOPS_LAMBDA {
+        constexpr int kVectors = 8 >> halvings;
+        // The registers hold the sums, a weight for each row and a vector of values.
+        if constexpr (height * (kVectors + 1) < kVectorRegisters) {
+          for (; at + kVectors * kCount<V> <= size; at += kVectors * kCount<V>)
+            columns<height, kVectors>(at);
+        }
+      });
+      if (at < size) columns<height, 1>(at, size - at);
+    });
+  }
+
+ private:
+  template <int Rows, int Vectors, class... Count>
+  MYOPS_INLINE void columns(int64_t at, Count... count) const {
+    constexpr int N = kCount<V>;
+    V tile[Rows][Vectors] = {};
+    const T *from = values.data + at, *next = ahead.data + at;
+    for (int64_t key = 0; key < keys; ++key, from += values.stride, next += ahead.stride) {
+      V weight[Rows];
+      unroll<Rows>([&](auto r) MYOPS_LAMBDA { weight[r] = splat<V>(weights[r][key]); });
+      unroll<Vectors>([&](auto v) MYOPS_LAMBDA {
+        if (v * N * sizeof(T) % kLineBytes == 0) __builtin_prefetch(next + v * N, 0, 2);
+        const V value = load_as<V>(from + v * N, count...);
+        unroll<Rows>([&](auto r)
+                         MYOPS_LAMBDA { tile[r][v] = accumulate(weight[r], value, tile[r][v]); });
+      });
+    }
+    unroll<Rows * Vectors>([&](auto i) MYOPS_LAMBDA {
+      constexpr int r = i / Vectors, v = i % Vectors;
+      L* const sum = sums[r] + at + v * N;
+      store(sum, mul_add(load<V>(sum), splat<V>(factors[r]), tile[r][v]));
+    });
+  }
+};
 
 template <class L>
 struct RowScratch {
@@ -23,7 +76,7 @@ struct RowScratch {
 // factor. `added` is null, or has its mask.
 template <class L>
 MYOPS_INLINE L weigh_row(L* scores, const View& view, const Query& query, const L* added,
-                         L& largest, L& weight) {
+                         L& largest, L& weight, const Relay* relay, int64_t index) {
   using V = Vec<L>;
   using Chains = Vec<L, 4>;
   const V hidden = splat<V>(-kInfinity<V>);
@@ -38,7 +91,8 @@ MYOPS_INLINE L weigh_row(L* scores, const View& view, const Query& query, const 
     store(scores + key, score);
     most = max(score, most);
   }
-  const L now = largest_lane(most), factor = decay(splat<V>(largest - now))[0];
+  const L now = relay ? relay->pass(index, largest_lane(most)) : largest_lane(most);
+  const L factor = decay(splat<V>(largest - now))[0];
   for (int64_t key = 0; key < keys; key += kCount<V>)
     store(scores + key, lifted_weight(load<V>(scores + key) - now));
   Chains sums{};
@@ -107,7 +161,9 @@ void by_rows(const Queries& queries, int64_t first, bool, char* scratch, char* r
     sums[i][padded(size)] = kNoScore<L>, sums[i][padded(size) + 1] = 0;
   }
 
-  const int64_t end = View(queries.each, queries.count).within(first, first + kKeySegment).end;
+  const int64_t end = View(queries.each, queries.count)
+                          .within(first, first + (queries.relay ? kKeyBlock : kKeySegment))
+                          .end;
   for (int64_t block = first; block < end; block += kKeyBlock) {
     for (int64_t row = 0; row < queries.count; row += kRowsAtOnce) {
       const int rows = smaller(kRowsAtOnce, queries.count - row);
@@ -132,7 +188,8 @@ void by_rows(const Queries& queries, int64_t first, bool, char* scratch, char* r
       for (int i = 0; i < rows; ++i) {
         const Query& query = queries.each[row + i];
         L* const state = sums[row + i] + padded(size);
-        factors[i] = weigh_row(room.scores[i], view, query, mask_of(query), state[0], state[1]);
+        factors[i] = weigh_row(room.scores[i], view, query, mask_of(query), state[0], state[1],
+                               queries.relay, row + i);
       }
       Mix<T>{sums.from(row),
              room.scores,
@@ -143,6 +200,8 @@ void by_rows(const Queries& queries, int64_t first, bool, char* scratch, char* r
           .run(rows, size);
     }
   }
+  for (int64_t i = 0; queries.relay && i < queries.count; ++i)
+    queries.relay->pass(i, sums[i][padded(size)]);  // also for those that saw no key
 }
 
 template <class L>

@@ -1,10 +1,10 @@
-// Attention's driver. A task is some rows of one key head, with all of their segments or, if that
-// would leave threads idle, with one.
+// Attention's driver. A task is some rows of one key head, with all of their keys or, if that would
+// leave threads idle, with a segment or a block of them.
 #include <algorithm>
+#include <cmath>
 
 #include "cpu/attention/attention.h"
 #include "cpu/attention/key_ranges.h"
-#include "cpu/attention/recompute.h"
 #include "cpu/attention/segments.h"
 #include "cpu/gemm/tuning.h"
 #include "cpu/runtime/parallel.h"
@@ -27,48 +27,56 @@ class Plan {
         threads_(threads_for_attention(job, 2)),
         heads_(job.batches * job.key_heads),
         head_rows_(job.queries * job.group),
-        segments_(
-            ceil_div(job.is_causal ? std::min(job.keys, job.queries) : job.keys, kKeySegment)) {
+        keys_(job.is_causal ? std::min(job.keys, job.queries) : job.keys) {
     const int64_t most = most_task_rows(job.size);
     const int64_t wanted =
         heads_ % threads_ ? ceil_div(tuning::kTasksPerThread * threads_, heads_) : 1;
     rows_ = std::min(most, ceil_div(head_rows_, std::max(wanted, ceil_div(head_rows_, most))));
     rows_ = std::min(round_up(rows_, kWidestPanel), head_rows_);
-    // A few queries read their keys in place, so even one makes a task where threads would idle.
-    if (head_rows_ <= kMostFewQueries)
-      rows_ = ceil_div(head_rows_, larger(3 * threads_ / (2 * heads_ * segments_), 1));
     blocks_ = ceil_div(head_rows_, rows_);
   }
 
   void run() const {
     const Segments segments(job_, rows_);
     const int64_t tasks = heads_ * blocks_;
-    const bool splits = segments_ > 1 && tasks % threads_ != 0 &&
+    const bool relays =
+        head_rows_ <= kMostFewQueries && tasks * ceil_div(keys_, kKeySegment) < threads_;
+    const int64_t length = relays ? kKeyBlock : kKeySegment, pieces = ceil_div(keys_, length);
+    const bool splits = pieces > 1 && tasks % threads_ != 0 &&
                         tasks < tuning::kTasksPerThread * threads_ && head_rows_ <= kWidestPanel;
-    // Each segment's sums, if threads share them out.
+    // Each piece's sums, if threads share them out.
     std::vector<double> sums(
-        splits ? tasks * segments_ * rows_ * segments.query_bytes() / sizeof(double) : 0);
-    const auto stored = [&](int64_t task, int64_t segment, int64_t row) {
-      return reinterpret_cast<char*>(sums.data()) +
-             ((task * segments_ + segment) * rows_ + row) * segments.query_bytes();
+        splits ? tasks * pieces * rows_ * segments.query_bytes() / sizeof(double) : 0);
+    const auto stored = [&](int64_t piece, int64_t row) {
+      return reinterpret_cast<char*>(sums.data()) + (piece * rows_ + row) * segments.query_bytes();
     };
+    std::vector<std::atomic<double>> largest(splits && relays ? tasks * pieces * rows_ : 0);
+    for (auto& unknown : largest) unknown.store(NAN, std::memory_order_relaxed);
     // A worker's scratch starts with its queries.
     const int64_t offset = padded(rows_) * sizeof(Query);
     const Scratch scratch(threads_, offset + segments.scratch_bytes());
     if (splits) {
-      parallel_tasks(tasks * segments_, threads_, [&](int64_t i, int worker) {
-        const int64_t task = i / segments_, segment = i % segments_;
-        char* const room = scratch.of(worker);
-        each_run(task, room, [&](const Queries& run, int64_t origin, int64_t row) {
-          segments.sum(run, origin + segment * kKeySegment, false, room + offset,
-                       stored(task, segment, row));
+      // A task waits only for an earlier one, which some worker has taken.
+      parallel_tasks(tasks * pieces, threads_, [&](int64_t piece, int worker) {
+        const int64_t key = piece % pieces * length;
+        each_run(piece / pieces, scratch.of(worker), [&](Queries run, int64_t origin, int64_t row) {
+          std::atomic<double>* const after = relays ? &largest[piece * rows_ + row] : nullptr;
+          const Relay relay{key % kKeySegment ? after - rows_ : nullptr, after};
+          if (relays) run.relay = &relay;
+          segments.sum(run, origin + key, false, scratch.of(worker) + offset, stored(piece, row));
         });
       });
     }
+    const auto add_block = MYOPS_FOR_THIS_CPU(total_kernels)(job_.dtype).add_block;
     const auto finish = [&](int64_t task, char* room) {
       each_run(task, room, [&](const Queries& run, int64_t origin, int64_t row) {
-        const auto known = [&](int64_t key) {
-          return splits ? stored(task, (key - origin) / kKeySegment, row) : nullptr;
+        const auto known = [&](int64_t key) -> char* {
+          if (!splits) return nullptr;
+          const int64_t first = task * pieces + (key - origin) / length;
+          for (int64_t next = first + 1;
+               next < smaller(first + kKeySegment / length, (task + 1) * pieces); ++next)
+            add_block(run.count, job_.size, stored(first, row), stored(next, row));
+          return stored(first, row);
         };
         if (segments.total_up(run, origin, room + offset, known))
           recompute_non_finite(run, origin, room + offset);
@@ -104,7 +112,7 @@ class Plan {
   const Attention& job_;
   const KeyRanges key_ranges_;
   const int threads_;
-  const int64_t heads_, head_rows_, segments_;
+  const int64_t heads_, head_rows_, keys_;
   int64_t rows_, blocks_;
 };
 

@@ -12,6 +12,8 @@
 // A hidden key adds exact zeros, so it does not matter whether a kernel visits it.
 #pragma once
 
+#include <thread>
+
 #include "core/attention.h"
 #include "cpu/ukernels/config.h"
 
@@ -52,12 +54,27 @@ struct Query : KeyRange {
   bool is_non_finite;  // set by `finish`: its result is not finite, or no key had any weight
 };
 
+// Lets each block of a segment be a task. A query's largest score so far passes from one to the
+// next, as soon as the scores are known, so that the weights are those of a single task.
+struct Relay {
+  const std::atomic<double>*
+      before;  // for each query, NaN until it is known; null in a first block
+  std::atomic<double>* after;
+
+  MYOPS_INLINE double pass(int64_t query, double largest) const {
+    double earlier = -__builtin_inf();
+    while (before && __builtin_isnan(earlier = before[query])) std::this_thread::yield();
+    return after[query] = largest > earlier ? largest : earlier;
+  }
+};
+
 // Queries that share their keys.
 struct Queries {
   const Attention& job;
   int64_t batch, key_head;
   Query* each;
   int64_t count;
+  const Relay* relay = nullptr;  // a few queries then take one block, in place of a segment
 
   // The rows of keys or values, from one on.
   MYOPS_INLINE Matrices rows_of(const Heads& heads, int64_t key) const {
@@ -89,6 +106,8 @@ struct SegmentKernel {
 };
 
 struct TotalKernels {
+  // Adds the sums of a relay's next block.
+  void (*add_block)(int64_t queries, int64_t size, char* sums, const char* block);
   // Totals are sums in double, and start with a zero sum of weights.
   void (*merge)(int64_t queries, int64_t size, double* totals, const char* sums);
   void (*round_totals)(int64_t queries, int64_t size, char* sums, const double* totals);

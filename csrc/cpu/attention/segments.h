@@ -74,4 +74,8 @@ class Segments {
   const int64_t rows_;
 };
 
+// For the queries whose first result was not finite. The cause may be a hidden value times zero, an
+// overflow, or an input that is not finite. The scratch is that of the run's `Segments`.
+void recompute_non_finite(const Queries& run, int64_t origin, char* scratch);
+
 }  // namespace myops::cpu

@@ -6,6 +6,22 @@ namespace myops::MYOPS_ISA {
 namespace {
 
 template <class L>
+void add_block(int64_t count, int64_t size, char* to, const char* from) {
+  using V = Vec<L>;
+  const int64_t state = padded(size);
+  for (int64_t at = 0; at < count * sums_length(size); at += sums_length(size)) {
+    L* const sums = as<L>(to) + at;
+    const L* const block = as<L>(from) + at;
+    if (block[state] == kNoScore<L> && block[state + 1] == 0) continue;
+    const V factor = decay(splat<V>(sums[state] - block[state]));
+    for (int64_t i = 0; i < size; i += kCount<V>)
+      store(sums + i, mul_add(load<V>(sums + i), factor, load<V>(block + i)));
+    sums[state] = block[state],
+    sums[state + 1] = mul_add(sums[state + 1], factor[0], block[state + 1]);
+  }
+}
+
+template <class L>
 void merge(int64_t count, int64_t size, double* total, const char* further) {
   using D = Vec<double>;
   const int64_t state = padded(size);
@@ -83,7 +99,8 @@ bool finish(const Queries& queries, const char* results) {
 TotalKernels total_kernels(DType dtype) {
   return visit_float(dtype, [](auto tag) {
     using T = typename decltype(tag)::type;
-    return TotalKernels{merge<Computed<T>>, round_totals<Computed<T>>, finish<T>};
+    using L = Computed<T>;
+    return TotalKernels{add_block<L>, merge<L>, round_totals<L>, finish<T>};
   });
 }
 

@@ -3,7 +3,6 @@
 #include <cstring>
 #include <vector>
 
-#include "cpu/carry.h"
 #include "cpu/conv/bands.h"
 #include "cpu/conv/depthwise.h"
 #include "cpu/runtime/scratch.h"
@@ -40,8 +39,8 @@ bool weight_gradient_depthwise(const WeightGradient& job) {
       stage(gradient, block * size, job.out, job.dtype, band, band.rows, band.cols);
       MYOPS_FOR_THIS_CPU(add_depthwise_gradient)(
           acc_dtype, {x, gradient, line.read().count, high, line, block, acc});
-      MYOPS_FOR_THIS_CPU(carry)(reinterpret_cast<double*>(totals), acc, acc_dtype, taps * block,
-                                index + 1 == end);
+      MYOPS_FOR_THIS_CPU(carry_to_doubles)(reinterpret_cast<double*>(totals), acc, acc_dtype,
+                                           taps * block, index + 1 == end);
     }
     std::memcpy(sums.data() + task * sum_bytes, acc, sum_bytes);
   });

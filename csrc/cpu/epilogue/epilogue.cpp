@@ -49,14 +49,6 @@ void Epilogue::apply_by_lines(const Tile& tile) const {
                         });
 }
 
-void Epilogue::write(const Tile& tile, int64_t offset) const {
-  if (has_post_ops_) return write_through_copies(tile, offset);
-  Matrices to = out.from(tile.batch, tile.rows.first, tile.cols.first);
-  to.data += offset * element_size(to.dtype);
-  store(scaling, to, self.from(tile.batch, tile.rows.first, tile.cols.first), tile.acc,
-        tile.acc_stride, tile.rows.count, tile.cols.count);
-}
-
 // Each operand is packed into dense rows, a block at a time, for the same kernel.
 void Epilogue::write_through_copies(const Tile& tile, int64_t offset) const {
   const DType acc_dtype = computed(out.dtype);

@@ -49,7 +49,7 @@ class Epilogue {
   Epilogue(const Matrices& out, const PostOps& post_ops, const Placement* placement = nullptr);
 
   // May change the accumulators.
-  void apply(const Tile& tile) const {
+  MYOPS_INLINE void apply(const Tile& tile) const {
     if (post_ops_kernel_) return post_ops_kernel_(post_ops_, out, tile);
     placement_ ? apply_by_lines(tile) : write(tile, 0);
   }
@@ -95,7 +95,14 @@ class Epilogue {
  private:
   void apply_by_lines(const Tile& tile) const;
   // `offset` counts elements of the result and the residual.
-  void write(const Tile& tile, int64_t offset) const;
+  MYOPS_INLINE void write(const Tile& tile, int64_t offset) const {
+    if (has_post_ops_) return write_through_copies(tile, offset);
+    const auto [batch, rows, cols, acc, acc_stride] = tile;
+    Matrices to = out.from(batch, rows.first, cols.first);
+    to.data += offset * element_size(to.dtype);
+    store(scaling, to, self.from(batch, rows.first, cols.first), acc, acc_stride, rows.count,
+          cols.count);
+  }
   void write_through_copies(const Tile& tile, int64_t offset) const;
 
   PostOps post_ops_;

@@ -15,10 +15,10 @@ class SharedSource final : public Source {
         depth_(gemm.depth(config)),
         batches_(gemm.batches),
         batch_bytes_(gemm.packed_bytes(config, side)),
-        target_{{nullptr, side == Side::A ? config.a_row_bytes(depth_) : config.tile_row_bytes(),
-                 config.b_bytes(depth_)},
-                config,
-                side} {
+        target_{side == Side::A
+                    ? PackedBlock{nullptr, config.a_row_bytes(depth_)}
+                    : PackedBlock{nullptr, config.tile_row_bytes(), config.b_bytes(depth_)},
+                config, side} {
     const int64_t pieces = ceil_div(2 * threads, batches_);  // of a batch, so that all end together
     piece_lines_ =
         side == Side::A ? std::min(padded(ceil_div(lines_, pieces)), kStagedLines) : config.nr;

@@ -5,11 +5,11 @@
 #include <cstring>
 #include <vector>
 
-#include "cpu/carry.h"
 #include "cpu/pointwise/kernels.h"
 #include "cpu/rows/kernels.h"
 #include "cpu/runtime/parallel.h"
 #include "cpu/runtime/scratch.h"
+#include "cpu/ukernels/config.h"
 
 namespace myops::cpu {
 namespace {
@@ -149,8 +149,8 @@ class Plan {
       write_statistic(job_.mean, operands.mean, row, rows);
       write_statistic(job_.rstd, operands.rstd, row, rows);
     } else if (gradient_count_ && (rows == left || first % kRowsPerCarry + rows >= kRowsPerCarry)) {
-      MYOPS_FOR_THIS_CPU(carry)(&totals_[slab * gradient_count_], scratch, wide_, gradient_count_,
-                                false);
+      MYOPS_FOR_THIS_CPU(carry_to_doubles)(&totals_[slab * gradient_count_], scratch, wide_,
+                                           gradient_count_, false);
     }
   }
 
@@ -171,8 +171,8 @@ class Plan {
 
   void write_gradients() {
     for (int64_t slab = 1; slab < slabs_; ++slab)
-      MYOPS_FOR_THIS_CPU(carry)(totals_.data(), &totals_[slab * gradient_count_], DType::Double,
-                                gradient_count_, false);
+      MYOPS_FOR_THIS_CPU(carry_to_doubles)(totals_.data(), &totals_[slab * gradient_count_],
+                                           DType::Double, gradient_count_, false);
     const double* total = totals_.data();
     for (const Values& to : {job_.weight_gradient, job_.bias_gradient}) {
       if (to.data)

@@ -26,7 +26,7 @@ class FlushMode {
   static constexpr uint64_t kBits = 0x8040;  // MXCSR's FTZ and DAZ
   static uint64_t control() { return _mm_getcsr(); }
   static void set_control(uint64_t bits) { _mm_setcsr(bits); }
-#elif defined(__aarch64__)
+#else
   static constexpr uint64_t kBits = 1 << 24;  // FPCR's FZ
   static uint64_t control() {
     uint64_t bits;
@@ -34,10 +34,6 @@ class FlushMode {
     return bits;
   }
   static void set_control(uint64_t bits) { asm volatile("msr fpcr, %0" : : "r"(bits) : "memory"); }
-#else  // torch has no such mode elsewhere
-  static constexpr uint64_t kBits = 0;
-  static uint64_t control() { return 0; }
-  static void set_control(uint64_t) {}
 #endif
 
   const uint64_t before_;

@@ -166,6 +166,10 @@ MYOPS_DECLARE_PER_ISA(const SmallKernels* small_kernels(DType))
 // apart. It rounds that up to whole vectors.
 MYOPS_DECLARE_PER_ISA(void add_slabs(DType, void* to, const void* slabs, int64_t slab_count,
                                      int64_t count))
+// Keeps long sums of real floats from drifting: totals += sums, in whole vectors. Then sums = 0, or
+// if it `is_last` the totals.
+MYOPS_DECLARE_PER_ISA(void carry_to_doubles(double* totals, void* sums, DType, int64_t count,
+                                            bool is_last))
 // The bitwise or of a row of 32- or 64-bit integers, with ~x for each negative x.
 MYOPS_DECLARE_PER_ISA(uint64_t magnitude_bits(const Matrices& row, int64_t count))
 // The accumulator of a product with one element.

@@ -35,6 +35,18 @@ void add_slabs(DType dtype, void* to, const void* slabs, int64_t slab_count, int
   });
 }
 
+void carry_to_doubles(double* totals, void* data, DType dtype, int64_t count, bool is_last) {
+  using D = Vec<double>;
+  const auto move = [=](auto* sums) MYOPS_LAMBDA {
+    for (int64_t i = 0; i < count; i += kCount<D>) {
+      const D total = load<D>(totals + i) + load_as<D>(sums + i);
+      store(totals + i, total);
+      store_as(sums + i, is_last ? total : D{});
+    }
+  };
+  dtype == DType::Float ? move(static_cast<float*>(data)) : move(static_cast<double*>(data));
+}
+
 uint64_t magnitude_bits(const Matrices& row, int64_t count) {
   return (element_size(row.dtype) == 4 ? magnitudes<int32_t>
                                        : magnitudes<int64_t>)(row.data, row.col_stride, count);
