@@ -58,7 +58,19 @@ def _narrow(k: int, n: int, dtype: torch.dtype) -> Iterator[Case]:
         yield Case(name, ours, wide, 0.95, group, {"ATen": layer(rows, k, n, dtype, False)})
 
 
+def _overhead() -> Case:
+    """Next to no arithmetic, beside the least that a call through torch.ops can cost."""
+    x, bias, weight = random(1, 32), random(16), ops.pack_weight(random(16, 32))
+    return Case(
+        "a call on 1 x 32 x 16, against torch.ops.aten.neg",
+        lambda: ops.packed_linear.default(x, weight, bias, 16),
+        lambda: torch.ops.aten.neg.default(bias),
+        0.8,
+    )
+
+
 def cases() -> Iterator[Case]:
+    yield _overhead()
     for k, n in WIDTHS:
         yield from _few_rows(k, n, torch.float32)
         yield from _float32(k, n)

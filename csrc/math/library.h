@@ -1,4 +1,4 @@
-// The real elementary functions. docs/accuracy.md has each one's measured error and worst input.
+// The real elementary functions. docs/accuracy.md has each one's measured error.
 #pragma once
 
 #if defined(MYOPS_SCALAR)

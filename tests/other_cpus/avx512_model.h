@@ -104,9 +104,12 @@ __m512i in_halves(__m512i a, __m512i b, Instruction instruction) {
   return a;
 }
 
+inline int64_t bfloat16_dots = 0;  // so far
+
 // The high halves first. Subnormal operands and results count as zero.
 inline Register<float>::type dot_bfloat16(Register<float>::type sum, Register<uint32_t>::type a,
                                           Register<uint32_t>::type b) {
+  ++bfloat16_dots;
   const auto flushed = [](float x) { return std::fpclassify(x) == FP_SUBNORMAL ? 0 * x : x; };
   for (int i = 0; i < 16; ++i) {
     for (int shift : {0, 16}) {

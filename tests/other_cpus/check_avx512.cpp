@@ -27,6 +27,9 @@ int main() {
   check_floats<float>(apply, 50000);
   check_floats<double>(apply, 50000);
   check_rows_and_attention();
+  const int64_t dots_before = model::bfloat16_dots;
+  check_attention<BFloat16>(70, 130, 16, /*is_causal=*/false, /*masked=*/false);
+  expect(model::bfloat16_dots > dots_before, "attention's kernel for bfloat16");
   expect(check_configs(16) == 0, "a row was skipped");
   std::printf("avx512, modelled: %d checks passed\n", checks);
 }

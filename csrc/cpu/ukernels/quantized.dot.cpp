@@ -132,7 +132,7 @@ __attribute__((noinline)) void multiply_tile(int64_t depth, const TileOperands& 
     Quads tile[Rows][kWidth];
     each_sum([&](auto r, auto v) MYOPS_LAMBDA {
       tile[r][v] = splat<Quads>(kCentres ? kSumOriginBits
-                                         : load<int32_t>(input_at(r, offsetof(Group, start))));
+                                         : load<int32_t>(input_at(r, sizeof(Group::values))));
     });
 
     const char* line = panels + G.lines_of(group);
