@@ -13,6 +13,8 @@ from myops import catalogue, policy
 from myops._library import control
 from myops.compile.nodes import arguments_of, decompose, is_outermost, value_of
 
+_BY_POLICY = control.product_by_policy.default
+
 
 def _twins(is_wanted: Callable[[catalogue.Record], bool]) -> dict[OpOverload, OpOverload]:
     """{ours: ATen's}, for functional overloads."""
@@ -84,10 +86,11 @@ class UseOurKernels:
             given = arguments_of(node).values()
             tensors = [arg for arg in given if isinstance(value_of(arg), torch.Tensor)]
             numbers = [arg for arg in given if arg not in tensors]
-            if not any(isinstance(number, torch.dtype) for number in numbers):
-                _replace(
-                    node, control.product_by_policy.default, (ours.name(), tensors, numbers), {}
-                )
+            # Inductor's wrappers pass no other kind of number on as it is.
+            if all(type(number) in (int, float) for number in numbers):
+                _replace(node, _BY_POLICY, (ours.name(), tensors, numbers), {})
+            elif not any(isinstance(number, torch.dtype) for number in numbers):
+                _replace(node, ours, node.args, node.kwargs)
 
 
 class Decompositions(dict[Any, Callable[..., Any]]):

@@ -186,6 +186,18 @@ def test_the_backend_follows_the_policy(monkeypatch):
 
 
 @torch._inductor.config.patch(force_disable_caches=True)
+def test_a_large_product_on_intel_takes_any_coefficient(on_intel):
+    def products(bias, x, weight):
+        scaled = torch.addmm(bias, x, weight, beta=True, alpha=1 / x.size(0))
+        return scaled, torch._addmm_activation(bias, x, weight, use_gelu=True)
+
+    given = torch.randn(512), torch.randn(600, 1024) / 32, torch.randn(1024, 512)
+    torch._dynamo.mark_dynamic(given[1], 0, min=512, max=4096)
+    compiled = torch.compile(products, backend="myops", fullgraph=True)
+    torch.testing.assert_close(compiled(*given), products(*given), atol=1e-4, rtol=1e-4)
+
+
+@torch._inductor.config.patch(force_disable_caches=True)
 def test_compiled_code_keeps_subnormals_from_mkl(on_intel):
     def products(x, weight, bias):
         return x @ weight, torch.addmm(bias, x, weight, beta=0.5, alpha=x.size(0))

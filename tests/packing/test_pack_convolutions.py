@@ -168,6 +168,26 @@ def test_another_processors_panels(dtype):
         assert torch.equal(got, packed_convolution(input, weight, bias, geometry))
 
 
+@pytest.mark.cpu_kernels
+@pytest.mark.parametrize("channels", [3, 4])
+def test_a_sum_that_underflows_has_the_sign_of_the_plain_one(channels):
+    input = torch.full((1, channels, 14, 14), 1e-30, dtype=torch.bfloat16)
+    weight = torch.full((64, channels, 3, 3), -1e-30, dtype=torch.bfloat16)
+    geometry = [1], [0], [1], False, [0], 1
+    expected = ops.convolution(input.float(), weight.float(), None, *geometry).bfloat16()
+    support.assert_same(ops.convolution(input, weight, None, *geometry), expected)
+    support.assert_same(packed_convolution(input, weight, None, geometry), expected)
+
+
+def test_a_folded_convolution_needs_no_scratch_for_the_lines_that_it_skips():
+    input = channels_last(small_integers(2, 64, 5, 20, dtype=torch.float32))
+    weight = small_integers(64, 64, 3, 3, dtype=torch.float32)
+    panels = ops.pack_weight(weight.movedim(1, -1).flatten(1))
+    rest = [1], [1], False, [0], 1
+    got = torch.ops._myops.folded_convolution(input, panels, None, weight.shape, [2**24, 1], *rest)
+    assert torch.equal(got, aten.convolution(input, weight, None, [9, 1], *rest))
+
+
 def test_a_layer_whose_attributes_were_changed():
     plain, x = nn.Conv2d(9, 8, 3), torch.randn(2, 4, 7, 7)
     plain.stride, plain.weight = 2, nn.Parameter(plain.weight[:, :4].clone())

@@ -55,7 +55,7 @@ class Direct {
     const int64_t most_lines = std::min(lines, ceil_div(rows.most(), tile_rows * tiles_.count) + 1);
     const int64_t images = std::min(most_lines, ceil_div(most_lines, height_) + 1);
     const int64_t copied =
-        copies_ ? (most_lines - images) * down_.stride + images * std::max(taps_, down_.stride) : 0;
+        copies_ ? (most_lines - images) * smaller(down_.stride, taps_) + images * taps_ : 0;
     const int64_t acc_bytes = rows.most() * config_.tile_row_bytes();
     const Scratch scratch(threads, acc_bytes + copied * line_);
     parallel_tasks(rows.parts * cols.parts, threads, [&](int64_t task, int worker) {

@@ -74,8 +74,9 @@ int64_t chunks_for(int64_t pixels, int64_t acc_bytes) {
 
 void correlate_with(const Correlation& conv, const Source& weight) {
   const Convolution& job = conv.job;
-  const GemmConfig& config = job.packed ? config_for(*job.packed, job.dtype)
-                                        : unpadded_config(job.dtype, conv.input.depth());
+  const int64_t k = conv.input.depth();
+  const GemmConfig& config =
+      job.packed && k % 2 == 0 ? config_for(*job.packed, job.dtype) : unpadded_config(job.dtype, k);
   const bool pixels_are_rows = !has_vectors_along_pixels(conv, config, weight);
   const Im2colSource windows(conv.input, /*lines_are_pixels=*/true, job.groups);
   const Source *a = &windows.simplest(), *b = &weight;
@@ -84,7 +85,7 @@ void correlate_with(const Correlation& conv, const Source& weight) {
   Placement placement;
   const Epilogue epilogue = epilogue_of(conv, placement, pixels_are_rows);
   const Gemm::Part part{b, &epilogue, n};
-  Gemm gemm{a, &part, m, conv.input.depth(), job.groups};
+  Gemm gemm{a, &part, m, k, job.groups};
   gemm.run_length = has_short_runs(conv) ? kShortRunLength : kRunLength;
   gemm.shape = pixels_are_rows ? Shape::PixelsAreRows : Shape::PixelsAreColumns;
   const bool is_plain = gemm.run_length == kRunLength && a->strided.data && b->strided.data &&
