@@ -111,9 +111,9 @@ __attribute__((noinline)) void multiply_tile(int steps, const TileOperands& oper
     unroll<Rows * Vectors>([&](auto i) MYOPS_LAMBDA { tile[i / Vectors][i % Vectors] = S{}; });
     const int run = smaller(steps, run_steps);
     steps -= run;
-    const char* const& at = IsTransposed ? b : a[0];
+    const auto at = [&]() MYOPS_LAMBDA { return IsTransposed ? b : a[0]; };
     const int64_t step_bytes = IsTransposed ? b_stride : sizeof(L);
-    for (const char* end = at + (run & -kTurnSteps) * step_bytes; at != end;) {
+    for (const char* end = at() + (run & -kTurnSteps) * step_bytes; at() != end;) {
       if (pairs > 0) pairs = fetch_turn(prefetch, pairs);
       if constexpr (kIsWhole && kVectorBytes == kLineBytes && !IsTransposed) {
         // The next tile's rows of A, which may lie in L3: two of them in each turn.
