@@ -54,7 +54,7 @@ int least_exponent(const char* packed, int64_t row_bytes, int64_t rows, int64_t 
 
 // Whether no subnormal can arise, which vdpbf16ps would flush: the last bit of a product is normal.
 bool stays_normal(int a_exponent, int b_exponent) {
-  return a_exponent > 0 && b_exponent > 0 && a_exponent + b_exponent >= 2 * 127 - 126 + 14;
+  return a_exponent > 0 && b_exponent > 0 && a_exponent >= 2 * 127 - 126 + 14 - b_exponent;
 }
 
 template <bool IsA>
