@@ -187,8 +187,7 @@ class BlockTask {
   }
 
   void multiply(const Slice& slice, const Slice& next) {
-    Panel panels[Plan::kMostSlicePanels];
-    const int b_summary = prepare(slice, panels);
+    const int b_summary = prepare(slice, panels_);
     const GemmConfig& config = *config_;
     const Epilogue& epilogue = *job_.gemm.parts[slice.part].epilogue;
     const Range depth = depth_of(slice);
@@ -224,7 +223,7 @@ class BlockTask {
       }
       char* panel_acc = slice_acc;
       for (int i = 0; i < panel_count; ++i, panel_acc += panel_acc_bytes) {
-        const auto& [b, cols, offset] = panels[i];
+        const auto& [b, cols, offset] = panels_[i];
         char* const acc = panel_acc + row * dense;
         Accumulators target{in_segment == 0 ? nullptr : acc, acc, row_bytes};
         const bool writes = may_write && offset && config.fills_vectors(cols.count);
@@ -258,6 +257,7 @@ class BlockTask {
   const Range rows_, units_;
   const RowTiles tiles_;
   char *a_, *b_, *next_b_, *acc_;
+  Panel panels_[Plan::kMostSlicePanels];
   int a_summary_ = kAnyValues;
   // Of the slice that is being packed.
   int64_t packed_depth_ = 0;

@@ -17,7 +17,8 @@ class Planner {
     const int64_t width = config.nr * (1 + gemm.is_gated), units = gemm.units(config.nr);
     plan.rows = {gemm.m, config.mr, ceil_div(gemm.m, config.mr), 1, 1.0 * config.pack_a_cost};
     plan.cols = {units * width, width, units, 1, kWorkPerElement * config.speedup};
-    config.format == Format::Floats ? choose_slices() : choose_quantized_slices();
+    const uint32_t panels = uint32_t(kSliceRowBytes - 1) / uint32_t(config.tile_row_bytes()) + 1;
+    config.format == Format::Floats ? choose_slices(panels) : choose_quantized_slices(panels);
     keeps_b_ = can_keep_b_in_cache();
     keeps_b_ ? cut_beside_kept_b() : cut_for_caches();
     share_among_threads();
@@ -39,14 +40,13 @@ class Planner {
   bool has_long_rows() const { return gemm_.shape == Shape::PixelsAreColumns; }
   bool carries() const { return plan.depth > config_.segment; }
 
-  void choose_slices() {
-    const uint32_t row_bytes = config_.tile_row_bytes();
-    int64_t panels = (uint32_t{kSliceRowBytes} + row_bytes - 1) / row_bytes;
+  void choose_slices(int64_t panels) {
     if (has_long_rows()) {
       const int64_t fitting = slice_bytes(kLeastRowsForDeepSlices) / config_.b_bytes(plan.depth);
-      panels = std::max(panels, std::min<int64_t>({fitting, kLongSliceRowBytes / row_bytes,
-                                                   Plan::kMostSlicePanels,
-                                                   ceil_div(plan.cols.units, plan.threads)}));
+      panels = std::max(
+          panels,
+          std::min<int64_t>({fitting, kLongSliceRowBytes / config_.tile_row_bytes(),
+                             Plan::kMostSlicePanels, ceil_div(plan.cols.units, plan.threads)}));
     }
     plan.nc = panels * config_.nr, plan.kc = config_.least_kc;
     if (plan.depth <= plan.kc) return;
@@ -60,10 +60,10 @@ class Planner {
     }
   }
 
-  // A block of A stays in L2, while slices pass by that are as deep as it and as wide as a tile.
-  void choose_quantized_slices() {
-    plan.nc = config_.nr;
+  // A block of A stays in L2, while slices as deep as it pass by. Small panels share a slice.
+  void choose_quantized_slices(int64_t panels) {
     plan.kc = round_up(std::min(plan.depth, kMostQuantizedDepth), config_.least_kc);
+    plan.nc = config_.nr * (panels * config_.b_bytes(plan.kc) <= kLeastSliceBytes ? panels : 1);
   }
 
   bool is_b_packed() const { return gemm_.parts[0].b->is_packed_for(config_); }
