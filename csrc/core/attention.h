@@ -35,6 +35,14 @@ struct Attention {
   bool is_batch_invariant = false;
 };
 
+// Sequences whose tokens lie one after the other in the rows of a single batch. The mask has a
+// batch for each, and counts their positions as they were with padding.
+struct Sequences {
+  int64_t count;
+  const int64_t* starts;     // the first row of each, and the end of the last
+  const int64_t* positions;  // of each row, rising within a sequence
+};
+
 // The first is read, with the job's `out` and `logsumexp`, and the others are written.
 struct AttentionGradients {
   Heads out, query, key, value;

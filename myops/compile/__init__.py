@@ -1,5 +1,6 @@
 """The "myops" back end of torch.compile: Inductor, with our kernels and our passes."""
 
+import functools
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -18,9 +19,11 @@ from myops.compile import (
     frozen,
     guards,
     merging,
+    native,
     nodes,
     rotary,
     softmax,
+    whole,
 )
 from myops.compile.kernels import Decompositions, UseOurKernels, replacements
 
@@ -34,6 +37,7 @@ _FUSIONS: tuple[Step, ...] = (
     epilogues.fold_into_linear_layers,
     merging.merge_gates,
     merging.merge_neighbours,
+    native.call_directly,
 )
 
 
@@ -75,6 +79,42 @@ def _one_after_the_other(first: Any, second: _Passes) -> Any:
     return both
 
 
+def _with_our_passes(
+    options: dict[str, Any] | None, mode: str | None = None, is_ahead_of_time: bool = False
+) -> tuple[dict[str, Any], UseOurKernels]:
+    """Inductor's settings."""
+    given = {name.replace("-", "_"): value for name, value in (options or {}).items()}
+    kernels = UseOurKernels(*(bool(given.pop(key, False)) for key in ("cuda", "fuse_pointwise")))
+    settings = torch._TorchCompileInductorWrapper(mode, given, None).config  # which checks them
+    with config.patch(settings):
+        joint: tuple[Step, ...] = (softmax.fuse_attention,)
+        if config.freezing and not (is_ahead_of_time or torch.is_grad_enabled()):
+            # Before freezing hands the products to MKL.
+            joint += (kernels, frozen.pack_constants, frozen.keep_transposed_unfolded)
+        stages = {
+            "joint_custom_post_pass": _Passes(*joint),
+            "post_grad_custom_post_pass": _Passes(kernels, kernels.defer_products, _fuse),
+        }
+        if is_ahead_of_time:
+            stages["pre_grad_custom_pass"] = _Passes(functools.partial(whole.keep_whole, kernels))
+        for stage, passes in stages.items():
+            settings[stage] = _one_after_the_other(getattr(config, stage), passes)
+        if not config.fx_wrapper:
+            settings["_pre_fusion_custom_pass"] = assertions.Assertions(
+                not given.get("size_asserts"), config._pre_fusion_custom_pass
+            )
+    return settings, kernels
+
+
+def inductor_configs(options: dict[str, Any] | None = None) -> dict[str, Any]:
+    """For `torch._inductor.aoti_compile_and_package`: the package then has the kernels and fusions
+    of the back end. `options` are those of `backend`."""
+    settings, _ = _with_our_passes(options, is_ahead_of_time=True)
+    name = "aot_inductor.custom_ops_to_c_shims"
+    shims = settings.get(name, config.aot_inductor.custom_ops_to_c_shims)
+    return settings | {name: shims | native.DECLARATIONS}
+
+
 def backend(
     graph: torch.fx.GraphModule,
     example_inputs: Sequence[Any],
@@ -84,23 +124,9 @@ def backend(
 ) -> Any:
     """`mode` and `options` are Inductor's, with two more options. `fuse_pointwise` lets it replace
     our pointwise operators by its own fused code, with its numerics. `cuda` is that of `enable`."""
-    given = {name.replace("-", "_"): value for name, value in (options or {}).items()}
-    kernels = UseOurKernels(*(bool(given.pop(key, False)) for key in ("cuda", "fuse_pointwise")))
-    settings = torch._TorchCompileInductorWrapper(mode, given, None).config  # which checks them
+    settings, kernels = _with_our_passes(options, mode)
     guards.install()
     with config.patch(settings):
-        joint: tuple[Step, ...] = (softmax.fuse_attention,)
-        if config.freezing and not torch.is_grad_enabled():
-            # Before freezing hands the products to MKL.
-            joint += (kernels, frozen.pack_constants, frozen.keep_transposed_unfolded)
-        stages = {
-            "joint_custom_post_pass": _Passes(*joint),
-            "post_grad_custom_post_pass": _Passes(kernels, kernels.defer_products, _fuse),
-        }
-        for stage, passes in stages.items():
-            settings[stage] = _one_after_the_other(getattr(config, stage), passes)
-        if not (config._pre_fusion_custom_pass or config.fx_wrapper or given.get("size_asserts")):
-            settings["_pre_fusion_custom_pass"] = assertions.TrustOurResults()
         # Without the passes, nothing would take the calls that ours leave whole.
         has_passes = getattr(config, "use_post_grad_passes", True)
         decompositions = Decompositions(kernels) if has_passes else None

@@ -5,11 +5,12 @@ from typing import Any
 
 import torch
 
-from myops._library import ops
+from myops._library import control, ops
 from myops.compile import nodes
 
 aten = torch.ops.aten
 _ATTENTION = ops._scaled_dot_product_flash_attention_for_cpu.default
+_RAGGED = control.ragged_attention.default
 
 
 def _before_repeating(repeated: Any) -> Any:
@@ -36,7 +37,7 @@ def _before_repeating(repeated: Any) -> Any:
 
 
 def share_heads(graph: torch.fx.Graph) -> None:
-    for call in nodes.calls_of(graph, _ATTENTION):
+    for call in (*nodes.calls_of(graph, _ATTENTION), *nodes.calls_of(graph, _RAGGED)):
         given: Any = call.args[1:3]
         key, value = map(_before_repeating, given)
         if not (key and value and nodes.is_like(key, value)):

@@ -5,12 +5,11 @@ from typing import Any
 
 import torch
 from torch._inductor import ir
-from torch._inductor.lowering import fallback_handler
 from torch._prims_common import get_computation_dtype
 from torch.fx import Node
 
 from myops._library import control, ops
-from myops.compile import nodes, strides
+from myops.compile import native, nodes, strides
 from myops.compile.epilogues import activation_of
 
 aten = torch.ops.aten
@@ -84,12 +83,11 @@ def _with_channels_last(input: Any, *others: Any) -> Any:
         None if tensor is None else ir.ExternKernel.require_channels_last(tensor)
         for tensor in (input, residual)
     )
-    lower = fallback_handler(control.folded_convolution.default, add_to_fallback_set=False)
-    return lower(input, *middle, residual, scale)
+    return native.lower(control.folded_convolution.default, input, *middle, residual, scale)
 
 
 def _with_any_strides(*arguments: Any) -> Any:
-    return fallback_handler(ops.packed_convolution.default, add_to_fallback_set=False)(*arguments)
+    return native.lower(ops.packed_convolution.default, *arguments)
 
 
 def _fold(layer: Node) -> None:

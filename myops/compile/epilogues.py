@@ -3,11 +3,10 @@
 from typing import Any
 
 import torch
-from torch._inductor.lowering import fallback_handler
 from torch.fx import Node
 
 from myops._library import ops
-from myops.compile import nodes, strides
+from myops.compile import native, nodes, strides
 
 aten = torch.ops.aten
 LINEAR = ops.packed_linear.default
@@ -30,7 +29,7 @@ def activation_of(node: Node | None) -> str | None:
 
 
 def _lower(*arguments: Any) -> Any:
-    return fallback_handler(LINEAR, add_to_fallback_set=False)(*arguments)
+    return native.lower(LINEAR, *arguments)
 
 
 def _fold(layer: Node) -> None:

@@ -34,7 +34,7 @@ def _is_better_fused(ours: OpOverload, node: torch.fx.Node) -> bool:
     return isinstance(source, OpOverload) and catalogue.is_pointwise(source)
 
 
-def _replace(node: torch.fx.Node, op: OpOverload, args: Any, kwargs: Any) -> None:
+def swap(node: torch.fx.Node, op: OpOverload, args: Any, kwargs: Any) -> None:
     with node.graph.inserting_after(node):
         call = node.graph.call_function(op, args, kwargs)
     call.meta.update(node.meta)
@@ -76,7 +76,7 @@ class UseOurKernels:
     def __call__(self, graph: torch.fx.Graph) -> None:
         for node, ours, reason in self.calls(graph):
             if not reason and not _is_better_fused(ours, node):
-                _replace(node, ours, node.args, node.kwargs)
+                swap(node, ours, node.args, node.kwargs)
 
     def defer_products(self, graph: torch.fx.Graph) -> None:
         """Where only its values can say whose kernel is faster, a product asks as it runs."""
@@ -88,9 +88,9 @@ class UseOurKernels:
             numbers = [arg for arg in given if arg not in tensors]
             # Inductor's wrappers pass no other kind of number on as it is.
             if all(type(number) in (int, float) for number in numbers):
-                _replace(node, _BY_POLICY, (ours.name(), tensors, numbers), {})
+                swap(node, _BY_POLICY, (ours.name(), tensors, numbers), {})
             elif not any(isinstance(number, torch.dtype) for number in numbers):
-                _replace(node, ours, node.args, node.kwargs)
+                swap(node, ours, node.args, node.kwargs)
 
 
 class Decompositions(dict[Any, Callable[..., Any]]):

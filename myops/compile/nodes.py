@@ -96,19 +96,26 @@ def is_outermost(graph: torch.fx.Graph) -> bool:
     return is_joint or "user_visible_output_idxs" in graph.output_node().meta
 
 
-def decompose(node: Node) -> tuple[Node, list[tuple[Node, int]]]:
-    """As Inductor would have. Gives the result, and a place where each tensor is an argument."""
+def decompose(
+    node: Node, trace: Callable[..., Any] = fwd_only
+) -> tuple[Node, list[tuple[Node, int]]]:
+    """By default as Inductor would have. Gives the result, and a place where each tensor is an
+    argument."""
     op: Any = node.target
-    tensors = [argument for argument in node.args if isinstance(argument, Node)]
-    others = node.args[len(tensors) :]
+    tensors = node.all_input_nodes
+
+    def call(*given: Any) -> Any:
+        values = dict(zip(tensors, given, strict=True))
+        args, kwargs = torch.fx.map_arg((node.args, node.kwargs), values.__getitem__)
+        return op(*args, **kwargs)
+
     with V.fake_mode:
-        values = list(map(value_of, tensors))
-        traced = fwd_only(lambda *given: op(*given, *others, **node.kwargs), values)
+        traced = trace(call, list(map(value_of, tensors)))
     inputs = traced.graph.find_nodes(op="placeholder")
     copies = dict(zip(inputs, tensors, strict=True))
     with node.graph.inserting_before(node):
         result: Any = node.graph.graph_copy(traced.graph, copies)
     node.replace_all_uses_with(result)
     node.graph.erase_node(node)
-    places = [(next(iter(input.users)), input) for input in inputs]
+    places = [(next(iter(input.users)), input) for input in inputs if input.users]
     return result, [(copies[user], user.args.index(input)) for user, input in places]

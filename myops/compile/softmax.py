@@ -13,7 +13,7 @@ from torch._inductor.fx_passes import joint_graph
 from torch._inductor.pattern_matcher import stable_topological_sort
 from torch.fx import Node
 
-from myops._library import control
+from myops._library import control, ops
 from myops.compile import nodes
 
 aten = torch.ops.aten
@@ -93,11 +93,12 @@ def fuse_attention(graph: torch.fx.Graph) -> None:
     if control.is_batch_invariant() or not config.pattern_matcher:
         return
     backward = nodes.calls_of(graph, _BACKWARD)
-    chosen = [
-        node for node in nodes.calls_of(graph, _SOFTMAX) if _is_attention(node, bool(backward))
-    ]
+    forward = *nodes.calls_of(graph, _SOFTMAX), *nodes.calls_of(graph, ops._softmax.default)
+    chosen = [node for node in forward if _is_attention(node, bool(backward))]
     if not chosen:
         return
+    for node in chosen:
+        node.target = _SOFTMAX  # ours has no parts
     calls = [(node.target, node.args, *nodes.decompose(node)) for node in (*chosen, *backward)]
     joint_graph.patterns.apply(graph)
     stable_topological_sort(graph)

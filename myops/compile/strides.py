@@ -59,6 +59,7 @@ _LAST_READERS = {
     aten.mm.default,
     aten.sym_size.int,
     control.merged_linear.default,
+    control.ragged_attention.default,
     ops.addmm.default,
     ops.bmm.default,
     ops.mm.default,

@@ -6,6 +6,7 @@
 namespace myops::cpu {
 
 void attend(const Attention& job);
+void attend(const Attention& job, const Sequences& sequences);
 void attend_backward(const Attention& job, const AttentionGradients& gradients);
 
 }  // namespace myops::cpu

@@ -123,8 +123,8 @@ auto accept(Arguments arguments) {
   const Layout layout =
       layout_of(sizes, input.scalar_type(),
                 kVariant.forces_channels_last || geometry.has_channels_last(input, shape));
-  return [=, &input] {
-    Tensor out = allocate(layout, input.device());
+  return [=, &input](const Tensor& planned) {
+    Tensor out = allocate(layout, input.device(), planned);
     if (!out.is_meta() && out.numel() > 0)
       compute(kVariant, out, arguments, geometry, shape, weight, activation);
     return out;

@@ -76,8 +76,9 @@ auto accept(Arguments arguments) {
   const Tensor* bias = checked_addend(kName, "bias", arguments[kBias], input, sizes);
   const Tensor* residual = checked_addend(kName, "residual", arguments[kResidual], input, sizes);
   const Activation activation = activation_named(kName, arguments[kActivation]);
-  return [=, &input, sizes = std::move(sizes)] {
-    Tensor result = allocate(c10::SymIntArrayRef(sizes), {}, input.scalar_type(), input.device());
+  return [=, &input,
+          layout = Layout{std::move(sizes), {}, input.scalar_type()}](const Tensor& planned) {
+    Tensor result = allocate(layout, input.device(), planned);
     if (result.is_meta() || result.numel() == 0) return result;
     const Rows rows(input, result.sizes());
     Linear layer{rows_of_result(result), weight, {}};
@@ -118,10 +119,10 @@ auto accept_merged(Arguments arguments) {
                 "a bias must be a vector with a value for each feature");
     total = is_gated ? n : total + n;
   }
-  return [=, &input]() mutable {
+  return [=, &input](const Tensor& planned) mutable {
     c10::SymDimVector sizes(input.sym_sizes());
     sizes.back() = total;
-    Tensor result = allocate(c10::SymIntArrayRef(sizes), {}, input.scalar_type(), input.device());
+    Tensor result = allocate({std::move(sizes), {}, input.scalar_type()}, input.device(), planned);
     if (result.is_meta() || result.numel() == 0) return result;
     const Rows rows(input, result.sizes());
     c10::SmallVector<Tensor, 3> dense_biases;

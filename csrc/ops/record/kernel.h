@@ -14,20 +14,28 @@ using Results = c10::SmallVector<at::Tensor, 3>;
 struct Attempt {
   bool is_accepted = false;
   Results results;
+  at::Tensor planned;  // room that compiled code has set aside for the first result
 };
 
 using Kernel = std::function<void(Arguments, Attempt&)>;
 
 // Every kernel has two steps. `accept(arguments)` may refuse the call, by MYOPS_CHECK, but changes
 // nothing. It returns the work: a callable that gives Results, or one tensor that may be undefined.
+// If it can write to planned room, it takes that as its argument.
 template <class Accept>
 Kernel in_two_steps(Accept accept) {
   return [accept](Arguments arguments, Attempt& attempt) {
     auto work = accept(arguments);
     attempt.is_accepted = true;
-    if constexpr (std::is_same_v<decltype(work()), Results>) {
-      attempt.results = work();
-    } else if (at::Tensor made = work(); made.defined()) {
+    const auto run = [&] {
+      if constexpr (std::is_invocable_v<decltype(work), const at::Tensor&>)
+        return work(attempt.planned);
+      else
+        return work();
+    };
+    if constexpr (std::is_same_v<decltype(run()), Results>) {
+      attempt.results = run();
+    } else if (at::Tensor made = run(); made.defined()) {
       attempt.results.push_back(std::move(made));
     }
   };

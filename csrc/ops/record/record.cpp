@@ -79,8 +79,9 @@ std::string schema_of(Form form, const std::string& name, const std::string& ove
   return head + arguments + (has_keywords ? "" : ", *") + ", Tensor(a!) out) -> Tensor(a!)";
 }
 
-Results Definition::run(Arguments arguments) const {
+Results Definition::run(Arguments arguments, at::Tensor planned) const {
   Attempt attempt;
+  attempt.planned = std::move(planned);
   try {
     kernel(arguments, attempt);
   } catch (const std::bad_alloc&) {

@@ -112,7 +112,7 @@ struct Definition {
   Form form;
 
   // Raises errors that name the operator.
-  Results run(Arguments arguments) const;
+  Results run(Arguments arguments, at::Tensor planned = {}) const;
 
   // Gives the reason instead if the call is refused, or finds no room for its working memory.
   // Nothing that the call reads has changed then. Any other error is raised.

@@ -42,12 +42,24 @@ auto accept_out(const char* name, RoutedKernel kernel, Arguments arguments) {
   };
 }
 
+bool has_layout(const at::Tensor& tensor, const Layout& layout) {
+  if (tensor.scalar_type() != layout.type ||
+      tensor.sizes() != c10::asIntArrayRefUnchecked(layout.sizes))
+    return false;
+  for (size_t dim = 0; dim < layout.strides.size(); ++dim) {
+    if (tensor.size(dim) > 1 && tensor.stride(dim) != layout.strides[dim].as_int_unchecked())
+      return false;
+  }
+  return !layout.strides.empty() || tensor.is_contiguous();
+}
+
 }  // namespace
 
-at::Tensor allocate(const Layout& layout, at::Device device) {
+at::Tensor allocate(const Layout& layout, at::Device device, const at::Tensor& planned) {
   if (layout.type == at::ScalarType::Undefined) return {};
   const c10::SymIntArrayRef sizes(layout.sizes), strides(layout.strides);
   if (device.is_meta()) return allocate(sizes, strides, layout.type, device);
+  if (planned.defined() && has_layout(planned, layout)) return planned;
   return allocate(c10::asIntArrayRefUnchecked(sizes), c10::asIntArrayRefUnchecked(strides),
                   layout.type, device);
 }
@@ -69,16 +81,18 @@ void check_tensors(const char* name, Arguments arguments) {
 }
 
 Overload routed_overload(const char* name, const std::string& schema, RoutedKernel kernel) {
-  return {schema, in_two_steps([name, kernel](Arguments arguments) {
-            check_tensors(name, arguments);
-            return [kernel, arguments, layouts = kernel.accept(arguments)] {
-              const at::Device device = arguments[0].toTensor().device();
-              Results results;
-              for (const Layout& layout : layouts) results.push_back(allocate(layout, device));
-              if (!device.is_meta()) kernel.compute(arguments, results);
-              return results;
-            };
-          })};
+  return {
+      schema, in_two_steps([name, kernel](Arguments arguments) {
+        check_tensors(name, arguments);
+        return [kernel, arguments, layouts = kernel.accept(arguments)](const at::Tensor& planned) {
+          const at::Device device = arguments[0].toTensor().device();
+          Results results;
+          for (const Layout& layout : layouts)
+            results.push_back(allocate(layout, device, results.empty() ? planned : at::Tensor()));
+          if (!device.is_meta()) kernel.compute(arguments, results);
+          return results;
+        };
+      })};
 }
 
 std::string with_out_named(std::string schema, const std::string& name) {

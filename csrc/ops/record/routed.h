@@ -12,7 +12,8 @@ struct Layout {
 
 using Layouts = c10::SmallVector<Layout, 3>;
 
-at::Tensor allocate(const Layout& layout, at::Device device);
+// Gives `planned` instead, if that is defined and has the layout.
+at::Tensor allocate(const Layout& layout, at::Device device, const at::Tensor& planned = {});
 
 c10::SymDimVector sizes_in(const c10::IValue& list);
 

@@ -1,0 +1,120 @@
+"""AOTInductor's code calls our operators through one C function, into buffers that it has planned
+and reuses. It would otherwise box each call, and leave each result to be allocated."""
+
+import functools
+import operator
+from collections.abc import Iterator
+from typing import Any
+
+import sympy
+import torch
+from torch._inductor import ir
+from torch._inductor.lowering import fallback_handler
+from torch._inductor.utils import convert_shape_to_inductor, convert_to_symint
+from torch._inductor.virtualized import V
+from torch._ops import OpOverload
+from torch.utils._pytree import tree_leaves, tree_map_only
+
+from myops._library import control, ops
+from myops.compile import nodes, strides
+
+_FUNCTION = "aoti_torch_myops_call"
+# Inductor prints them all, and would call a function of its own naming for an operator as the key.
+DECLARATIONS = {
+    _FUNCTION: [f"AOTITorchError {_FUNCTION}(AtenTensorHandle, const char*, const char*, ...)"]
+}
+
+# Those whose kernels can write to planned room, and take no Scalar or dtype.
+_PLANNED = (
+    control.merged_linear.default,
+    control.ragged_attention.default,
+    ops._log_softmax.default,
+    ops._scaled_dot_product_flash_attention_for_cpu.default,
+    ops._softmax.default,
+    ops.gelu.default,
+    ops.native_group_norm.default,
+    ops.native_layer_norm.default,
+    ops.packed_convolution.default,
+    ops.packed_linear.default,
+    ops.silu.default,
+)
+
+
+def _spelled(value: Any) -> Iterator[tuple[str, str | None]]:
+    """Each value's letter, as csrc/ops/compiled/entry_point.cpp reads them, and its C++."""
+    if value is None:
+        yield "-", None
+    elif isinstance(value, list | tuple):
+        yield "[", None
+        for element in value:
+            yield from _spelled(element)
+        yield "]", None
+    else:
+        kinds = (
+            (ir.IRNode, "T", "AtenTensorHandle"),
+            (bool, "b", "int"),
+            (int | sympy.Expr, "i", "int64_t"),
+            (float, "f", "double"),
+            (str, "s", "const char*"),
+        )
+        letter, name = next(kind[1:] for kind in kinds if isinstance(value, kind[0]))
+        yield letter, f"static_cast<{name}>({V.graph.wrapper_code.val_to_arg_str(value)})"
+
+
+class _Call(ir.ExternKernelOut):
+    def __init__(self, layout: ir.Layout, op: OpOverload, arguments: Any) -> None:
+        leaves = tree_leaves(arguments)
+        tensors = [leaf for leaf in leaves if isinstance(leaf, ir.IRNode)]
+        sizes = [leaf for leaf in leaves if isinstance(leaf, sympy.Expr)]
+        super().__init__(layout, tensors, sizes, cpp_kernel_name=_FUNCTION)
+        self.operator, self.arguments = op, arguments
+
+    def codegen_args(self) -> list[str]:
+        tensors = iter(self.inputs)
+        arguments = tree_map_only(ir.IRNode, lambda _: next(tensors), self.arguments)
+        spelled = [piece for argument in arguments for piece in _spelled(argument)]
+        letters = "".join(letter for letter, _ in spelled)
+        values = [value for _, value in spelled if value]
+        return [f'"{self.operator._schema.name}"', f'"{letters}"', *values]
+
+    def codegen_kwargs(self, skip_out: bool = False) -> list[str]:
+        return []
+
+
+def _laid_out(tensor: ir.IRNode) -> ir.IRNode:
+    realized = ir.ExternKernel.realize_input(tensor)
+    if ir.is_storage_and_layout(realized):
+        ir.as_storage_and_layout(realized, freeze=True)
+    return realized
+
+
+def _is_native() -> bool:
+    return bool(V.aot_compilation) and torch._inductor.config.cpp_wrapper
+
+
+def lower(op: OpOverload, *arguments: Any) -> Any:
+    """A call with any strides. Of several results, AOTInductor's code gets the first."""
+    if not _is_native():
+        return fallback_handler(op, add_to_fallback_set=False)(*arguments)
+    arguments = tree_map_only(ir.IRNode, _laid_out, arguments)
+    with V.graph.fake_mode:
+        values = tree_map_only(sympy.Expr, convert_to_symint, arguments)
+        values = tree_map_only(ir.IRNode, ir.ir_node_to_tensor, values)
+        named = zip(op._schema.arguments, values, strict=False)
+        result = tree_leaves(op(**{slot.name: value for slot, value in named}))[0]
+    sizes, steps = map(convert_shape_to_inductor, (result.shape, result.stride()))
+    layout = ir.FixedLayout(result.device, result.dtype, sizes, steps)
+    return ir.TensorBox.create(_Call(layout, op, arguments))
+
+
+def call_directly(graph: torch.fx.Graph) -> None:
+    for op in _PLANNED if _is_native() else ():
+        for call in nodes.calls_of(graph, op):
+            result: Any = call
+            if len(op._schema.returns) > 1:
+                result = nodes.only_user(call)
+                if not result or result.target is not operator.getitem or result.args[1] != 0:
+                    continue
+            if nodes.value_of(result).is_cpu:
+                lowering = functools.wraps(lower)(functools.partial(lower, op))
+                strides.replace_in_lowering(result, lowering, *nodes.arguments_of(call).values())
