@@ -22,6 +22,7 @@ from myops.packing import describe as describe
 from myops.packing import pack as pack
 
 if TYPE_CHECKING:
+    from myops.inference import optimize as optimize
     from myops.pretrained import QuantizationConfig as QuantizationConfig
 
 __version__ = "0.2.0"
@@ -34,6 +35,7 @@ if not TYPE_CHECKING:  # which follows the imports instead
             "disable",
             "enable",
             "explain",
+            "optimize",
             "pack",
             "stats",
             "th",
@@ -48,6 +50,8 @@ def __getattr__(name: str) -> Any:
     # These are loaded on first use, which keeps `import myops` quick.
     if name in ("compile", "distributed", "policy", "testing"):
         return importlib.import_module(f"myops.{name}")
+    if name == "optimize":
+        return importlib.import_module("myops.inference").optimize
     if name == "QuantizationConfig":  # which needs transformers
         return importlib.import_module("myops.pretrained").QuantizationConfig
     raise AttributeError(f"module 'myops' has no attribute {name!r}")

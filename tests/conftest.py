@@ -10,7 +10,8 @@ import torch
 from myops._library import control
 
 WITH_LIBRARIES = [
-    f"test_{name}.py" for name in ("backend_safety", "pack_models", "pack_writes", "pretrained")
+    "inference",
+    *(f"test_{name}.py" for name in ("backend_safety", "pack_models", "pack_writes", "pretrained")),
 ]
 
 
@@ -18,7 +19,7 @@ def pytest_addoption(parser):
     parser.addoption("--device", default="cpu", help="where the kernel tests run")
     parser.addoption("--emulate-cuda", choices=["forward", "reversed"], help="the threads' order")
     parser.addoption("--thin", type=int, default=1, help="take every n-th generated sample")
-    parser.addoption("--whole-suites", action="store_true", help="all of PyTorch's samples")
+    parser.addoption("--whole-suites", action="store_true", help="all samples and architectures")
 
 
 def pytest_configure(config):

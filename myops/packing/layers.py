@@ -12,6 +12,7 @@ from torch import nn
 from myops._memory import keep_freed_blocks
 from myops.packing import report, saving
 from myops.packing.becoming import become
+from myops.packing.formats import Format
 from myops.packing.layout import check_quantizable
 from myops.packing.plan import (
     EXCLUDED,
@@ -108,6 +109,16 @@ def warn_of_the_rest(model: nn.Module, found: Plan, quantizes: bool) -> None:
         warnings.warn(f"myops.pack: {message}", stacklevel=3)
 
 
+def pack_in_place(model: nn.Module, format: Format | None, excluded: set[nn.Module]) -> Plan:
+    modules = _surroundings(model)
+    holders = holders_among(modules)
+    found = plan(model, format, excluded, holders)
+    pack_layers(found)
+    finish(model, found, holders)
+    _keep_inputs_padded(modules)
+    return found
+
+
 def pack(model: Model, weights: str | None = None, exclude: Iterable[str] | str = ()) -> Model:
     """Packs, in place, the weight of every linear layer and convolution, for inference.
 
@@ -120,11 +131,6 @@ def pack(model: Model, weights: str | None = None, exclude: Iterable[str] | str 
     if not isinstance(model, nn.Module):
         raise TypeError(f"myops.pack: expected a torch.nn.Module, but got {type(model).__name__}")
     format, excluded = format_of(weights), excluded_modules(model, exclude)
-    modules = _surroundings(model)
-    holders = holders_among(modules)
-    found = plan(model, format, excluded, holders)
-    pack_layers(found)
-    finish(model, found, holders)
-    _keep_inputs_padded(modules)
+    found = pack_in_place(model, format, excluded)
     warn_of_the_rest(model, found, format is not None)
     return model

@@ -50,12 +50,12 @@ def is_layer(module: nn.Module) -> bool:
     return isinstance(module, (nn.Linear, *convolutions.LAYERS)) or is_conv1d(module)
 
 
-def format_of(weights: Any) -> Format | None:
+def format_of(weights: Any, caller: str = "myops.pack") -> Format | None:
     if weights is None:
         return None
     if not formats.is_name(weights):
         raise ValueError(
-            f"myops.pack: weights must be None, {formats.listed_names()}, but got {weights!r}"
+            f"{caller}: weights must be None, {formats.listed_names()}, but got {weights!r}"
         )
     return formats.BY_NAME[weights]
 

@@ -1,5 +1,7 @@
 // The C function through which AOTInductor's code calls our operators, past the dispatcher and into
 // buffers that it has planned. Users' packages name it, so its signature has to stay.
+#include <ATen/record_function.h>
+
 #include <cstdarg>
 #include <string_view>
 #include <unordered_map>
@@ -62,6 +64,7 @@ aoti_torch_myops_call(const at::Tensor* out, const char* name, const char* kinds
   for (const c10::Argument& added :
        c10::ArrayRef(definition.op.schema().arguments()).slice(arguments.size()))
     arguments.push_back(added.default_value().value());
+  RECORD_FUNCTION(name, c10::ArrayRef<const c10::IValue>(arguments.data(), arguments.size()));
   const at::Tensor result = std::move(definition.run(arguments, *out)[0]);
   // The buffer may be a part of a concatenation, with other strides.
   if (!result.is_same(*out)) {

@@ -1,0 +1,175 @@
+"""From an exported graph to a library, by AOTInductor with our passes.
+
+The weights are inputs, so the code holds no copy of them and serves any values.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import sympy
+import torch
+from torch import Tensor, nn
+from torch._dynamo.source import ConstantSource
+from torch._functorch.aot_autograd import aot_export_module
+from torch._functorch.compile_utils import fx_graph_cse
+from torch._inductor import cpp_builder, exc
+from torch._subclasses import FakeTensorMode
+from torch.fx.experimental import _config as shape_config
+from torch.fx.experimental.symbolic_shapes import DimDynamic, ShapeEnv
+from torch.utils._sympy.interp import sympy_interp
+from torch.utils._sympy.reference import PythonReferenceAnalysis
+
+import myops.compile
+from myops.inference import padding
+from myops.inference.arguments import CannotCompile
+from myops.inference.cache import LIBRARY, Manifest
+from myops.inference.guards import Guard, include_size_one
+from myops.inference.program import Request, plain_weights
+from myops.inference.tracing import Trace, sizes_of
+from myops.packing.weight import PackedWeight
+
+_OPTIONS = {
+    # One library for every thread count. Inductor would share out a loop's outer dimensions only
+    # as far as its example needs, so it is told of many threads that each take little.
+    "cpp.dynamic_threads": True,
+    "cpp.threads": 16,
+    "cpp.min_chunk_size": 1,
+    # The guards have checked the inputs.
+    "size_asserts": False,
+    "freezing": False,
+    "aot_inductor.enable_line_tables": False,
+}
+
+
+class _Function(nn.Module):
+    def __init__(self, function: Callable[..., Any]) -> None:
+        super().__init__()
+        self.function = function
+
+    def forward(self, *inputs: Tensor) -> Any:
+        return self.function(*inputs)
+
+
+def check_compiler() -> None:
+    try:
+        cpp_builder.get_cpp_compiler()
+    except exc.InvalidCxxCompiler as error:
+        raise CannotCompile(
+            "there is no C++ compiler: install g++, or name one in the variable CXX"
+        ) from error
+
+
+def _expression(size: Any) -> sympy.Expr:
+    return size.node.expr if isinstance(size, torch.SymInt) else sympy.Integer(size)
+
+
+@dataclass
+class _Symbols:
+    """New symbols for an export's. They start without its guards, which the code need not share:
+    a model may branch on a size, and still give the same graph."""
+
+    mode: FakeTensorMode
+    values: dict[sympy.Symbol, Any]
+
+    @staticmethod
+    def of(trace: Trace) -> "_Symbols":
+        shapes = ShapeEnv(specialize_zero_one=False, duck_shape=False)
+        include_size_one(shapes)
+        symbols = _Symbols(FakeTensorMode(shape_env=shapes, allow_non_fake_inputs=True), {})
+        # Inputs share their batch, even where the graph would take a mask with further rows.
+        batches: dict[int, Any] = {}
+        for size in (input.size(0) for input in trace.inputs if input.ndim):
+            if (symbolic := _expression(size)).is_Symbol:
+                hint = size.node.hint
+                batches[hint] = batches[hint] if hint in batches else symbols.new(str(symbolic), hint)
+                symbols.values[symbolic] = batches[hint]
+        for symbolic, size in zip(map(_expression, sizes_of(trace.inputs)), trace.sizes, strict=True):
+            if symbolic.is_Symbol and symbolic not in symbols.values:
+                symbols.values[symbolic] = symbols.new(str(symbolic), size)
+        symbols.settle_limits(trace.graph.graph)
+        return symbols
+
+    def new(self, name: str, hint: int) -> Any:
+        shapes: Any = self.mode.shape_env
+        source = ConstantSource(name)
+        symbol = shapes.create_symbol(hint, source, DimDynamic.DYNAMIC, positive=True)
+        size = shapes.create_symintnode(symbol, hint=hint, source=source)
+        torch._check(size >= 1)
+        return size
+
+    def value_of(self, expression: sympy.Basic) -> Any:
+        return sympy_interp(PythonReferenceAnalysis, self.values, expression)
+
+    def settle_limits(self, graph: torch.fx.Graph) -> None:
+        """A slice of a table of positions has size min(length, limit), which hides that it is the
+        length."""
+        values = (node.meta.get("val") for node in graph.nodes)
+        sizes = sizes_of([value for value in values if isinstance(value, Tensor)])
+        for expression in set(map(_expression, sizes)):
+            for least in expression.find(lambda part: type(part).__name__ == "Min"):
+                if least.free_symbols <= self.values.keys() and len(least.args) == 2:
+                    limit, size = map(self.value_of, least.args)
+                    bool(size <= limit)  # which adds the guard
+
+    def empty(self, like: Tensor) -> Tensor:
+        sizes = [self.value_of(_expression(size)) for size in like.shape]
+        with self.mode:
+            return torch.empty(sizes, dtype=like.dtype)
+
+
+def _functional(trace: Trace, request: Request, inputs: list[Tensor]) -> torch.fx.GraphModule:
+    """Of plain tensors, and with the zeros that the request asks for."""
+
+    def run(*given: Tensor) -> list[Tensor]:
+        count = len(trace.weights)
+        weights = [
+            type(like).__tensor_unflatten__({"panels": plain}, (like.matrix, like.place))
+            if isinstance(like, PackedWeight)
+            else plain
+            for like, plain in zip(trace.weights, given, strict=False)
+        ]
+        outputs = list(torch.fx.Interpreter(trace.graph).run(*weights, *given[count:]))
+        outputs = [t.unpack() if isinstance(t, PackedWeight) else t for t in outputs]
+        if request.zeroes_padding and request.mask is not None:
+            places = trace.encoder_outputs
+            for place in range(len(outputs)) if places is None else places:
+                if not any(outputs[place] is input for input in given):
+                    outputs[place] = padding.with_zeros(outputs[place], given[count + request.mask])
+        # The caller may write to them, and a view of a weight would change the model.
+        return [output.clone() for output in outputs]
+
+    graph, signature = aot_export_module(_Function(run), inputs, trace_joint=False)
+    if signature.user_inputs_to_mutate:
+        raise CannotCompile("the model writes to its inputs, buffers or weights")
+    graph.graph = fx_graph_cse(graph.graph)  # each layer makes the mask again
+    graph.graph.eliminate_dead_code()
+    graph.recompile()
+    return graph
+
+
+def build(trace: Trace, request: Request, folder: Path, may_skip: bool = True) -> Manifest:
+    """Writes the library into `folder`."""
+    with shape_config.patch(backed_size_oblivious=True):
+        symbols = _Symbols.of(trace)
+        with symbols.mode:
+            weights = [
+                torch.empty_strided(weight.shape, weight.stride(), dtype=weight.dtype)
+                for weight in plain_weights(trace)
+            ]
+        inputs = list(map(symbols.empty, trace.inputs))
+        graph, skipping = _functional(trace, request, [*weights, *inputs]), None
+        if request.mask is not None and may_skip:
+            skipping = padding.skip(graph, len(weights) + request.mask, symbols.new)
+        graph = skipping.graph if skipping else graph
+        examples = [node.meta["val"] for node in graph.graph.find_nodes(op="placeholder")]
+        options = {**_OPTIONS, "aot_inductor.output_path": str(folder / LIBRARY)}
+        torch._inductor.aot_compile(
+            graph, tuple(examples), options=myops.compile.inductor_configs(options)
+        )
+        shapes: Any = symbols.mode.shape_env
+        # No guard can know the number of tokens.
+        if skipping and any(guard.expr.has(skipping.count.node._expr) for guard in shapes.guards):
+            return build(trace, request, folder, may_skip=False)
+        return Manifest(Guard.of(shapes, sizes_of(inputs)).expression, skipping and skipping.always)

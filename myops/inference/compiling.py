@@ -1,0 +1,60 @@
+"""From a call to its program: export, and then load from the cache or build."""
+
+import functools
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from myops.inference import cache, progress, tracing
+from myops.inference.arguments import CannotCompile, first_line
+from myops.inference.guards import Guard
+from myops.inference.program import Program, Request
+
+
+def _library(trace: tracing.Trace, request: Request, name: str) -> tuple[Path, cache.Manifest]:
+    folder = cache.folder_for(trace.fingerprint(), request, torch.get_default_dtype())
+    for library, manifest in cache.entries(folder):
+        if Guard(manifest.guard).holds(trace.sizes):
+            return library, manifest
+    from myops.inference import building  # which takes a second to import
+
+    building.check_compiler()
+    with progress.shown(name):
+        return cache.add(folder, functools.partial(building.build, trace, request))
+
+
+@torch.inference_mode(False)
+@torch.no_grad()
+def program_for(
+    model: nn.Module,
+    structure: Any,
+    tensors: list[Tensor],
+    request: Request,
+    is_served: Callable[[Sequence[int]], bool],
+) -> Program:
+    """`is_served` tells the sizes that have a program, which is of no use for these tensors."""
+    sizes, failure = tracing.sizes_of(tensors), None
+    with progress.quietly():
+        for examples in tracing.examples_for(tensors):
+            if is_served(tracing.sizes_of(examples)):
+                continue
+            try:
+                trace = tracing.trace(model, structure, examples)
+            except Exception as error:
+                failure = error
+                continue
+            if not trace.guard.holds(sizes):
+                continue
+            try:
+                program = Program(trace, request, *_library(trace, request, type(model).__name__))
+            except CannotCompile:
+                raise
+            except Exception as error:
+                raise CannotCompile(f"its graph does not compile ({first_line(error)})") from error
+            if program.serves(sizes):
+                return program
+    cause = f" ({first_line(failure)})" if failure else " for these sizes"
+    raise CannotCompile(f"the model does not export{cause}") from failure

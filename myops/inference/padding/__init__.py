@@ -1,0 +1,50 @@
+"""Computes a batch's real tokens alone.
+
+`demand.py` finds the tensors whose hidden positions no result depends on, and `rewriting.py`
+computes those with the tokens of all sequences in one row. What the graph cannot prove, such as
+that an attention mask hides the padding, it checks as it runs.
+"""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import torch
+from torch import Tensor
+from torch.fx.experimental.symbolic_shapes import is_concrete_int, statically_known_true
+
+
+class Skipping(NamedTuple):
+    graph: torch.fx.GraphModule  # also takes what `locate_tokens` gives, and says if it was right
+    always: list[int]
+    count: torch.SymInt  # of the tokens
+
+
+def skip(
+    graph: torch.fx.GraphModule, mask_place: int, new_size: Callable[[str, int], Any]
+) -> Skipping | None:
+    """None if no work can be saved. The graph must be functional."""
+    from myops.inference.padding import demand, rewriting  # which import the compiler
+
+    mask = graph.graph.find_nodes(op="placeholder")[mask_place]
+    sizes = mask.meta["val"].shape
+    if any(map(is_concrete_int, sizes)) or statically_known_true(sizes[0] == sizes[1]):
+        return None
+    found = demand.Demand(graph.graph, mask)
+    if not found.packed:
+        return None
+    count = new_size("tokens", sizes[0].node.hint * sizes[1].node.hint)
+    return Skipping(rewriting.rewrite(graph, found, count), sorted(found.always), count)
+
+
+def with_zeros(output: Tensor, mask: Tensor) -> Tensor:
+    """At the hidden positions, if `output` has the mask's sequences and their positions."""
+    sequences, length = mask.shape
+    if output.ndim < 2 or not statically_known_true(output.size(0) == sequences):
+        return output
+    dims = [dim for dim in range(1, output.ndim) if statically_known_true(output.size(dim) == length)]
+    if is_concrete_int(length):  # so that another size may equal it by chance
+        dims = [1] if dims[:1] == [1] and output.ndim == 3 else []
+    for dim in dims:
+        sizes = [sequences, *(length if other == dim else 1 for other in range(1, output.ndim))]
+        output = output.masked_fill((mask == 0).reshape(sizes), 0)
+    return output

@@ -1,0 +1,66 @@
+"""Takes a model's result apart into tensors, and builds one like it from other tensors.
+
+It goes by the protocol of `copy`, so a result may be of any class: no one has to register it.
+"""
+
+import enum
+import operator
+import types
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+Build = Callable[[Sequence[Tensor]], Any]
+
+_CONSTANTS = (
+    *(type(None), int, float, complex, str, bytes, range, type, enum.Enum),
+    *(types.FunctionType, types.BuiltinFunctionType),
+    *(torch.dtype, torch.device, torch.layout, torch.memory_format),
+)
+_NUMBERS = {torch.SymInt: torch.int64, torch.SymFloat: torch.float64, torch.SymBool: torch.bool}
+
+
+def take_apart(value: Any, tensors: list[Tensor]) -> Build:
+    """Appends its tensors, each only once."""
+    kind = type(value)
+    if isinstance(value, Tensor):
+        place = next((i for i, known in enumerate(tensors) if known is value), len(tensors))
+        tensors[place:place + 1] = [value]
+        return operator.itemgetter(place)
+    if kind in _NUMBERS:
+        held = take_apart(torch.scalar_tensor(value, dtype=_NUMBERS[kind]), tensors)
+        return lambda given: held(given).item()
+    if isinstance(value, _CONSTANTS):
+        return lambda _: value
+    if kind in (tuple, list, torch.Size):
+        parts = [take_apart(part, tensors) for part in value]
+        return lambda given: kind([part(given) for part in parts])
+    if kind is dict:
+        entries = [(key, take_apart(part, tensors)) for key, part in value.items()]
+        return lambda given: {key: part(given) for key, part in entries}
+    return _take_object_apart(value, tensors)
+
+
+def _take_object_apart(value: Any, tensors: list[Tensor]) -> Build:
+    create, arguments, state, elements, entries = (*value.__reduce_ex__(4), None, None, None)[:5]
+    parts = take_apart((arguments, state, list(elements or ()), dict(entries or ())), tensors)
+    has_setstate = hasattr(value, "__setstate__")
+
+    def build(given: Sequence[Tensor]) -> Any:
+        arguments, state, elements, entries = parts(given)
+        made = create(*arguments)
+        if state is not None and has_setstate:
+            made.__setstate__(state)
+        elif state is not None:
+            attributes, slots = state if isinstance(state, tuple) else (state, None)
+            for name, attribute in {**(attributes or {}), **(slots or {})}.items():
+                object.__setattr__(made, name, attribute)
+        for element in elements:
+            made.append(element)
+        for key, entry in entries.items():
+            made[key] = entry
+        return made
+
+    return build

@@ -1,0 +1,140 @@
+"""Finds each call's program, compiles it if there is none, and otherwise runs the model eagerly."""
+
+import contextvars
+import functools
+import threading
+import warnings
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+
+from myops._library import control
+from myops.inference import arguments, compiling, padding, results, tracing
+from myops.inference.arguments import CannotCompile, first_line
+from myops.inference.program import Program, Request
+
+# Set while a caller is known to read no position that the mask hides.
+ignores_padding = contextvars.ContextVar("ignores_padding", default=False)
+
+_MOST_PROGRAMS = 16  # a model that needs more specializes on something that keeps changing
+_MOST_SHAPES = 1024  # that are remembered; a further one costs some microseconds of guards
+
+_compiling = threading.RLock()  # torch's compilers keep their state in globals
+_is_batch_invariant = control.is_batch_invariant.default
+
+
+def _check_surroundings() -> None:
+    if torch._C._is_any_autocast_enabled():
+        raise CannotCompile("autocast is on")
+    if torch._C._is_tracing() or torch._C._are_functorch_transforms_active():
+        raise CannotCompile("it is being traced or transformed")
+    if torch.autograd.forward_ad._current_level >= 0:
+        raise CannotCompile("forward-mode derivatives are on")
+
+
+class Runner:
+    def __init__(self, model: nn.Module, skips_padding: bool) -> None:
+        self._model, self._skips_padding = model, skips_padding
+        self._by_shapes: dict[Any, Program] = {}
+        self._programs: dict[Any, list[Program]] = {}  # by the arguments' structure and settings
+        self._failures: dict[Any, str] = {}  # likewise
+        self._warned: set[str] = set()
+
+    def __reduce__(self) -> Any:
+        return Runner, (self._model, self._skips_padding)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        zeroes = self._skips_padding or ignores_padding.get()
+        kwargs, tensors = dict(sorted(kwargs.items())), list[Tensor]()
+        kind = None
+        try:
+            _check_surroundings()
+            kind = arguments.flatten((args, kwargs), tensors), zeroes, _is_batch_invariant()
+            key = kind, *[tensor.shape for tensor in tensors]
+            program = self._by_shapes.get(key) or self._find(key, tensors, args, kwargs)
+        except CannotCompile as refusal:
+            reason = str(refusal)
+        else:
+            try:
+                return program(tensors) if program else self._eager(args, kwargs, zeroes)
+            except RuntimeError as error:  # such as an index out of range, which the model names
+                if not program:
+                    raise
+                reason, kind = f"its code has failed ({first_line(error)})", None
+        result = self._eager(args, kwargs, zeroes)
+        # Only now is it clear that the input was not at fault.
+        if kind:
+            self._failures[kind] = reason
+        self._warn("this call", reason)
+        return result
+
+    def call_eagerly(self, method: str, *args: Any, **kwargs: Any) -> Any:
+        self._warn(method, "only forward is compiled")
+        return getattr(self._model, method)(*args, **kwargs)
+
+    def _warn(self, what: str, reason: str) -> None:
+        if reason not in self._warned:
+            self._warned.add(reason)
+            message = f"myops.optimize: {what} runs eagerly on the packed weights, because {reason}"
+            warnings.warn(message, stacklevel=6)
+
+    def _eager(self, args: Any, kwargs: Any, zeroes: bool) -> Any:
+        leaves = functools.partial(arguments.named_leaves, self._model, args, kwargs)
+        try:
+            result = self._model(*args, **kwargs)
+        except (AttributeError, IndexError, RuntimeError, TypeError, ValueError) as error:
+            if type(error).__module__ != "builtins":  # which its caller may be waiting for
+                raise
+            raise (TypeError if isinstance(error, AttributeError) else type(error))(
+                f"myops.optimize: {type(self._model).__name__} does not take these inputs "
+                f"({arguments.summary(self._model, args, kwargs)}): {first_line(error)}"
+            ) from error
+        mask = next((leaf for name, leaf in leaves() if _is_mask(name, leaf)), None)
+        if not (self._skips_padding and mask is not None):
+            return result
+        outputs: list[Tensor] = []
+        build = results.take_apart(result, outputs)
+        hidden = tracing.encoder_outputs(result) if tracing.has_decoder(self._model) else outputs
+        chosen = set(map(id, hidden)) - {id(leaf) for _, leaf in leaves()}
+        return build([padding.with_zeros(t, mask) if id(t) in chosen else t for t in outputs])
+
+    def _serving(self, kind: Any, sizes: Any) -> Any:
+        return next((known for known in self._programs.get(kind, ()) if known.serves(sizes)), None)
+
+    def _find(self, key: Any, tensors: list[Tensor], args: Any, kwargs: Any) -> Program | None:
+        """None for empty inputs, which leave nothing to speed up."""
+        kind, sizes = key[0], tracing.sizes_of(tensors)
+        if 0 in sizes:
+            return None
+
+        def known() -> Program | None:
+            found = self._serving(kind, sizes)
+            if not found and kind in self._failures:
+                raise CannotCompile(self._failures[kind])
+            return found
+
+        if not (program := known()):
+            with _compiling:
+                if not (program := known()):
+                    program = self._compile(kind, tensors, args, kwargs)
+                    self._programs.setdefault(kind, []).append(program)
+        if len(self._by_shapes) >= _MOST_SHAPES:
+            self._by_shapes = {}
+        self._by_shapes[key] = program
+        return program
+
+    def _compile(self, kind: Any, tensors: list[Tensor], args: Any, kwargs: Any) -> Program:
+        if sum(map(len, self._programs.values())) >= _MOST_PROGRAMS:
+            raise CannotCompile(f"the model has needed {_MOST_PROGRAMS} graphs for its arguments")
+        structure, zeroes, is_batch_invariant = kind
+        leaves = arguments.named_leaves(self._model, args, kwargs)
+        is_mask = [_is_mask(name, leaf) for name, leaf in leaves if isinstance(leaf, Tensor)]
+        mask = is_mask.index(True) if any(is_mask) else None
+        request = Request(mask, zeroes and mask is not None, is_batch_invariant)
+        is_served = functools.partial(self._serving, kind)
+        return compiling.program_for(self._model, structure, tensors, request, is_served)
+
+
+def _is_mask(name: str, leaf: Any) -> bool:
+    return name == "attention_mask" and isinstance(leaf, Tensor) and leaf.ndim == 2
