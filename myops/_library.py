@@ -1,6 +1,5 @@
 """Loads the compiled operators."""
 
-import ctypes
 from pathlib import Path
 
 import torch
@@ -26,7 +25,6 @@ def load(package: Path, running: str, cuda: str) -> None:
             "where SOURCE is the checkout, sdist or git URL."
         )
     torch.ops.load_library(package / "_C.so")
-    ctypes.CDLL(str(package / "_C.so"), ctypes.RTLD_GLOBAL)  # for AOTInductor's code to link with
 
 
 load(Path(__file__).parent, torch.__version__, torch.version.cuda or "")

@@ -203,8 +203,9 @@ def build(target: Path) -> None:
     # A compiler that rejects the precompiled header reads the one beside it.
     (directory / "precompiled.h").write_text('#include "ops/precompiled.h"\n')
     os.utime(directory / "precompiled.h", (0, 0))
-    # A symbol that torch does not export should fail the build, not the import.
-    strict_linker = [*linker(), "-Wl,--no-undefined"]
+    # A symbol that torch does not export should fail the build, not the import. AOTInductor's
+    # code finds the loaded library by its soname.
+    strict_linker = [*linker(), "-Wl,--no-undefined", "-Wl,-soname,libmyops.so"]
     install(ninja_project.build(directory, units, strict_linker, libraries, "_C.so"), target)
 
 

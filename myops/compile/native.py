@@ -18,11 +18,21 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 from myops._library import control, ops
 from myops.compile import nodes, strides
 
-_FUNCTION = "aoti_torch_myops_call"
-# Inductor prints them all, and would call a function of its own naming for an operator as the key.
-DECLARATIONS = {
-    _FUNCTION: [f"AOTITorchError {_FUNCTION}(AtenTensorHandle, const char*, const char*, ...)"]
-}
+# Inductor calls a name with this prefix as it stands. The code looks the function up in the loaded
+# library: to make our symbols global would do the same to torch's, and upset other libraries.
+_FUNCTION = "aoti_torch_find_myops()"
+_DEFINITION = f"""
+auto {_FUNCTION} {{
+  using Call = AOTITorchError (*)(AtenTensorHandle, int, int, const char*, const char*, ...);
+  static const Call found = [] {{
+    void* const library = dlopen("libmyops.so", RTLD_LAZY | RTLD_NOLOAD);
+    if (!library) throw std::runtime_error("import myops before you run this package");
+    return reinterpret_cast<Call>(dlsym(library, "myops_call"));
+  }}();
+  return found;
+}}"""
+# Inductor prints each of them. For an operator as the key, it would call a function of its naming.
+DECLARATIONS = {_FUNCTION: [_DEFINITION.strip()]}
 
 # Those whose kernels can write to planned room, and take no Scalar or dtype.
 _PLANNED = (
@@ -67,7 +77,13 @@ class _Call(ir.ExternKernelOut):
         tensors = [leaf for leaf in leaves if isinstance(leaf, ir.IRNode)]
         sizes = [leaf for leaf in leaves if isinstance(leaf, sympy.Expr)]
         super().__init__(layout, tensors, sizes, cpp_kernel_name=_FUNCTION)
-        self.operator, self.arguments = op, arguments
+        self.operator, self.arguments, self.graph = op, arguments, V.graph
+
+    def _has_neighbour(self, step: int) -> bool:
+        """Whether the kernel just before or after is one of these too. They then run as a series."""
+        order = [scheduled.node for scheduled in self.graph.scheduler.nodes]
+        place = next(i for i, operation in enumerate(order) if operation is self) + step
+        return 0 <= place < len(order) and isinstance(order[place], _Call)
 
     def codegen_args(self) -> list[str]:
         tensors = iter(self.inputs)
@@ -75,7 +91,8 @@ class _Call(ir.ExternKernelOut):
         spelled = [piece for argument in arguments for piece in _spelled(argument)]
         letters = "".join(letter for letter, _ in spelled)
         values = [value for _, value in spelled if value]
-        return [f'"{self.operator._schema.name}"', f'"{letters}"', *values]
+        ends = [str(int(not self._has_neighbour(step))) for step in (-1, 1)]
+        return [*ends, f'"{self.operator._schema.name}"', f'"{letters}"', *values]
 
     def codegen_kwargs(self, skip_out: bool = False) -> list[str]:
         return []

@@ -25,7 +25,7 @@ import myops.compile
 from myops.inference import padding
 from myops.inference.arguments import CannotCompile
 from myops.inference.cache import LIBRARY, Manifest
-from myops.inference.guards import Guard, include_size_one
+from myops.inference.guards import Guard, leave_out_idle_guards
 from myops.inference.program import Request, plain_weights
 from myops.inference.tracing import Trace, sizes_of
 from myops.packing.weight import PackedWeight
@@ -72,22 +72,26 @@ class _Symbols:
 
     mode: FakeTensorMode
     values: dict[sympy.Symbol, Any]
+    for_atens_convolutions: list[Any]  # conditions
 
     @staticmethod
-    def of(trace: Trace) -> "_Symbols":
+    def of(trace: Trace, request: Request) -> "_Symbols":
         shapes = ShapeEnv(specialize_zero_one=False, duck_shape=False)
-        include_size_one(shapes)
-        symbols = _Symbols(FakeTensorMode(shape_env=shapes, allow_non_fake_inputs=True), {})
-        # Inputs share their batch, even where the graph would take a mask with further rows.
-        batches: dict[int, Any] = {}
-        for size in (input.size(0) for input in trace.inputs if input.ndim):
-            if (symbolic := _expression(size)).is_Symbol:
-                hint = size.node.hint
-                batches[hint] = batches[hint] if hint in batches else symbols.new(str(symbolic), hint)
-                symbols.values[symbolic] = batches[hint]
-        for symbolic, size in zip(map(_expression, sizes_of(trace.inputs)), trace.sizes, strict=True):
-            if symbolic.is_Symbol and symbolic not in symbols.values:
-                symbols.values[symbolic] = symbols.new(str(symbolic), size)
+        mode = FakeTensorMode(shape_env=shapes, allow_non_fake_inputs=True)
+        symbols = _Symbols(mode, {}, leave_out_idle_guards(shapes))
+        # Inputs share their batch, and a mask its tokens' length, even if the graph would let them
+        # differ.
+        shared: dict[Any, Any] = {}
+        for place, input in enumerate(trace.inputs):
+            for dim, size in enumerate(input.shape):
+                if (symbol := _expression(size)).is_Symbol:
+                    is_shared = dim == 0 or (dim == 1 and place in (request.mask, request.tokens))
+                    keys = [symbol, *[(dim, size.node.hint)] * is_shared]
+                    known = [shared[key] for key in keys if key in shared]
+                    value = known[0] if known else symbols.new(str(symbol), size.node.hint)
+                    torch._check(known[-1] == value if known else True)
+                    shared.update(dict.fromkeys(keys, value))
+                    symbols.values[symbol] = value
         symbols.settle_limits(trace.graph.graph)
         return symbols
 
@@ -95,9 +99,9 @@ class _Symbols:
         shapes: Any = self.mode.shape_env
         source = ConstantSource(name)
         symbol = shapes.create_symbol(hint, source, DimDynamic.DYNAMIC, positive=True)
-        size = shapes.create_symintnode(symbol, hint=hint, source=source)
-        torch._check(size >= 1)
-        return size
+        # Without a limit, Inductor cannot tell that a slice to infinity ends at the size.
+        shapes.constrain_symbol_range(symbol, 1, 1 << 48)
+        return shapes.create_symintnode(symbol, hint=hint, source=source)
 
     def value_of(self, expression: sympy.Basic) -> Any:
         return sympy_interp(PythonReferenceAnalysis, self.values, expression)
@@ -109,9 +113,8 @@ class _Symbols:
         sizes = sizes_of([value for value in values if isinstance(value, Tensor)])
         for expression in set(map(_expression, sizes)):
             for least in expression.find(lambda part: type(part).__name__ == "Min"):
-                if least.free_symbols <= self.values.keys() and len(least.args) == 2:
-                    limit, size = map(self.value_of, least.args)
-                    bool(size <= limit)  # which adds the guard
+                if len(least.args) == 2 and least.args[0].is_Integer and least.args[1] in self.values:
+                    bool(self.values[least.args[1]] <= int(least.args[0]))  # which adds the guard
 
     def empty(self, like: Tensor) -> Tensor:
         sizes = [self.value_of(_expression(size)) for size in like.shape]
@@ -152,7 +155,7 @@ def _functional(trace: Trace, request: Request, inputs: list[Tensor]) -> torch.f
 def build(trace: Trace, request: Request, folder: Path, may_skip: bool = True) -> Manifest:
     """Writes the library into `folder`."""
     with shape_config.patch(backed_size_oblivious=True):
-        symbols = _Symbols.of(trace)
+        symbols = _Symbols.of(trace, request)
         with symbols.mode:
             weights = [
                 torch.empty_strided(weight.shape, weight.stride(), dtype=weight.dtype)
@@ -169,6 +172,9 @@ def build(trace: Trace, request: Request, folder: Path, may_skip: bool = True) -
             graph, tuple(examples), options=myops.compile.inductor_configs(options)
         )
         shapes: Any = symbols.mode.shape_env
+        if any("aoti_torch_cpu_convolution(" in code.read_text() for code in folder.rglob("*.cpp")):
+            for condition in symbols.for_atens_convolutions:
+                shapes.evaluate_expr(condition)
         # No guard can know the number of tokens.
         if skipping and any(guard.expr.has(skipping.count.node._expr) for guard in shapes.guards):
             return build(trace, request, folder, may_skip=False)

@@ -1,45 +1,18 @@
 """The conditions on sizes under which a graph, or its code, is right."""
 
 import sys
+import traceback
 from collections.abc import Sequence
 from types import FrameType
 from typing import Any
 
 import sympy
+from torch._dynamo.source import LocalSource
 from torch.fx.experimental.symbolic_shapes import SYMPY_INTERP, ShapeEnv
 
-
-_MACHINERY = ("symbolic_shapes", "recording", "sym_node")
-
-
-def _cannot_matter(question: Any, frame: Any) -> bool:
-    """Whether the code that asks about a size, from `frame` on up, is right for a size of 1 when it
-    goes the way of the larger ones."""
-    last: FrameType = frame
-    while frame.f_globals["__name__"].endswith(_MACHINERY) or frame.f_code.co_name == "__bool__":
-        last, frame = frame, frame.f_back
-    if frame.f_code.co_name == "sdpa_attention_forward":  # transformers: is one query causal?
-        return frame.f_locals["attention_mask"] is not None or not frame.f_locals["is_causal"]
-    # A dimension of size 1 may have any stride. ATen's C++ asks in order to choose one, too.
-    if "_compute_stride" in (frame.f_code.co_name, frame.f_back.f_code.co_name):
-        return not isinstance(question, sympy.Eq | sympy.Ne) or 1 in question.args
-    is_from_aten = last.f_globals["__name__"].endswith("sym_node")
-    return is_from_aten and isinstance(question, sympy.Eq | sympy.Ne) and 1 in question.args
-
-
-def include_size_one(shapes: Any) -> None:
-    """Leaves out the guards that would only send a size of 1 to code of its own."""
-    evaluate = shapes.evaluate_expr
-
-    def evaluate_expr(question: Any, *others: Any, **options: Any) -> Any:
-        if question.is_Relational and _cannot_matter(question, sys._getframe(1)):
-            with shapes.suppress_guards():
-                answer = evaluate(question, *others, **options)
-            if not isinstance(question if answer else ~question, sympy.Eq):
-                return answer
-        return evaluate(question, *others, **options)
-
-    shapes.evaluate_expr = evaluate_expr
+_MACHINERY = ("symbolic_shapes", "recording", "sym_node", "sizevars")
+# These choose an indexing or look for overlap, and the larger sizes' way suits a size of 1 too.
+_OF_LAYOUTS = {"_dynamic_reshape_indexer", "meta_copy_", "multi_device_op_default"}
 
 
 class Guard:
@@ -50,7 +23,10 @@ class Guard:
     @staticmethod
     def of(shapes: ShapeEnv, sizes: Sequence[Any]) -> "Guard":
         """All that `shapes` has assumed about these sizes, which may be symbolic."""
-        return Guard(shapes.produce_guards_expression(sizes, ignore_static=False) or "True")
+        sources = [LocalSource(f"t{place}") for place in range(len(sizes))]
+        # produce_guards_expression would leave out the parentheses, which an `or` needs.
+        conditions = shapes.produce_guards(sizes, sources, ignore_static=False)
+        return Guard(" and ".join(f"({condition})" for condition in conditions) or "True")
 
     def holds(self, sizes: Sequence[int]) -> bool:
         values = {f"t{place}": size for place, size in enumerate(sizes)}
@@ -58,3 +34,58 @@ class Guard:
             return bool(eval(self._code, dict(SYMPY_INTERP), {"L": values}))
         except ZeroDivisionError:
             return False
+
+
+def _singles_out_one(question: Any) -> bool:
+    """Whether all larger sizes give one answer."""
+    larger = {s: sympy.Dummy(integer=True, nonnegative=True) + 2 for s in question.free_symbols}
+    difference = sympy.expand((question.lhs - question.rhs).xreplace(larger))
+    return question.func(difference, 0) in (sympy.true, sympy.false)
+
+
+def _is_idle(question: Any, frame: Any) -> bool:
+    """Whether the code that asks, from `frame` on up, gives the same values either way."""
+    last: FrameType = frame
+    while frame.f_globals["__name__"].endswith(_MACHINERY) or frame.f_code.co_name == "__bool__":
+        last, frame = frame, frame.f_back
+    callers = {frame.f_code.co_name, frame.f_back.f_code.co_name}
+    if "_compute_stride" in callers:  # whose view is right wherever its equalities hold
+        return True
+    if not _singles_out_one(question):
+        return False
+    if frame.f_code.co_name == "sdpa_attention_forward":  # transformers: is one query causal?
+        return frame.f_locals["attention_mask"] is not None or not frame.f_locals["is_causal"]
+    if _OF_LAYOUTS & callers:
+        return True
+    if not last.f_globals["__name__"].endswith("sym_node"):
+        return False
+    # From C++. ATen's asks whether a tensor is contiguous, and our kernels check again as they run.
+    called = frame.f_locals.get("self") if frame.f_globals["__name__"] == "torch._ops" else None
+    return isinstance(question, sympy.Eq | sympy.Ne) or "myops." in str(called)
+
+
+def leave_out_idle_guards(shapes: Any) -> list[Any]:
+    """They would send a size of 1 to code of its own.
+
+    ATen's choice of a convolution's kernel is left out too. It matters only for the strides of a
+    call that stays with ATen, so those conditions are collected in the list that is returned.
+    """
+    evaluate, of_convolutions = shapes.evaluate_expr, list[Any]()
+
+    def evaluate_expr(question: Any, *others: Any, **options: Any) -> Any:
+        if question.is_Relational and not shapes._suppress_guards_tls():
+            caller = sys._getframe(1)
+            stack = (frame for frame, _ in traceback.walk_stack(caller))
+            asker = next(f for f in stack if not f.f_globals["__name__"].endswith(_MACHINERY))
+            chooses_kernel = asker.f_code.co_name == "conv" and "fake_impls" in asker.f_code.co_filename
+            if chooses_kernel or _is_idle(question, caller):
+                with shapes.suppress_guards():
+                    answer = evaluate(question, *others, **options)
+                fact = question if answer else ~question
+                if not isinstance(fact, sympy.Eq):
+                    of_convolutions.extend([fact] * chooses_kernel)
+                    return answer
+        return evaluate(question, *others, **options)
+
+    shapes.evaluate_expr = evaluate_expr
+    return of_convolutions

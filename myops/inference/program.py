@@ -18,6 +18,7 @@ _locate_tokens = control.locate_tokens.default
 
 class Request(NamedTuple):
     mask: int | None  # the place of `attention_mask` among the inputs
+    tokens: int | None  # and of the first input whose positions it hides
     zeroes_padding: bool
     is_batch_invariant: bool
 

@@ -129,9 +129,16 @@ class Runner:
             raise CannotCompile(f"the model has needed {_MOST_PROGRAMS} graphs for its arguments")
         structure, zeroes, is_batch_invariant = kind
         leaves = arguments.named_leaves(self._model, args, kwargs)
-        is_mask = [_is_mask(name, leaf) for name, leaf in leaves if isinstance(leaf, Tensor)]
-        mask = is_mask.index(True) if any(is_mask) else None
-        request = Request(mask, zeroes and mask is not None, is_batch_invariant)
+        named = [(name, leaf) for name, leaf in leaves if isinstance(leaf, Tensor)]
+        mask = next((place for place, leaf in enumerate(named) if _is_mask(*leaf)), None)
+        masked = (
+            place
+            for place, (name, tensor) in enumerate(named)
+            if mask not in (None, place)
+            and tensor.shape[:2] == tensors[mask or 0].shape
+            and not name.startswith("decoder")
+        )
+        request = Request(mask, next(masked, None), zeroes and mask is not None, is_batch_invariant)
         is_served = functools.partial(self._serving, kind)
         return compiling.program_for(self._model, structure, tensors, request, is_served)
 

@@ -12,7 +12,7 @@ from torch.export.graph_signature import InputKind
 from torch.fx.experimental import _config as shape_config
 
 from myops.inference import arguments, results
-from myops.inference.guards import Guard, include_size_one
+from myops.inference.guards import Guard, leave_out_idle_guards
 from myops.inference.snapshot import copy_with
 from myops.packing.weight import PackedWeight
 
@@ -50,7 +50,7 @@ class _Flat(nn.Module):
 
     def forward(self, inputs: list[Tensor]) -> tuple[Tensor, ...]:
         if sizes := [size for size in sizes_of(inputs) if isinstance(size, torch.SymInt)]:
-            include_size_one(sizes[0].node.shape_env)
+            leave_out_idle_guards(sizes[0].node.shape_env)
         args, kwargs = arguments.unflatten(self.structure, iter(inputs))
         result, outputs = self.model(*args, **kwargs), list[Tensor]()
         self.report(build_result=results.take_apart(result, outputs), encoder_outputs=None)

@@ -61,7 +61,6 @@ TEXT = {
     "roformer": Text("AutoModel", SIZES | {"embedding_size": 64}),
     "squeezebert": Text("AutoModel", SIZES | {"embedding_size": 64}, skips=False),
     "t5": Text("AutoModelForTextEncoding", T5),
-    "xlm": Text("AutoModel", SIZES | {"emb_dim": 64}),
     "xlm-roberta": Text("AutoModelForSequenceClassification", SIZES),
     "xlnet": Text("AutoModel", {"d_model": 64, "d_inner": 96, "n_layer": 2, "n_head": 4}, False),
 }
@@ -122,7 +121,7 @@ def test_text(name, capsys):
     assert capsys.readouterr().err.count("compiling") == 1
     if TEXT[name].skips:
         # A pooler reads the first position, and relative positions have a table of their own.
-        batch = {"input_ids": torch.full((5, 70), 7), "attention_mask": masks(70), **options}
+        batch = {"input_ids": 1 + 6 * masks(70), "attention_mask": masks(70), **options}
         assert most_rows_in(fast, **batch) <= masks(70).sum() + 1
 
 

@@ -11,6 +11,11 @@ int threads_for(double work, double work_per_thread);
 using Task = void (*)(const void* context, int64_t task, int worker);
 void run_tasks(int64_t tasks, int threads, Task run, const void* context);
 
+// Calls run(context, 0, 0) on this thread, while torch's other threads wait for the jobs that it
+// starts. To wake them for each would take from 2 microseconds to, if they have gone to sleep, 30.
+// Whatever else `run` asks of torch's threads runs on this one.
+void with_threads_awake(Task run, const void* context);
+
 // Calls body(task, worker) for each task, on up to `threads` workers.
 template <class Body>
 void parallel_tasks(int64_t tasks, int threads, const Body& body) {

@@ -41,6 +41,7 @@ _ALONG_ONE = (
     aten.cat.default,
     aten.cumsum.default,
     aten.glu.default,
+    aten.index_select.default,
     aten.slice.Tensor,
     aten.slice_scatter.default,
     aten.split.Tensor,
@@ -97,6 +98,13 @@ def is_pointwise(node: Node) -> bool:
     return op in _LIKE_POINTWISE or torch.Tag.pointwise in op.tags
 
 
+def copied_whole(node: Node) -> Node | None:
+    """The operand of a slice of everything, or of a `cat` with nothing, as an empty cache makes."""
+    if node.target not in (aten.cat.default, aten.slice.Tensor):
+        return None
+    return next((part for part in node.all_input_nodes if shape_of(part) == shape_of(node)), None)
+
+
 def after_reshaping(place: Place, extent: sympy.Expr, before: Shape, after: Shape) -> Place | None:
     stride = place.inner * math.prod(before[place.dim + 1 :])
     for dim in reversed(range(len(after))):
@@ -125,7 +133,9 @@ def _dim_maps(node: Node, result: Shape) -> Iterator[tuple[Any, DimMap]]:
     if not isinstance(op, OpOverload) or not dims:
         return
     given, first = nodes.arguments_of(node), node.args[0] if node.args else None
-    if is_pointwise(node):
+    if whole := copied_whole(node):
+        yield whole, _all_but(dims)
+    elif is_pointwise(node):
         for operand in node.all_input_nodes:
             yield operand, _beside(result, shape_of(operand))
     elif op is aten.permute.default:
@@ -134,11 +144,12 @@ def _dim_maps(node: Node, result: Shape) -> Iterator[tuple[Any, DimMap]]:
         one, other = given.get("dim0", 0) % dims, given.get("dim1", -1) % dims
         yield first, _all_but(dims) | {one: other, other: one}
     elif op in _ALONG_ONE:
-        # A slice of all of a dimension is none.
-        is_alias = op is aten.slice.Tensor and shape_of(given["self"]) == result
         for operand in node.all_input_nodes:
             if len(shape_of(operand)) == dims:
-                yield operand, _all_but(dims) if is_alias else _all_but(dims, given["dim"])
+                yield operand, _all_but(dims, given["dim"])
+    elif op is aten.stack.default:
+        for operand in node.all_input_nodes:
+            yield operand, {dim: place for place, dim in enumerate(_all_but(dims, given["dim"]))}
     elif op in _DROPPING and given["dim"] not in (None, []):
         dropped = [given["dim"]] if isinstance(given["dim"], int) else given["dim"]
         kept = _all_but(len(shape_of(given["self"])), *dropped)

@@ -88,8 +88,10 @@ class _Rewriter:
 
         if op is aten.expand.default:
             return operand(first).expand(self._tokens.packed_sizes(shape))
-        if op in axes.RESHAPES or (op is aten.slice.Tensor and shape_of(first) == shape):  # type: ignore[arg-type]
+        if op in axes.RESHAPES:
             return operand(first).reshape(self._tokens.packed_sizes(shape))
+        if whole := axes.copied_whole(node):  # which may have promoted it
+            return operand(whole).to(nodes.value_of(node).dtype)
         args, kwargs = torch.fx.map_arg((node.args, node.kwargs), operand)
         return op(*args, **kwargs)
 
