@@ -2,7 +2,7 @@
 #pragma once
 
 #include "core/post_ops.h"
-#include "core/weight.h"
+#include "core/quantized_rows.h"
 
 namespace myops {
 
@@ -21,6 +21,8 @@ struct Linears {
   const Linear* layers;
   int count;
   bool is_gated;
+  QuantizedRows quantized_input = {};
+  QuantizedRows quantized_result = {};  // to write, of a single or a gated result
 };
 
 }  // namespace myops

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "core/pointwise.h"
+#include "core/quantized_rows.h"
 
 namespace myops {
 
@@ -37,6 +38,16 @@ struct RowJob {
   Values weight_gradient, bias_gradient;
   double eps = 0;
   int64_t channels = 1, channels_per_group = 1;
+};
+
+// A layer norm or an RMSNorm of dense rows, with what comes before and after it.
+struct FusedNorm {
+  RowJob norm;  // without statistics
+  // If there is an addend, the norm is of sum = input + addend * scale. All have the computed
+  // dtype.
+  const char *addend = nullptr, *scale = nullptr;
+  char* sum = nullptr;
+  QuantizedRows quantized_result = {};
 };
 
 // Strides count elements.

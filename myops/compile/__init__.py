@@ -18,9 +18,11 @@ from myops.compile import (
     epilogues,
     frozen,
     guards,
+    hand_over,
     merging,
     native,
     nodes,
+    norms,
     rotary,
     softmax,
     whole,
@@ -37,6 +39,8 @@ _FUSIONS: tuple[Step, ...] = (
     epilogues.fold_into_linear_layers,
     merging.merge_gates,
     merging.merge_neighbours,
+    norms.fuse_norms,
+    hand_over.quantize_in_producers,
     native.call_directly,
 )
 
@@ -100,7 +104,7 @@ def _with_our_passes(
         for stage, passes in stages.items():
             settings[stage] = _one_after_the_other(getattr(config, stage), passes)
         if not config.fx_wrapper:
-            settings["_pre_fusion_custom_pass"] = assertions.Assertions(
+            settings["_pre_fusion_custom_pass"] = assertions.Checks(
                 not given.get("size_asserts"), config._pre_fusion_custom_pass
             )
     return settings, kernels

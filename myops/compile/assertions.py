@@ -1,18 +1,14 @@
-"""The checks in Inductor's code."""
+"""The pass over Inductor's schedule, which settles the checks and the threads of its code."""
 
-import re
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from torch._inductor import custom_graph_pass, ir
 from torch._inductor.virtualized import V
 
-_Pass: Any = getattr(custom_graph_pass, "CustomSchedulerPass", custom_graph_pass.CustomGraphPass)
+from myops.compile import loops
 
-# From the pragma to the brace that is as far indented.
-_PARALLEL_REGION = re.compile(r"^( *)#pragma omp parallel\b.*?^\1\}", re.M | re.S)
-_PRAGMA = re.compile(r"#pragma omp (parallel|for|single|barrier)\b.*")
+_Pass: Any = getattr(custom_graph_pass, "CustomSchedulerPass", custom_graph_pass.CustomGraphPass)
 
 
 def _is_our_result(operation: Any) -> bool:
@@ -30,22 +26,8 @@ def _trust_our_results(scheduled: list[Any]) -> None:
             setattr(operation, check, lambda wrapper: None)
 
 
-def _check_indices_on_one_thread() -> None:
-    """An error inside one of OpenMP's regions would end the process."""
-    wrapper = V.graph.wrapper_code
-    define = wrapper.define_kernel
-
-    def serial_if_checked(region: re.Match[str]) -> str:
-        return _PRAGMA.sub("", region[0]) if "_CHECK(" in region[0] else region[0]
-
-    def define_kernel(name: str, body: str, *others: Any, **options: Any) -> Any:
-        return define(name, _PARALLEL_REGION.sub(serial_if_checked, body), *others, **options)
-
-    wrapper.define_kernel = define_kernel
-
-
 @dataclass
-class Assertions(_Pass):
+class Checks(_Pass):
     trusts_our_results: bool
     earlier: Any = None  # the user's pass
 
@@ -53,12 +35,12 @@ class Assertions(_Pass):
         scheduled = self.earlier(scheduled) if self.earlier else scheduled
         if self.trusts_our_results:
             _trust_our_results(scheduled)
-        _check_indices_on_one_thread()
+        loops.choose_threads(V.graph.wrapper_code)
         return scheduled
 
     def uuid(self) -> bytes | None:
         """None, which keeps the code out of the cache, unless the user's pass has one."""
         earlier = getattr(self.earlier, "uuid", lambda: None)() if self.earlier else ""
         state = str((self.trusts_our_results, earlier))
-        files = (str(Path(__file__)),)
+        files = __file__, loops.__file__
         return None if earlier is None else custom_graph_pass.get_hash_for_files(files, state)

@@ -32,6 +32,14 @@ def _lower(*arguments: Any) -> Any:
     return native.lower(LINEAR, *arguments)
 
 
+def arguments_of_layer(node: Node) -> dict[str, Any] | None:
+    """If it is a packed linear layer, with or without a residual folded in."""
+    if getattr(node.target, "__wrapped__", None) is _lower:
+        names = (argument.name for argument in LINEAR._schema.arguments)
+        return dict(zip(names, node.args, strict=True))
+    return nodes.arguments_of(node) if node.target is LINEAR else None
+
+
 def _fold(layer: Node) -> None:
     arguments, end = nodes.arguments_of(layer), layer
     if arguments["residual"] is not None:

@@ -13,6 +13,7 @@ from myops.compile import nodes, strides
 from myops.compile.epilogues import LINEAR
 
 aten = torch.ops.aten
+MERGED = control.merged_linear.default
 
 # Query, key and value. More, as for every layer's cross-attention, would be held too long.
 _MOST_MERGED = 3
@@ -38,7 +39,7 @@ def _merged(place: Node, layers: list[Node], gate: str | None = None) -> Node:
     lists = [
         [arguments[name] for arguments in given] for name in ("weight", "bias", "out_features")
     ]
-    return nodes.call_before(place, control.merged_linear.default, given[0]["input"], *lists, gate)
+    return nodes.call_before(place, MERGED, given[0]["input"], *lists, gate)
 
 
 def _columns(merged: Any, first: int, end: int) -> Any:

@@ -36,6 +36,7 @@ DECLARATIONS = {_FUNCTION: [_DEFINITION.strip()]}
 
 # Those whose kernels can write to planned room, and take no Scalar or dtype.
 _PLANNED = (
+    control.fused_norm.default,
     control.merged_linear.default,
     control.ragged_attention.default,
     ops._log_softmax.default,

@@ -58,6 +58,7 @@ _LAST_READERS = {
     aten.bmm.default,
     aten.mm.default,
     aten.sym_size.int,
+    control.fused_norm.default,
     control.merged_linear.default,
     control.ragged_attention.default,
     ops.addmm.default,
@@ -102,7 +103,7 @@ def can_change(result: Node, shares_a_buffer: bool = False) -> bool:
     return True
 
 
-def replace_in_lowering(node: Node, lower: Callable[..., Any], *arguments: Any) -> None:
+def replace_in_lowering(node: Node, lower: Callable[..., Any], *arguments: Any) -> Node:
     """For a result that may have other strides. The graph keeps the eager ones, and unless they
     `can_change`, the result is copied into them."""
     value, keeps_strides = node.meta["val"], not can_change(node)
@@ -122,3 +123,4 @@ def replace_in_lowering(node: Node, lower: Callable[..., Any], *arguments: Any) 
         lowered = node.graph.call_function(target, arguments)
     lowered.meta.update(val=value, is_our_lowering=True)
     nodes.replace(node, lowered)
+    return lowered

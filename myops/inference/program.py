@@ -2,18 +2,15 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
 
-from myops._library import control
 from myops.inference.cache import Manifest
 from myops.inference.guards import Guard
 from myops.inference.tracing import Trace
 from myops.packing.weight import PackedWeight
-
-_locate_tokens = control.locate_tokens.default
 
 
 class Request(NamedTuple):
@@ -29,26 +26,10 @@ def plain_weights(trace: Trace) -> list[Tensor]:
 
 class Program:
     def __init__(self, trace: Trace, request: Request, library: Path, manifest: Manifest) -> None:
-        self._run = torch.classes._myops.Program(str(library), plain_weights(trace)).run
-        self._build_result, self._mask, self._always = trace.build_result, request.mask, manifest.always
-        self._traced, self._compiled = trace.guard, Guard(manifest.guard)
-        self._record = 0  # calls that could skip their padding, less those that could not
+        skipping = (None, []) if manifest.always is None else (request.mask, manifest.always)
+        self.run = torch.classes._myops.Program(str(library), plain_weights(trace), *skipping).run
+        self.build_result = trace.build_result
+        self._guards = trace.guard, Guard(manifest.guard)
 
     def serves(self, sizes: Sequence[int]) -> bool:
-        return self._traced.holds(sizes) and self._compiled.holds(sizes)
-
-    def __call__(self, inputs: list[Tensor]) -> Any:
-        if self._always is None or self._mask is None:
-            return self._build_result(self._run(inputs))
-        mask = inputs[self._mask]
-        # The last output says whether the model has hidden all that was skipped. One that keeps
-        # failing at that is not tried again.
-        if self._record > -3:
-            tokens = _locate_tokens(mask, self._always)
-            if tokens[0].numel():
-                outputs = self._run(inputs + tokens)
-                if outputs[-1].item():
-                    self._record += 1
-                    return self._build_result(outputs)
-                self._record -= 1
-        return self._build_result(self._run(inputs + _locate_tokens(torch.ones_like(mask), [])))
+        return all(guard.holds(sizes) for guard in self._guards)

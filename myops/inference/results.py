@@ -3,9 +3,11 @@
 It goes by the protocol of `copy`, so a result may be of any class: no one has to register it.
 """
 
+import dataclasses
 import enum
 import operator
 import types
+from collections import OrderedDict
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -40,7 +42,27 @@ def take_apart(value: Any, tensors: list[Tensor]) -> Build:
     if kind is dict:
         entries = [(key, take_apart(part, tensors)) for key, part in value.items()]
         return lambda given: {key: part(given) for key, part in entries}
+    if isinstance(value, OrderedDict) and dataclasses.is_dataclass(value):
+        return _take_model_output_apart(value, tensors)
     return _take_object_apart(value, tensors)
+
+
+def _take_model_output_apart(value: Any, tensors: list[Tensor]) -> Build:
+    """transformers' own. Its constructor would take a tenth as long as a short query."""
+    kind, absent = type(value), {name: None for name, field in vars(value).items() if field is None}
+    attributes = take_apart({n: field for n, field in vars(value).items() if n not in absent}, tensors)
+    keys = [key for key in value if value[key] is vars(value).get(key)]
+    if len(keys) < len(value):
+        return _take_object_apart(value, tensors)
+
+    def build(given: Sequence[Tensor]) -> Any:
+        made, fields = OrderedDict.__new__(kind), attributes(given)
+        made.__dict__.update(absent, **fields)
+        for key in keys:
+            OrderedDict.__setitem__(made, key, fields[key])
+        return made
+
+    return build
 
 
 def _take_object_apart(value: Any, tensors: list[Tensor]) -> Build:

@@ -56,11 +56,11 @@ class Runner:
         except CannotCompile as refusal:
             reason = str(refusal)
         else:
+            if not program:
+                return self._eager(args, kwargs, zeroes)
             try:
-                return program(tensors) if program else self._eager(args, kwargs, zeroes)
+                return program.build_result(program.run(tensors))
             except RuntimeError as error:  # such as an index out of range, which the model names
-                if not program:
-                    raise
                 reason, kind = f"its code has failed ({first_line(error)})", None
         result = self._eager(args, kwargs, zeroes)
         # Only now is it clear that the input was not at fault.

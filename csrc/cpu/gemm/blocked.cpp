@@ -92,7 +92,7 @@ class BlockTask {
   // The first from column `col` of `part` on.
   Slice find_slice(int64_t block, int part, int64_t col, int64_t cols_before) const {
     for (; part < job_.gemm.part_count; ++part, col = 0) {
-      const Range all = job_.gemm.columns_of(part, units_, config_->nr);
+      const Range all = job_.gemm.columns_of(part, units_, job_.gemm.unit_width(config_->nr));
       col = std::max(col, all.first);
       if (col < all.end())
         return {block, block, part, {col, std::min(plan_.nc, all.end() - col)}, cols_before};
@@ -247,6 +247,7 @@ class BlockTask {
         pack_b(next_b_, next, depth_of(next).count * row / rows_.count & -config.kr);
       row += rows.count, a.data += rows.count * a.stride;
     }
+    if (is_last) job_.gemm.finish(slice.part, rows_, slice.cols);
     std::swap(b_, next_b_);
   }
 

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cpu/epilogue/epilogue.h"
-#include "cpu/gemm/source.h"
+#include "cpu/gemm/quantized_rows.h"
 #include "cpu/gemm/tuning.h"
 
 namespace myops::cpu {
@@ -30,6 +30,16 @@ struct Gemm {
   bool is_gated = false;  // two parts of one size, which a task takes column by column
   int run_length = kRunLength;
   Shape shape = Shape::Any;
+  const RowQuantizer* quantizer = nullptr;  // of the last part's result, as it is finished
+
+  // A task's columns are whole panels, and whole groups for the quantizer.
+  int64_t unit_width(int panel_cols) const {
+    return quantizer ? larger(panel_cols, quantizer->group()) : panel_cols;
+  }
+
+  void finish(int part, Range rows, Range cols) const {
+    if (quantizer && part == part_count - 1) quantizer->quantize(rows, cols);
+  }
 
   // The threads share out columns in units of `width`, which run through the parts.
   int64_t units(int64_t width) const {

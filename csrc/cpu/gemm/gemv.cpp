@@ -71,12 +71,12 @@ struct Rows {
 
 void multiply_gemv(const Gemm& gemm, const GemmConfig& config) {
   const int threads = gemm.threads(config);
-  const int64_t width = config.panel_cols, units = gemm.units(width);
+  const int64_t width = gemm.unit_width(config.panel_cols), units = gemm.units(width);
   const int64_t parts = threads == 1 ? 1 : std::min(units, ceil_div(threads, gemm.batches));
   const Axis cols{units * width, width, units, parts, 0};
   const Matrices& strided = gemm.a->strided;
-  const bool is_in_place =
-      strided.data && strided.col_stride == 1 && config.conversion == Conversion::None;
+  const bool is_in_place = gemm.a->is_quantized() || (strided.data && strided.col_stride == 1 &&
+                                                      config.conversion == Conversion::None);
   std::optional<SharedSource> shared;
   if (!is_in_place && parts > 1 && is_better_shared(gemm, config, Side::A, parts - 1, threads))
     shared.emplace(gemm, config, Side::A, threads);
@@ -98,7 +98,9 @@ void multiply_gemv(const Gemm& gemm, const GemmConfig& config) {
     const Range share = cols.share(task - batch * parts);
     for (int i = 0; i < gemm.part_count; ++i) {
       const Range columns = gemm.columns_of(i, share, width);
-      if (columns.count > 0) rows.multiply(batch, gemm.parts[i], columns);
+      if (columns.count <= 0) continue;
+      rows.multiply(batch, gemm.parts[i], columns);
+      gemm.finish(i, all.lines, columns);
     }
   });
 }

@@ -33,8 +33,16 @@ void multiply(const Linears& job) {
       parts[count] = {&layer.weight, &layer.epilogue, next->weight.n};
       if (weight.k == 0) layer.epilogue.apply_to_zeros(1, job.rows, next->weight.n);
     }
-    const Gemm gemm{&input, parts, job.rows, weight.k, 1, 1, count, job.is_gated && count == 2};
-    if (weight.k > 0) multiply(gemm, config_for(weight, job.input.dtype), job.input.dtype);
+    if (weight.k == 0) continue;
+    Gemm gemm{&input, parts, job.rows, weight.k, 1, 1, count, job.is_gated && count == 2};
+    const GemmConfig& config = config_for(weight, job.input.dtype);
+    const QuantizedSource quantized(job.quantized_input, config, weight.k);
+    if (job.quantized_input.data && job.quantized_input.format == weight.format)
+      gemm.a = &quantized;
+    std::optional<RowQuantizer> quantizer;
+    if (job.quantized_result.data && next == end)
+      gemm.quantizer = &quantizer.emplace(job.quantized_result, end[-1].out, end[-1].weight.n);
+    multiply(gemm, config, job.input.dtype);
   }
 }
 

@@ -14,8 +14,10 @@ class Planner {
         b_(gemm.parts[0].b->strided),
         n_(gemm.n()) {
     plan.threads = gemm.threads(config), plan.depth = gemm.depth(config);
-    const int64_t width = config.nr * (1 + gemm.is_gated), units = gemm.units(config.nr);
-    plan.rows = {gemm.m, config.mr, ceil_div(gemm.m, config.mr), 1, 1.0 * config.pack_a_cost};
+    const int64_t unit = gemm.unit_width(config.nr), width = unit * (1 + gemm.is_gated),
+                  units = gemm.units(unit);
+    plan.rows = {gemm.m, config.mr, ceil_div(gemm.m, config.mr), 1,
+                 is_a_packed() ? kWorkPerElement : config.pack_a_cost};
     plan.cols = {units * width, width, units, 1, kWorkPerElement * config.speedup};
     const uint32_t panels = uint32_t(kSliceRowBytes - 1) / uint32_t(config.tile_row_bytes()) + 1;
     config.format == Format::Floats ? choose_slices(panels) : choose_quantized_slices(panels);
@@ -66,6 +68,7 @@ class Planner {
     plan.nc = config_.nr * (panels * config_.b_bytes(plan.kc) <= kLeastSliceBytes ? panels : 1);
   }
 
+  bool is_a_packed() const { return gemm_.a->is_quantized(); }
   bool is_b_packed() const { return gemm_.parts[0].b->is_packed_for(config_); }
 
   bool can_keep_b_in_cache() const {
@@ -139,6 +142,7 @@ class Planner {
   }
 
   Packing packing_of_a() const {
+    if (is_a_packed()) return Packing::Never;
     if (!a_.data || a_.col_stride != 1) return Packing::PerBlock;
     // Rows crowd into a part of L2's sets if a large power of two divides their stride.
     const int64_t stride = a_.row_stride * config_.acc_bytes, period = stride & -stride;

@@ -64,6 +64,8 @@ class Source {
 
   // Whether it lies in the panels that this row's kernels read.
   virtual bool is_packed_for(const GemmConfig&) const { return false; }
+  // Likewise for rows of A, which the step before has packed.
+  virtual bool is_quantized() const { return false; }
   // Rows of A or a panel of B, where the plan packs nothing, and the summary of all of those.
   virtual InPlace in_place(Side, const Patch&) const { return {}; }
   virtual int summary() const { return kAnyValues; }

@@ -6,6 +6,7 @@
 namespace myops::cpu {
 
 void map_rows(const RowJob& job);
+void normalize(const FusedNorm& job);
 void reduce(const Reduction& job);
 
 }  // namespace myops::cpu

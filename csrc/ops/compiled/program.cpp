@@ -5,36 +5,64 @@
 
 #include <thread>
 
+#include "ops/compiled/tokens.h"
+
 namespace myops {
 namespace {
 
 class Program : public torch::CustomClassHolder {
  public:
-  // An instance holds no weights and no buffers, so every core can have one.
-  Program(const std::string& library, std::vector<at::Tensor> weights)
+  // With a `mask`, the graph skips padding: it also takes the tokens that `locate_tokens` finds in
+  // that input, and its last output says whether the model has hidden all the others.
+  Program(const std::string& library, std::vector<at::Tensor> weights, std::optional<int64_t> mask,
+          std::vector<int64_t> always)
       : runner_(library, std::max(std::thread::hardware_concurrency(), 1u)),
-        weights_(std::move(weights)) {}
+        weights_(std::move(weights)),
+        mask_(mask),
+        always_(std::move(always)) {}
 
   std::vector<at::Tensor> run(const std::vector<at::Tensor>& inputs) {
-    std::vector<at::Tensor> all;
-    all.reserve(weights_.size() + inputs.size());
-    all.assign(weights_.begin(), weights_.end());
-    for (const at::Tensor& input : inputs)
-      all.push_back(input.resolve_conj().resolve_neg().contiguous());
-    const c10::AutoGradMode without_gradients(false);
-    return runner_.boxed_run(std::move(all));
+    if (!mask_) return run_with(inputs, {});
+    const at::Tensor& mask = inputs.at(*mask_);
+    if (credit_ > 0) {
+      if (const auto tokens = locate_tokens(mask, always_); tokens[0].numel() > 0) {
+        std::vector<at::Tensor> outputs = run_with(inputs, tokens);
+        const bool holds = *outputs.back().const_data_ptr<bool>();
+        credit_ += holds ? 1 : -1;
+        if (holds) return outputs;
+      }
+    }
+    return run_with(inputs, locate_tokens(mask.new_ones(mask.sizes()), {}));
   }
 
  private:
+  std::vector<at::Tensor> run_with(const std::vector<at::Tensor>& inputs,
+                                   const std::vector<at::Tensor>& tokens) {
+    const c10::AutoGradMode without_gradients(false);
+    std::vector<at::Tensor> all;
+    all.reserve(weights_.size() + inputs.size() + tokens.size());
+    all.assign(weights_.begin(), weights_.end());
+    for (const at::Tensor& input : inputs)
+      all.push_back((input.is_conj() || input.is_neg() ? input.resolve_conj().resolve_neg() : input)
+                        .contiguous());
+    all.insert(all.end(), tokens.begin(), tokens.end());
+    return runner_.boxed_run(std::move(all));
+  }
+
+  // An instance of its code holds no weights and no buffers, so every core can have one.
   torch::inductor::AOTIModelContainerRunnerCpu runner_;
   const std::vector<at::Tensor> weights_;
+  const std::optional<int64_t> mask_;
+  const std::vector<int64_t> always_;
+  std::atomic<int64_t> credit_{3};  // a model that mostly fails to hide them is no longer tried
 };
 
 }  // namespace
 
 TORCH_LIBRARY_FRAGMENT(_myops, library) {
   library.class_<Program>("Program")
-      .def(torch::init<std::string, std::vector<at::Tensor>>())
+      .def(torch::init<std::string, std::vector<at::Tensor>, std::optional<int64_t>,
+                       std::vector<int64_t>>())
       .def("run", &Program::run);
 }
 

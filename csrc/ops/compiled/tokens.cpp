@@ -1,19 +1,10 @@
-// locate_tokens: which positions of a padded batch are computed, and in which rows.
-#include <torch/library.h>
+#include "ops/compiled/tokens.h"
 
 #include "ops/common/allocation.h"
-#include "ops/common/checks.h"
 
 namespace myops {
-namespace {
 
-constexpr const char* kName = "locate_tokens";
-
-// Those that `mask` shows, and those in `always`. If the latter are read from a sequence that shows
-// nothing, they depend on all of it. Gives each row's sequence and position, each sequence's first
-// row, and each position's row or -1.
 std::vector<at::Tensor> locate_tokens(const at::Tensor& mask, at::IntArrayRef always) {
-  MYOPS_CHECK(kName, mask.dim() == 2, "the mask must be a matrix, but its size is ", mask.sizes());
   const at::Tensor shown =
       (mask.scalar_type() == at::kLong ? mask : mask.to(at::kBool).to(at::kLong)).contiguous();
   const int64_t sequences = mask.size(0), length = mask.size(1);
@@ -45,13 +36,6 @@ std::vector<at::Tensor> locate_tokens(const at::Tensor& mask, at::IntArrayRef al
     }
   }
   return {owners, positions, starts, rows};
-}
-
-}  // namespace
-
-TORCH_LIBRARY_FRAGMENT(_myops, library) {
-  library.def("locate_tokens(Tensor mask, int[] always) -> Tensor[]",
-              torch::dispatch(c10::DispatchKey::CPU, locate_tokens));
 }
 
 }  // namespace myops

@@ -6,6 +6,7 @@
 #include "ops/common/memory.h"
 #include "ops/common/product.h"
 #include "ops/packed/epilogue.h"
+#include "ops/packed/hand_over.h"
 #include "ops/products/derivative.h"
 #include "ops/record/routed.h"
 #include "ops/transforms/batching.h"
@@ -58,15 +59,6 @@ Weight checked_weight(const char* name, const Tensor& input, const Tensor& weigh
   return read_weight(name, weight, {features, input.sym_size(-1)}, input.scalar_type());
 }
 
-Matrices rows_of_result(const Tensor& result) {
-  return {static_cast<char*>(result.mutable_data_ptr()),
-          *dtype_of(result.scalar_type()),
-          false,
-          0,
-          result.size(-1),
-          1};
-}
-
 auto accept(Arguments arguments) {
   const Tensor& input = arguments[kInput].toTensor();
   const c10::SymInt features = arguments[kOutFeatures].toSymInt();
@@ -81,7 +73,10 @@ auto accept(Arguments arguments) {
     Tensor result = allocate(layout, input.device(), planned);
     if (result.is_meta() || result.numel() == 0) return result;
     const Rows rows(input, result.sizes());
-    Linear layer{rows_of_result(result), weight, {}};
+    Linear layer{{static_cast<char*>(result.mutable_data_ptr()), *dtype_of(result.scalar_type()),
+                  false, 0, weight.n, 1},
+                 weight,
+                 {}};
     std::optional<Rows> bias_rows, residual_rows;
     if (bias) layer.post_ops.bias = bias_rows.emplace(*bias, result.sizes());
     if (residual) layer.post_ops.residual = residual_rows.emplace(*residual, result.sizes());
@@ -93,14 +88,18 @@ auto accept(Arguments arguments) {
 
 constexpr const char* kMerged = "merged_linear";
 
-// The results lie side by side. With a gate there are two, and their product is returned.
+enum MergedArgument { kGate = kOutFeatures + 1, kFirstsActivation, kAddend, kQuantized, kReader };
+
+// The results lie side by side. With a gate there are two, and their product is returned. With a
+// `reader`, the result is as hand_over.h describes, and `quantized` is such a result of the step
+// before.
 auto accept_merged(Arguments arguments) {
-  const Tensor& input = arguments[kInput].toTensor();
+  const Tensor &input = arguments[kInput].toTensor(), quantized = tensor_in(arguments[kQuantized]);
   const Arguments weights = arguments[kWeight].toListRef(), biases = arguments[kBias].toListRef(),
                   features = arguments[kOutFeatures].toListRef();
-  const bool is_gated = !arguments[kActivation].isNone();
-  const Activation gate =
-      is_gated ? activation_named(kMerged, arguments[kActivation]) : Activation::None;
+  const bool is_gated = !arguments[kGate].isNone(), has_reader = !arguments[kReader].isNone();
+  const Activation activation =
+      activation_named(kMerged, arguments[is_gated ? kGate : kFirstsActivation]);
   MYOPS_CHECK(
       kMerged,
       !weights.empty() && biases.size() == weights.size() && features.size() == weights.size(),
@@ -119,26 +118,43 @@ auto accept_merged(Arguments arguments) {
                 "a bias must be a vector with a value for each feature");
     total = is_gated ? n : total + n;
   }
+  c10::SymDimVector sizes(input.sym_sizes());
+  sizes.back() = total;
+  const Tensor* residual = checked_addend(kMerged, "residual", arguments[kAddend], input, sizes);
+  MYOPS_CHECK(kMerged, weights.size() == 1 || (!residual && (is_gated || !has_reader)),
+              "a residual needs a single layer, and a reader a single result");
+  if (quantized.defined())
+    HandOver(input.sym_sizes(), input.scalar_type()).check(kMerged, quantized);
+  const Format wanted = format_for_reader(kMerged, arguments[kReader], input.scalar_type());
   return [=, &input](const Tensor& planned) mutable {
-    c10::SymDimVector sizes(input.sym_sizes());
-    sizes.back() = total;
-    Tensor result = allocate({std::move(sizes), {}, input.scalar_type()}, input.device(), planned);
-    if (result.is_meta() || result.numel() == 0) return result;
-    const Rows rows(input, result.sizes());
+    const HandOver parts(sizes, input.scalar_type());
+    Tensor result = allocate(has_reader ? parts.layout(true) : Layout{sizes, {}, parts.type},
+                             input.device(), planned);
+    if (result.is_meta() || parts.rows == 0) return result;
+    const at::IntArrayRef known = c10::asIntArrayRefUnchecked(sizes);
+    const Rows rows(input, known);
+    const Matrices out{parts.result(result), *dtype_of(parts.type), false, 0, total, 1};
     c10::SmallVector<Tensor, 3> dense_biases;
     for (int64_t i = 0, col = 0; i < std::ssize(layers);
          col += is_gated ? 0 : layers[i].weight.n, ++i) {
       const Tensor& bias = dense_biases.emplace_back(densely(tensor_in(biases[i])));
-      layers[i].out = rows_of_result(result).from(0, 0, col);
+      layers[i].out = out.from(0, 0, col);
       if (bias.defined()) layers[i].post_ops.bias = matrices_of(bias, 2);
     }
+    layers[0].post_ops.activation = activation;
+    std::optional<Rows> residual_rows;
+    if (residual) layers[0].post_ops.residual = residual_rows.emplace(*residual, known);
     if (is_gated) {
-      layers[0].post_ops.activation = gate;
-      layers[1].post_ops.residual = layers[0].out;
+      layers[1].post_ops.residual = out;
       layers[1].post_ops.residual_op = ResidualOp::MultiplyAfterActivation;
     }
-    cpu::multiply(Linears{rows, result.numel() / total, layers.data(),
-                          static_cast<int>(layers.size()), is_gated});
+    Linears job{rows, parts.rows.as_int_unchecked(), layers.data(), static_cast<int>(layers.size()),
+                is_gated};
+    if (quantized.defined()) job.quantized_input = HandOver::held_by(quantized);
+    if (has_reader)
+      job.quantized_result =
+          HandOver::claim(result, layers[0].weight.k > 0 ? wanted : Format::Floats);
+    cpu::multiply(job);
     return result;
   };
 }
@@ -184,9 +200,12 @@ TORCH_LIBRARY_FRAGMENT(myops, library) {
 }
 
 TORCH_LIBRARY_FRAGMENT(_myops, library) {
-  define(library, fused_record(kMerged, {"merged_linear(Tensor input, Tensor[] weights, Tensor?[] "
-                                         "biases, int[] out_features, str? gate=None) -> Tensor",
-                                         in_two_steps(accept_merged)}));
+  define(library,
+         fused_record(kMerged,
+                      {"merged_linear(Tensor input, Tensor[] weights, Tensor?[] biases, int[] "
+                       "out_features, str? gate=None, str activation='none', Tensor? "
+                       "residual=None, Tensor? quantized=None, Tensor? reader=None) -> Tensor",
+                       in_two_steps(accept_merged)}));
 }
 
 }  // namespace myops

@@ -178,6 +178,10 @@ Weight read_weight(const char* name, const Tensor& tensor, const WeightShape& sh
   return weight;
 }
 
+Format format_of(const char* name, const Tensor& weight) {
+  return checked_header(name, weight).format;
+}
+
 Record packed_record(const char* name, const char* dims, Overload overload,
                      std::optional<autograd::Derivative> derivative, BatchRule vmap) {
   return {.name = name,

@@ -17,6 +17,8 @@ struct WeightShape {
 Weight read_weight(const char* name, const at::Tensor& tensor, const WeightShape& shape,
                    at::ScalarType type);
 
+Format format_of(const char* name, const at::Tensor& weight);
+
 // The record of an operator on packed weights.
 Record packed_record(const char* name, const char* dims, Overload overload,
                      std::optional<autograd::Derivative> derivative = std::nullopt,

@@ -1,0 +1,19 @@
+// A layer's input as its kernels read it, which the step before has quantized while it was at hand.
+#pragma once
+
+#include "core/weight.h"
+
+namespace myops {
+
+struct QuantizedRows {
+  char* data = nullptr;            // absent if null
+  Format format = Format::Floats;  // of the weights that it is for
+
+  // From one row of this many values to the next: room for any format's scales and padding, in an
+  // odd number of cache lines, which spreads the rows over the cache's sets.
+  static constexpr int64_t row_bytes(int64_t values) {
+    return ((values * 5 / 4 / 64 + 3) | 1) * 64;
+  }
+};
+
+}  // namespace myops

@@ -1,0 +1,70 @@
+// The result of a step that also quantizes for a `reader`, the next layer's weight. It is one
+// vector, so that compiled code can plan its buffer: a cache line with the format, the quantized
+// rows, and then the results themselves. The next layer takes all of it, beside a view of its
+// input.
+#pragma once
+
+#include "core/quantized_rows.h"
+#include "ops/common/memory.h"
+#include "ops/packed/weight.h"
+#include "ops/record/routed.h"
+
+namespace myops {
+
+struct HandOver {
+  static constexpr int64_t kHeaderBytes = 64;
+
+  c10::SymInt rows;
+  int64_t length;
+  at::ScalarType type;
+
+  // For a result or an input of these sizes.
+  HandOver(c10::SymIntArrayRef sizes, at::ScalarType type)
+      : rows(c10::multiply_integers(sizes.slice(0, sizes.size() - 1))),
+        length(sizes.back().guard_int(__FILE__, __LINE__)),
+        type(type) {}
+
+  c10::SymInt room() const {
+    const int64_t size = c10::elementSize(type);
+    return kHeaderBytes / size + rows * (QuantizedRows::row_bytes(length) / size);
+  }
+
+  Layout layout(bool has_reader, int results = 1) const {
+    return {{(has_reader ? room() : 0) + rows * (length * results)}, {}, type};
+  }
+
+  // Counted from the end.
+  char* result(const at::Tensor& vector, int place = 0) const {
+    return static_cast<char*>(vector.mutable_data_ptr()) + vector.nbytes() -
+           (place + 1) * rows.as_int_unchecked() * length * vector.itemsize();
+  }
+
+  static QuantizedRows claim(const at::Tensor& vector, Format format) {
+    char* const data = static_cast<char*>(vector.mutable_data_ptr());
+    *data = static_cast<char>(format);
+    return {format == Format::Floats ? nullptr : data + kHeaderBytes, format};
+  }
+
+  void check(const char* name, const at::Tensor& vector) const {
+    check_allocated(name, vector);
+    MYOPS_CHECK(
+        name,
+        vector.is_meta() || (vector.is_cpu() && vector.dim() == 1 && vector.is_contiguous() &&
+                             vector.scalar_type() == type && room() <= vector.numel()),
+        "`quantized` is no result of the step that made the input");
+  }
+
+  static QuantizedRows held_by(const at::Tensor& vector) {
+    const auto format = static_cast<Format>(*input_data(vector));
+    return {format == Format::Floats ? nullptr : input_data(vector) + kHeaderBytes, format};
+  }
+};
+
+// Floats if there is none, or none that serves this dtype.
+inline Format format_for_reader(const char* name, const c10::IValue& reader, at::ScalarType type) {
+  if (reader.isNone() || reader.toTensor().is_meta() || type == at::kDouble) return Format::Floats;
+  check_same_device(name, at::kCPU, reader.toTensor());
+  return format_of(name, reader.toTensor());
+}
+
+}  // namespace myops
