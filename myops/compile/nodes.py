@@ -69,11 +69,12 @@ def other_operand(node: Node | None, op: OpOverload, known: Node) -> Any:
     return None if first is second else second if first is known else first
 
 
-def call_before(place: Node, op: Callable[..., Any], *arguments: Any) -> Node:
+def call_before(place: Node, op: Callable[..., Any], *arguments: Any, **options: Any) -> Node:
     with place.graph.inserting_before(place):
-        node = place.graph.call_function(op, arguments)
+        node = place.graph.call_function(op, arguments, options)
     with V.fake_mode:
-        node.meta["val"] = op(*torch.fx.map_arg(arguments, value_of))
+        values, keywords = torch.fx.map_arg((arguments, options), value_of)
+        node.meta["val"] = op(*values, **keywords)
     return node
 
 

@@ -14,7 +14,7 @@ from torch._inductor.pattern_matcher import stable_topological_sort
 from torch.fx import Node
 
 from myops._library import control, ops
-from myops.compile import nodes
+from myops.compile import nodes, scores
 
 aten = torch.ops.aten
 
@@ -70,9 +70,9 @@ def _is_attention(softmax: Node, has_gradients: bool) -> bool:
     """The patterns ignore the dimensions that a call names, and would match others too."""
     source, dim = softmax.args[:2]
     dims = nodes.value_of(softmax).dim()
-    scores, before = _product_along(source, _towards_scores)
+    product, before = _product_along(source, _towards_scores)
     mixed, _ = _product_along(softmax, lambda node: next(iter(node.users), None))
-    if not (scores and mixed and dim in (-1, dims - 1)):
+    if not (product and mixed and dim in (-1, dims - 1)):
         return False
     # They also ignore a value that is filled in and, before torch 2.13, the scale beside a mask or
     # in float16. With gradients, a row with only the lowest numbers would lose its weights.
@@ -82,7 +82,7 @@ def _is_attention(softmax: Node, has_gradients: bool) -> bool:
         return False
     if not is_recent and nodes.value_of(mixed).dtype == torch.float16:
         return False
-    query, key, value = map(_orders_before, (*scores.args, mixed.args[1]))
+    query, key, value = map(_orders_before, (*product.args, mixed.args[1]))
     if not key or key[0] != [*range(len(key[0]) - 2), len(key[0]) - 1, len(key[0]) - 2]:
         return False
     return all(order == [0, 2, 1, 3] for order in (*query, *key[1:], *value))
@@ -93,6 +93,8 @@ def fuse_attention(graph: torch.fx.Graph) -> None:
     if control.is_batch_invariant() or not config.pattern_matcher:
         return
     backward = nodes.calls_of(graph, _BACKWARD)
+    if not backward:
+        scores.fuse_into_attention(graph)
     forward = *nodes.calls_of(graph, _SOFTMAX), *nodes.calls_of(graph, ops._softmax.default)
     chosen = [node for node in forward if _is_attention(node, bool(backward))]
     if not chosen:

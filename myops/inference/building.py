@@ -15,6 +15,7 @@ from torch._dynamo.source import ConstantSource
 from torch._functorch.aot_autograd import aot_export_module
 from torch._functorch.compile_utils import fx_graph_cse
 from torch._inductor import cpp_builder, exc
+from torch._inductor.virtualized import V
 from torch._subclasses import FakeTensorMode
 from torch.fx.experimental import _config as shape_config
 from torch.fx.experimental.symbolic_shapes import DimDynamic, ShapeEnv
@@ -22,6 +23,7 @@ from torch.utils._sympy.interp import sympy_interp
 from torch.utils._sympy.reference import PythonReferenceAnalysis
 
 import myops.compile
+from myops.compile import scores
 from myops.inference import padding
 from myops.inference.arguments import CannotCompile
 from myops.inference.cache import LIBRARY, Manifest
@@ -146,6 +148,8 @@ def _functional(trace: Trace, request: Request, inputs: list[Tensor]) -> torch.f
     graph, signature = aot_export_module(_Function(run), inputs, trace_joint=False)
     if signature.user_inputs_to_mutate:
         raise CannotCompile("the model writes to its inputs, buffers or weights")
+    with V.set_fake_mode(inputs[0].fake_mode):  # type: ignore[attr-defined]
+        scores.fuse_into_attention(graph.graph)  # before the padding is looked for
     graph.graph = fx_graph_cse(graph.graph)  # each layer makes the mask again
     graph.graph.eliminate_dead_code()
     graph.recompile()

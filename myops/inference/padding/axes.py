@@ -11,11 +11,11 @@ from torch._ops import OpOverload
 from torch.fx import Node
 
 from myops._library import ops
-from myops.compile import nodes
+from myops.compile import nodes, scores
 
 aten = torch.ops.aten
 
-ATTENTION = aten._scaled_dot_product_flash_attention_for_cpu.default
+ATTENTION = scores.ATTENTION
 PRODUCTS = (ops.packed_linear.default, aten.addmm.default, aten.mm.default)
 RESHAPES = (
     *nodes.RESHAPES,
@@ -30,8 +30,7 @@ _LIKE_POINTWISE = (
     aten.copy.default,
     aten.detach.default,
     aten.expand.default,
-    ops.gelu.default,
-    ops.silu.default,
+    torch.ops.prims.convert_element_type.default,
 )
 # These work along the dimension in their argument `dim`, and keep the others.
 _ALONG_ONE = (
