@@ -12,7 +12,7 @@ WITH_ASAN = LD_PRELOAD="$$($(CXX) -print-file-name=libasan.so) $$($(CXX) -print-
 	ASAN_OPTIONS=detect_leaks=0:allocator_may_return_null=1
 
 .PHONY: build demo test test-quick lint test-cuda test-emulated-cuda test-sanitized test-other-cpus \
-	test-install test-torch-suites
+	test-install test-torch-suites test-architectures
 
 build: $(VENV)/ready
 	$(VENV)/bin/pip install --verbose --no-build-isolation --no-deps --editable .
@@ -68,6 +68,9 @@ test-sanitized: $(VENV)/ready
 
 test-torch-suites: build
 	$(VENV)/bin/pytest $(PYTEST_FLAGS) --whole-suites tests/override/test_torch_suites.py
+
+test-architectures: build
+	$(VENV)/bin/pytest $(PYTEST_FLAGS) --whole-suites tests/inference/test_architectures.py
 
 test-other-cpus: build
 	$(VENV)/bin/python tests/other_cpus/run.py

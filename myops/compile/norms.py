@@ -67,7 +67,9 @@ def _terms_of(total: Node) -> tuple[Node, Node | None, Node | None]:
     is_wide = nodes.value_of(total).dtype in (torch.float32, torch.float64)
     if total.target is aten.add.Tensor and not total.kwargs and is_wide:
         terms = list[Any](total.args)
-        for input, addend in (terms, terms[::-1]) if all(nodes.is_like(t, total) for t in terms) else ():
+        for input, addend in (
+            (terms, terms[::-1]) if all(nodes.is_like(t, total) for t in terms) else ()
+        ):
             scale = None
             if addend.target is aten.mul.Tensor and len(addend.users) == 1:
                 rows, vector = sorted(addend.args, key=lambda arg: _is_per_feature(arg, total))

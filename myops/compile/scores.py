@@ -43,7 +43,9 @@ def _steps_from_product(node: Any, shape: Any) -> list[Node] | None:
     elif not nodes.has_shape(node, shape) or (node.kwargs and node.target not in _CONVERSIONS):
         return None
     elif node.target is aten.add.Tensor and all(isinstance(arg, Node) for arg in node.args):
-        sources = [arg for arg in node.args if nodes.has_shape(arg, shape)] * (len(node.all_input_nodes) == 2)
+        sources = [arg for arg in node.args if nodes.has_shape(arg, shape)] * (
+            len(node.all_input_nodes) == 2
+        )
     elif node.target in (aten.div.Tensor, aten.mul.Tensor):
         factor = node.args[1]
         sources = [node.args[0]] * (isinstance(factor, int | float) and 0 < factor < math.inf)

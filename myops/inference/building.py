@@ -32,17 +32,31 @@ from myops.inference.program import Request, plain_weights
 from myops.inference.tracing import Trace, sizes_of
 from myops.packing.weight import PackedWeight
 
-_OPTIONS = {
+_OPTIONS: dict[str, Any] = {
     # One library for every thread count. Inductor would share out a loop's outer dimensions only
     # as far as its example needs, so it is told of many threads that each take little.
     "cpp.dynamic_threads": True,
     "cpp.threads": 16,
     "cpp.min_chunk_size": 1,
-    # The guards have checked the inputs.
-    "size_asserts": False,
     "freezing": False,
     "aot_inductor.enable_line_tables": False,
 }
+
+
+_CHECKS = """
+static bool _check_aoti_runtime_check_inputs_env() { return true; }
+static void __check_inputs_outputs(AtenTensorHandle*, AtenTensorHandle*) {}
+"""
+
+
+def _check_results_not_inputs(scheduled: list[Any]) -> list[Any]:
+    """AOTInductor checks both only if a variable asks for it. A custom operator's result may have
+    other strides than its fake kernel says. The inputs have passed our guards, and code to check
+    each weight would be most of the work for the C++ compiler."""
+    wrapper = V.graph.wrapper_code
+    wrapper.generate_input_output_runtime_checks = lambda: wrapper.prefix.splice(_CHECKS)
+    wrapper.codegen_input_size_asserts = wrapper.codegen_deferred_input_asserts = lambda *_: None
+    return scheduled
 
 
 class _Function(nn.Module):
@@ -74,13 +88,13 @@ class _Symbols:
 
     mode: FakeTensorMode
     values: dict[sympy.Symbol, Any]
-    for_atens_convolutions: list[Any]  # conditions
 
     @staticmethod
     def of(trace: Trace, request: Request) -> "_Symbols":
         shapes = ShapeEnv(specialize_zero_one=False, duck_shape=False)
         mode = FakeTensorMode(shape_env=shapes, allow_non_fake_inputs=True)
-        symbols = _Symbols(mode, {}, leave_out_idle_guards(shapes))
+        leave_out_idle_guards(shapes)
+        symbols = _Symbols(mode, {})
         # Inputs share their batch, and a mask its tokens' length, even if the graph would let them
         # differ.
         shared: dict[Any, Any] = {}
@@ -115,7 +129,11 @@ class _Symbols:
         sizes = sizes_of([value for value in values if isinstance(value, Tensor)])
         for expression in set(map(_expression, sizes)):
             for least in expression.find(lambda part: type(part).__name__ == "Min"):
-                if len(least.args) == 2 and least.args[0].is_Integer and least.args[1] in self.values:
+                if (
+                    len(least.args) == 2
+                    and least.args[0].is_Integer
+                    and least.args[1] in self.values
+                ):
                     bool(self.values[least.args[1]] <= int(least.args[0]))  # which adds the guard
 
     def empty(self, like: Tensor) -> Tensor:
@@ -171,14 +189,12 @@ def build(trace: Trace, request: Request, folder: Path, may_skip: bool = True) -
             skipping = padding.skip(graph, len(weights) + request.mask, symbols.new)
         graph = skipping.graph if skipping else graph
         examples = [node.meta["val"] for node in graph.graph.find_nodes(op="placeholder")]
-        options = {**_OPTIONS, "aot_inductor.output_path": str(folder / LIBRARY)}
+        options = _OPTIONS | {"aot_inductor.output_path": str(folder / LIBRARY)}
+        options["_pre_fusion_custom_pass"] = _check_results_not_inputs
         torch._inductor.aot_compile(
             graph, tuple(examples), options=myops.compile.inductor_configs(options)
         )
         shapes: Any = symbols.mode.shape_env
-        if any("aoti_torch_cpu_convolution(" in code.read_text() for code in folder.rglob("*.cpp")):
-            for condition in symbols.for_atens_convolutions:
-                shapes.evaluate_expr(condition)
         # No guard can know the number of tokens.
         if skipping and any(guard.expr.has(skipping.count.node._expr) for guard in shapes.guards):
             return build(trace, request, folder, may_skip=False)

@@ -30,8 +30,15 @@ class Manifest(NamedTuple):
 def _surroundings() -> str:
     """All that shapes the code besides the graph, and stays the same while a program runs."""
     package = Path(myops.__file__).parent
-    sources = sorted(file for part in ("compile", "inference", "packing") for file in (package / part).rglob("*.py"))
-    processor = torch.backends.cpu.get_cpu_capability(), sorted(torch.cpu.get_capabilities().items())
+    sources = sorted(
+        file
+        for part in ("compile", "inference", "packing")
+        for file in (package / part).rglob("*.py")
+    )
+    processor = (
+        torch.backends.cpu.get_cpu_capability(),
+        sorted(torch.cpu.get_capabilities().items()),
+    )
     facts = myops.__version__, torch.__version__, torch.version.git_version, processor
     return _digest(str((facts, control.cpu_capability())).encode(), *map(Path.read_bytes, sources))
 

@@ -1,7 +1,7 @@
 """From a call to its program: export, and then load from the cache or build."""
 
 import functools
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -33,16 +33,16 @@ def program_for(
     structure: Any,
     tensors: list[Tensor],
     request: Request,
-    is_served: Callable[[Sequence[int]], bool],
+    earlier: Sequence[Program],
 ) -> Program:
-    """`is_served` tells the sizes that have a program, which is of no use for these tensors."""
+    """`earlier` has the programs for this structure, of which none serves these tensors."""
     sizes, failure = tracing.sizes_of(tensors), None
     with progress.quietly():
         for examples in tracing.examples_for(tensors):
-            if is_served(tracing.sizes_of(examples)):
+            if any(known.serves(tracing.sizes_of(examples)) for known in earlier):
                 continue
             try:
-                trace = tracing.trace(model, structure, examples)
+                trace = tracing.trace(model, structure, examples, is_first=not earlier)
             except Exception as error:
                 failure = error
                 continue

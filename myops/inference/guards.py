@@ -1,7 +1,6 @@
 """The conditions on sizes under which a graph, or its code, is right."""
 
 import sys
-import traceback
 from collections.abc import Sequence
 from types import FrameType
 from typing import Any
@@ -12,7 +11,11 @@ from torch.fx.experimental.symbolic_shapes import SYMPY_INTERP, ShapeEnv
 
 _MACHINERY = ("symbolic_shapes", "recording", "sym_node", "sizevars")
 # These choose an indexing or look for overlap, and the larger sizes' way suits a size of 1 too.
-_OF_LAYOUTS = {"_dynamic_reshape_indexer", "meta_copy_", "multi_device_op_default"}
+_OF_LAYOUTS = {
+    "_dynamic_reshape_indexer",
+    "meta_copy_",
+    "run_and_return_new_tensor_of_input_device",
+}
 
 
 class Guard:
@@ -51,6 +54,9 @@ def _is_idle(question: Any, frame: Any) -> bool:
     callers = {frame.f_code.co_name, frame.f_back.f_code.co_name}
     if "_compute_stride" in callers:  # whose view is right wherever its equalities hold
         return True
+    # ATen chooses a convolution's kernel. Only strides can follow from that, and those are checked.
+    if frame.f_code.co_name == "conv" and frame.f_globals["__name__"].endswith("fake_impls"):
+        return True
     if not _singles_out_one(question):
         return False
     if frame.f_code.co_name == "sdpa_attention_forward":  # transformers: is one query causal?
@@ -64,28 +70,17 @@ def _is_idle(question: Any, frame: Any) -> bool:
     return isinstance(question, sympy.Eq | sympy.Ne) or "myops." in str(called)
 
 
-def leave_out_idle_guards(shapes: Any) -> list[Any]:
-    """They would send a size of 1 to code of its own.
-
-    ATen's choice of a convolution's kernel is left out too. It matters only for the strides of a
-    call that stays with ATen, so those conditions are collected in the list that is returned.
-    """
-    evaluate, of_convolutions = shapes.evaluate_expr, list[Any]()
+def leave_out_idle_guards(shapes: Any) -> None:
+    """They would send a size of 1, or a batch from 16 on, to code of its own."""
+    evaluate = shapes.evaluate_expr
 
     def evaluate_expr(question: Any, *others: Any, **options: Any) -> Any:
-        if question.is_Relational and not shapes._suppress_guards_tls():
-            caller = sys._getframe(1)
-            stack = (frame for frame, _ in traceback.walk_stack(caller))
-            asker = next(f for f in stack if not f.f_globals["__name__"].endswith(_MACHINERY))
-            chooses_kernel = asker.f_code.co_name == "conv" and "fake_impls" in asker.f_code.co_filename
-            if chooses_kernel or _is_idle(question, caller):
-                with shapes.suppress_guards():
-                    answer = evaluate(question, *others, **options)
-                fact = question if answer else ~question
-                if not isinstance(fact, sympy.Eq):
-                    of_convolutions.extend([fact] * chooses_kernel)
-                    return answer
+        is_open = question.is_Relational and not shapes._suppress_guards_tls()
+        if is_open and _is_idle(question, sys._getframe(1)):
+            with shapes.suppress_guards():
+                answer = evaluate(question, *others, **options)
+            if not isinstance(question if answer else ~question, sympy.Eq):
+                return answer
         return evaluate(question, *others, **options)
 
     shapes.evaluate_expr = evaluate_expr
-    return of_convolutions

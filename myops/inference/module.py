@@ -93,7 +93,7 @@ class Optimized(nn.Module):
     def _load_from_state_dict(self, *_: Any) -> None:
         _refuse("load a state dict")
 
-    def _myops_described(self) -> nn.Module:
+    def _myops_held(self) -> nn.Module:
         return self._model
 
     def _get_name(self) -> str:

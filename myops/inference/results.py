@@ -29,7 +29,7 @@ def take_apart(value: Any, tensors: list[Tensor]) -> Build:
     kind = type(value)
     if isinstance(value, Tensor):
         place = next((i for i, known in enumerate(tensors) if known is value), len(tensors))
-        tensors[place:place + 1] = [value]
+        tensors[place : place + 1] = [value]
         return operator.itemgetter(place)
     if kind in _NUMBERS:
         held = take_apart(torch.scalar_tensor(value, dtype=_NUMBERS[kind]), tensors)
@@ -50,7 +50,9 @@ def take_apart(value: Any, tensors: list[Tensor]) -> Build:
 def _take_model_output_apart(value: Any, tensors: list[Tensor]) -> Build:
     """transformers' own. Its constructor would take a tenth as long as a short query."""
     kind, absent = type(value), {name: None for name, field in vars(value).items() if field is None}
-    attributes = take_apart({n: field for n, field in vars(value).items() if n not in absent}, tensors)
+    attributes = take_apart(
+        {n: field for n, field in vars(value).items() if n not in absent}, tensors
+    )
     keys = [key for key in value if value[key] is vars(value).get(key)]
     if len(keys) < len(value):
         return _take_object_apart(value, tensors)

@@ -99,9 +99,6 @@ class Runner:
         chosen = set(map(id, hidden)) - {id(leaf) for _, leaf in leaves()}
         return build([padding.with_zeros(t, mask) if id(t) in chosen else t for t in outputs])
 
-    def _serving(self, kind: Any, sizes: Any) -> Any:
-        return next((known for known in self._programs.get(kind, ()) if known.serves(sizes)), None)
-
     def _find(self, key: Any, tensors: list[Tensor], args: Any, kwargs: Any) -> Program | None:
         """None for empty inputs, which leave nothing to speed up."""
         kind, sizes = key[0], tracing.sizes_of(tensors)
@@ -109,7 +106,7 @@ class Runner:
             return None
 
         def known() -> Program | None:
-            found = self._serving(kind, sizes)
+            found = next((p for p in self._programs.get(kind, ()) if p.serves(sizes)), None)
             if not found and kind in self._failures:
                 raise CannotCompile(self._failures[kind])
             return found
@@ -139,8 +136,8 @@ class Runner:
             and not name.startswith("decoder")
         )
         request = Request(mask, next(masked, None), zeroes and mask is not None, is_batch_invariant)
-        is_served = functools.partial(self._serving, kind)
-        return compiling.program_for(self._model, structure, tensors, request, is_served)
+        earlier = self._programs.get(kind, ())
+        return compiling.program_for(self._model, structure, tensors, request, earlier)
 
 
 def _is_mask(name: str, leaf: Any) -> bool:

@@ -96,13 +96,22 @@ def examples_for(tensors: list[Tensor]) -> Iterator[list[Tensor]]:
     larger one there, or else in the first dimension alone, or else a constant."""
     shapes = []
     for dims in (sys.maxsize, 1, 0):
-        grown = [[2 + dim if size == 1 and dim < dims else size for dim, size in enumerate(t.shape)] for t in tensors]
+        grown = [
+            [2 + dim if size == 1 and dim < dims else size for dim, size in enumerate(t.shape)]
+            for t in tensors
+        ]
         if grown not in shapes:
             shapes.append(grown)
-            yield [torch.empty(shape, dtype=t.dtype) for shape, t in zip(grown, tensors, strict=True)]
+            yield [
+                torch.empty(shape, dtype=t.dtype) for shape, t in zip(grown, tensors, strict=True)
+            ]
 
 
-def trace(model: nn.Module, structure: Any, examples: list[Tensor]) -> Trace:
+def _is_image(tensor: Tensor) -> bool:
+    return tensor.ndim == 4 and tensor.size(1) <= 4
+
+
+def trace(model: nn.Module, structure: Any, examples: list[Tensor], is_first: bool) -> Trace:
     # Export puts fake tensors into the modules, which other threads may be running.
     found: dict[str, Any] = {}
     flat = _Flat(copy_with(model, lambda tensor: tensor), structure, found)
@@ -110,6 +119,10 @@ def trace(model: nn.Module, structure: Any, examples: list[Tensor]) -> Trace:
         {dim: torch.export.Dim.AUTO for dim, size in enumerate(example.shape) if size > 1}
         for example in examples
     ]
+    # Images mostly keep their size, for which code is quicker both to compile and to run.
+    large = [place for place, example in enumerate(examples) if example.ndim > 2]
+    if is_first and len(large) == 1 and _is_image(examples[large[0]]):
+        dynamic[large[0]] = {dim: auto for dim, auto in dynamic[large[0]].items() if dim == 0}
     with shape_config.patch(backed_size_oblivious=True):
         program = torch.export.export(flat, (examples,), dynamic_shapes=(dynamic,), strict=False)
     graph, held = program.graph_module, program.state_dict | program.constants

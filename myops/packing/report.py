@@ -1,5 +1,6 @@
 """Says what is packed in a model, and why the rest is not."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from torch import Tensor, nn
@@ -96,6 +97,15 @@ def _plain_bytes(parameter: Tensor) -> int:
     return 0 if nn.parameter.is_lazy(parameter) else parameter.numel() * parameter.itemsize
 
 
+def _modules_of(model: nn.Module, prefix: str = "") -> Iterator[tuple[str, nn.Module]]:
+    """Also those that an optimized model keeps to itself."""
+    for path, module in model.named_modules(prefix=prefix, remove_duplicate=False):
+        if held := getattr(type(module), "_myops_held", None):
+            yield from _modules_of(held(module), path)
+        else:
+            yield path, module
+
+
 def describe(model: nn.Module) -> Description:
     """Which parameters are packed, in which format and how many bytes, and why the others are not.
 
@@ -106,7 +116,7 @@ def describe(model: nn.Module) -> Description:
             f"myops.describe: expected a torch.nn.Module, but got {type(model).__name__}"
         )
     found: dict[int, tuple[list[str], nn.Module, str, Tensor]] = {}
-    for path, module in model.named_modules(remove_duplicate=False):
+    for path, module in _modules_of(model):
         for attribute, parameter in module._parameters.items():
             if parameter is None:
                 continue

@@ -278,3 +278,10 @@ def test_attention_that_is_written_out_is_one_call(grad):
     assert (
         calls(code, "_scaled_dot_product_flash_attention_for_cpu") == calls(code, "_softmax") == 1
     )
+
+
+@pytest.mark.slow
+def test_an_index_out_of_range_raises_on_any_number_of_threads():
+    table = torch.randn(10, 256)
+    with support.threads(2), pytest.raises(RuntimeError, match="index out of bounds"):
+        torch.compile(lambda rows: table[rows] * 2, backend="myops")(torch.full((1000,), 20))

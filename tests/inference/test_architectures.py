@@ -45,7 +45,7 @@ TEXT = {
     "bert": Text("AutoModelForMaskedLM", SIZES),
     "convbert": Text("AutoModel", SIZES | {"embedding_size": 64}, skips=False),
     "deberta": Text("AutoModel", SIZES | RELATIVE),
-    "deberta-v2": Text("AutoModelForSequenceClassification", SIZES | RELATIVE | {"pooler_hidden_size": 64}),
+    "deberta-v2": Text("AutoModelForTokenClassification", SIZES | RELATIVE),
     "distilbert": Text("AutoModelForQuestionAnswering", SIZES | {"hidden_dim": 96}),
     "electra": Text("AutoModelForTokenClassification", SIZES | {"embedding_size": 32}),
     "esm": Text("AutoModel", SIZES | {"position_embedding_type": "rotary"}),
@@ -67,16 +67,22 @@ TEXT = {
 # With the input's sizes after the batch, for each call.
 OTHERS = {
     "clip_vision_model": (IMAGES, [(3, 32, 32)]),
-    "convnext": ({"hidden_sizes": [16, 32], "depths": [1, 1], "num_stages": 2}, [(3, 32, 32), (3, 40, 56)]),
+    "convnext": (
+        {"hidden_sizes": [16, 32], "depths": [1, 1], "num_stages": 2},
+        [(3, 32, 32), (3, 40, 56)],
+    ),
     "dinov2": (IMAGES, [(3, 32, 32), (3, 48, 64)]),
     "mobilenet_v2": ({"depth_multiplier": 0.25}, [(3, 64, 64)]),
     "resnet": ({"hidden_sizes": [64, 128], "depths": [1, 1]}, [(3, 32, 32), (3, 50, 70)]),
-    "swin": ({"embed_dim": 16, "depths": [2, 1], "num_heads": [2, 2], "window_size": 4}, [(3, 32, 32)]),
+    "swin": (
+        {"embed_dim": 16, "depths": [2, 1], "num_heads": [2, 2], "window_size": 4},
+        [(3, 32, 32)],
+    ),
     "vit": (IMAGES, [(3, 32, 32)]),
     "wav2vec2": (SIZES | SPEECH, [(400,), (731,)]),
     "whisper": (BART | {"max_source_positions": 20, "pad_token_id": 1}, [(80, 40)]),
 }
-USUAL = ("bert", "convbert", "deberta-v2", "llama", "resnet", "t5")
+USUAL = ("convbert", "llama", "mpnet", "resnet")
 
 
 def chosen(names):
@@ -85,9 +91,13 @@ def chosen(names):
 
 def make(name, kind, sizes):
     """With weights so large that every token counts for the others, and no bias at zero."""
-    model = getattr(transformers, kind).from_config(transformers.AutoConfig.for_model(name, **sizes))
+    model = getattr(transformers, kind).from_config(
+        transformers.AutoConfig.for_model(name, **sizes)
+    )
     for parameter in model.requires_grad_(False).parameters():
-        parameter += torch.randn_like(parameter) * (parameter[0].numel() ** -0.5 if parameter.dim() > 1 else 0.1)
+        parameter += torch.randn_like(parameter) * (
+            parameter[0].numel() ** -0.5 if parameter.dim() > 1 else 0.1
+        )
     return model.eval()
 
 

@@ -30,6 +30,13 @@ const Definition& definition_of(std::string_view name) {
   return *found->second;
 }
 
+// The operators take a few names, such as an activation's, which are not worth allocating anew.
+const c10::IValue& word(std::string_view text) {
+  thread_local std::vector<c10::IValue> known;
+  const auto found = std::ranges::find(known, text, &c10::IValue::toStringView);
+  return found != known.end() ? *found : known.emplace_back(text);
+}
+
 // The letters are those of myops/compile/native.py.
 c10::IValue next_argument(const char*& kinds, va_list& values) {
   // clang-format off
@@ -38,7 +45,7 @@ c10::IValue next_argument(const char*& kinds, va_list& values) {
     case 'i': return va_arg(values, int64_t);
     case 'b': return va_arg(values, int) != 0;
     case 'f': return va_arg(values, double);
-    case 's': return va_arg(values, const char*);
+    case 's': return word(va_arg(values, const char*));
     case '[': break;
     default: return {};
   }

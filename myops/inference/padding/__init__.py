@@ -41,7 +41,9 @@ def with_zeros(output: Tensor, mask: Tensor) -> Tensor:
     sequences, length = mask.shape
     if output.ndim < 2 or not statically_known_true(output.size(0) == sequences):
         return output
-    dims = [dim for dim in range(1, output.ndim) if statically_known_true(output.size(dim) == length)]
+    dims = [
+        dim for dim in range(1, output.ndim) if statically_known_true(output.size(dim) == length)
+    ]
     if is_concrete_int(length):  # so that another size may equal it by chance
         dims = [1] if dims[:1] == [1] and output.ndim == 3 else []
     for dim in dims:

@@ -156,11 +156,16 @@ def _dim_maps(node: Node, result: Shape) -> Iterator[tuple[Any, DimMap]]:
     elif op is aten.native_layer_norm.default:
         yield first, _all_but(dims - len(given["normalized_shape"]))
     elif op is aten.gather.default:
-        yield first, {d: d for d in _all_but(dims, given["dim"]) if shape_of(given["self"])[d] == result[d]}
+        yield (
+            first,
+            {d: d for d in _all_but(dims, given["dim"]) if shape_of(given["self"])[d] == result[d]},
+        )
         yield given["index"], _all_but(dims)
     elif op is aten.constant_pad_nd.default:
         pads = given["pad"]
-        padded = [-1 - i // 2 for i, pad in enumerate(pads) if not (isinstance(pad, int) and pad == 0)]
+        padded = [
+            -1 - i // 2 for i, pad in enumerate(pads) if not (isinstance(pad, int) and pad == 0)
+        ]
         yield first, _all_but(dims, *padded)
     elif op is ops.packed_linear.default:
         yield first, _all_but(dims, -1)

@@ -134,7 +134,9 @@ class Demand:
         return [Axis(batch, Place(dim, sympy.Integer(1))) for dim in dims] if batch else []
 
     def _axis_along(self, node: Node, dim: int) -> Axis | None:
-        found = (axis for axis in self._axes_of(node) if axis.position.dim == dim % len(shape_of(node)))
+        found = (
+            axis for axis in self._axes_of(node) if axis.position.dim == dim % len(shape_of(node))
+        )
         return next(found, None)
 
     def _possible_assumptions(self, node: Node, free: set[Axis]) -> Iterator[Assumption]:
@@ -150,7 +152,9 @@ class Demand:
             if axis := self._axis_along(args[0], args[1]):
                 yield Assumption(args[0], axis, None)
         elif op is aten.index.Tensor and len(args[1]) == 2:
-            are_numbers = all(i and nodes.value_of(i).dtype in (torch.int32, torch.int64) for i in args[1])
+            are_numbers = all(
+                i and nodes.value_of(i).dtype in (torch.int32, torch.int64) for i in args[1]
+            )
             if are_numbers and (axis := self._axis_along(args[0], 1)) and axis.sequence == (0, 1):
                 yield Assumption(args[0], axis, Unread(*args[1]))
         elif op is aten.mul.Tensor and all(isinstance(arg, Node) for arg in args):
@@ -162,7 +166,9 @@ class Demand:
             yield from self._of_masking(node, args[1], args[0], is_zero=True)
             yield from self._of_masking(node, args[2], args[0], is_zero=False)
 
-    def _of_masking(self, node: Node, operand: Node, by: Node, is_zero: bool) -> Iterator[Assumption]:
+    def _of_masking(
+        self, node: Node, operand: Node, by: Node, is_zero: bool
+    ) -> Iterator[Assumption]:
         if by not in self._beyond_the_mask and shape_of(operand) == shape_of(node):
             for axis in self._axes_of(node):
                 if self.operands_axis(node, axis, by):

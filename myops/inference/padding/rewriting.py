@@ -115,7 +115,9 @@ class _Rewriter:
         subject = self.padded(check.subject)
         if isinstance(check, Zeros):
             subject = subject[(None,) * (len(shape_of(node)) - subject.ndim)]
-            return ((subject == 0) == check.is_zero) | ~tokens.are_skipped(subject.shape, check.axis)
+            return ((subject == 0) == check.is_zero) | ~tokens.are_skipped(
+                subject.shape, check.axis
+            )
         skipped, dim = tokens.are_skipped(subject.shape, check.keys), check.keys.position.dim
         if isinstance(check, Weightless):
             holds = (subject == 0) | ~skipped
