@@ -23,6 +23,7 @@ SUITES = (
     "models",
     "invariance",
     "peers",
+    "sentences",
     "loading",
     "training",
     "compiled",

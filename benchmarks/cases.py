@@ -3,6 +3,7 @@
 import contextlib
 import re
 import statistics
+import time
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
@@ -60,14 +61,14 @@ class Row:
         ratios = " | ".join(
             f"{ratio:.2f}" + " miss" * (ratio < self.target) for ratio in self.ratios
         )
-        time = "" if self.seconds is None else f"{self.seconds * 1e6:,.1f}"
+        taken = "" if self.seconds is None else f"{self.seconds * 1e6:,.1f}"
         notes = [
             f"{name} {', '.join(f'{ratio:.2f}' for ratio in column)}"
             for name, column in self.others.items()
         ]
         errors = ", ".join(f"{name} {error:.1e}" for name, error in self.errors.items())
         note = "; ".join(filter(None, [*notes, self.note, errors and f"errors: {errors}"]))
-        return f"| {self.name} | {self.target:g} | {ratios} | {time} | {note} |"
+        return f"| {self.name} | {self.target:g} | {ratios} | {taken} | {note} |"
 
 
 def header(threads: list[int]) -> str:
@@ -84,6 +85,13 @@ def header(threads: list[int]) -> str:
 def is_wanted(name: str) -> bool:
     """Whether --only selects a case. A suite asks before it builds a costly one."""
     return bool(re.search(Selection.pattern, name))
+
+
+@contextlib.contextmanager
+def then_pause() -> Iterator[None]:
+    """Idle threads spin for a while, on the cores that the next side needs."""
+    yield
+    time.sleep(0.05)
 
 
 def short(dtype: torch.dtype) -> str:
@@ -107,7 +115,7 @@ def _row(case: Case, threads: list[int], budget: float) -> Row:
             with (side.context or contextlib.nullcontext)():
                 side.call()  # may compile, or make its weights
         times = median_seconds([side.call for side in sides], budget, case.device, contexts)
-        timings.append([time / side.repeats for time, side in zip(times, sides, strict=True)])
+        timings.append([taken / side.repeats for taken, side in zip(times, sides, strict=True)])
     columns = [[times[i] / times[0] for times in timings] for i in range(1, len(sides))]
     ratios = columns.pop() if case.aten else [min(times[1:]) / times[0] for times in timings]
     others = dict(zip(case.others, columns, strict=True))

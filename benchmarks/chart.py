@@ -8,23 +8,25 @@ from matplotlib.ticker import NullLocator
 
 from benchmarks.cases import Row
 
-# By the last of a row's peers: the title, and the end of the names that it makes needless.
+# The title, and the end of the names that it makes needless.
 _PANELS = {
-    "ATen": ("float32, against the fastest of ONNX Runtime, frozen Inductor and ATen", ", float32"),
-    "ONNX Runtime": ("int8, against ONNX Runtime's dynamic int8", ", int8"),
-    "llama.cpp": ("Against llama.cpp", ""),
+    "float32, against the fastest peer": ", float32",
+    "int8, against the fastest peer's dynamic int8": ", int8",
+    "Against llama.cpp": "",
 }
 _WIN, _LOSS = "#2b7bba", "#d95f02"
 _TICKS = (0.4, 0.5, 0.7, 1, 1.5, 2, 3, 4)
 
 
 def draw(peers: list[Row], threads: int, target: Path) -> None:
-    groups = [[row for row in peers if list(row.others)[-1] == peer] for peer in _PANELS]
+    groups: list[list[Row]] = [[] for _ in _PANELS]
+    for row in peers:
+        groups[2 if "llama.cpp" in row.others else row.name.endswith("int8")].append(row)
     lowest = min(_TICKS[0], 0.8 * min(row.ratios[0] for row in peers))
     highest = 1.2 * max(_TICKS[-1], *(row.ratios[0] for row in peers))
-    figure = Figure(figsize=(8.5, 5.2), layout="constrained")
+    figure = Figure(figsize=(8.5, 6.2), layout="constrained")
     panels = figure.subplots(len(groups), sharex=True, height_ratios=list(map(len, groups)))
-    for panel, (title, end), rows in zip(panels, _PANELS.values(), groups, strict=True):
+    for panel, (title, end), rows in zip(panels, _PANELS.items(), groups, strict=True):
         names = [row.name.removesuffix(end) for row in rows]
         ratios = [row.ratios[0] for row in rows]
         colours = [_WIN if ratio >= 1 else _LOSS for ratio in ratios]

@@ -1,26 +1,22 @@
-"""Packed and compiled models, against the fastest of the other ways to run them.
+"""Optimized models, against the fastest of the other ways to run them.
 
-The peers are ONNX Runtime, Inductor with freezing, and llama.cpp: pip install ".[peers]".
+The peers are ONNX Runtime, OpenVINO, frozen Inductor and llama.cpp: pip install ".[peers]".
 """
 
 import contextlib
 import functools
 import tempfile
-import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-import onnx
-import onnxruntime
 import torch
 import transformers
-from onnxruntime.quantization import quantize_dynamic
-from torch import Tensor, nn
+from torch import Tensor
 
 import myops
-from benchmarks import llama
-from benchmarks.cases import Call, Case, Context, Side, is_wanted
+from benchmarks import llama, runtimes
+from benchmarks.cases import Call, Case, Context, Side, is_wanted, then_pause
 from benchmarks.workloads import WORKLOADS, Decoder, Inputs, Judge, Prompt, Workload
 
 Run = Callable[[], Tensor]
@@ -31,15 +27,8 @@ _CONTEXT = 512  # as llama-cpp-python has it
 
 
 @contextlib.contextmanager
-def _then_pause() -> Iterator[None]:
-    """Idle threads spin for a while, on the cores that the next side needs."""
-    yield
-    time.sleep(0.05)
-
-
-@contextlib.contextmanager
 def _enabled_then_pause() -> Iterator[None]:
-    with _then_pause(), myops.use():
+    with then_pause(), myops.use():
         yield
 
 
@@ -48,23 +37,13 @@ def _for_each_thread_count(make: Callable[[int], Run]) -> Run:
     return lambda: made(torch.get_num_threads())()
 
 
-def _session(path: Path, inputs: Inputs) -> Run:
-    def make(threads: int) -> Run:
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads
-        session = onnxruntime.InferenceSession(path, options)
-        feed = {node.name: t.numpy() for node, t in zip(session.get_inputs(), inputs, strict=True)}
-        return lambda: torch.from_numpy(session.run(None, feed)[0])
+def _of_onnx(path: Path, inputs: Inputs) -> dict[str, Run]:
+    def bound(make: Callable[[Path, int], runtimes.Model]) -> Run:
+        return _for_each_thread_count(
+            lambda threads: functools.partial(make(path, threads), *inputs)
+        )
 
-    return _for_each_thread_count(make)
-
-
-def _with_int8(path: Path) -> Path:
-    model, target = onnx.load(path), path.with_stem("int8")
-    del model.graph.value_info[:]  # which the quantizer's rewriting of Gemm would contradict
-    # Its integer convolutions are slower than those in float32.
-    quantize_dynamic(model, target, op_types_to_quantize=["MatMul"], per_channel=True)
-    return target
+    return {peer: bound(make) for peer, make in runtimes.OF_ONNX.items()}
 
 
 def _frozen(workload: Workload) -> Run:
@@ -79,9 +58,9 @@ def _frozen(workload: Workload) -> Run:
     return _for_each_thread_count(make)
 
 
-def _compiled(workload: Workload, weights: str | None) -> Run:
-    model = myops.pack(workload.build(torch.float32), weights)
-    return workload.call(torch.compile(model, backend="myops", dynamic=False), torch.float32)
+def _optimized(workload: Workload, weights: str | None) -> Run:
+    model = myops.optimize(workload.build(torch.float32).eval(), weights)
+    return functools.partial(model, *workload.inputs(torch.float32))
 
 
 def _case(
@@ -91,15 +70,14 @@ def _case(
     peers: dict[str, Run],
     bits: int,
     target: float,
-    group: str | None = None,
-    context: Context = _then_pause,
+    group: tuple[str, float] | None = None,
+    context: Context = then_pause,
 ) -> Case:
     errors = {peer: judge.error(run()) for peer, run in {"ours": ours, **peers}.items()}
     if not max(errors.values()) < _MOST_ERRORS[bits]:
         raise SystemExit(f"{name}: the outputs are off by {errors}")
-    others: dict[str, Call | Side] = {peer: Side(run, _then_pause) for peer, run in peers.items()}
-    mean = (group, target) if group else None
-    return Case(name, ours, None, target, mean, others, context, errors=errors)
+    others: dict[str, Call | Side] = {peer: Side(run, then_pause) for peer, run in peers.items()}
+    return Case(name, ours, None, target, group, others, context, errors=errors)
 
 
 def _of_encoder(workload: Workload, directory: Path) -> Iterator[Case]:
@@ -108,24 +86,20 @@ def _of_encoder(workload: Workload, directory: Path) -> Iterator[Case]:
         return
     model, inputs = workload.build(torch.float32), workload.inputs(torch.float32)
     judge, aten = Judge(workload), workload.call(model, torch.float32)
-    torch.onnx.export(
-        model.eval(), inputs, path := directory / "model.onnx", dynamo=True, verbose=False
-    )
+    path = runtimes.export(model, inputs, directory / "model.onnx", is_dynamic=False)
+    is_query, is_transformer = inputs[0].numel() <= 32, "ResNet" not in workload.name
+    target = 1.5 if is_query else 1
     if is_wanted(names[None]):
-        ours = _compiled(workload, None)
+        ours = _optimized(workload, None)
         judge.check(ours(), aten())
-        peers = {
-            "ONNX Runtime": _session(path, inputs),
-            "Inductor": _frozen(workload),
-            "ATen": aten,
-        }
-        yield _case(names[None], judge, ours, peers, 32, 1.1, "float32, against the fastest peer")
-    if is_wanted(names["int8"]) and any(
-        isinstance(module, nn.Linear) for module in model.modules()
-    ):
-        peers = {"ONNX Runtime": _session(_with_int8(path), inputs)}
-        ours = _compiled(workload, "int8")
-        yield _case(names["int8"], judge, ours, peers, 8, 1, "int8, against ONNX Runtime's")
+        peers = _of_onnx(path, inputs) | {"Inductor": _frozen(workload), "ATen": aten}
+        group = ("Transformer encoders, float32", 1.2) if is_transformer else None
+        yield _case(names[None], judge, ours, peers, 32, target, group)
+    if is_wanted(names["int8"]) and is_transformer:
+        ours, peers = _optimized(workload, "int8"), _of_onnx(runtimes.with_int8(path), inputs)
+        yield _case(
+            names["int8"], judge, ours, peers, 8, target, ("Transformer encoders, int8", 1.3)
+        )
 
 
 def _generating(workload: Workload, weights: str | None) -> Run:

@@ -18,16 +18,17 @@ from statistics import geometric_mean
 import torch
 from torch._inductor.utils import fresh_cache
 
-from benchmarks import chart
+from benchmarks import chart, sentences
 from benchmarks.cases import Case, Row, Selection, measure
 from benchmarks.workloads import WORKLOADS
 from myops.cli.info import caption, facts
 
 ROOT = Path(__file__).resolve().parents[1]
 THREADS = 2
-PACKAGES = ("transformers", "onnxruntime", "llama-cpp-python")
+PACKAGES = ("transformers", "onnxruntime", "openvino", "ctranslate2", "llama-cpp-python")
 
-PEERS = ("ONNX Runtime", "llama.cpp", "Inductor", "ATen")
+RUNTIMES = ("ONNX Runtime", "OpenVINO", "CTranslate2", "llama.cpp")
+PEERS = (*RUNTIMES, "Inductor", "ATen")
 WEIGHTS = ("float32", "bfloat16", "int8", "int4")
 DTYPES = ("float32", "bfloat16")
 
@@ -55,7 +56,11 @@ FAMILIES = {
     "Small calls, 3 to 9 elements": ("switch", "small: "),
 }
 # Likewise, with the seconds for each case.
-JOBS = {"models": (r"(.*, float32|SmolLM2.*), enable", 2.0), "peers": ("", 5.0)}
+JOBS = {
+    "models": (r"(.*, float32|SmolLM2.*), enable", 2.0),
+    "peers": ("", 5.0),
+    "sentences": ("", 10.0),
+}
 FAMILY_SECONDS = 0.2
 
 Results = dict[str, list[Row]]  # by suite
@@ -82,7 +87,7 @@ def _measure(results: Results, only: str) -> Iterator[Row]:
         Selection.pattern = f"^(?!({done})$)(?=.*({only}))({start})"
         for case in importlib.import_module(f"benchmarks.{suite}").cases():
             case.group = None
-            timed = case if suite == "peers" else _against_aten(case)
+            timed = case if suite in ("peers", "sentences") else _against_aten(case)
             for row in measure([timed], [THREADS], seconds):
                 rows.append(row)
                 yield row
@@ -107,20 +112,24 @@ def _speeds(compiled: list[Row], enabled: list[Row]) -> list[str]:
     return [*map(_mean, columns), _mean([row.ratios[0] for row in enabled])]
 
 
+def _beside_peers(results: Results) -> list[Row]:
+    return [*results["sentences"], *results["peers"]]
+
+
 def _jobs(results: Results) -> Iterator[list[str]]:
     for weights in WEIGHTS:
         all_compiled, all_enabled = list[Row](), list[Row]()
-        for workload in WORKLOADS:
-            name = f"{workload.name}, {weights}"
-            compiled = [row for row in results["peers"] if row.name == name]
+        for job in (*sentences.JOBS, *(workload.name for workload in WORKLOADS)):
+            name = f"{job}, {weights}"
+            compiled = [row for row in _beside_peers(results) if row.name == name]
             enabled = [row for row in results["models"] if row.name == f"{name}, enable()"]
             time, errors = "", ["", ""]
             for row in compiled:
                 time = f"{1e3 * (row.seconds or 0):.1f}"
-                peer = next(peer for peer in PEERS if peer in row.errors)
+                peer = min(row.others, key=row.others.__getitem__)
                 errors = [_error(row.errors["ours"]), _error(row.errors[peer])]
             if compiled or enabled:
-                yield [workload.name, weights, time, *_speeds(compiled, enabled), *errors]
+                yield [job, weights, time, *_speeds(compiled, enabled), *errors]
             # A mean of prompt and decoding would say nothing about either.
             all_compiled += [row for row in compiled if "llama.cpp" not in row.others]
             all_enabled += enabled
@@ -141,14 +150,13 @@ def _families(results: Results) -> Iterator[list[str]]:
 def _headline(results: Results) -> Iterator[list[str]]:
     enabled = [row.ratios[0] for row in results["models"] if ", float32," in row.name]
     yield ["`enable()` alone, float32", "eager PyTorch", _mean(enabled)]
-    for weights, title, peer in (
-        ("float32", "eager PyTorch", "ATen"),
-        ("float32", "ONNX Runtime", "ONNX Runtime"),
-        ("int8", "ONNX Runtime's int8", "ONNX Runtime"),
-    ):
-        rows = [row for row in results["peers"] if row.name.endswith(weights)]
-        ratios = [row.others[peer][0] for row in rows if peer in row.others]
-        yield [f"Packed and compiled, {weights}", title, _mean(ratios)]
+    rows = [row for row in results["peers"] if "ATen" in row.others]
+    yield ["`optimize`, float32", "eager PyTorch", _mean([row.others["ATen"][0] for row in rows])]
+    encoders = [row for row in results["peers"] if not re.match("ResNet|SmolLM", row.name)]
+    for work, rows in (("real sentences", results["sentences"]), ("encoders", encoders)):
+        for weights in ("float32", "int8"):
+            ratios = [row.ratios[0] for row in rows if row.name.endswith(weights)]
+            yield [f"`optimize`, {work}, {weights}", "the fastest runtime", _mean(ratios)]
 
 
 def sections(machine: str, results: Results) -> dict[str, str]:
@@ -204,7 +212,7 @@ def main() -> None:
         rewrite(ROOT / "docs/performance.md", texts)
         headline = _table(("myops", "Against", "Speedup"), _headline(results))
         rewrite(ROOT / "README.md", {"headline": headline})
-        chart.draw(results["peers"], THREADS, ROOT / "docs/peers.svg")
+        chart.draw(_beside_peers(results), THREADS, ROOT / "docs/peers.svg")
 
 
 if __name__ == "__main__":

@@ -1,8 +1,8 @@
 """Fast kernels with bounded errors for PyTorch's core tensor math.
 
 `myops.enable()` puts an unchanged program on them; `myops.stats()` and `myops.explain()` say which
-calls they took, and why not the others. `myops.pack(model)` lays a model's weights out once,
-for inference, and `myops.describe(model)` says what it did.
+calls they took, and why not the others. `myops.optimize(model)` packs and compiles a model
+for inference. `myops.pack(model)` only lays its weights out, and `myops.describe` says what it did.
 Each operator is also a function with torch's signature, such as `myops.addmm`, and
 `torch.compile(model, backend="myops")` uses them in compiled code.
 """

@@ -72,7 +72,7 @@ class Timing:
     workload: Workload
     dtype: torch.dtype
     aten_seconds: float
-    speedups: list[float]  # under enable(), and packed too where there is something to pack
+    speedups: list[float]  # under enable(), and for inference in float32 with optimize
     is_accurate: bool
 
 
@@ -83,8 +83,8 @@ def measure(workload: Workload, dtype: torch.dtype, seconds: float) -> Timing:
     precise = workload.call(copy.deepcopy(model).double(), given.double())
     # Each side has weights of its own, so that none warms the caches for another.
     models = [model, copy.deepcopy(model)]
-    if not workload.trains and any(isinstance(layer, nn.Linear) for layer in model.modules()):
-        models.append(myops.pack(copy.deepcopy(model)))
+    if not workload.trains and dtype == torch.float32:  # each takes some seconds to compile
+        models.append(myops.optimize(model))
     calls = [functools.partial(workload.call, side, given) for side in models]
     bound = _ERROR_MARGIN * (calls[0]() - precise).norm()
     with myops.use():
@@ -106,7 +106,7 @@ def main(options: argparse.Namespace) -> int:
     runs = [(workload, dtype) for workload in WORKLOADS for dtype in _DTYPES]
     timings = [measure(*run, _SECONDS) for run in output.progress(runs, "timing")]
 
-    table = output.table("model", "dtype", ">ATen", ">enable()", ">and pack()")
+    table = output.table("model", "dtype", ">ATen", ">enable()", ">optimize()")
     for timing in timings:
         name = timing.workload.name * (timing.dtype == _DTYPES[0])
         time = f"{timing.aten_seconds * 1e3:.1f} ms"

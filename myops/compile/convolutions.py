@@ -97,7 +97,8 @@ def _fold(layer: Node) -> None:
     # With fewer filters, vectors along them would be mostly empty.
     if not (is_bare and is_dense and isinstance(result.size(1), int) and result.size(1) >= 16):
         # Its result follows the layout of its input, which a folded layer may have changed.
-        return strides.replace_in_lowering(layer, _with_any_strides, *arguments.values())
+        strides.replace_in_lowering(layer, _with_any_strides, *arguments.values())
+        return
     steps, end = _affine_steps(layer, result.size(1))
     user = nodes.only_user(end)
     if user and nodes.is_like(residual := nodes.other_operand(user, aten.add.Tensor, end), end):

@@ -81,7 +81,7 @@ class _Call(ir.ExternKernelOut):
         self.operator, self.arguments, self.graph = op, arguments, V.graph
 
     def _has_neighbour(self, step: int) -> bool:
-        """Whether the kernel just before or after is one of these too. They then run as a series."""
+        """Whether the kernel just before or after is such a call too, and so of its series."""
         order = [scheduled.node for scheduled in self.graph.scheduler.nodes]
         place = next(i for i, operation in enumerate(order) if operation is self) + step
         return 0 <= place < len(order) and isinstance(order[place], _Call)

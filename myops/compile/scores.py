@@ -1,5 +1,5 @@
-"""Attention that a model writes out, in a graph without gradients. Any steps on the scores become one
-scale and one mask, so that relative positions fit too."""
+"""Attention that a model writes out, in a graph without gradients. The steps on the scores become
+one scale and one mask, so that relative positions fit too."""
 
 import functools
 import itertools
@@ -128,7 +128,7 @@ def _fuse(softmax: Node) -> None:
     both = call(ATTENTION, query, key, value, attn_mask=mask, scale=scale)
     mixed = call(operator.getitem, both, 0)
     # It lies by position, as the model is usually about to make it.
-    swap = nodes.only_user(result)
+    swap: Any = nodes.only_user(result)
     copy = swap and swap.target in _SWAPS and nodes.only_user(swap)
     if copy and copy.target is aten.clone.default and copy.kwargs == _CONTIGUOUS:
         mixed, result = call(swap.target, mixed, *swap.args[1:]), copy

@@ -17,17 +17,16 @@ from torch._functorch.compile_utils import fx_graph_cse
 from torch._inductor import cpp_builder, exc
 from torch._inductor.virtualized import V
 from torch._subclasses import FakeTensorMode
-from torch.fx.experimental import _config as shape_config
 from torch.fx.experimental.symbolic_shapes import DimDynamic, ShapeEnv
 from torch.utils._sympy.interp import sympy_interp
 from torch.utils._sympy.reference import PythonReferenceAnalysis
 
 import myops.compile
 from myops.compile import scores
-from myops.inference import padding
+from myops.inference import guards, padding
 from myops.inference.arguments import CannotCompile
 from myops.inference.cache import LIBRARY, Manifest
-from myops.inference.guards import Guard, leave_out_idle_guards
+from myops.inference.guards import Guard
 from myops.inference.program import Request, plain_weights
 from myops.inference.tracing import Trace, sizes_of
 from myops.packing.weight import PackedWeight
@@ -53,7 +52,7 @@ def _check_results_not_inputs(scheduled: list[Any]) -> list[Any]:
     """AOTInductor checks both only if a variable asks for it. A custom operator's result may have
     other strides than its fake kernel says. The inputs have passed our guards, and code to check
     each weight would be most of the work for the C++ compiler."""
-    wrapper = V.graph.wrapper_code
+    wrapper: Any = V.graph.wrapper_code
     wrapper.generate_input_output_runtime_checks = lambda: wrapper.prefix.splice(_CHECKS)
     wrapper.codegen_input_size_asserts = wrapper.codegen_deferred_input_asserts = lambda *_: None
     return scheduled
@@ -93,13 +92,13 @@ class _Symbols:
     def of(trace: Trace, request: Request) -> "_Symbols":
         shapes = ShapeEnv(specialize_zero_one=False, duck_shape=False)
         mode = FakeTensorMode(shape_env=shapes, allow_non_fake_inputs=True)
-        leave_out_idle_guards(shapes)
+        guards.leave_out_idle_guards(shapes)
         symbols = _Symbols(mode, {})
         # Inputs share their batch, and a mask its tokens' length, even if the graph would let them
         # differ.
         shared: dict[Any, Any] = {}
         for place, input in enumerate(trace.inputs):
-            for dim, size in enumerate(input.shape):
+            for dim, size in enumerate(sizes_of([input])):
                 if (symbol := _expression(size)).is_Symbol:
                     is_shared = dim == 0 or (dim == 1 and place in (request.mask, request.tokens))
                     keys = [symbol, *[(dim, size.node.hint)] * is_shared]
@@ -163,6 +162,7 @@ def _functional(trace: Trace, request: Request, inputs: list[Tensor]) -> torch.f
         # The caller may write to them, and a view of a weight would change the model.
         return [output.clone() for output in outputs]
 
+    graph: Any
     graph, signature = aot_export_module(_Function(run), inputs, trace_joint=False)
     if signature.user_inputs_to_mutate:
         raise CannotCompile("the model writes to its inputs, buffers or weights")
@@ -176,7 +176,7 @@ def _functional(trace: Trace, request: Request, inputs: list[Tensor]) -> torch.f
 
 def build(trace: Trace, request: Request, folder: Path, may_skip: bool = True) -> Manifest:
     """Writes the library into `folder`."""
-    with shape_config.patch(backed_size_oblivious=True):
+    with guards.allowing_size_one():
         symbols = _Symbols.of(trace, request)
         with symbols.mode:
             weights = [
@@ -196,6 +196,6 @@ def build(trace: Trace, request: Request, folder: Path, may_skip: bool = True) -
         )
         shapes: Any = symbols.mode.shape_env
         # No guard can know the number of tokens.
-        if skipping and any(guard.expr.has(skipping.count.node._expr) for guard in shapes.guards):
+        if skipping and any(guard.expr.has(skipping.tokens.node._expr) for guard in shapes.guards):
             return build(trace, request, folder, may_skip=False)
         return Manifest(Guard.of(shapes, sizes_of(inputs)).expression, skipping and skipping.always)

@@ -7,6 +7,7 @@ from typing import Any
 
 import sympy
 from torch._dynamo.source import LocalSource
+from torch.fx.experimental import _config
 from torch.fx.experimental.symbolic_shapes import SYMPY_INTERP, ShapeEnv
 
 _MACHINERY = ("symbolic_shapes", "recording", "sym_node", "sizevars")
@@ -37,6 +38,11 @@ class Guard:
             return bool(eval(self._code, dict(SYMPY_INTERP), {"L": values}))
         except ZeroDivisionError:
             return False
+
+
+def allowing_size_one() -> Any:
+    """A context in which torch does not take each dynamic size to be 2 or more."""
+    return _config.patch(backed_size_oblivious=True)  # type: ignore[attr-defined]
 
 
 def _singles_out_one(question: Any) -> bool:

@@ -1,4 +1,4 @@
-"""What `optimize` returns: a module that shows a model's settings and results, but not its parts."""
+"""What `optimize` returns: a module with a model's settings and results, but not its parts."""
 
 import copy
 import functools
@@ -45,7 +45,7 @@ class Optimized(nn.Module):
 
     @classmethod
     def around(cls, model: nn.Module, run: Callable[..., Any]) -> Any:
-        return _named(cls, type(model).__name__)(model, run)
+        return _named(cls, type(model).__name__)(model, run)  # type: ignore[arg-type]
 
     def forward(self, *args: Any, **kwargs: Any) -> Any:
         return self._run(*args, **kwargs)

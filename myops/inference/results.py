@@ -68,7 +68,8 @@ def _take_model_output_apart(value: Any, tensors: list[Tensor]) -> Build:
 
 
 def _take_object_apart(value: Any, tensors: list[Tensor]) -> Build:
-    create, arguments, state, elements, entries = (*value.__reduce_ex__(4), None, None, None)[:5]
+    recipe: list[Any] = [*value.__reduce_ex__(4), None, None, None]
+    create, arguments, state, elements, entries = recipe[:5]
     parts = take_apart((arguments, state, list(elements or ()), dict(entries or ())), tensors)
     has_setstate = hasattr(value, "__setstate__")
 

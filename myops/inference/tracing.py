@@ -9,10 +9,9 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.export.graph_signature import InputKind
-from torch.fx.experimental import _config as shape_config
 
-from myops.inference import arguments, results
-from myops.inference.guards import Guard, leave_out_idle_guards
+from myops.inference import arguments, guards, results
+from myops.inference.guards import Guard
 from myops.inference.snapshot import copy_with
 from myops.packing.weight import PackedWeight
 
@@ -50,7 +49,7 @@ class _Flat(nn.Module):
 
     def forward(self, inputs: list[Tensor]) -> tuple[Tensor, ...]:
         if sizes := [size for size in sizes_of(inputs) if isinstance(size, torch.SymInt)]:
-            leave_out_idle_guards(sizes[0].node.shape_env)
+            guards.leave_out_idle_guards(sizes[0].node.shape_env)
         args, kwargs = arguments.unflatten(self.structure, iter(inputs))
         result, outputs = self.model(*args, **kwargs), list[Tensor]()
         self.report(build_result=results.take_apart(result, outputs), encoder_outputs=None)
@@ -123,7 +122,7 @@ def trace(model: nn.Module, structure: Any, examples: list[Tensor], is_first: bo
     large = [place for place, example in enumerate(examples) if example.ndim > 2]
     if is_first and len(large) == 1 and _is_image(examples[large[0]]):
         dynamic[large[0]] = {dim: auto for dim, auto in dynamic[large[0]].items() if dim == 0}
-    with shape_config.patch(backed_size_oblivious=True):
+    with guards.allowing_size_one():
         program = torch.export.export(flat, (examples,), dynamic_shapes=(dynamic,), strict=False)
     graph, held = program.graph_module, program.state_dict | program.constants
     weights, inputs = [], []

@@ -116,6 +116,7 @@ def small_demo(monkeypatch):
     ]
     monkeypatch.setattr(demo, "WORKLOADS", [*small, demo.WORKLOADS[4]])
     monkeypatch.setattr(demo, "subjects", lambda: ["exp", "mm"])
+    monkeypatch.setattr(myops, "optimize", lambda model: model)  # which would take a minute
     monkeypatch.setenv("COLUMNS", "80")
 
 
@@ -127,7 +128,7 @@ def test_the_demo_is_one_screen_with_its_losses(small_demo, monkeypatch, capsys)
     assert len(shown.splitlines()) <= 22 and "6 of 6 checks agree" in shown
     assert (shown.count("slower 0.50x"), shown.count("2.00x"), shown.count("bfloat16")) == (
         10,
-        6,
+        4,
         5,
     )
 
@@ -135,6 +136,6 @@ def test_the_demo_is_one_screen_with_its_losses(small_demo, monkeypatch, capsys)
 def test_the_demo_fails_for_a_wrong_model(small_demo, monkeypatch, capsys):
     monkeypatch.setattr(demo, "WORKLOADS", demo.WORKLOADS[2:3])
     monkeypatch.setattr(demo, "_SECONDS", 0)
-    monkeypatch.setattr(myops, "pack", lambda model: model[:-2])
+    monkeypatch.setattr(myops, "optimize", lambda model: model[:-2])
     assert main(["demo"]) == 1
     assert "less accurate" in capsys.readouterr().out

@@ -1,5 +1,7 @@
 """myops.optimize inside sentence-transformers and transformers' pipelines."""
 
+import itertools
+
 import pytest
 import sentence_transformers
 import torch
@@ -41,7 +43,7 @@ def test_a_sentence_transformer(folder):
 
 def test_a_cross_encoder_and_a_pipeline(folder):
     model = sentence_transformers.CrossEncoder(folder, device="cpu")
-    pairs = list(zip(TEXTS, TEXTS[1:], strict=False))
+    pairs = list(itertools.pairwise(TEXTS))
     pipeline = transformers.pipeline("text-classification", folder, device="cpu")
     around = transformers.pipeline(
         "text-classification",

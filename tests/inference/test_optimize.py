@@ -139,7 +139,7 @@ def test_bad_models_are_refused():
     model = Tagger()
     with pytest.raises(ValueError, match="weights must be"):
         myops.optimize(model, "int3")
-    with pytest.raises(TypeError, match="expected a torch.nn.Module"):
+    with pytest.raises(TypeError, match="but got builtin"):
         myops.optimize(len)
     model.down.train()
     with pytest.raises(ValueError, match="down is in training mode"):

@@ -16,7 +16,7 @@ from torch.fx.experimental.symbolic_shapes import is_concrete_int, statically_kn
 class Skipping(NamedTuple):
     graph: torch.fx.GraphModule  # also takes what `locate_tokens` gives, and says if it was right
     always: list[int]
-    count: torch.SymInt  # of the tokens
+    tokens: torch.SymInt  # their number
 
 
 def skip(

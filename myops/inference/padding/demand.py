@@ -4,7 +4,6 @@ From the outputs backwards, each tensor gets the axes along which its hidden pos
 anything. An unknown operator needs all of its operands, and so all that they are computed from.
 """
 
-import math
 import operator
 from collections.abc import Iterator
 from typing import Any, NamedTuple
@@ -122,8 +121,8 @@ class Demand:
                 self.assumptions.setdefault(node, []).append(assumption)
                 if node.target is aten.select.int:
                     self.always.add(node.args[2])  # type: ignore[arg-type]
-        for operand, found in offered.items():
-            self._free[operand] = self._free.get(operand, found) & found
+        for operand, allowed in offered.items():
+            self._free[operand] = self._free.get(operand, allowed) & allowed
 
     def _axes_of(self, node: Node) -> list[Axis]:
         """With the positions in a dimension of their own, and the sequences first in another."""
@@ -197,7 +196,7 @@ class Demand:
             yield Assumption(values, rows, Weightless(weights, keys, queries))
 
     def _has_one_axis(self, node: Node) -> bool:
-        return (math.prod(shape_of(node)) / math.prod(self.extents)).is_Integer
+        return (sympy.Mul(*shape_of(node)) / sympy.Mul(*self.extents)).is_Integer
 
     def _axis_to_pack(self, node: Node) -> Axis | None:
         if node.target is operator.getitem:
@@ -210,7 +209,7 @@ class Demand:
         if not (is_costly or self.packed.keys() & {*node.all_input_nodes}):
             return None
         if node.target is ATTENTION:
-            checks = [check for _, _, check in self.assumptions.get(node, ())]
+            checks: list[Any] = [check for _, _, check in self.assumptions.get(node, ())]
             return axis if checks and checks[0].queries == axis else None
         if node.target in (*axes.RESHAPES, aten.expand.default):
             return axis if self.operands_axis(node, axis, node.args[0]) else None  # type: ignore[arg-type]

@@ -67,7 +67,7 @@ class _Rewriter:
                 values[operand] = value.masked_fill(self._tokens.are_skipped(value.shape, axis), 0)
         args, kwargs = torch.fx.map_arg((node.args, node.kwargs), values.__getitem__)
         if node.target in nodes.RESHAPES:  # the operand may now have other strides
-            return args[0].reshape(args[1])
+            return aten.reshape.default(*args)
         return node.target(*args, **kwargs)  # type: ignore[operator]
 
     def _run_packed(self, node: Node) -> Any:
