@@ -78,26 +78,31 @@ def unflatten(structure: Any, tensors: Iterator[Any]) -> Any:
     return parts[0]
 
 
-def named_leaves(model: nn.Module, args: Any, kwargs: Any) -> Iterator[tuple[str, Any]]:
-    """In the order of `flatten`, each with the name of its parameter or its key."""
+def _named(model: nn.Module, args: Any, kwargs: Any) -> list[tuple[str, Any]]:
     try:
-        parameters = inspect.signature(model.forward).parameters.values()
-    except ValueError:
-        parameters = {}.values()  # type: ignore[assignment]
+        parameters = list(inspect.signature(model.forward).parameters.values())
+    except ValueError:  # TorchScript's
+        parameters = []
     names = [slot.name for slot in parameters if slot.kind <= slot.POSITIONAL_OR_KEYWORD]
     names += [f"argument {place}" for place in range(len(names), len(args))]
-    for name, value in (*zip(names, args, strict=False), *kwargs.items()):
+    return [*zip(names, args, strict=False), *kwargs.items()]
+
+
+def named_leaves(model: nn.Module, args: Any, kwargs: Any) -> Iterator[tuple[str, Any]]:
+    """In the order of `flatten`, each with the name of its parameter or its key."""
+    for name, value in _named(model, args, kwargs):
         for path, leaf in pytree.tree_leaves_with_path(value):
             yield str(getattr(path[-1], "key", name)) if path else name, leaf
 
 
+def _kind_of(value: Any) -> str:
+    if not isinstance(value, Tensor) or value.is_nested:
+        return type(value).__name__
+    device = "" if value.is_cpu else f" on {value.device.type}"
+    return f"{str(value.dtype).removeprefix('torch.')} {list(value.shape)}{device}"
+
+
 def summary(model: nn.Module, args: Any, kwargs: Any) -> str:
     """Such as "input_ids: int64 [2, 7], labels: list"."""
-    kinds: dict[str, str] = {}
-    for name, leaf in named_leaves(model, args, kwargs):
-        if isinstance(leaf, Tensor) and not leaf.is_nested:
-            device = "" if leaf.is_cpu else f" on {leaf.device.type}"
-            kinds[name] = f"{str(leaf.dtype).removeprefix('torch.')} {list(leaf.shape)}{device}"
-        elif leaf is not None:
-            kinds.setdefault(name, type(leaf).__name__)
-    return ", ".join(f"{name}: {kind}" for name, kind in kinds.items()) or "none"
+    given = [(name, value) for name, value in _named(model, args, kwargs) if value is not None]
+    return ", ".join(f"{name}: {_kind_of(value)}" for name, value in given) or "none"

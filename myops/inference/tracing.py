@@ -10,6 +10,7 @@ import torch
 from torch import Tensor, nn
 from torch.export.graph_signature import InputKind
 
+from myops._library import ops
 from myops.inference import arguments, guards, results
 from myops.inference.guards import Guard
 from myops.inference.snapshot import copy_with
@@ -139,5 +140,8 @@ def trace(model: nn.Module, structure: Any, examples: list[Tensor], is_first: bo
     graph.recompile()
     for size in _squeezed_sizes(graph):
         bool(size == 1)  # which adds the guard
+    # A layer's width is in its panels, which export does not read.
+    for layer in graph.graph.find_nodes(op="call_function", target=ops.packed_linear.default):
+        int(layer.args[0].meta["val"].size(-1))  # which makes it a constant
     guard = Guard.of(inputs[0].fake_mode.shape_env, sizes_of(inputs)) if inputs else Guard("True")
     return Trace(graph, weights, inputs, sizes_of(examples), guard, **found)

@@ -107,7 +107,7 @@ def without_padding(result, mask, name):
     for key, value in result.items():
         if name == "bart" and not key.startswith("encoder"):
             continue
-        if key == "past_key_values":
+        if isinstance(value, transformers.Cache):
             for layer in value.layers:
                 for held in (layer.keys, layer.values):
                     held *= rows[:, None, :, None] if held.size(2) == mask.size(1) else 1

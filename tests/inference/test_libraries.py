@@ -20,7 +20,7 @@ SIZES = {"hidden_size": 64, "intermediate_size": 96, "num_hidden_layers": 1, "nu
 @pytest.fixture
 def folder(tmp_path):
     config = transformers.BertConfig(
-        len(WORDS), num_attention_heads=2, initializer_range=0.2, **SIZES
+        vocab_size=len(WORDS), num_attention_heads=2, initializer_range=0.2, **SIZES
     )
     transformers.BertForSequenceClassification(config).save_pretrained(tmp_path)
     transformers.BertTokenizer({word: i for i, word in enumerate(WORDS)}).save_pretrained(tmp_path)
@@ -60,7 +60,9 @@ def test_a_cross_encoder_and_a_pipeline(folder):
 
 
 def test_generate_gives_the_models_tokens():
-    config = transformers.GPT2Config(50, n_embd=32, n_layer=1, n_head=2, eos_token_id=None)
+    config = transformers.GPT2Config(
+        vocab_size=50, n_embd=32, n_layer=1, n_head=2, eos_token_id=None
+    )
     model, prompt = transformers.GPT2LMHeadModel(config).eval(), torch.tensor([[3, 9, 4]])
     fast = myops.optimize(model)
     with pytest.warns(UserWarning, match="generate runs eagerly"):
