@@ -15,6 +15,7 @@ from myops.compile import (
     assertions,
     attention,
     convolutions,
+    division,
     epilogues,
     frozen,
     guards,
@@ -97,7 +98,13 @@ def _with_our_passes(
             joint += (kernels, frozen.pack_constants, frozen.keep_transposed_unfolded)
         stages = {
             "joint_custom_post_pass": _Passes(*joint),
-            "post_grad_custom_post_pass": _Passes(kernels, kernels.defer_products, _fuse),
+            "post_grad_custom_post_pass": _Passes(
+                kernels,
+                kernels.defer_products,
+                division.check_divisors,
+                _fuse,
+                native.spell_out_defaults,
+            ),
         }
         if is_ahead_of_time:
             stages["pre_grad_custom_pass"] = _Passes(functools.partial(whole.keep_whole, kernels))

@@ -136,3 +136,12 @@ def call_directly(graph: torch.fx.Graph) -> None:
             if nodes.value_of(result).is_cpu:
                 lowering = functools.wraps(lower)(functools.partial(lower, op))
                 strides.replace_in_lowering(result, lowering, *nodes.arguments_of(call).values())
+
+
+def spell_out_defaults(graph: torch.fx.Graph) -> None:
+    """Our other operators are called by name, where AOTInductor miscounts a keyword left out."""
+    for node in graph.nodes if _is_native() else ():
+        if getattr(node.target, "namespace", None) in ("myops", "_myops"):
+            slots = [slot.name for slot in node.target._schema.arguments if slot.kwarg_only]
+            given = nodes.arguments_of(node)
+            node.kwargs = {name: given[name] for name in slots} | dict(node.kwargs)

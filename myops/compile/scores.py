@@ -19,7 +19,7 @@ aten = torch.ops.aten
 
 ATTENTION = aten._scaled_dot_product_flash_attention_for_cpu.default
 _SOFTMAXES = (aten._softmax.default, ops._softmax.default)
-_CONVERSIONS = (aten._to_copy.default, torch.ops.prims.convert_element_type.default)
+CONVERSIONS = (aten._to_copy.default, torch.ops.prims.convert_element_type.default)
 _SWAPS = (aten.permute.default, aten.transpose.int)
 _CONTIGUOUS = {"memory_format": torch.contiguous_format}
 _ABSORBS_A_SCORE = -1e30
@@ -40,7 +40,7 @@ def _steps_from_product(node: Any, shape: Any) -> list[Node] | None:
     sources: list[Any] = []
     if _only_reshapes(node):
         sources = [node.args[0]]
-    elif not nodes.has_shape(node, shape) or (node.kwargs and node.target not in _CONVERSIONS):
+    elif not nodes.has_shape(node, shape) or (node.kwargs and node.target not in CONVERSIONS):
         return None
     elif node.target is aten.add.Tensor and all(isinstance(arg, Node) for arg in node.args):
         sources = [arg for arg in node.args if nodes.has_shape(arg, shape)] * (
@@ -49,7 +49,7 @@ def _steps_from_product(node: Any, shape: Any) -> list[Node] | None:
     elif node.target in (aten.div.Tensor, aten.mul.Tensor):
         factor = node.args[1]
         sources = [node.args[0]] * (isinstance(factor, int | float) and 0 < factor < math.inf)
-    elif node.target in _CONVERSIONS or (node.target is aten.masked_fill.Scalar and _hides(node)):
+    elif node.target in CONVERSIONS or (node.target is aten.masked_fill.Scalar and _hides(node)):
         sources = [node.args[0]] * nodes.has_shape(node.args[0], shape)
     found = (_steps_from_product(source, shape) for source in sources)
     return next(([*steps, node] for steps in found if steps), None)
@@ -65,7 +65,7 @@ def _steps_to_product(softmax: Node) -> list[Node] | None:
         steps.append(user)
         if user.target is aten.bmm.default:
             return steps if user.args[0] is steps[-2] is not user.args[1] else None
-        if not (_only_reshapes(user) or user.target in _CONVERSIONS):
+        if not (_only_reshapes(user) or user.target in CONVERSIONS):
             break
     return None
 
@@ -90,11 +90,11 @@ def _scale_and_mask(steps: list[Node], call: Callable[..., Node]) -> tuple[float
         elif step.target is aten.add.Tensor:
             term = nodes.other_operand(step, aten.add.Tensor, before)
             if nodes.value_of(term).dtype != wide:
-                term = call(_CONVERSIONS[1], term, wide)
+                term = call(CONVERSIONS[1], term, wide)
             mask = call(aten.add.Tensor, mask, term) if mask else term
         elif step.target is aten.masked_fill.Scalar:
             hidden = step.args[1]
-            mask = mask or call(aten.mul.Tensor, call(_CONVERSIONS[1], hidden, wide), 0)
+            mask = mask or call(aten.mul.Tensor, call(CONVERSIONS[1], hidden, wide), 0)
             mask = call(aten.masked_fill.Scalar, mask, hidden, step.args[2])
     while mask and nodes.value_of(mask).dim() < 4:
         mask = call(aten.unsqueeze.default, mask, 0)

@@ -78,12 +78,16 @@ def unflatten(structure: Any, tensors: Iterator[Any]) -> Any:
     return parts[0]
 
 
-def _named(model: nn.Module, args: Any, kwargs: Any) -> list[tuple[str, Any]]:
+def parameter_names(model: nn.Module, last_kind: int) -> list[str]:
     try:
-        parameters = list(inspect.signature(model.forward).parameters.values())
+        parameters = inspect.signature(model.forward).parameters.values()
     except ValueError:  # TorchScript's
-        parameters = []
-    names = [slot.name for slot in parameters if slot.kind <= slot.POSITIONAL_OR_KEYWORD]
+        return []
+    return [s.name for s in parameters if s.kind <= last_kind and s.kind != s.VAR_POSITIONAL]
+
+
+def _named(model: nn.Module, args: Any, kwargs: Any) -> list[tuple[str, Any]]:
+    names = parameter_names(model, inspect.Parameter.POSITIONAL_OR_KEYWORD)
     names += [f"argument {place}" for place in range(len(names), len(args))]
     return [*zip(names, args, strict=False), *kwargs.items()]
 

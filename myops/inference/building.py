@@ -22,7 +22,7 @@ from torch.utils._sympy.interp import sympy_interp
 from torch.utils._sympy.reference import PythonReferenceAnalysis
 
 import myops.compile
-from myops.compile import scores
+from myops.compile import nodes, scores
 from myops.inference import guards, padding
 from myops.inference.arguments import CannotCompile
 from myops.inference.cache import LIBRARY, Manifest
@@ -158,7 +158,8 @@ def _functional(trace: Trace, request: Request, inputs: list[Tensor]) -> torch.f
             places = trace.encoder_outputs
             for place in range(len(outputs)) if places is None else places:
                 if not any(outputs[place] is input for input in given):
-                    outputs[place] = padding.with_zeros(outputs[place], given[count + request.mask])
+                    operands = outputs[place], given[count + request.mask]
+                    outputs[place] = padding.with_zeros(*operands, padding.position_dims(*operands))
         # The caller may write to them, and a view of a weight would change the model.
         return [output.clone() for output in outputs]
 
@@ -166,6 +167,8 @@ def _functional(trace: Trace, request: Request, inputs: list[Tensor]) -> torch.f
     graph, signature = aot_export_module(_Function(run), inputs, trace_joint=False)
     if signature.user_inputs_to_mutate:
         raise CannotCompile("the model writes to its inputs, buffers or weights")
+    for assertion in nodes.calls_of(graph.graph, torch.ops.aten._assert_tensor_metadata.default):
+        graph.graph.erase_node(assertion)  # tracing has just checked it
     with V.set_fake_mode(inputs[0].fake_mode):  # type: ignore[attr-defined]
         scores.fuse_into_attention(graph.graph)  # before the padding is looked for
     graph.graph = fx_graph_cse(graph.graph)  # each layer makes the mask again

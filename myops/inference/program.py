@@ -15,7 +15,7 @@ from myops.packing.weight import PackedWeight
 
 class Request(NamedTuple):
     mask: int | None  # the place of `attention_mask` among the inputs
-    tokens: int | None  # and of the first input whose positions it hides
+    tokens: int | None  # and of `input_ids` or `inputs_embeds`, which are as long
     zeroes_padding: bool
     is_batch_invariant: bool
 

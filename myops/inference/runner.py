@@ -2,6 +2,7 @@
 
 import contextvars
 import functools
+import inspect
 import threading
 import warnings
 from typing import Any
@@ -12,6 +13,7 @@ from torch import Tensor, nn
 from myops._library import control
 from myops.inference import arguments, compiling, padding, results, tracing
 from myops.inference.arguments import CannotCompile, first_line
+from myops.inference.padding import eagerly
 from myops.inference.program import Program, Request
 
 # Set while a caller is known to read no position that the mask hides.
@@ -40,14 +42,18 @@ class Runner:
         self._programs: dict[Any, list[Program]] = {}  # by the arguments' structure and settings
         self._failures: dict[Any, str] = {}  # likewise
         self._warned: set[str] = set()
+        self._position_dims: dict[Any, Any] = {}  # by the ranks of an eager call's outputs
+        self._declared = arguments.parameter_names(model, inspect.Parameter.KEYWORD_ONLY)
 
     def __reduce__(self) -> Any:
         return Runner, (self._model, self._skips_padding)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         zeroes = self._skips_padding or ignores_padding.get()
-        kwargs, tensors = dict(sorted(kwargs.items())), list[Tensor]()
-        kind = None
+        # The order of those that the model names cannot matter to it.
+        kwargs = {name: kwargs[name] for name in self._declared if name in kwargs} | kwargs
+        tensors: list[Tensor] = []
+        kind = program = None
         try:
             _check_surroundings()
             kind = arguments.flatten((args, kwargs), tensors), zeroes, _is_batch_invariant()
@@ -61,11 +67,14 @@ class Runner:
             try:
                 return program.build_result(program.run(tensors))
             except RuntimeError as error:  # such as an index out of range, which the model names
-                reason, kind = f"its code has failed ({first_line(error)})", None
+                reason = f"its code has failed ({first_line(error)})"
         result = self._eager(args, kwargs, zeroes)
         # Only now is it clear that the input was not at fault.
         if kind:
             self._failures[kind] = reason
+            if program:
+                self._programs[kind] = [p for p in self._programs[kind] if p is not program]
+                self._by_shapes = {}
         self._warn("this call", reason)
         return result
 
@@ -97,7 +106,14 @@ class Runner:
         build = results.take_apart(result, outputs)
         hidden = tracing.encoder_outputs(result) if tracing.has_decoder(self._model) else outputs
         chosen = set(map(id, hidden)) - {id(leaf) for _, leaf in leaves()}
-        return build([padding.with_zeros(t, mask) if id(t) in chosen else t for t in outputs])
+        key = tuple(kwargs), len(args), *(output.ndim for output in outputs)
+        if key not in self._position_dims and mask.numel():
+            self._position_dims[key] = eagerly.position_dims(
+                self._model, (args, kwargs), mask, outputs
+            )
+        known = self._position_dims.get(key) or [padding.position_dims(t, mask) for t in outputs]
+        pairs = zip(outputs, known, strict=True)
+        return build([padding.with_zeros(t, mask, dims * (id(t) in chosen)) for t, dims in pairs])
 
     def _find(self, key: Any, tensors: list[Tensor], args: Any, kwargs: Any) -> Program | None:
         """None for empty inputs, which leave nothing to speed up."""
@@ -131,9 +147,8 @@ class Runner:
         masked = (
             place
             for place, (name, tensor) in enumerate(named)
-            if mask not in (None, place)
+            if name in ("input_ids", "inputs_embeds")
             and tensor.shape[:2] == tensors[mask or 0].shape
-            and not name.startswith("decoder")
         )
         request = Request(mask, next(masked, None), zeroes and mask is not None, is_batch_invariant)
         earlier = self._programs.get(kind, ())

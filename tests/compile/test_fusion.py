@@ -87,11 +87,9 @@ def decoder_inputs(batch, length):
 def test_a_decoder_layer_takes_five_calls_at_any_size(weights):
     model = packed_copy(Decoder(), weights=weights)
     compiled, code = compiled_and_code(model, *decoder_inputs(3, 5), dynamic=True)
-    assert (calls(code, "merged_linear"), calls(code, "packed_linear"), calls(code, "silu")) == (
-        2,
-        2,
-        0,
-    )
+    # A single layer is a merged one too if the step before has quantized its input.
+    expected = [4, 0, 0] if weights else [2, 2, 0]
+    assert [calls(code, name) for name in ("merged_linear", "packed_linear", "silu")] == expected
     assert not attention_sees_repeated_heads(compiled, decoder_inputs(3, 5))
     with torch._dynamo.config.patch(error_on_recompile=True):
         for given in (decoder_inputs(3, 5), decoder_inputs(2, 70)):
@@ -104,9 +102,9 @@ def test_a_decoder_layer_takes_five_calls_at_any_size(weights):
     "name, sizes, expected, rotations",
     [
         # Its values are returned in the cache, and so keep a buffer of their own.
-        ("llama", {"num_key_value_heads": 2}, (4, 6, 0), 4),
-        ("bert", {}, (2, 7, 5), 0),
-        ("distilbert", {}, (2, 6, 5), 0),
+        ("llama", {"num_key_value_heads": 2}, (4, 6, 0, 3), 4),
+        ("bert", {}, (2, 7, 5, 0), 0),
+        ("distilbert", {}, (2, 6, 5, 0), 0),
     ],
 )
 def test_the_fusions_in_a_transformers_model(name, sizes, expected, rotations, monkeypatch):
@@ -125,7 +123,9 @@ def test_the_fusions_in_a_transformers_model(name, sizes, expected, rotations, m
     assert_near(compiled(*given)[:1], model(*given)[:1])
     ran = operators_run_by(compiled, *given)
     counts = collections.Counter(own.name.partition("::")[2] for own in ran)
-    expected = zip(("merged_linear", "packed_linear", "native_layer_norm"), expected, strict=True)
+    expected = zip(
+        ("merged_linear", "packed_linear", "native_layer_norm", "fused_norm"), expected, strict=True
+    )
     attention = "_scaled_dot_product_flash_attention_for_cpu"
     counts.pop("bmm", None)  # of the rotation's angles
     assert (

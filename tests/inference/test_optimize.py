@@ -253,3 +253,27 @@ def test_a_package_of_the_users_own_gets_the_fusions(tmp_path):
         loaded, x = torch._inductor.aoti_load_package(path), torch.rand(9, 64)
         assert_alike(loaded(x), model(x))
     assert [name for name, _ in calls_in(loaded, x)] == ["packed_linear", "native_layer_norm"]
+
+
+class Joined(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.attention = nn.MultiheadAttention(8, 2)
+        self.requires_grad_(False).eval()
+
+    def forward(self, counts, **parts):
+        x = torch.cat(list(parts.values()), -1)
+        mixed, weights = self.attention(x, x, x, key_padding_mask=x[..., 0].T > 9)
+        return mixed, weights, torch.div(counts - 9, counts, rounding_mode="trunc")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("vendor", [("amd",), ("intel", "mkl", "mkl_tuned")], ids=lambda v: v[0])
+def test_keywords_in_order_plain_products_and_a_zero_divisor(vendor):
+    model, counts = Joined(), torch.tensor([-4, 2, 7, 20])
+    parts = {"z": torch.rand(600, 3, 4), "a": torch.rand(600, 3, 4)}
+    with natively(), support.processor(*vendor):
+        fast = myops.optimize(model)
+        assert_alike(fast(counts, **parts), model(counts, **parts))
+        with pytest.raises(RuntimeError, match="ZeroDivisionError"):
+            fast(counts - 2, **parts)

@@ -1,5 +1,7 @@
 """Padding is skipped where no result depends on it, and only there."""
 
+import warnings
+
 import pytest
 import torch
 from optimized import assert_alike, masks, most_rows_in, natively
@@ -59,9 +61,37 @@ def test_a_mask_of_minus_ten_thousand_hides():
     check(Encoder(lambda x, mask: x, lambda mask: 1e4 * (mask - 1)), skips=True, skip_padding=True)
 
 
-def test_an_eager_call_gives_the_same_zeros():
-    model, mask = Encoder(lambda x, mask: x if x.sum() else -x), masks(7)
-    x = torch.randn(*mask.shape, 32)
-    with pytest.warns(UserWarning, match="does not export"):
-        got = myops.optimize(model, skip_padding=True)(x, mask)
-    assert_alike(got, model(x, mask) * mask[..., None])
+def test_scores_of_skipped_positions_prove_nothing():
+    def head(x, mask):
+        weights = (x[..., 0].abs() * 1e6).softmax(-1)
+        return weights.argmax(-1), (x * mask[..., None]).sum(1)
+
+    check(Encoder(head), skips=False)
+
+
+def test_pooling_by_a_masked_softmax_skips():
+    def head(x, mask):
+        weights = x[..., 0].masked_fill(mask == 0, -1e9).softmax(-1)
+        return weights, (x * mask[..., None]).sum(1)
+
+    check(Encoder(head), skips=True)
+
+
+class Reader(nn.Module):
+    def forward(self, target, memory, attention_mask):
+        hidden = attention_mask[:, None] == 0
+        weights = (target @ memory.mT).masked_fill(hidden, -1e9).softmax(-1)
+        return weights @ memory, memory.sum(-1), memory.mean(1).view(-1, 4, 4)
+
+
+@pytest.mark.parametrize("is_eager", [False, True])
+def test_a_size_that_equals_the_length_by_chance_keeps_its_values(is_eager):
+    model, mask = Reader().eval(), masks(4)
+    target, memory = torch.randn(2, len(mask), 4, 16)
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore" if is_eager else "error", UserWarning)
+        got = myops.optimize(model, skip_padding=True)(
+            target.requires_grad_(is_eager), memory, mask
+        )
+    mixed, sums, means = model(target.detach(), memory, mask)
+    assert_alike(tuple(output.detach() for output in got), (mixed, sums * mask, means))

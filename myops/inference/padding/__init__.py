@@ -36,17 +36,18 @@ def skip(
     return Skipping(rewriting.rewrite(graph, found, count), sorted(found.always), count)
 
 
-def with_zeros(output: Tensor, mask: Tensor) -> Tensor:
-    """At the hidden positions, if `output` has the mask's sequences and their positions."""
+def position_dims(output: Tensor, mask: Tensor) -> list[int]:
+    """Those that are as long as the mask, by their symbols."""
+    length = mask.size(1)
+    dims = [d for d in range(1, output.ndim) if statically_known_true(output.size(d) == length)]
+    # Another size may equal a fixed length by chance.
+    return [] if is_concrete_int(length) and (dims, output.ndim) != ([1], 3) else dims
+
+
+def with_zeros(output: Tensor, mask: Tensor, dims: list[int]) -> Tensor:
+    """At the hidden positions along `dims`, if `output` has the mask's sequences."""
     sequences, length = mask.shape
-    if output.ndim < 2 or not statically_known_true(output.size(0) == sequences):
-        return output
-    dims = [
-        dim for dim in range(1, output.ndim) if statically_known_true(output.size(dim) == length)
-    ]
-    if is_concrete_int(length):  # so that another size may equal it by chance
-        dims = [1] if dims[:1] == [1] and output.ndim == 3 else []
-    for dim in dims:
+    for dim in dims if dims and statically_known_true(output.size(0) == sequences) else ():
         sizes = [sequences, *(length if other == dim else 1 for other in range(1, output.ndim))]
         output = output.masked_fill((mask == 0).reshape(sizes), 0)
     return output

@@ -14,6 +14,7 @@ from torch._ops import OpOverload
 from torch.fx import Node
 
 from myops.compile import nodes
+from myops.compile.scores import CONVERSIONS
 from myops.inference.padding import axes
 from myops.inference.padding.axes import ATTENTION, Axis, Place, shape_of
 
@@ -22,6 +23,11 @@ aten = torch.ops.aten
 _SOFTMAXES = (aten._safe_softmax.default, aten._softmax.default)
 _FILLS = (aten.masked_fill.Scalar, aten.masked_fill.Tensor)
 _KEEP_ZEROS = (*axes.RESHAPES, aten._to_copy.default, aten.clone.default, aten.expand.default)
+
+
+# A key whose score lies this far below another's has no weight, whatever the other terms add. Some
+# models hide keys with only -10,000.
+MARGIN = 4096
 
 
 class Zeros(NamedTuple):
@@ -33,7 +39,8 @@ class Zeros(NamedTuple):
 
 
 class Outweighed(NamedTuple):
-    """Softmax gives the skipped keys of these scores no weight, for each query that counts."""
+    """This term of the scores leaves the skipped keys no weight, for each query that counts. If it
+    is of booleans, it marks the scores that are filled with a very low number."""
 
     subject: Node
     keys: Axis
@@ -67,7 +74,7 @@ def reads_values(node: Node) -> bool:
     name = nodes.name_of(node) or ""
     is_of_sizes = name.startswith(("sym_", "new_")) or name.endswith("_like")
     is_atens = getattr(node.target, "namespace", "") == "aten"
-    return not (is_atens and (is_of_sizes or name == "_assert_tensor_metadata"))
+    return not (is_atens and is_of_sizes)
 
 
 class Demand:
@@ -78,6 +85,7 @@ class Demand:
         self.packed: dict[Node, Axis] = {}  # the nodes that run on the tokens alone
         self._free: dict[Node, set[Axis]] = {}
         self._after_products: set[Node] = set()
+        self._after_the_mask = {mask}
         self._beyond_the_mask: set[Node] = set()  # those with values of another input
         self._follow_forwards(graph)
         for node in reversed(graph.nodes):
@@ -90,6 +98,8 @@ class Demand:
         for node in filter(reads_values, graph.nodes):
             if node.target in axes.PRODUCTS or self._after_products & {*node.all_input_nodes}:
                 self._after_products.add(node)
+            if self._after_the_mask & {*node.all_input_nodes}:
+                self._after_the_mask.add(node)
             is_other_input = node.op == "placeholder" and node is not self.mask
             if is_other_input or self._beyond_the_mask & {*node.all_input_nodes}:
                 self._beyond_the_mask.add(node)
@@ -144,7 +154,8 @@ class Demand:
             yield from self._of_attention(node, free)
         elif op in _SOFTMAXES and (keys := self._axis_along(node, args[1])):
             queries = next((axis for axis in free if axis.position.dim != keys.position.dim), None)
-            yield Assumption(args[0], keys, Outweighed(args[0], keys, queries))
+            if check := self._hiding_term(args[0], keys, queries):
+                yield Assumption(args[0], keys, check)
         elif op is aten.bmm.default and args[0] is not args[1]:
             yield from self._of_weighted_sum(node, free)
         elif op is aten.select.int and isinstance(args[2], int):
@@ -165,6 +176,37 @@ class Demand:
             yield from self._of_masking(node, args[1], args[0], is_zero=True)
             yield from self._of_masking(node, args[2], args[0], is_zero=False)
 
+    def _hiding_term(self, scores: Node, keys: Axis, queries: Axis | None) -> Outweighed | None:
+        """No product may come before it, or the check would read what it lets be skipped."""
+        if scores not in self._after_products:
+            return Outweighed(scores, keys, queries)
+        args, terms = list[Any](scores.args), list[Node]()
+        if scores.target is aten.masked_fill.Scalar and args[1] not in self._after_products:
+            terms = [args[1]] * (isinstance(args[2], int | float) and args[2] <= -2 * MARGIN)
+        elif scores.target is aten.add.Tensor and not scores.kwargs:
+            terms = (
+                [
+                    term
+                    for term in scores.all_input_nodes
+                    if nodes.value_of(term).is_floating_point()
+                ]
+                if all(map(shape_of, scores.all_input_nodes))
+                else []
+            )
+            terms.sort(
+                key=lambda term: (term in self._beyond_the_mask, term in self._after_products)
+            )
+        elif scores.target is aten.clone.default or scores.target in CONVERSIONS:
+            terms = [args[0]] * nodes.value_of(args[0]).is_floating_point()
+        for term in terms:
+            is_alike = len(shape_of(term)) == len(shape_of(scores)) and keys.sequence == (0, 1)
+            is_masking = (
+                term in self._after_the_mask and self.operands_axis(scores, keys, term) == keys
+            )
+            if is_alike and is_masking and (found := self._hiding_term(term, keys, queries)):
+                return found
+        return None
+
     def _of_masking(
         self, node: Node, operand: Node, by: Node, is_zero: bool
     ) -> Iterator[Assumption]:
@@ -182,7 +224,9 @@ class Demand:
         # One that is the query too is needed wherever that is.
         is_apart = keys in free or given["query"] not in (given["key"], given["value"])
         if in_mask and in_mask.sequence == (0, 1) and is_apart:
-            check = Outweighed(mask, in_mask, keys if keys in free else None)
+            check = self._hiding_term(mask, in_mask, keys if keys in free else None)
+            if not check:
+                return
             yield from (Assumption(given[name], keys, check) for name in ("key", "value"))
             yield Assumption(mask, in_mask, check)
 

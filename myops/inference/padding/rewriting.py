@@ -15,14 +15,10 @@ from myops._library import control
 from myops.compile import nodes
 from myops.inference.padding import axes
 from myops.inference.padding.axes import shape_of
-from myops.inference.padding.demand import Demand, Outweighed, Unread, Weightless, Zeros
+from myops.inference.padding.demand import MARGIN, Demand, Outweighed, Unread, Weightless, Zeros
 from myops.inference.padding.tokens import Tokens
 
 aten = torch.ops.aten
-
-# A key whose score lies this far below another's has no weight, whatever its own product with the
-# query adds. Some models hide keys with only -10,000.
-_MARGIN = 4096
 
 
 class _Rewriter:
@@ -61,10 +57,12 @@ class _Rewriter:
         for operand, axis, check in self._demand.assumptions.get(node, ()):
             self._check(node, check)
             # It may hold anything there, and zero times an infinity would be NaN.
-            is_cleared = operand in self._demand.packed or operand is getattr(check, "subject", 0)
-            if not is_cleared:
-                value = values[operand]
-                values[operand] = value.masked_fill(self._tokens.are_skipped(value.shape, axis), 0)
+            is_of_scores = isinstance(check, Outweighed) and axis == check.keys
+            if is_of_scores or operand not in self._demand.packed:
+                skipped = self._tokens.are_skipped(values[operand].shape, axis)
+                values[operand] = values[operand].masked_fill(
+                    skipped, -math.inf if is_of_scores else 0
+                )
         args, kwargs = torch.fx.map_arg((node.args, node.kwargs), values.__getitem__)
         if node.target in nodes.RESHAPES:  # the operand may now have other strides
             return aten.reshape.default(*args)
@@ -123,9 +121,11 @@ class _Rewriter:
             holds = (subject == 0) | ~skipped
         else:
             assert isinstance(check, Outweighed)
+            if subject.dtype == torch.bool:
+                subject = subject * -2.0 * MARGIN
             hidden = subject.masked_fill(~skipped, -math.inf).amax(dim, keepdim=True)
             seen = subject.masked_fill(skipped, -math.inf).amax(dim, keepdim=True)
-            holds = (hidden == -math.inf) | (seen - hidden >= _MARGIN)
+            holds = (hidden == -math.inf) | (seen - hidden >= MARGIN)
         if not check.queries:
             return holds
         # A mask may have one row for all queries.
