@@ -57,7 +57,8 @@ void attend(const Attention& job, const Sequences& sequences) {
   };
   std::vector<int64_t> order(sequences.count);
   std::iota(order.begin(), order.end(), 0);
-  std::ranges::sort(order, std::greater(), work_of);
+  std::sort(order.begin(), order.end(),
+            [&](int64_t a, int64_t b) { return work_of(a) > work_of(b); });
   double work = 0;
   for (const int64_t sequence : order) work += work_of(sequence);
   Attention mean = job;
