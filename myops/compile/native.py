@@ -1,5 +1,5 @@
 """AOTInductor's code calls our operators through one C function, into buffers that it has planned
-and reuses. It would otherwise box each call, and leave each result to be allocated."""
+and reuses. It would otherwise go through the dispatcher, and have each result allocated."""
 
 import functools
 import operator

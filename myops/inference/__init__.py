@@ -38,9 +38,7 @@ def optimize(model: Any, weights: str | None = None, *, skip_padding: bool = Fal
         model = model._modules.get("_orig_mod", model)  # from torch.compile
     is_host = sentences.is_host(model)
     check_model(model, may_train=is_host)  # `encode` switches to evaluation by itself
-    snapshot = (
-        packed_snapshot(model, weights).eval() if is_host else packed_snapshot(model, weights)
-    )
+    snapshot = packed_snapshot(model, weights)
     if is_host:
-        return sentences.optimize_inside(snapshot, skip_padding)
+        return sentences.optimize_inside(snapshot.eval(), skip_padding)
     return Optimized.around(snapshot, Runner(snapshot, skip_padding))
