@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
+import torch
 from torch import SymBool, SymFloat, SymInt, Tensor
 from torch.utils._pytree import tree_leaves
 
@@ -19,6 +20,12 @@ def _plain(argument: Any) -> Any:
     if isinstance(argument, tuple | list):
         return list(map(_plain, argument)) or ()  # torch cannot pass an empty list as Any
     return {SymInt: 1, SymFloat: 1.0, SymBool: True}.get(type(argument), argument)
+
+
+def processor() -> tuple[Any, ...]:
+    """All about it that compiled code can depend on."""
+    features = sorted(torch.cpu.get_capabilities().items())
+    return control.cpu_capability(), torch.backends.cpu.get_cpu_capability(), features
 
 
 def reason_to_leave(

@@ -9,8 +9,7 @@ import torch
 from torch._inductor import config, custom_graph_pass
 from torch._inductor.compile_fx import compile_fx
 
-from myops import __version__
-from myops._library import control
+from myops import __version__, policy
 from myops.compile import (
     assertions,
     attention,
@@ -33,6 +32,7 @@ from myops.compile.kernels import Decompositions, UseOurKernels, replacements
 Step = Callable[[torch.fx.Graph], None]
 
 _FUSIONS: tuple[Step, ...] = (
+    attention.read_queries_in_place,
     attention.share_heads,
     attention.share_masks,
     rotary.fuse_rotations,
@@ -63,10 +63,9 @@ class _Passes(custom_graph_pass.CustomGraphPass):
 
     def uuid(self) -> bytes:
         """Of all that the passes and the policy look at, besides the graph."""
-        processor = (control.cpu_capability(), sorted(torch.cpu.get_capabilities().items()))
         steps = [getattr(step, "__name__", step) for step in self.steps]
         taken = list(map(str, replacements()))
-        state = str((__version__, taken, processor, steps, guards.settings()))
+        state = str((__version__, taken, policy.processor(), steps, guards.settings()))
         files = tuple(sorted(map(str, Path(__file__).parent.glob("*.py"))))
         return custom_graph_pass.get_hash_for_files(files, state)
 

@@ -2,7 +2,6 @@
 and reuses. It would otherwise go through the dispatcher, and have each result allocated."""
 
 import functools
-import operator
 from collections.abc import Iterator
 from typing import Any
 
@@ -79,12 +78,17 @@ class _Call(ir.ExternKernelOut):
         sizes = [leaf for leaf in leaves if isinstance(leaf, sympy.Expr)]
         super().__init__(layout, tensors, sizes, cpp_kernel_name=_FUNCTION)
         self.operator, self.arguments, self.graph = op, arguments, V.graph
+        self.ends: tuple[bool, bool] | None = None
 
-    def _has_neighbour(self, step: int) -> bool:
-        """Whether the kernel just before or after is such a call too, and so of its series."""
-        order = [scheduled.node for scheduled in self.graph.scheduler.nodes]
-        place = next(i for i, operation in enumerate(order) if operation is self) + step
-        return 0 <= place < len(order) and isinstance(order[place], _Call)
+    def _ends(self) -> tuple[bool, bool]:
+        """Whether it is the first of a series of such calls, and whether the last."""
+        if self.ends is None:
+            order = [None, *(scheduled.node for scheduled in self.graph.scheduler.nodes), None]
+            for before, call, after in zip(order, order[1:], order[2:], strict=False):
+                if isinstance(call, _Call):
+                    call.ends = not isinstance(before, _Call), not isinstance(after, _Call)
+        assert self.ends
+        return self.ends
 
     def codegen_args(self) -> list[str]:
         tensors = iter(self.inputs)
@@ -92,16 +96,20 @@ class _Call(ir.ExternKernelOut):
         spelled = [piece for argument in arguments for piece in _spelled(argument)]
         letters = "".join(letter for letter, _ in spelled)
         values = [value for _, value in spelled if value]
-        ends = [str(int(not self._has_neighbour(step))) for step in (-1, 1)]
+        ends = [str(int(is_end)) for is_end in self._ends()]
         return [*ends, f'"{self.operator._schema.name}"', f'"{letters}"', *values]
 
     def codegen_kwargs(self, skip_out: bool = False) -> list[str]:
         return []
 
 
-def _laid_out(tensor: ir.IRNode) -> ir.IRNode:
+def _laid_out(is_dense: bool, tensor: ir.IRNode) -> ir.IRNode:
     realized = ir.ExternKernel.realize_input(tensor)
     if ir.is_storage_and_layout(realized):
+        storage, _ = ir.as_storage_and_layout(realized, freeze=False)
+        # Inductor would follow what the loop reads, such as a permuted table of positions.
+        if is_dense and isinstance(storage.data.get_output_spec(), ir.FlexibleLayout):
+            storage.data.freeze_layout()
         ir.as_storage_and_layout(realized, freeze=True)
     return realized
 
@@ -114,7 +122,8 @@ def lower(op: OpOverload, *arguments: Any) -> Any:
     """A call with any strides. Of several results, AOTInductor's code gets the first."""
     if not _is_native():
         return fallback_handler(op, add_to_fallback_set=False)(*arguments)
-    arguments = tree_map_only(ir.IRNode, _laid_out, arguments)
+    reads_rows = "convolution" not in op._opname
+    arguments = tree_map_only(ir.IRNode, functools.partial(_laid_out, reads_rows), arguments)
     with V.graph.fake_mode:
         values = tree_map_only(sympy.Expr, convert_to_symint, arguments)
         values = tree_map_only(ir.IRNode, ir.ir_node_to_tensor, values)
@@ -128,12 +137,8 @@ def lower(op: OpOverload, *arguments: Any) -> Any:
 def call_directly(graph: torch.fx.Graph) -> None:
     for op in _PLANNED if _is_native() else ():
         for call in nodes.calls_of(graph, op):
-            result: Any = call
-            if len(op._schema.returns) > 1:
-                result = nodes.only_user(call)
-                if not result or result.target is not operator.getitem or result.args[1] != 0:
-                    continue
-            if nodes.value_of(result).is_cpu:
+            result = nodes.first_result(call) if len(op._schema.returns) > 1 else call
+            if result and nodes.value_of(result).is_cpu:
                 lowering = functools.wraps(lower)(functools.partial(lower, op))
                 strides.replace_in_lowering(result, lowering, *nodes.arguments_of(call).values())
 

@@ -1,5 +1,6 @@
 """Reading and rewriting the nodes of Inductor's graphs."""
 
+import operator
 from collections.abc import Callable
 from typing import Any
 
@@ -43,6 +44,12 @@ def arguments_of(node: Node) -> dict[str, Any]:
 
 def only_user(node: Node) -> Node | None:
     return next(iter(node.users)) if len(node.users) == 1 else None
+
+
+def first_result(call: Node) -> Node | None:
+    """Of an operator with several, if no other is used."""
+    result = only_user(call)
+    return result if result and result.target is operator.getitem and result.args[1] == 0 else None
 
 
 def has_shape(node: Any, shape: Any) -> bool:

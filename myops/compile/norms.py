@@ -1,6 +1,5 @@
 """Joins a norm with the residual before it, and with the quantizing for the layer after it."""
 
-import operator
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
@@ -31,8 +30,7 @@ def _is_per_feature(node: Any, rows: Node) -> bool:
 def _layer_norms(graph: torch.fx.Graph) -> Iterator[_Norm]:
     for call in nodes.calls_of(graph, ops.native_layer_norm.default):
         input, sizes, weight, bias, eps = nodes.arguments_of(call).values()
-        result = nodes.only_user(call)
-        if result and result.target is operator.getitem and result.args[1] == 0 and len(sizes) == 1:
+        if (result := nodes.first_result(call)) and len(sizes) == 1:
             yield _Norm(result, input, weight, bias, eps, centres=True)
 
 

@@ -1,6 +1,7 @@
 """Compiled libraries on disk, beside Inductor's own cache. A graph's folder has one for each range
 of sizes that has needed its own."""
 
+import contextlib
 import functools
 import hashlib
 import json
@@ -14,7 +15,7 @@ import torch
 from torch._inductor.runtime.cache_dir_utils import cache_dir
 
 import myops
-from myops._library import control
+from myops import policy
 
 LIBRARY = "model.so"
 _CALLS = "model.json"  # which AOTInductor writes if its code calls an operator by name
@@ -35,12 +36,8 @@ def _surroundings() -> str:
         for part in ("compile", "inference", "packing")
         for file in (package / part).rglob("*.py")
     )
-    processor = (
-        torch.backends.cpu.get_cpu_capability(),
-        sorted(torch.cpu.get_capabilities().items()),
-    )
-    facts = myops.__version__, torch.__version__, torch.version.git_version, processor
-    return _digest(str((facts, control.cpu_capability())).encode(), *map(Path.read_bytes, sources))
+    facts = myops.__version__, torch.__version__, torch.version.git_version, policy.processor()
+    return _digest(str(facts).encode(), *map(Path.read_bytes, sources))
 
 
 def _digest(*parts: bytes) -> str:
@@ -82,13 +79,6 @@ def add(folder: Path, build: Callable[[Path], Manifest]) -> tuple[Path, Manifest
             calls.rename(kept / _CALLS)
         (kept / _MANIFEST).write_text(json.dumps(manifest._asdict()))
         entry = folder / _checksum(kept, manifest)
-        try:
+        with contextlib.suppress(OSError):  # if another process has built the same bytes
             kept.rename(entry)
-        except OSError:  # another process has built the same bytes
-            shutil.copytree(kept, entry, dirs_exist_ok=True, copy_function=_copy_if_absent)
     return entry / LIBRARY, manifest
-
-
-def _copy_if_absent(source: str, target: str) -> None:
-    if not Path(target).exists():
-        Path(source).rename(target)

@@ -34,6 +34,7 @@ def program_for(
     tensors: list[Tensor],
     request: Request,
     earlier: Sequence[Program],
+    constants: dict[str, Tensor],
 ) -> Program:
     """`earlier` has the programs for this structure, of which none serves these tensors."""
     sizes, failure = tracing.sizes_of(tensors), None
@@ -42,7 +43,9 @@ def program_for(
             if any(known.serves(tracing.sizes_of(examples)) for known in earlier):
                 continue
             try:
-                trace = tracing.trace(model, structure, examples, is_first=not earlier)
+                trace = tracing.trace(model, structure, examples, not earlier, constants)
+            except CannotCompile:
+                raise
             except Exception as error:
                 failure = error
                 continue

@@ -14,7 +14,8 @@ from myops.inference.runner import Runner
 # Those of a model's methods that change nothing in it.
 _GENERATES = re.compile(r"generate\w*|get_\w+_features")
 _READS = re.compile(
-    r"can_generate|(encode|predict|similarity|tokenize|save)(_\w+)?|rank|preprocess|supports"
+    r"can_generate|encode(_query|_document|_multi_process)?|predict|rank|similarity(_pairwise)?"
+    r"|tokenize|preprocess|supports|save(_pretrained)?"
     r"|get_\w*(dimension|length|kwargs|backend)|num_parameters|get_memory_footprint"
 )
 

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from myops._library import control
-from myops.inference import arguments, compiling, padding, results, tracing
+from myops.inference import arguments, compiling, padding, results, snapshot, tracing
 from myops.inference.arguments import CannotCompile, first_line
 from myops.inference.padding import eagerly
 from myops.inference.program import Program, Request
@@ -41,6 +41,9 @@ class Runner:
         self._by_shapes: dict[Any, Program] = {}
         self._programs: dict[Any, list[Program]] = {}  # by the arguments' structure and settings
         self._failures: dict[Any, str] = {}  # likewise
+        self._constants: dict[str, Tensor] = {}  # which the programs share
+        self._stamp: Any = None  # of the weights, as the programs know them
+        self._compiled = 0
         self._warned: set[str] = set()
         self._position_dims: dict[Any, Any] = {}  # by the ranks of an eager call's outputs
         self._declared = arguments.parameter_names(model, inspect.Parameter.KEYWORD_ONLY)
@@ -73,14 +76,23 @@ class Runner:
         if kind:
             self._failures[kind] = reason
             if program:
-                self._programs[kind] = [p for p in self._programs[kind] if p is not program]
+                self._programs[kind] = [p for p in self._programs.get(kind, ()) if p is not program]
                 self._by_shapes = {}
         self._warn("this call", reason)
         return result
 
     def call_eagerly(self, method: str, *args: Any, **kwargs: Any) -> Any:
         self._warn(method, "only forward is compiled")
-        return getattr(self._model, method)(*args, **kwargs)
+        try:
+            return getattr(self._model, method)(*args, **kwargs)
+        finally:
+            self._forget_if_changed()
+
+    def _forget_if_changed(self) -> None:
+        """An eager call may write to a buffer that another kind of call only reads."""
+        if self._stamp is not None and self._stamp != snapshot.stamp(self._model):
+            with _compiling:
+                self._programs, self._by_shapes, self._constants, self._stamp = {}, {}, {}, None
 
     def _warn(self, what: str, reason: str) -> None:
         if reason not in self._warned:
@@ -99,6 +111,8 @@ class Runner:
                 f"myops.optimize: {type(self._model).__name__} does not take these inputs "
                 f"({arguments.summary(self._model, args, kwargs)}): {first_line(error)}"
             ) from error
+        finally:
+            self._forget_if_changed()
         mask = next((leaf for name, leaf in leaves() if _is_mask(name, leaf)), None)
         if not (self._skips_padding and mask is not None):
             return result
@@ -138,7 +152,7 @@ class Runner:
         return program
 
     def _compile(self, kind: Any, tensors: list[Tensor], args: Any, kwargs: Any) -> Program:
-        if sum(map(len, self._programs.values())) >= _MOST_PROGRAMS:
+        if self._compiled >= _MOST_PROGRAMS:
             raise CannotCompile(f"the model has needed {_MOST_PROGRAMS} graphs for its arguments")
         structure, zeroes, is_batch_invariant = kind
         leaves = arguments.named_leaves(self._model, args, kwargs)
@@ -152,7 +166,12 @@ class Runner:
         )
         request = Request(mask, next(masked, None), zeroes and mask is not None, is_batch_invariant)
         earlier = self._programs.get(kind, ())
-        return compiling.program_for(self._model, structure, tensors, request, earlier)
+        self._stamp = self._stamp or snapshot.stamp(self._model)
+        program = compiling.program_for(
+            self._model, structure, tensors, request, earlier, self._constants
+        )
+        self._compiled += 1
+        return program
 
 
 def _is_mask(name: str, leaf: Any) -> bool:

@@ -2,6 +2,7 @@
 
 import hashlib
 import sys
+import uuid
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -11,9 +12,9 @@ from torch import Tensor, nn
 from torch.export.graph_signature import InputKind
 
 from myops._library import ops
-from myops.inference import arguments, guards, results
+from myops.inference import arguments, folding, guards, results
 from myops.inference.guards import Guard
-from myops.inference.snapshot import copy_with
+from myops.inference.snapshot import copy_with, named_tensors
 from myops.packing.weight import PackedWeight
 
 aten = torch.ops.aten
@@ -52,13 +53,16 @@ class _Flat(nn.Module):
         if sizes := [size for size in sizes_of(inputs) if isinstance(size, torch.SymInt)]:
             guards.leave_out_idle_guards(sizes[0].node.shape_env)
         args, kwargs = arguments.unflatten(self.structure, iter(inputs))
+        before = dict(named_tensors(self))
         result, outputs = self.model(*args, **kwargs), list[Tensor]()
         self.report(build_result=results.take_apart(result, outputs), encoder_outputs=None)
         if has_decoder(self.model):
             kept = encoder_outputs(result)
             places = [i for i, output in enumerate(outputs) if any(output is t for t in kept)]
             self.report(encoder_outputs=places)
-        return tuple(outputs)
+        assigned = {name: t for name, t in named_tensors(self) if before.get(name) is not t}
+        self.report(assigned=list(assigned))
+        return *outputs, *assigned.values()
 
 
 def has_decoder(model: nn.Module) -> bool:
@@ -91,6 +95,23 @@ def _squeezed_sizes(graph: torch.fx.GraphModule) -> Iterator[torch.SymInt]:
                         yield size
 
 
+def _refuse_state(program: torch.export.ExportedProgram, assigned: list[str]) -> None:
+    """Export forgets what a model assigns to its modules, which is returned last here. That does no
+    harm to a table that it keeps, but would to what it has learnt from a call."""
+    graph, specs = program.graph, program.graph_signature.input_specs
+    placeholders = zip(graph.find_nodes(op="placeholder"), specs, strict=True)
+    varying = {n for n, s in placeholders if s.kind is InputKind.USER_INPUT or s.target in assigned}
+    for node in graph.nodes:
+        if node.target is not aten.sym_size.int and not varying.isdisjoint(node.all_input_nodes):
+            varying.add(node)
+    outputs: Any = graph.output_node().args[0]
+    count = len(outputs) - len(assigned)
+    for name, value in zip(assigned, outputs[count:], strict=True):
+        if value in varying:
+            raise arguments.CannotCompile(f"the model keeps a state in {name.partition('.')[2]}")
+    graph.output_node().args = (outputs[:count],)
+
+
 def examples_for(tensors: list[Tensor]) -> Iterator[list[Tensor]]:
     """The most general first. Export would take a size of 1 for one that broadcasts, so it sees a
     larger one there, or else in the first dimension alone, or else a constant."""
@@ -111,7 +132,14 @@ def _is_image(tensor: Tensor) -> bool:
     return tensor.ndim == 4 and tensor.size(1) <= 4
 
 
-def trace(model: nn.Module, structure: Any, examples: list[Tensor], is_first: bool) -> Trace:
+def trace(
+    model: nn.Module,
+    structure: Any,
+    examples: list[Tensor],
+    is_first: bool,
+    constants: dict[str, Tensor],
+) -> Trace:
+    """`constants` holds what the model's graphs have made from its weights."""
     # Export puts fake tensors into the modules, which other threads may be running.
     found: dict[str, Any] = {}
     flat = _Flat(copy_with(model, lambda tensor: tensor), structure, found)
@@ -125,8 +153,9 @@ def trace(model: nn.Module, structure: Any, examples: list[Tensor], is_first: bo
         dynamic[large[0]] = {dim: auto for dim, auto in dynamic[large[0]].items() if dim == 0}
     with guards.allowing_size_one():
         program = torch.export.export(flat, (examples,), dynamic_shapes=(dynamic,), strict=False)
+    _refuse_state(program, found.pop("assigned"))
     graph, held = program.graph_module, program.state_dict | program.constants
-    weights, inputs = [], []
+    named, inputs = {}, []
     placeholders = graph.graph.find_nodes(op="placeholder")
     for node, spec in zip(placeholders, program.graph_signature.input_specs, strict=True):
         if spec.kind is InputKind.USER_INPUT:
@@ -134,14 +163,17 @@ def trace(model: nn.Module, structure: Any, examples: list[Tensor], is_first: bo
         elif not node.users:
             graph.graph.erase_node(node)
         elif spec.kind is InputKind.CONSTANT_TENSOR and type(held[spec.target]) is Tensor:
-            weights.append(held[spec.target].detach().clone())  # it may be a global variable
+            # It may be a global variable, with other values in the next graph.
+            named[node] = uuid.uuid4().hex, held[spec.target].detach().clone()
         else:
-            weights.append(held[spec.target])
-    graph.recompile()
+            named[node] = str(spec.target), held[spec.target]
     for size in _squeezed_sizes(graph):
         bool(size == 1)  # which adds the guard
     # A layer's width is in its panels, which export does not read.
     for layer in graph.graph.find_nodes(op="call_function", target=ops.packed_linear.default):
         int(layer.args[0].meta["val"].size(-1))  # which makes it a constant
+    values = folding.fold_constants(graph.graph, named, constants)
+    weights = [values[node] for node in graph.graph.find_nodes(op="placeholder") if node in values]
+    graph.recompile()
     guard = Guard.of(inputs[0].fake_mode.shape_env, sizes_of(inputs)) if inputs else Guard("True")
     return Trace(graph, weights, inputs, sizes_of(examples), guard, **found)

@@ -282,6 +282,11 @@ def test_attention_that_is_written_out_is_one_call(grad):
 
 @pytest.mark.slow
 def test_an_index_out_of_range_raises_on_any_number_of_threads():
-    table = torch.randn(10, 256)
-    with support.threads(2), pytest.raises(RuntimeError, match="index out of bounds"):
-        torch.compile(lambda rows: table[rows] * 2, backend="myops")(torch.full((1000,), 20))
+    table, rows = torch.randn(10, 256), torch.arange(1000) % 10
+    with support.threads(2):
+        compiled, code = compiled_and_code(lambda rows: table[rows] * 2, rows)
+        assert "omp for" in code
+        for wrong in (0, 999, slice(None)):
+            with pytest.raises(RuntimeError, match="index out of bounds"):
+                compiled(rows.clone().index_fill_(0, torch.arange(1000)[wrong], 20))
+        assert torch.equal(compiled(rows), table[rows] * 2)

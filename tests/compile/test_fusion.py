@@ -273,3 +273,18 @@ def test_a_package_runs_packed_and_quantized_layers(tmp_path):
         got = torch._inductor.aoti_load_package(path)(x)
     assert torch.equal(got, model(x))
     assert [own.name for own in profile.events()].count("myops::packed_linear") == 2
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(("factor", "least"), [(0.3, 0), (-0.3, 1)])
+def test_attention_needs_no_copies_and_no_idle_mask(factor, least):
+    def function(x):
+        query, key = ((part.view(2, 9, 3, 8).transpose(1, 2)) for part in (x * factor, x))
+        shown = (torch.arange(9) >= least).expand(2, 1, 9, 9)
+        mixed = functional.scaled_dot_product_attention(query.contiguous(), key, key, shown)
+        return mixed.transpose(1, 2).contiguous()
+
+    x = torch.randn(2, 9, 24)
+    compiled, code = compiled_and_code(function, x)
+    assert_near([compiled(x)], [function(x)])
+    assert ("cpp_fused" in code) == bool(least)
