@@ -114,13 +114,13 @@ def _laid_out(is_dense: bool, tensor: ir.IRNode) -> ir.IRNode:
     return realized
 
 
-def _is_native() -> bool:
+def is_native() -> bool:
     return bool(V.aot_compilation) and torch._inductor.config.cpp_wrapper
 
 
 def lower(op: OpOverload, *arguments: Any) -> Any:
     """A call with any strides. Of several results, AOTInductor's code gets the first."""
-    if not _is_native():
+    if not is_native():
         return fallback_handler(op, add_to_fallback_set=False)(*arguments)
     reads_rows = "convolution" not in op._opname
     arguments = tree_map_only(ir.IRNode, functools.partial(_laid_out, reads_rows), arguments)
@@ -135,7 +135,7 @@ def lower(op: OpOverload, *arguments: Any) -> Any:
 
 
 def call_directly(graph: torch.fx.Graph) -> None:
-    for op in _PLANNED if _is_native() else ():
+    for op in _PLANNED if is_native() else ():
         for call in nodes.calls_of(graph, op):
             result = nodes.first_result(call) if len(op._schema.returns) > 1 else call
             if result and nodes.value_of(result).is_cpu:
@@ -145,7 +145,7 @@ def call_directly(graph: torch.fx.Graph) -> None:
 
 def spell_out_defaults(graph: torch.fx.Graph) -> None:
     """Our other operators are called by name, where AOTInductor miscounts a keyword left out."""
-    for node in graph.nodes if _is_native() else ():
+    for node in graph.nodes if is_native() else ():
         if getattr(node.target, "namespace", None) in ("myops", "_myops"):
             slots = [slot.name for slot in node.target._schema.arguments if slot.kwarg_only]
             given = nodes.arguments_of(node)

@@ -7,7 +7,7 @@ import torch
 from torch.fx import Node
 
 from myops._library import control, ops
-from myops.compile import epilogues, hand_over, nodes
+from myops.compile import epilogues, hand_over, native, nodes
 from myops.compile.merging import MERGED
 
 aten = torch.ops.aten
@@ -87,7 +87,8 @@ def _fuse(norm: _Norm) -> None:
     input, addend, scale = _terms_of(norm.input)
     # Inductor fuses an RMSNorm with any loop around it, and only between layers is a call better.
     is_between_layers = _is_layer(input) and any(map(_is_layer, norm.result.users))
-    if not (reader or addend or (is_between_layers and not norm.centres)):
+    # A layer norm is spared its statistics, unless a trip through Python would cost more.
+    if not (reader or addend or (native.is_native() if norm.centres else is_between_layers)):
         return
     operands = input, addend, scale, norm.weight, norm.bias, norm.eps, norm.centres, reader
     place = norm.input if addend else norm.result

@@ -82,8 +82,12 @@ class Plan {
           recompute_non_finite(run, origin, room + offset);
       });
     };
-    // Neighbouring tasks go to one worker, which fetches the next head ahead.
-    const int64_t together = std::max<int64_t>(1, tasks / (2 * tuning::kTasksPerThread * threads_));
+    // Neighbouring tasks go to one worker, which fetches the next head ahead. A few tiny heads are
+    // shared out at once, since to claim each would cost more than it evens out.
+    const bool are_tiny = head_rows_ <= kWidestPanel && keys_ <= kWidestPanel;
+    const int64_t turns = 2 * tuning::kTasksPerThread * threads_;
+    const int64_t together =
+        are_tiny && tasks <= turns ? ceil_div(tasks, threads_) : larger(tasks / turns, 1);
     parallel_tasks(ceil_div(tasks, together), splits ? 1 : threads_, [&](int64_t i, int worker) {
       for (int64_t task = i * together; task < std::min(tasks, (i + 1) * together); ++task)
         finish(task, scratch.of(worker));

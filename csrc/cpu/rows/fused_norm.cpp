@@ -7,8 +7,7 @@
 namespace myops::cpu {
 namespace {
 
-constexpr int64_t kBlockBytes = 16 << 10;        // of each operand
-constexpr int64_t kElementsPerThread = 8 << 10;  // as for a norm alone
+constexpr int64_t kBlockBytes = 16 << 10;  // of each operand
 
 void normalize(const FusedNorm& job, int64_t first, int64_t count) {
   RowJob block = job.norm;
@@ -35,7 +34,7 @@ void normalize(const FusedNorm& job, int64_t first, int64_t count) {
 void normalize(const FusedNorm& job) {
   const int64_t rows = job.norm.outer, length = job.norm.length;
   const int64_t most = larger(kBlockBytes / (length * element_size(job.norm.dtype)), 1);
-  parallel_ranges(rows, threads_for(rows * length, kElementsPerThread), 1,
+  parallel_ranges(rows, threads_for(rows * length, kRowElementsPerThread), 1,
                   [&](int64_t begin, int64_t end, int) {
                     for (int64_t first = begin; first < end; first += most)
                       normalize(job, first, smaller(most, end - first));

@@ -18,7 +18,6 @@ constexpr int64_t kBundleBytes = 8 << 10;  // of each operand along rows: all sh
 constexpr int64_t kMostRowsAlong = 128;    // beside which a kernel's set-up no longer counts
 // Across rows a bundle shares L2, but reads runs that are long enough for the prefetchers.
 constexpr int64_t kAcrossBytes = 128 << 10, kLeastRunBytes = 512, kMostRunBytes = 2048;
-constexpr int64_t kElementsPerThread = 8 << 10;  // some 3 µs, which is what waking one costs
 
 // The gradients of a norm's parameters are summed in slabs of rows, which follow from the sizes
 // alone. Threads need several, but each must repay its totals.
@@ -45,7 +44,7 @@ class Plan {
         is_backward_(job.function == RowFunction::LayerNormBackward),
         pooled_(is_along_ ? 1 : job.channels_per_group),
         all_rows_(job.outer * job.inner),
-        threads_(threads_for(all_rows_ * job.length, kElementsPerThread)) {
+        threads_(threads_for(all_rows_ * job.length, kRowElementsPerThread)) {
     const auto find = job.function < RowFunction::LayerNorm ? MYOPS_FOR_THIS_CPU(softmax_kernel)
                                                             : MYOPS_FOR_THIS_CPU(norm_kernel);
     kernel_ = find(job.function, job.dtype, is_along_ ? Direction::Along : Direction::Across);

@@ -5,6 +5,8 @@
 
 namespace myops::cpu {
 
+constexpr int64_t kRowElementsPerThread = 8 << 10;  // some 3 µs, which is what waking one costs
+
 void map_rows(const RowJob& job);
 void normalize(const FusedNorm& job);
 void reduce(const Reduction& job);

@@ -106,6 +106,8 @@ auto accept_merged(Arguments arguments) {
       "expected a bias and a number of features for each of at least one weight");
   MYOPS_CHECK(kMerged, !is_gated || (weights.size() == 2 && features[0] == features[1]),
               "a gate needs two layers of one size");
+  MYOPS_CHECK(kMerged, !is_gated || arguments[kFirstsActivation].toStringView() == "none",
+              "a gate is the first layer's activation, so there can be no other");
   c10::SmallVector<Linear, 3> layers;
   int64_t total = 0;
   for (size_t i = 0; i < weights.size(); ++i) {
