@@ -71,7 +71,7 @@ def _spelled(value: Any) -> Iterator[tuple[str, str | None]]:
         yield letter, f"static_cast<{name}>({V.graph.wrapper_code.val_to_arg_str(value)})"
 
 
-class _Call(ir.ExternKernelOut):
+class Call(ir.ExternKernelOut):
     def __init__(self, layout: ir.Layout, op: OpOverload, arguments: Any) -> None:
         leaves = tree_leaves(arguments)
         tensors = [leaf for leaf in leaves if isinstance(leaf, ir.IRNode)]
@@ -85,8 +85,8 @@ class _Call(ir.ExternKernelOut):
         if self.ends is None:
             order = [None, *(scheduled.node for scheduled in self.graph.scheduler.nodes), None]
             for before, call, after in zip(order, order[1:], order[2:], strict=False):
-                if isinstance(call, _Call):
-                    call.ends = not isinstance(before, _Call), not isinstance(after, _Call)
+                if isinstance(call, Call):
+                    call.ends = not isinstance(before, Call), not isinstance(after, Call)
         assert self.ends
         return self.ends
 
@@ -131,7 +131,7 @@ def lower(op: OpOverload, *arguments: Any) -> Any:
         result = tree_leaves(op(**{slot.name: value for slot, value in named}))[0]
     sizes, steps = map(convert_shape_to_inductor, (result.shape, result.stride()))
     layout = ir.FixedLayout(result.device, result.dtype, sizes, steps)
-    return ir.TensorBox.create(_Call(layout, op, arguments))
+    return ir.TensorBox.create(Call(layout, op, arguments))
 
 
 def call_directly(graph: torch.fx.Graph) -> None:

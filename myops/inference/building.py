@@ -23,7 +23,7 @@ from torch.utils._sympy.reference import PythonReferenceAnalysis
 
 import myops.compile
 from myops.compile import nodes, scores
-from myops.inference import guards, padding
+from myops.inference import guards, padding, recording
 from myops.inference.arguments import CannotCompile
 from myops.inference.cache import LIBRARY, Manifest
 from myops.inference.guards import Guard
@@ -38,6 +38,7 @@ _OPTIONS: dict[str, Any] = {
     "cpp.threads": 16,
     "cpp.min_chunk_size": 1,
     "freezing": False,
+    "aot_inductor.allow_stack_allocation": False,  # a recording needs buffers that last
     "aot_inductor.enable_line_tables": False,
 }
 
@@ -48,14 +49,13 @@ static void __check_inputs_outputs(AtenTensorHandle*, AtenTensorHandle*) {}
 """
 
 
-def _check_results_not_inputs(scheduled: list[Any]) -> list[Any]:
+def _check_results_not_inputs() -> None:
     """AOTInductor checks both only if a variable asks for it. A custom operator's result may have
     other strides than its fake kernel says. The inputs have passed our guards, and code to check
     each weight would be most of the work for the C++ compiler."""
     wrapper: Any = V.graph.wrapper_code
     wrapper.generate_input_output_runtime_checks = lambda: wrapper.prefix.splice(_CHECKS)
     wrapper.codegen_input_size_asserts = wrapper.codegen_deferred_input_asserts = lambda *_: None
-    return scheduled
 
 
 class _Function(nn.Module):
@@ -179,6 +179,15 @@ def _functional(trace: Trace, request: Request, inputs: list[Tensor]) -> torch.f
 
 def build(trace: Trace, request: Request, folder: Path, may_skip: bool = True) -> Manifest:
     """Writes the library into `folder`."""
+    can_be_recorded = False
+
+    def before_codegen(scheduled: list[Any]) -> list[Any]:
+        nonlocal can_be_recorded
+        _check_results_not_inputs()
+        if not getattr(V.graph, "parent", None):  # as a branch of `cond` has
+            can_be_recorded = recording.install(scheduled)
+        return scheduled
+
     with guards.allowing_size_one():
         symbols = _Symbols.of(trace, request)
         with symbols.mode:
@@ -193,7 +202,7 @@ def build(trace: Trace, request: Request, folder: Path, may_skip: bool = True) -
         graph = skipping.graph if skipping else graph
         examples = [node.meta["val"] for node in graph.graph.find_nodes(op="placeholder")]
         options = _OPTIONS | {"aot_inductor.output_path": str(folder / LIBRARY)}
-        options["_pre_fusion_custom_pass"] = _check_results_not_inputs
+        options["_pre_fusion_custom_pass"] = before_codegen
         torch._inductor.aot_compile(
             graph, tuple(examples), options=myops.compile.inductor_configs(options)
         )
@@ -201,4 +210,5 @@ def build(trace: Trace, request: Request, folder: Path, may_skip: bool = True) -
         # No guard can know the number of tokens.
         if skipping and any(guard.expr.has(skipping.tokens.node._expr) for guard in shapes.guards):
             return build(trace, request, folder, may_skip=False)
-        return Manifest(Guard.of(shapes, sizes_of(inputs)).expression, skipping and skipping.always)
+        guard = Guard.of(shapes, sizes_of(inputs)).expression
+        return Manifest(guard, skipping and skipping.always, can_be_recorded)

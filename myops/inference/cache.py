@@ -25,6 +25,7 @@ _MANIFEST = "manifest.json"
 class Manifest(NamedTuple):
     guard: str  # of the inputs' sizes
     always: list[int] | None  # the positions that are computed though hidden; None: all are
+    can_be_recorded: bool
 
 
 @functools.cache

@@ -27,7 +27,12 @@ def plain_weights(trace: Trace) -> list[Tensor]:
 class Program:
     def __init__(self, trace: Trace, request: Request, library: Path, manifest: Manifest) -> None:
         skipping = (None, []) if manifest.always is None else (request.mask, manifest.always)
-        self.run = torch.classes._myops.Program(str(library), plain_weights(trace), *skipping).run
+        weights = plain_weights(trace)
+        # A recording would keep the header of a weight that another process packs anew.
+        can_be_recorded = manifest.can_be_recorded and not any(w.is_shared() for w in weights)
+        self.run = torch.classes._myops.Program(
+            str(library), can_be_recorded, weights, *skipping
+        ).run
         self.build_result = trace.build_result
         self._guards = trace.guard, Guard(manifest.guard)
 

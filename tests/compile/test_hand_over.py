@@ -39,6 +39,12 @@ def test_a_quantized_result_gives_the_same_bits(bits, dtype):
             assert torch.equal(got, control.merged_linear(plain, *following))
 
 
+def test_a_gate_allows_no_other_activation():
+    x, weights = torch.randn(2, 8), [layer(4, 8, 0, torch.float32)] * 2
+    with pytest.raises(RuntimeError, match="there can be no other"):
+        control.merged_linear(x, weights, [None] * 2, [4, 4], gate="silu", activation="gelu")
+
+
 @pytest.mark.parametrize("centres", [False, True])
 def test_a_fused_norm(centres):
     for rows, width in itertools.product((1, 70), (40, 384, 5000)):

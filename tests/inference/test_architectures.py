@@ -121,7 +121,8 @@ def test_text(name, capsys):
     model = make(name, *TEXT[name][:2])
     fast = myops.optimize(model, skip_padding=True)
     options = {"use_cache": False} if name in ("gemma2", "qwen3") else {}
-    for mask in (masks(13), masks(7)[:3], torch.ones(1, 5).long(), masks(70), masks(9)[1:2]):
+    replayed = [masks(13).roll(rows, 0) for rows in range(4)]
+    for mask in (*replayed, masks(7)[:3], torch.ones(1, 5).long(), masks(70), masks(9)[1:2]):
         tokens = torch.randint(3, 120, mask.shape)
         if name == "qwen3":  # which finds a sequence's end by its tokens
             tokens[mask == 0] = 1
@@ -141,7 +142,7 @@ def test_images_and_speech(name):
     model = make(name, "AutoModel", sizes)
     model = model.encoder if name == "whisper" else model
     fast = myops.optimize(model)
-    for batch in (1, 3):
+    for batch in (1, 3, 1, 1):
         for shape in inputs:
             values = torch.randn(batch, *shape)
             with natively():

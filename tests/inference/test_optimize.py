@@ -250,7 +250,7 @@ def test_a_wrong_fake_kernel_gives_no_wrong_result():
 def test_a_damaged_library_is_not_loaded(tmp_path):
     def build(folder):
         Path(folder, cache.LIBRARY).write_bytes(b"code")
-        return cache.Manifest("True", [0])
+        return cache.Manifest("True", [0], False)
 
     entry = cache.add(tmp_path, build)
     assert cache.add(tmp_path, build) == entry and list(cache.entries(tmp_path)) == [entry]

@@ -13,6 +13,7 @@ namespace {
 using at::Tensor;
 
 constexpr const char* kRagged = "ragged_attention";
+constexpr const char* kOutOfOrder = "starts and positions do not describe the tokens in order";
 
 enum Argument { kQuery, kKey, kValue, kMask, kStarts, kPositions, kScale };
 
@@ -59,10 +60,7 @@ Layouts accept(Arguments arguments) {
               "the mask must have the query's dtype, or float32");
   if (!query.is_meta()) {
     const int64_t length = mask.size(3);
-    MYOPS_CHECK(kRagged,
-                starts.numel() > 0 && positions.numel() == query.size(2) &&
-                    are_in_order(sequences_of(arguments), query.size(2), length),
-                "starts and positions do not describe the tokens in order");
+    MYOPS_CHECK(kRagged, starts.numel() > 0 && positions.numel() == query.size(2), kOutOfOrder);
     check_expands(kRagged, mask, {starts.numel() - 1, q[1], length, length}, false);
   }
   const c10::SymInt row = q[1] * q[3];
@@ -70,6 +68,11 @@ Layouts accept(Arguments arguments) {
 }
 
 void compute(Arguments arguments, c10::ArrayRef<Tensor> results) {
+  // Here, since a recorded call has other values each time.
+  MYOPS_CHECK(kRagged,
+              are_in_order(sequences_of(arguments), results[0].size(2),
+                           arguments[kMask].toTensor().size(3)),
+              kOutOfOrder);
   if (results[0].numel() == 0) return;
   const auto rows = [&](Argument place) {
     return with_contiguous_rows(arguments[place].toTensor());

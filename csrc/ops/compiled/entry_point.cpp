@@ -1,15 +1,15 @@
-// The C function through which AOTInductor's code calls our operators, past the dispatcher and into
-// buffers that it has planned. Users' packages name it, so its signature has to stay.
-#include <ATen/record_function.h>
+// The C functions through which AOTInductor's code calls our operators, past the dispatcher and
+// into buffers that it has planned. Users' packages name myops_call, so its signature has to stay.
 #include <c10/util/ScopeExit.h>
+#include <torch/csrc/inductor/aoti_torch/c/shim.h>
 
 #include <cstdarg>
 #include <string_view>
 #include <unordered_map>
 
-#include "cpu/runtime/parallel.h"
-#include "ops/common/map_job.h"
-#include "ops/record/record.h"
+#include "ops/compiled/recording.h"
+
+#define MYOPS_ENTRY_POINT extern "C" __attribute__((visibility("default")))
 
 namespace myops {
 namespace {
@@ -57,77 +57,16 @@ c10::IValue next_argument(const char*& kinds, va_list& values) {
   return list;
 }
 
-size_t bytes_in(Arguments arguments) {
-  size_t bytes = 0;
-  for (const c10::IValue& argument : arguments) {
-    bytes += argument.isTensor() ? argument.toTensor().nbytes()
-             : argument.isList() ? bytes_in(argument.toListRef())
-                                 : 0;
-  }
-  return bytes;
-}
-
-struct Call {
-  const Definition* definition;
-  c10::SmallVector<c10::IValue, 8> arguments;
-  at::Tensor out;
-
-  void run() const {
-    const std::string& name = definition->op.schema().name();
-    RECORD_FUNCTION(name, c10::ArrayRef<const c10::IValue>(arguments.data(), arguments.size()));
-    const at::Tensor result = std::move(definition->run(arguments, out)[0]);
-    if (result.is_same(out)) return;
-    // The buffer may be a part of a concatenation, with other strides.
-    TORCH_CHECK(result.sizes() == out.sizes(), "myops: the buffer for ", name, " has size ",
-                out.sizes(), ", but its result ", result.sizes());
-    copy_elements(out, result);
-  }
-};
-
-// Calls that follow each other directly wait here, and then run with the threads kept awake.
-class Series {
- public:
-  void start() { calls_.clear(), bytes_ = 0; }  // an error may have left some
-
-  void add(Call call, bool is_last) {
-    if (std::ranges::none_of(calls_,
-                             [&](const Call& held) { return held.out.is_alias_of(call.out); }))
-      bytes_ += call.out.nbytes();
-    calls_.push_back(std::move(call));
-    if (is_last || bytes_ > kMostBytes) run();
-  }
-
- private:
-  // The buffers of waiting calls cannot be freed. Larger ones take long enough to wake threads for.
-  static constexpr size_t kMostBytes = 2 << 20;
-  // Of all calls' arguments. Less would run on one thread.
-  static constexpr size_t kLeastBytesForThreads = 256 << 10;
-
-  void run() {
-    size_t read = 0;
-    for (const Call& call : calls_) read += bytes_in(call.arguments);
-    const auto run_all = [](const void* calls, int64_t, int) {
-      for (const Call& call : *static_cast<const std::vector<Call>*>(calls)) call.run();
-    };
-    const auto emptied = c10::make_scope_exit([&] { start(); });
-    if (calls_.size() == 1 || read < kLeastBytesForThreads) return run_all(&calls_, 0, 0);
-    cpu::with_threads_awake(run_all, &calls_);
-  }
-
-  std::vector<Call> calls_;
-  size_t bytes_ = 0;
-};
+// The buffers of waiting calls cannot be freed. Larger ones take long enough to wake threads for.
+constexpr size_t kMostWaitingBytes = 2 << 20;
 
 }  // namespace
 
 // Writes the operator's first result to `out`, by the time that the last call of its series
 // returns. Errors pass as exceptions, whose messages the calling code prints.
-extern "C" __attribute__((visibility("default"))) int32_t myops_call(const at::Tensor* out,
-                                                                     int is_first, int is_last,
-                                                                     const char* name,
-                                                                     const char* kinds, ...) {
-  thread_local Series series;
-  Call call{&definition_of(name), {}, *out};
+MYOPS_ENTRY_POINT int32_t myops_call(const at::Tensor* out, int is_first, int is_last,
+                                     const char* name, const char* kinds, ...) {
+  Call call{&definition_of(name), {}, *out, {}};
   va_list values;
   va_start(values, kinds);
   while (*kinds) call.arguments.push_back(next_argument(kinds, values));
@@ -136,9 +75,34 @@ extern "C" __attribute__((visibility("default"))) int32_t myops_call(const at::T
   const c10::ArrayRef<c10::Argument> slots = call.definition->op.schema().arguments();
   for (const c10::Argument& added : slots.slice(call.arguments.size()))
     call.arguments.push_back(added.default_value().value());
-  if (is_first) series.start();
-  series.add(std::move(call), is_last);
+  if (Recording::current) return Recording::current->add(std::move(call), is_first), 0;
+  thread_local Series series;
+  if (is_first) series.clear();  // an error may have left some
+  series.add(std::move(call));
+  if (is_last || series.written_bytes() > kMostWaitingBytes) {
+    const auto emptied = c10::make_scope_exit([] { series.clear(); });
+    series.run(/*repeats=*/false);
+  }
   return 0;
+}
+
+// Code that can be recorded also allocates and runs its own loops through the next two.
+
+MYOPS_ENTRY_POINT int32_t myops_empty(int64_t dims, const int64_t* sizes, const int64_t* strides,
+                                      int32_t dtype, int32_t device, int32_t index,
+                                      AtenTensorHandle* made) {
+  if (!Recording::current)
+    return aoti_torch_empty_strided(dims, sizes, strides, dtype, device, index, made);
+  const size_t count = dims;
+  *made = reinterpret_cast<AtenTensorHandle>(new at::Tensor(Recording::current->empty(
+      {sizes, count}, {strides, count}, static_cast<at::ScalarType>(dtype))));
+  return 0;
+}
+
+// `arguments` are plain bytes.
+MYOPS_ENTRY_POINT void myops_loop(void (*run)(const void*), const void* arguments, size_t bytes) {
+  run(arguments);
+  if (Recording::current) Recording::current->add(run, arguments, bytes);
 }
 
 }  // namespace myops

@@ -5,6 +5,7 @@
 
 #include <thread>
 
+#include "ops/compiled/replayer.h"
 #include "ops/compiled/tokens.h"
 
 namespace myops {
@@ -14,19 +15,20 @@ class Program : public torch::CustomClassHolder {
  public:
   // With a `mask`, the graph skips padding: it also takes the tokens that `locate_tokens` finds in
   // that input, and its last output says whether the model has hidden all the others.
-  Program(const std::string& library, std::vector<at::Tensor> weights, std::optional<int64_t> mask,
-          std::vector<int64_t> always)
+  Program(const std::string& library, bool can_be_recorded, Tensors weights,
+          std::optional<int64_t> mask, std::vector<int64_t> always)
       : runner_(library, std::max(std::thread::hardware_concurrency(), 1u)),
+        can_be_recorded_(can_be_recorded),
         weights_(std::move(weights)),
         mask_(mask),
         always_(std::move(always)) {}
 
-  std::vector<at::Tensor> run(const std::vector<at::Tensor>& inputs) {
+  Tensors run(const Tensors& inputs) {
     if (!mask_) return run_with(inputs, {});
     const at::Tensor& mask = inputs.at(*mask_);
     if (credit_ > 0) {
       if (const auto tokens = locate_tokens(mask, always_); tokens[0].numel() > 0) {
-        std::vector<at::Tensor> outputs = run_with(inputs, tokens);
+        Tensors outputs = run_with(inputs, tokens);
         const bool holds = *outputs.back().const_data_ptr<bool>();
         credit_ += holds ? 1 : -1;
         if (holds) return outputs;
@@ -36,22 +38,28 @@ class Program : public torch::CustomClassHolder {
   }
 
  private:
-  std::vector<at::Tensor> run_with(const std::vector<at::Tensor>& inputs,
-                                   const std::vector<at::Tensor>& tokens) {
+  Tensors run_with(const Tensors& inputs, const Tensors& tokens) {
     const c10::AutoGradMode without_gradients(false);
-    std::vector<at::Tensor> all;
-    all.reserve(weights_.size() + inputs.size() + tokens.size());
-    all.assign(weights_.begin(), weights_.end());
+    Tensors given;
+    given.reserve(inputs.size() + tokens.size());
     for (const at::Tensor& input : inputs)
-      all.push_back((input.is_conj() || input.is_neg() ? input.resolve_conj().resolve_neg() : input)
-                        .contiguous());
-    all.insert(all.end(), tokens.begin(), tokens.end());
-    return runner_.boxed_run(std::move(all));
+      given.push_back(
+          (input.is_conj() || input.is_neg() ? input.resolve_conj().resolve_neg() : input)
+              .contiguous());
+    given.insert(given.end(), tokens.begin(), tokens.end());
+    const auto graph = [&](Tensors all) {
+      all.insert(all.begin(), weights_.begin(), weights_.end());
+      return runner_.boxed_run(std::move(all));
+    };
+    return can_be_recorded_ ? replayer_.run(weights_, std::move(given), graph)
+                            : graph(std::move(given));
   }
 
   // An instance of its code holds no weights and no buffers, so every core can have one.
   torch::inductor::AOTIModelContainerRunnerCpu runner_;
-  const std::vector<at::Tensor> weights_;
+  const bool can_be_recorded_;
+  Replayer replayer_;
+  const Tensors weights_;
   const std::optional<int64_t> mask_;
   const std::vector<int64_t> always_;
   std::atomic<int64_t> credit_{3};  // a model that mostly fails to hide them is no longer tried
@@ -61,8 +69,7 @@ class Program : public torch::CustomClassHolder {
 
 TORCH_LIBRARY_FRAGMENT(_myops, library) {
   library.class_<Program>("Program")
-      .def(torch::init<std::string, std::vector<at::Tensor>, std::optional<int64_t>,
-                       std::vector<int64_t>>())
+      .def(torch::init<std::string, bool, Tensors, std::optional<int64_t>, std::vector<int64_t>>())
       .def("run", &Program::run);
 }
 

@@ -11,13 +11,28 @@ using Arguments = c10::ArrayRef<c10::IValue>;
 // The tensors that a call made. One that it was given to write is not among them.
 using Results = c10::SmallVector<at::Tensor, 3>;
 
+// What is left of a call once it has been accepted, for its planned room. It reads the arguments
+// where they were, and may run again for other values in the same tensors.
+using Work = std::function<Results(const at::Tensor& planned)>;
+
 struct Attempt {
   bool is_accepted = false;
   Results results;
-  at::Tensor planned;  // room that compiled code has set aside for the first result
+  at::Tensor planned;    // room that compiled code has set aside for the first result
+  Work* kept = nullptr;  // gets the work, if that takes planned room
 };
 
 using Kernel = std::function<void(Arguments, Attempt&)>;
+
+inline Results as_results(Results results) {
+  return results;
+}
+
+inline Results as_results(at::Tensor made) {
+  Results results;
+  if (made.defined()) results.push_back(std::move(made));
+  return results;
+}
 
 // Every kernel has two steps. `accept(arguments)` may refuse the call, by MYOPS_CHECK, but changes
 // nothing. It returns the work: a callable that gives Results, or one tensor that may be undefined.
@@ -27,16 +42,14 @@ Kernel in_two_steps(Accept accept) {
   return [accept](Arguments arguments, Attempt& attempt) {
     auto work = accept(arguments);
     attempt.is_accepted = true;
-    const auto run = [&] {
-      if constexpr (std::is_invocable_v<decltype(work), const at::Tensor&>)
-        return work(attempt.planned);
-      else
-        return work();
-    };
-    if constexpr (std::is_same_v<decltype(run()), Results>) {
-      attempt.results = run();
-    } else if (at::Tensor made = run(); made.defined()) {
-      attempt.results.push_back(std::move(made));
+    if constexpr (std::is_invocable_v<decltype(work), const at::Tensor&>) {
+      attempt.results = as_results(work(attempt.planned));
+      if (attempt.kept)
+        *attempt.kept = [work](const at::Tensor& planned) mutable {
+          return as_results(work(planned));
+        };
+    } else {
+      attempt.results = as_results(work());
     }
   };
 }

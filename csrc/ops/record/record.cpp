@@ -79,10 +79,11 @@ std::string schema_of(Form form, const std::string& name, const std::string& ove
   return head + arguments + (has_keywords ? "" : ", *") + ", Tensor(a!) out) -> Tensor(a!)";
 }
 
-Results Definition::run(Arguments arguments, at::Tensor planned) const {
+Results Definition::run(Arguments arguments, const at::Tensor& planned, Work* kept) const {
   Attempt attempt;
-  attempt.planned = std::move(planned);
   try {
+    if (kept && *kept) return (*kept)(planned);
+    attempt.planned = planned, attempt.kept = kept;
     kernel(arguments, attempt);
   } catch (const std::bad_alloc&) {
     C10_THROW_ERROR(OutOfMemoryError,

@@ -111,8 +111,8 @@ struct Definition {
   c10::OperatorHandle op;
   Form form;
 
-  // Raises errors that name the operator.
-  Results run(Arguments arguments, at::Tensor planned = {}) const;
+  // Raises errors that name the operator. `kept` is run instead if an earlier call has filled it.
+  Results run(Arguments arguments, const at::Tensor& planned = {}, Work* kept = nullptr) const;
 
   // Gives the reason instead if the call is refused, or finds no room for its working memory.
   // Nothing that the call reads has changed then. Any other error is raised.
