@@ -56,6 +56,8 @@ def _edited(region: str, serves_any_size: bool) -> str:
 
 
 def choose_threads(wrapper: Any) -> None:
+    if "define_kernel" in vars(wrapper):  # which a subgraph may share
+        return
     define, serves_any_size = wrapper.define_kernel, bool(V.aot_compilation)
 
     def define_kernel(name: str, body: str, *others: Any, **options: Any) -> Any:

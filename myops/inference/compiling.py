@@ -34,7 +34,7 @@ def program_for(
     tensors: list[Tensor],
     request: Request,
     earlier: Sequence[Program],
-    constants: dict[str, Tensor],
+    constants: dict[str, Tensor] | None,
 ) -> Program:
     """`earlier` has the programs for this structure, of which none serves these tensors."""
     sizes, failure = tracing.sizes_of(tensors), None

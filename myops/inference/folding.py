@@ -3,6 +3,7 @@ parametrized weight. Matrices that belong to no layer, such as `in_proj_weight`,
 
 import hashlib
 import operator
+from collections.abc import Iterator
 from typing import Any
 
 import torch
@@ -44,7 +45,8 @@ def _may_write(node: Node) -> Any:
     if node.op != "call_function" or node.target is operator.getitem:
         return ()
     op: Any = node.target
-    if not _is_understood(op):
+    # These norms write to their running statistics, though their schemas do not say so.
+    if not _is_understood(op) or "batch_norm" in op._opname or "instance_norm" in op._opname:
         return node.all_input_nodes
     return list(calls.written(op, node.args, node.kwargs))
 
@@ -70,7 +72,6 @@ class _Folder:
     def __init__(self, graph: torch.fx.Graph, weights: dict[Node, tuple[str, Tensor]]) -> None:
         self.graph = graph
         self.written = _memory(list(map(_may_write, graph.nodes)))
-        self.values: dict[Node, Any] = {node: value for node, (_, value) in weights.items()}
         # How each constant is made, in terms that another graph of the model shares.
         self.recipes = {
             node: name
@@ -127,11 +128,21 @@ class _Folder:
             for user in node.users
         )
 
-    def value_of(self, node: Node) -> Any:
-        if node not in self.values:
-            args, kwargs = torch.fx.map_arg((node.args, node.kwargs), self.value_of)
-            self.values[node] = node.target(*args, **kwargs)  # type: ignore[operator]
-        return self.values[node]
+    def compute(self, wanted: set[Node], values: dict[Node, Any]) -> Iterator[tuple[Node, Tensor]]:
+        """Each step's result is dropped after its last reader."""
+        last_readers = dict[Node, Node]()
+        for node in reversed(self.graph.nodes):
+            for source in node.all_input_nodes if node in wanted or node in last_readers else ():
+                last_readers.setdefault(source, node)
+        for node in self.graph.nodes:
+            if (node in wanted or node in last_readers) and node.op != "placeholder":
+                args, kwargs = torch.fx.map_arg((node.args, node.kwargs), values.__getitem__)
+                values[node] = node.target(*args, **kwargs)  # type: ignore[operator]
+                if node in wanted:
+                    yield node, values[node].detach()
+                for source in node.all_input_nodes:
+                    if last_readers[source] is node:
+                        del values[source]
 
 
 def _is_shared(weight: Tensor) -> bool:
@@ -140,17 +151,19 @@ def _is_shared(weight: Tensor) -> bool:
 
 
 def fold_constants(
-    graph: torch.fx.Graph, weights: dict[Node, tuple[str, Tensor]], known: dict[str, Tensor]
+    graph: torch.fx.Graph, weights: dict[Node, tuple[str, Tensor]], known: dict[str, Tensor] | None
 ) -> dict[Node, Tensor]:
     """`weights` has a name for each value, and `known` what earlier graphs of the model have made.
     Returns the value of each of the graph's inputs that is a weight now."""
+    held = {node: value for node, (_, value) in weights.items()}
+    if known is None:
+        return held
     folder = _Folder(graph, weights)
     folder.find()
     wanted = list(filter(folder.is_read, folder.made))
-    for node in wanted:
-        if folder.recipes[node] not in known:
-            known[folder.recipes[node]] = folder.value_of(node).detach()
-    held = {node: value for node, (_, value) in weights.items()}
+    missing = {node for node in wanted if folder.recipes[node] not in known}
+    for node, value in folder.compute(missing, held.copy()):
+        known[folder.recipes[node]] = value
     with graph.inserting_before(next(iter(graph.nodes))):
         for node in wanted:
             held[input := graph.placeholder(f"folded_{node.name}")] = known[folder.recipes[node]]

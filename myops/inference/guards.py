@@ -52,16 +52,20 @@ def _singles_out_one(question: Any) -> bool:
     return question.func(difference, 0) in (sympy.true, sympy.false)
 
 
+def _module(frame: FrameType) -> str:
+    return frame.f_globals.get("__name__", "")  # which Dynamo's guards lack
+
+
 def _is_idle(question: Any, frame: Any) -> bool:
     """Whether the code that asks, from `frame` on up, gives the same values either way."""
     last: FrameType = frame
-    while frame.f_globals["__name__"].endswith(_MACHINERY) or frame.f_code.co_name == "__bool__":
+    while _module(frame).endswith(_MACHINERY) or frame.f_code.co_name == "__bool__":
         last, frame = frame, frame.f_back
     callers = {frame.f_code.co_name, frame.f_back.f_code.co_name}
     if "_compute_stride" in callers:  # whose view is right wherever its equalities hold
         return True
     # ATen chooses a convolution's kernel. Only strides can follow from that, and those are checked.
-    if frame.f_code.co_name == "conv" and frame.f_globals["__name__"].endswith("fake_impls"):
+    if frame.f_code.co_name == "conv" and _module(frame).endswith("fake_impls"):
         return True
     if not _singles_out_one(question):
         return False
@@ -69,10 +73,10 @@ def _is_idle(question: Any, frame: Any) -> bool:
         return frame.f_locals["attention_mask"] is not None or not frame.f_locals["is_causal"]
     if _OF_LAYOUTS & callers:
         return True
-    if not last.f_globals["__name__"].endswith("sym_node"):
+    if not _module(last).endswith("sym_node"):
         return False
     # From C++. ATen's asks whether a tensor is contiguous, and our kernels check again as they run.
-    called = frame.f_locals.get("self") if frame.f_globals["__name__"] == "torch._ops" else None
+    called = frame.f_locals.get("self") if _module(frame) == "torch._ops" else None
     return isinstance(question, sympy.Eq | sympy.Ne) or "myops." in str(called)
 
 

@@ -16,7 +16,8 @@ static auto* const myops_empty = myops_function<decltype(aoti_torch_empty_stride
 #define aoti_torch_empty_strided myops_empty
 using MyopsRun = void(const void*);
 static auto* const myops_loop = myops_function<void(MyopsRun*, const void*, size_t)>("myops_loop");
-template <class... Arguments> static void myops_run(void (*kernel)(Arguments...), std::common_type_t<Arguments>... given) {
+template <class... Arguments>
+static void myops_run(void (*kernel)(Arguments...), std::common_type_t<Arguments>... given) {
   const auto loop = [=] { kernel(given...); };
   myops_loop([](const void* held) { (*static_cast<decltype(&loop)>(held))(); }, &loop, sizeof loop);
 }

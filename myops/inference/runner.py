@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from myops._library import control
-from myops.inference import arguments, compiling, padding, results, snapshot, tracing
+from myops.inference import arguments, compiling, padding, results, state, tracing
 from myops.inference.arguments import CannotCompile, first_line
 from myops.inference.padding import eagerly
 from myops.inference.program import Program, Request
@@ -41,14 +41,17 @@ class Runner:
         self._by_shapes: dict[Any, Program] = {}
         self._programs: dict[Any, list[Program]] = {}  # by the arguments' structure and settings
         self._failures: dict[Any, str] = {}  # likewise
-        self._constants: dict[str, Tensor] = {}  # which the programs share
-        self._stamp: Any = None  # of the weights, as the programs know them
+        # What the programs have folded. None once some kind of call does not compile.
+        self._constants: dict[str, Tensor] | None = {}
+        self._stamp: state.State = {}  # of the model, as the programs know it
+        self._owed: Any = None  # the last call, if its program has left out assignments
         self._compiled = 0
         self._warned: set[str] = set()
         self._position_dims: dict[Any, Any] = {}  # by the ranks of an eager call's outputs
         self._declared = arguments.parameter_names(model, inspect.Parameter.KEYWORD_ONLY)
 
     def __reduce__(self) -> Any:
+        self._catch_up()
         return Runner, (self._model, self._skips_padding)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
@@ -61,6 +64,8 @@ class Runner:
             _check_surroundings()
             kind = arguments.flatten((args, kwargs), tensors), zeroes, _is_batch_invariant()
             key = kind, *[tensor.shape for tensor in tensors]
+            if self._owed and self._owed[0] != kind:
+                self._catch_up()
             program = self._by_shapes.get(key) or self._find(key, tensors, args, kwargs)
         except CannotCompile as refusal:
             reason = str(refusal)
@@ -68,13 +73,20 @@ class Runner:
             if not program:
                 return self._eager(args, kwargs, zeroes)
             try:
-                return program.build_result(program.run(tensors))
+                outputs = program.run(tensors)
             except RuntimeError as error:  # such as an index out of range, which the model names
                 reason = f"its code has failed ({first_line(error)})"
+            else:
+                if program.assigns:
+                    self._owed = kind, args, kwargs
+                return program.build_result(outputs)
         result = self._eager(args, kwargs, zeroes)
         # Only now is it clear that the input was not at fault.
         if kind:
             self._failures[kind] = reason
+            if self._constants:  # such a call may write where no version shows it
+                self._forget_programs()
+            self._constants = None
             if program:
                 self._programs[kind] = [p for p in self._programs.get(kind, ()) if p is not program]
                 self._by_shapes = {}
@@ -83,16 +95,28 @@ class Runner:
 
     def call_eagerly(self, method: str, *args: Any, **kwargs: Any) -> Any:
         self._warn(method, "only forward is compiled")
-        try:
-            return getattr(self._model, method)(*args, **kwargs)
-        finally:
-            self._forget_if_changed()
+        return self._in_python(getattr(self._model, method), args, kwargs)
 
-    def _forget_if_changed(self) -> None:
-        """An eager call may write to a buffer that another kind of call only reads."""
-        if self._stamp is not None and self._stamp != snapshot.stamp(self._model):
-            with _compiling:
-                self._programs, self._by_shapes, self._constants, self._stamp = {}, {}, {}, None
+    def _in_python(self, function: Any, args: Any, kwargs: Any) -> Any:
+        """It may change what a program has frozen."""
+        self._catch_up()
+        try:
+            return function(*args, **kwargs)
+        finally:
+            if self._stamp and state.changes(self._stamp, state.stamp(self._model)):
+                self._forget_programs()
+
+    def _catch_up(self) -> None:
+        """On assignments that depend on sizes alone, such as a reset, before others can tell."""
+        owed, self._owed = self._owed, None
+        if owed:
+            with torch.no_grad():
+                self._in_python(self._model, *owed[1:])
+
+    def _forget_programs(self) -> None:
+        with _compiling:
+            self._programs, self._by_shapes, self._stamp = {}, {}, {}
+            self._constants = None if self._constants is None else {}
 
     def _warn(self, what: str, reason: str) -> None:
         if reason not in self._warned:
@@ -103,7 +127,7 @@ class Runner:
     def _eager(self, args: Any, kwargs: Any, zeroes: bool) -> Any:
         leaves = functools.partial(arguments.named_leaves, self._model, args, kwargs)
         try:
-            result = self._model(*args, **kwargs)
+            result = self._in_python(self._model, args, kwargs)
         except (AttributeError, IndexError, RuntimeError, TypeError, ValueError) as error:
             if type(error).__module__ != "builtins":  # which its caller may be waiting for
                 raise
@@ -111,8 +135,6 @@ class Runner:
                 f"myops.optimize: {type(self._model).__name__} does not take these inputs "
                 f"({arguments.summary(self._model, args, kwargs)}): {first_line(error)}"
             ) from error
-        finally:
-            self._forget_if_changed()
         mask = next((leaf for name, leaf in leaves() if _is_mask(name, leaf)), None)
         if not (self._skips_padding and mask is not None):
             return result
@@ -166,7 +188,7 @@ class Runner:
         )
         request = Request(mask, next(masked, None), zeroes and mask is not None, is_batch_invariant)
         earlier = self._programs.get(kind, ())
-        self._stamp = self._stamp or snapshot.stamp(self._model)
+        self._stamp = self._stamp or state.stamp(self._model)
         program = compiling.program_for(
             self._model, structure, tensors, request, earlier, self._constants
         )

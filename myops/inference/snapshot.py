@@ -36,23 +36,10 @@ def check_model(model: Any, may_train: bool) -> None:
             )
 
 
-def named_tensors(model: nn.Module) -> Iterator[tuple[str, Tensor]]:
-    """Parameters, buffers and plain attributes."""
-    for path, module in model.named_modules():
-        for held in (module._parameters, module._buffers, vars(module)):
-            for name, value in held.items():
-                if isinstance(value, Tensor):
-                    yield f"{path}.{name}" if path else name, value
-
-
 def _tensors_of(model: nn.Module) -> Iterator[Tensor]:
-    return (tensor for _, tensor in named_tensors(model))
-
-
-def stamp(model: nn.Module) -> list[tuple[int, int]]:
-    """Changes when one of its tensors is written or replaced."""
-    with torch._C.DisableTorchFunctionSubclass():
-        return [(t._cdata, 0 if t.is_inference() else t._version) for t in _tensors_of(model)]
+    for module in model.modules():
+        held = *module._parameters.values(), *module._buffers.values(), *vars(module).values()
+        yield from (value for value in held if isinstance(value, Tensor))
 
 
 def copy_with(model: nn.Module, replace: Callable[[Tensor], Tensor]) -> Any:

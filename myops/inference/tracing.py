@@ -12,9 +12,9 @@ from torch import Tensor, nn
 from torch.export.graph_signature import InputKind
 
 from myops._library import ops
-from myops.inference import arguments, folding, guards, results
+from myops.inference import arguments, folding, guards, results, state
 from myops.inference.guards import Guard
-from myops.inference.snapshot import copy_with, named_tensors
+from myops.inference.snapshot import copy_with
 from myops.packing.weight import PackedWeight
 
 aten = torch.ops.aten
@@ -29,6 +29,7 @@ class Trace:
     guard: Guard
     build_result: results.Build
     encoder_outputs: list[int] | None  # if the model has a decoder too
+    assignments: state.Assignments
 
     def fingerprint(self) -> str:
         """Equal for equal graphs, whatever the weights' values."""
@@ -53,16 +54,16 @@ class _Flat(nn.Module):
         if sizes := [size for size in sizes_of(inputs) if isinstance(size, torch.SymInt)]:
             guards.leave_out_idle_guards(sizes[0].node.shape_env)
         args, kwargs = arguments.unflatten(self.structure, iter(inputs))
-        before = dict(named_tensors(self))
+        before = state.state_of(self.model)
         result, outputs = self.model(*args, **kwargs), list[Tensor]()
         self.report(build_result=results.take_apart(result, outputs), encoder_outputs=None)
         if has_decoder(self.model):
             kept = encoder_outputs(result)
             places = [i for i, output in enumerate(outputs) if any(output is t for t in kept)]
             self.report(encoder_outputs=places)
-        assigned = {name: t for name, t in named_tensors(self) if before.get(name) is not t}
-        self.report(assigned=list(assigned))
-        return *outputs, *assigned.values()
+        assignments = state.Assignments(self.model, before, lambda: self.model(*args, **kwargs))
+        self.report(assignments=assignments)
+        return *outputs, *assignments.as_outputs()
 
 
 def has_decoder(model: nn.Module) -> bool:
@@ -83,33 +84,24 @@ def sizes_of(tensors: Sequence[Tensor]) -> list[Any]:
     return [size for tensor in tensors for size in tensor.shape]
 
 
-def _squeezed_sizes(graph: torch.fx.GraphModule) -> Iterator[torch.SymInt]:
-    """Export takes these to be other than 1, and leaves no guard."""
+def _calls_of(graph: torch.fx.GraphModule, *operators: Any) -> Iterator[Any]:
+    """Those in the branches of `cond` too."""
     for module in graph.modules():
         for node in module.graph.nodes if isinstance(module, torch.fx.GraphModule) else ():
-            if getattr(node.target, "overloadpacket", None) in (aten.squeeze, aten.squeeze_):
-                sizes = node.args[0].meta["val"].shape
-                dims = node.args[1] if node.args[1:] else range(len(sizes))
-                for dim in ([dims] if isinstance(dims, int) else dims) if sizes else ():
-                    if isinstance(size := sizes[dim], torch.SymInt):
-                        yield size
+            if getattr(node.target, "overloadpacket", None) in operators:
+                yield node
 
 
-def _refuse_state(program: torch.export.ExportedProgram, assigned: list[str]) -> None:
-    """Export forgets what a model assigns to its modules, which is returned last here. That does no
-    harm to a table that it keeps, but would to what it has learnt from a call."""
-    graph, specs = program.graph, program.graph_signature.input_specs
-    placeholders = zip(graph.find_nodes(op="placeholder"), specs, strict=True)
-    varying = {n for n, s in placeholders if s.kind is InputKind.USER_INPUT or s.target in assigned}
-    for node in graph.nodes:
-        if node.target is not aten.sym_size.int and not varying.isdisjoint(node.all_input_nodes):
-            varying.add(node)
-    outputs: Any = graph.output_node().args[0]
-    count = len(outputs) - len(assigned)
-    for name, value in zip(assigned, outputs[count:], strict=True):
-        if value in varying:
-            raise arguments.CannotCompile(f"the model keeps a state in {name.partition('.')[2]}")
-    graph.output_node().args = (outputs[:count],)
+def _add_missing_guards(graph: torch.fx.GraphModule) -> None:
+    # Export takes a squeezed size to be other than 1.
+    for squeeze in _calls_of(graph, aten.squeeze, aten.squeeze_):
+        sizes = squeeze.args[0].meta["val"].shape
+        dims = squeeze.args[1] if squeeze.args[1:] else range(len(sizes))
+        for dim in ([dims] if isinstance(dims, int) else dims) if sizes else ():
+            bool(sizes[dim] == 1)
+    # A layer's width is in its panels, which export does not read.
+    for layer in _calls_of(graph, ops.packed_linear):
+        int(layer.args[0].meta["val"].size(-1))
 
 
 def examples_for(tensors: list[Tensor]) -> Iterator[list[Tensor]]:
@@ -137,12 +129,16 @@ def trace(
     structure: Any,
     examples: list[Tensor],
     is_first: bool,
-    constants: dict[str, Tensor],
+    constants: dict[str, Tensor] | None,
 ) -> Trace:
-    """`constants` holds what the model's graphs have made from its weights."""
-    # Export puts fake tensors into the modules, which other threads may be running.
+    """`constants` holds what the model's graphs have made from its weights. Without it,
+    nothing is folded."""
+    # Export puts fake tensors into the modules, which other threads may be running, and really
+    # writes to a tensor that is neither a parameter nor a buffer.
     found: dict[str, Any] = {}
-    flat = _Flat(copy_with(model, lambda tensor: tensor), structure, found)
+    registered = set(map(id, (*model.parameters(), *model.buffers())))
+    copy = copy_with(model, lambda tensor: tensor if id(tensor) in registered else tensor.clone())
+    flat = _Flat(copy, structure, found)
     dynamic = [
         {dim: torch.export.Dim.AUTO for dim, size in enumerate(example.shape) if size > 1}
         for example in examples
@@ -153,25 +149,23 @@ def trace(
         dynamic[large[0]] = {dim: auto for dim, auto in dynamic[large[0]].items() if dim == 0}
     with guards.allowing_size_one():
         program = torch.export.export(flat, (examples,), dynamic_shapes=(dynamic,), strict=False)
-    _refuse_state(program, found.pop("assigned"))
     graph, held = program.graph_module, program.state_dict | program.constants
-    named, inputs = {}, []
     placeholders = graph.graph.find_nodes(op="placeholder")
-    for node, spec in zip(placeholders, program.graph_signature.input_specs, strict=True):
+    specs = dict(zip(placeholders, program.graph_signature.input_specs, strict=True))
+    given = [node for node, spec in specs.items() if spec.kind is InputKind.USER_INPUT]
+    found["assignments"].refuse_state(graph.graph, given)
+    inputs, kept, named = [node.meta["val"] for node in given], state.state_of(model), {}
+    for node, spec in specs.items():
         if spec.kind is InputKind.USER_INPUT:
-            inputs.append(node.meta["val"])
-        elif not node.users:
-            graph.graph.erase_node(node)
-        elif spec.kind is InputKind.CONSTANT_TENSOR and type(held[spec.target]) is Tensor:
-            # It may be a global variable, with other values in the next graph.
-            named[node] = uuid.uuid4().hex, held[spec.target].detach().clone()
-        else:
-            named[node] = str(spec.target), held[spec.target]
-    for size in _squeezed_sizes(graph):
-        bool(size == 1)  # which adds the guard
-    # A layer's width is in its panels, which export does not read.
-    for layer in graph.graph.find_nodes(op="call_function", target=ops.packed_linear.default):
-        int(layer.args[0].meta["val"].size(-1))  # which makes it a constant
+            continue
+        path, value = str(spec.target).removeprefix("model."), held[spec.target]
+        if spec.kind is not InputKind.CONSTANT_TENSOR or type(value) is not Tensor:
+            named[node] = path, value
+        elif type(kept.get(path)) is Tensor:
+            named[node] = path, kept[path]
+        else:  # it may be a global variable, with other values in the next graph
+            named[node] = uuid.uuid4().hex, value.detach().clone()
+    _add_missing_guards(graph)
     values = folding.fold_constants(graph.graph, named, constants)
     weights = [values[node] for node in graph.graph.find_nodes(op="placeholder") if node in values]
     graph.recompile()

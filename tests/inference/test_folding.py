@@ -1,5 +1,7 @@
 """What myops.optimize computes once from a model's weights."""
 
+import weakref
+
 import pytest
 import torch
 from optimized import assert_alike, calls_in, natively
@@ -99,17 +101,27 @@ def test_attentions_own_matrices_are_packed():
     assert products <= {"packed_linear", "merged_linear"}
 
 
-@pytest.mark.slow
-@pytest.mark.filterwarnings("ignore:myops.optimize")
-def test_a_write_by_an_eager_call_reaches_compiled_ones():
-    def function(m, x, step=None):
-        if step == "in place":
-            m.count.add_(1)
-        elif step == "anew":
-            m.count = m.count + 1
-        return x + m.count.exp()
+def test_steps_are_dropped_after_their_last_reader():
+    def function(m, x):
+        made = m.matrix
+        for _ in range(20):
+            made = made.sin()
+        return x + made.sum(0)
 
     model, x = Function(function), torch.rand(3, 8)
-    fast = myops.optimize(model)
-    for step in (None, "in place", None, "anew", None):
-        assert_alike(fast(x, step=step), model(x, step=step))
+    with torch.no_grad(), LiveResults() as mode:
+        traced(model, x, {})
+    assert mode.most == 2
+
+
+class LiveResults(torch.overrides.TorchFunctionMode):
+    def __init__(self):
+        super().__init__()
+        self.results, self.most = [], 0
+
+    def __torch_function__(self, function, types, args=(), kwargs=None):
+        result = function(*args, **kwargs or {})
+        if function is torch.ops.aten.sin.default and type(result) is torch.Tensor:
+            self.results.append(weakref.ref(result))
+            self.most = max(self.most, sum(held() is not None for held in self.results))
+        return result

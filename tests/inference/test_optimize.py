@@ -174,38 +174,6 @@ def test_what_cannot_be_compiled_runs_eagerly(function, reason, capsys):
     assert len(capsys.readouterr().err.splitlines()) <= 1
 
 
-def recurrent(m, x):
-    m.last = m.layer(x + getattr(m, "last", 0))
-    return m.last
-
-
-def counting(m, x):
-    m.count = m.count + 1
-    return x * m.count
-
-
-@pytest.mark.parametrize(("function", "name"), [(recurrent, "last"), (counting, "count")])
-@pytest.mark.filterwarnings("ignore:The tensor attribute")
-def test_a_model_with_a_state_runs_eagerly(function, name):
-    model, x = Function(function), torch.rand(3, 8)
-    fast = myops.optimize(model)
-    one_warning(fast, x, match=f"the model keeps a state in {name}")
-    assert_alike(fast(x), [model(x) for _ in range(3)][-1])
-
-
-@pytest.mark.slow
-def test_a_table_that_is_kept_is_no_state():
-    def function(m, x):
-        m.places = torch.arange(x.size(0))[:, None] * m.layer.bias
-        return x + m.places
-
-    model = Function(function)
-    fast = myops.optimize(model)
-    with natively():
-        for rows in (3, 5):
-            assert_alike(fast(x := torch.rand(rows, 8)), model(x))
-
-
 def test_gradients_and_autocast_run_eagerly():
     model, x = Function(lambda m, x: m.layer(x)), torch.rand(3, 8, requires_grad=True)
     fast = myops.optimize(model)
@@ -229,6 +197,19 @@ def test_a_size_of_one_keeps_its_meaning():
     with natively():
         for rows in (3, 1):
             assert_alike(fast(x := torch.rand(rows, 8)), model(x))
+
+
+@pytest.mark.slow
+def test_both_branches_of_cond_are_compiled():
+    def function(m, x):
+        return torch.cond(x.sum() > 0, lambda x: m.layer(x).sin(), lambda x: x.cos(), (x,))
+
+    model = Function(function)
+    fast = myops.optimize(model)
+    with natively():
+        for x in torch.rand(3, 5, 8):
+            assert_alike(fast(x), model.layer(x).sin())
+            assert_alike(fast(-x), x.cos())
 
 
 @torch.library.custom_op("myops_tests::turned", mutates_args=())
