@@ -51,6 +51,8 @@ def program_for(
                 continue
             if not trace.guard.holds(sizes):
                 continue
+            if trace.assigned:
+                raise CannotCompile(f"the model keeps a state in {trace.assigned}")
             try:
                 program = Program(trace, request, *_library(trace, request, type(model).__name__))
             except CannotCompile:

@@ -33,7 +33,7 @@ class Program:
         self.run = torch.classes._myops.Program(
             str(library), can_be_recorded, weights, *skipping
         ).run
-        self.build_result, self.assigns = trace.build_result, bool(trace.assignments)
+        self.build_result = trace.build_result
         self._guards = trace.guard, Guard(manifest.guard)
 
     def serves(self, sizes: Sequence[int]) -> bool:

@@ -44,14 +44,12 @@ class Runner:
         # What the programs have folded. None once some kind of call does not compile.
         self._constants: dict[str, Tensor] | None = {}
         self._stamp: state.State = {}  # of the model, as the programs know it
-        self._owed: Any = None  # the last call, if its program has left out assignments
         self._compiled = 0
         self._warned: set[str] = set()
         self._position_dims: dict[Any, Any] = {}  # by the ranks of an eager call's outputs
         self._declared = arguments.parameter_names(model, inspect.Parameter.KEYWORD_ONLY)
 
     def __reduce__(self) -> Any:
-        self._catch_up()
         return Runner, (self._model, self._skips_padding)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
@@ -60,27 +58,33 @@ class Runner:
         kwargs = {name: kwargs[name] for name in self._declared if name in kwargs} | kwargs
         tensors: list[Tensor] = []
         kind = program = None
+        rehearsed = []  # the result, once the call has run eagerly
         try:
             _check_surroundings()
             kind = arguments.flatten((args, kwargs), tensors), zeroes, _is_batch_invariant()
             key = kind, *[tensor.shape for tensor in tensors]
-            if self._owed and self._owed[0] != kind:
-                self._catch_up()
-            program = self._by_shapes.get(key) or self._find(key, tensors, args, kwargs)
+            program = self._by_shapes.get(key) or self._find(key, tensors)
+            if not program:
+                if not all(tensor.numel() for tensor in tensors):  # nothing to speed up
+                    return self._with_zeros(self._eager(args, kwargs), args, kwargs)
+                request, before = self._request(kind, args, kwargs), state.stamp(self._model)
+                # This builds the model's tables and fills its caches, from real tensors.
+                rehearsed.append(self._eager(args, kwargs))
+                has_changed = state.first_change(before, state.stamp(self._model))
+                with _compiling:
+                    program = self._find(key, tensors) or self._compile(kind, tensors, request)
+                if has_changed:  # the program is that of the next call
+                    return self._with_zeros(rehearsed[0], args, kwargs)
         except CannotCompile as refusal:
             reason = str(refusal)
         else:
-            if not program:
-                return self._eager(args, kwargs, zeroes)
             try:
                 outputs = program.run(tensors)
             except RuntimeError as error:  # such as an index out of range, which the model names
                 reason = f"its code has failed ({first_line(error)})"
             else:
-                if program.assigns:
-                    self._owed = kind, args, kwargs
                 return program.build_result(outputs)
-        result = self._eager(args, kwargs, zeroes)
+        result = rehearsed[0] if rehearsed else self._eager(args, kwargs)
         # Only now is it clear that the input was not at fault.
         if kind:
             self._failures[kind] = reason
@@ -91,7 +95,7 @@ class Runner:
                 self._programs[kind] = [p for p in self._programs.get(kind, ()) if p is not program]
                 self._by_shapes = {}
         self._warn("this call", reason)
-        return result
+        return self._with_zeros(result, args, kwargs)
 
     def call_eagerly(self, method: str, *args: Any, **kwargs: Any) -> Any:
         self._warn(method, "only forward is compiled")
@@ -99,19 +103,11 @@ class Runner:
 
     def _in_python(self, function: Any, args: Any, kwargs: Any) -> Any:
         """It may change what a program has frozen."""
-        self._catch_up()
         try:
             return function(*args, **kwargs)
         finally:
-            if self._stamp and state.changes(self._stamp, state.stamp(self._model)):
+            if self._stamp and state.first_change(self._stamp, state.stamp(self._model)):
                 self._forget_programs()
-
-    def _catch_up(self) -> None:
-        """On assignments that depend on sizes alone, such as a reset, before others can tell."""
-        owed, self._owed = self._owed, None
-        if owed:
-            with torch.no_grad():
-                self._in_python(self._model, *owed[1:])
 
     def _forget_programs(self) -> None:
         with _compiling:
@@ -124,10 +120,9 @@ class Runner:
             message = f"myops.optimize: {what} runs eagerly on the packed weights, because {reason}"
             warnings.warn(message, stacklevel=6)
 
-    def _eager(self, args: Any, kwargs: Any, zeroes: bool) -> Any:
-        leaves = functools.partial(arguments.named_leaves, self._model, args, kwargs)
+    def _eager(self, args: Any, kwargs: Any) -> Any:
         try:
-            result = self._in_python(self._model, args, kwargs)
+            return self._in_python(self._model, args, kwargs)
         except (AttributeError, IndexError, RuntimeError, TypeError, ValueError) as error:
             if type(error).__module__ != "builtins":  # which its caller may be waiting for
                 raise
@@ -135,6 +130,10 @@ class Runner:
                 f"myops.optimize: {type(self._model).__name__} does not take these inputs "
                 f"({arguments.summary(self._model, args, kwargs)}): {first_line(error)}"
             ) from error
+
+    def _with_zeros(self, result: Any, args: Any, kwargs: Any) -> Any:
+        """An eager call's, for `skip_padding`."""
+        leaves = functools.partial(arguments.named_leaves, self._model, args, kwargs)
         mask = next((leaf for name, leaf in leaves() if _is_mask(name, leaf)), None)
         if not (self._skips_padding and mask is not None):
             return result
@@ -151,32 +150,23 @@ class Runner:
         pairs = zip(outputs, known, strict=True)
         return build([padding.with_zeros(t, mask, dims * (id(t) in chosen)) for t, dims in pairs])
 
-    def _find(self, key: Any, tensors: list[Tensor], args: Any, kwargs: Any) -> Program | None:
-        """None for empty inputs, which leave nothing to speed up."""
+    def _find(self, key: Any, tensors: list[Tensor]) -> Program | None:
         kind, sizes = key[0], tracing.sizes_of(tensors)
         if 0 in sizes:
             return None
-
-        def known() -> Program | None:
-            found = next((p for p in self._programs.get(kind, ()) if p.serves(sizes)), None)
-            if not found and kind in self._failures:
-                raise CannotCompile(self._failures[kind])
-            return found
-
-        if not (program := known()):
-            with _compiling:
-                if not (program := known()):
-                    program = self._compile(kind, tensors, args, kwargs)
-                    self._programs.setdefault(kind, []).append(program)
         if len(self._by_shapes) >= _MOST_SHAPES:
             self._by_shapes = {}
-        self._by_shapes[key] = program
-        return program
+        by_shapes = self._by_shapes  # which another thread may forget meanwhile
+        for program in self._programs.get(kind, ()):
+            if program.serves(sizes):
+                by_shapes[key] = program
+                return program
+        if kind in self._failures:
+            raise CannotCompile(self._failures[kind])
+        return None
 
-    def _compile(self, kind: Any, tensors: list[Tensor], args: Any, kwargs: Any) -> Program:
-        if self._compiled >= _MOST_PROGRAMS:
-            raise CannotCompile(f"the model has needed {_MOST_PROGRAMS} graphs for its arguments")
-        structure, zeroes, is_batch_invariant = kind
+    def _request(self, kind: Any, args: Any, kwargs: Any) -> Request:
+        _, zeroes, is_batch_invariant = kind
         leaves = arguments.named_leaves(self._model, args, kwargs)
         named = [(name, leaf) for name, leaf in leaves if isinstance(leaf, Tensor)]
         mask = next((place for place, leaf in enumerate(named) if _is_mask(*leaf)), None)
@@ -184,14 +174,19 @@ class Runner:
             place
             for place, (name, tensor) in enumerate(named)
             if name in ("input_ids", "inputs_embeds")
-            and tensor.shape[:2] == tensors[mask or 0].shape
+            and tensor.shape[:2] == named[mask or 0][1].shape
         )
-        request = Request(mask, next(masked, None), zeroes and mask is not None, is_batch_invariant)
-        earlier = self._programs.get(kind, ())
+        return Request(mask, next(masked, None), zeroes and mask is not None, is_batch_invariant)
+
+    def _compile(self, kind: Any, tensors: list[Tensor], request: Request) -> Program:
+        if self._compiled >= _MOST_PROGRAMS:
+            raise CannotCompile(f"the model has needed {_MOST_PROGRAMS} graphs for its arguments")
+        earlier = self._programs.setdefault(kind, [])
         self._stamp = self._stamp or state.stamp(self._model)
         program = compiling.program_for(
-            self._model, structure, tensors, request, earlier, self._constants
+            self._model, kind[0], tensors, request, earlier, self._constants
         )
+        earlier.append(program)
         self._compiled += 1
         return program
 

@@ -7,6 +7,7 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from myops.inference import closures
 from myops.packing import layers
 from myops.packing.plan import format_of
 from myops.packing.store import Store
@@ -45,7 +46,7 @@ def _tensors_of(model: nn.Module) -> Iterator[Tensor]:
 def copy_with(model: nn.Module, replace: Callable[[Tensor], Tensor]) -> Any:
     """A deep copy, with `replace(tensor)` for each of its modules' tensors."""
     tensors = {id(tensor): tensor for tensor in _tensors_of(model)}
-    return copy.deepcopy(model, {key: replace(tensor) for key, tensor in tensors.items()})
+    return closures.deepcopy(model, {key: replace(tensor) for key, tensor in tensors.items()})
 
 
 def _shared_until_written(store: Store) -> Store:

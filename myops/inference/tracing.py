@@ -29,7 +29,7 @@ class Trace:
     guard: Guard
     build_result: results.Build
     encoder_outputs: list[int] | None  # if the model has a decoder too
-    assignments: state.Assignments
+    assigned: str | None  # in the model, which the graph forgets
 
     def fingerprint(self) -> str:
         """Equal for equal graphs, whatever the weights' values."""
@@ -61,9 +61,8 @@ class _Flat(nn.Module):
             kept = encoder_outputs(result)
             places = [i for i, output in enumerate(outputs) if any(output is t for t in kept)]
             self.report(encoder_outputs=places)
-        assignments = state.Assignments(self.model, before, lambda: self.model(*args, **kwargs))
-        self.report(assignments=assignments)
-        return *outputs, *assignments.as_outputs()
+        self.report(assigned=state.first_change(before, state.state_of(self.model)))
+        return tuple(outputs)
 
 
 def has_decoder(model: nn.Module) -> bool:
@@ -153,7 +152,6 @@ def trace(
     placeholders = graph.graph.find_nodes(op="placeholder")
     specs = dict(zip(placeholders, program.graph_signature.input_specs, strict=True))
     given = [node for node, spec in specs.items() if spec.kind is InputKind.USER_INPUT]
-    found["assignments"].refuse_state(graph.graph, given)
     inputs, kept, named = [node.meta["val"] for node in given], state.state_of(model), {}
     for node, spec in specs.items():
         if spec.kind is InputKind.USER_INPUT:
