@@ -46,8 +46,11 @@ class Trace:
 
 
 class _Flat(nn.Module):
-    def __init__(self, model: nn.Module, structure: Any, found: dict[str, Any]) -> None:
+    def __init__(
+        self, model: nn.Module, structure: Any, is_first: bool, found: dict[str, Any]
+    ) -> None:
         super().__init__()
+        self.is_first = is_first
         self.model, self.structure, self.report = model, structure, found.update
 
     def forward(self, inputs: list[Tensor]) -> tuple[Tensor, ...]:
@@ -61,7 +64,11 @@ class _Flat(nn.Module):
             kept = encoder_outputs(result)
             places = [i for i, output in enumerate(outputs) if any(output is t for t in kept)]
             self.report(encoder_outputs=places)
-        self.report(assigned=state.first_change(before, state.state_of(self.model)))
+        after = state.state_of(self.model)
+        # A size that is noted only now, as Swin's window is once images vary, can be a constant.
+        if not self.is_first:
+            after = {path: int(v) if type(v) is torch.SymInt else v for path, v in after.items()}
+        self.report(assigned=state.first_change(before, after))
         return tuple(outputs)
 
 
@@ -137,7 +144,7 @@ def trace(
     found: dict[str, Any] = {}
     registered = set(map(id, (*model.parameters(), *model.buffers())))
     copy = copy_with(model, lambda tensor: tensor if id(tensor) in registered else tensor.clone())
-    flat = _Flat(copy, structure, found)
+    flat = _Flat(copy, structure, is_first, found)
     dynamic = [
         {dim: torch.export.Dim.AUTO for dim, size in enumerate(example.shape) if size > 1}
         for example in examples

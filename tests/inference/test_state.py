@@ -2,6 +2,7 @@
 
 import functools
 import itertools
+import warnings
 
 import numpy as np
 import pytest
@@ -112,6 +113,24 @@ def test_a_model_that_changes_now_and_then_is_compiled_as_it_stands():
     model, fast = Function(function), myops.optimize(Function(function))
     with natively():
         for rows in (3, 3, 5, 2, 3, 1, 5):
+            assert_alike(fast(x := torch.rand(rows, 8)), model(x))
+
+
+@pytest.mark.slow
+def test_a_size_that_only_later_calls_note_is_a_constant_of_their_code():
+    def function(m, x):
+        if x.size(0) < 5:
+            m.offset = x.size(0)
+        return x * m.offset
+
+    model, fast = Function(function), myops.optimize(Function(function))
+    model.offset = fast._model.offset = 3
+    with natively():
+        for rows in (6, 3, 3, 7):
+            assert_alike(fast(x := torch.rand(rows, 8)), model(x))
+    with warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "myops.optimize")
+        for rows in (2, 6):
             assert_alike(fast(x := torch.rand(rows, 8)), model(x))
 
 
