@@ -3,10 +3,11 @@
 from dataclasses import dataclass
 from typing import Any
 
+import torch
 from torch._inductor import custom_graph_pass, ir
 from torch._inductor.virtualized import V
 
-from myops.compile import loops
+from myops.compile import loops, old_proxy
 
 _Pass: Any = getattr(custom_graph_pass, "CustomSchedulerPass", custom_graph_pass.CustomGraphPass)
 
@@ -35,6 +36,8 @@ class Checks(_Pass):
         scheduled = self.earlier(scheduled) if self.earlier else scheduled
         if self.trusts_our_results:
             _trust_our_results(scheduled)
+        if V.aot_compilation and torch.__version__ < "2.13":
+            old_proxy.guard()
         loops.choose_threads(V.graph.wrapper_code)
         return scheduled
 

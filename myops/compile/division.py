@@ -1,6 +1,6 @@
-"""Inductor's truncating division of integers is a bare `/`, which ends the process at a zero."""
+"""Inductor checks only some divisions of integers, and a zero in the others ends the process."""
 
-import functools
+from typing import Any
 
 import torch
 
@@ -8,16 +8,30 @@ from myops.compile import nodes
 
 aten = torch.ops.aten
 
+_DIVISIONS = (
+    aten.div.Tensor_mode,
+    aten.floor_divide.default,
+    aten.fmod.Tensor,
+    aten.remainder.Scalar_Tensor,
+    aten.remainder.Tensor,
+)
+
+
+def _is_tensor(operand: Any) -> bool:
+    return isinstance(operand, torch.fx.Node) and torch.is_tensor(operand.meta["val"])
+
 
 def check_divisors(graph: torch.fx.Graph) -> None:
-    """By way of the remainder and the floor, which it does check."""
-    for node in nodes.calls_of(graph, aten.div.Tensor_mode):
-        dividend, divisor, mode = nodes.arguments_of(node).values()
-        value = nodes.value_of(node)
-        are_nodes = all(isinstance(operand, torch.fx.Node) for operand in (dividend, divisor))
-        if mode == "trunc" and are_nodes and value.is_cpu and not value.is_floating_point():
-            call = functools.partial(nodes.call_before, node)
-            multiple = call(aten.sub.Tensor, dividend, call(aten.fmod.Tensor, dividend, divisor))
-            nodes.replace(
-                node, call(aten.div.Tensor_mode, multiple, divisor, rounding_mode="floor")
+    """By leaving those with a tensor of divisors to the eager kernels."""
+    for node in [node for op in _DIVISIONS for node in nodes.calls_of(graph, op)]:
+        value, (dividend, divisor) = nodes.value_of(node), node.args[:2]
+        if not (_is_tensor(divisor) and value.is_cpu) or value.is_floating_point():
+            continue
+        node.meta["should_fallback"] = True
+        if not _is_tensor(dividend):  # AOTInductor passes no number for a tensor
+            number = nodes.call_before(
+                node, aten.scalar_tensor.default, dividend, dtype=value.dtype
             )
+            node.update_arg(0, number)
+            if node.target is aten.remainder.Scalar_Tensor:
+                node.target = aten.remainder.Tensor

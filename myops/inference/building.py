@@ -39,8 +39,9 @@ _OPTIONS: dict[str, Any] = {
     "cpp.min_chunk_size": 1,
     "freezing": False,
     "aot_inductor.allow_stack_allocation": False,  # a recording needs buffers that last
-    "aot_inductor.enable_line_tables": False,
 }
+if hasattr(torch._inductor.config.aot_inductor, "enable_line_tables"):  # which torch 2.11 lacks
+    _OPTIONS["aot_inductor.enable_line_tables"] = False
 
 
 _CHECKS = """

@@ -83,7 +83,7 @@ def test_it_is_a_snapshot():
     fast = myops.optimize(model)
     fast(given)[1]["bias"].zero_()
     assert type(model.down.weight) is nn.Parameter and not list(fast.children())
-    assert fast._model.up.weight.panels.const_data_ptr() == model.up.weight.panels.const_data_ptr()
+    assert len({torch._C._data_address(m.up.weight.panels) for m in (fast._model, model)}) == 1
     torch.testing.assert_close(dict(model.state_dict()), dict(before), rtol=0, atol=0)
     for parameter in model.parameters():
         parameter.mul_(2)
@@ -277,7 +277,13 @@ class Joined(nn.Module):
     def forward(self, counts, **parts):
         x = torch.cat(list(parts.values()), -1)
         mixed, weights = self.attention(x, x, x, key_padding_mask=x[..., 0].T > 9)
-        return mixed, weights, torch.div(counts - 9, counts, rounding_mode="trunc")
+        return (
+            mixed,
+            weights,
+            torch.div(counts - 9, counts, rounding_mode="trunc"),
+            50 // counts,
+            50 % counts,
+        )
 
 
 @pytest.mark.slow
