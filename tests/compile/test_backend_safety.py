@@ -2,6 +2,7 @@
 
 import contextlib
 import copy
+import functools
 import re
 
 import pytest
@@ -290,3 +291,34 @@ def test_an_index_out_of_range_raises_on_any_number_of_threads():
             with pytest.raises(RuntimeError, match="index out of bounds"):
                 compiled(rows.clone().index_fill_(0, torch.arange(1000)[wrong], 20))
         assert torch.equal(compiled(rows), table[rows] * 2)
+
+
+DIVISIONS = {
+    "trunc": functools.partial(torch.div, rounding_mode="trunc"),
+    "floor": torch.floor_divide,
+    "fmod": torch.fmod,
+    "remainder": torch.remainder,
+}
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("divide", DIVISIONS.values(), ids=DIVISIONS)
+@pytest.mark.parametrize(
+    ("dtype", "divisor", "zero", "dynamic"),
+    [
+        (torch.int64, torch.tensor([-3]), torch.tensor([0]), False),
+        (torch.int64, 3, 0, False),
+        (torch.int32, 3, 0, True),
+        (torch.uint8, 259, 256, False),
+    ],
+    ids=["tensor", "number", "symbol", "wrapped"],
+)
+def test_a_division_of_integers_by_zero_raises(divide, dtype, divisor, zero, dynamic):
+    def function(x, shifted):  # Dynamo would make a constant of a 0
+        return divide(x, shifted - 9) + 1
+
+    x = torch.arange(-20, 20).to(dtype)
+    compiled = torch.compile(function, backend="myops", fullgraph=True, dynamic=dynamic)
+    torch.testing.assert_close(compiled(x, divisor + 9), function(x, divisor + 9), rtol=0, atol=0)
+    with pytest.raises(RuntimeError, match="ZeroDivisionError"):
+        compiled(x, zero + 9)
