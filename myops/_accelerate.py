@@ -8,7 +8,7 @@ from accelerate.utils import modeling
 from torch import Tensor, nn
 
 from myops.packing import saving
-from myops.packing.plan import is_conv1d
+from myops.packing.modules import role_of
 from myops.packing.quantized import is_bytes, read_entry
 from myops.packing.state import StateTensor
 from myops.packing.weight import PackedWeight
@@ -27,8 +27,9 @@ def _loaded(model: nn.Module, name: str, value: Tensor, dtype: Any) -> Tensor:
             found.store.origin = weight.store.origin
         return found
     if weight is not None and saving.is_watched(module) and is_bytes(value):  # offloaded
+        is_transposed = role_of(module).is_transposed
         return PackedWeight.wrapped(
-            read_entry(name, value, weight.shape, weight.dtype, is_conv1d(module))
+            read_entry(name, value, weight.shape, weight.dtype, is_transposed)
         )
     return value.plain() if isinstance(value, StateTensor) else value
 

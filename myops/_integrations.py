@@ -14,6 +14,7 @@ _FOLLOWERS = {
     "torch.distributed.tensor": ("myops.distributed", "our operators take no DTensors"),
     "torch.utils.flop_counter": ("myops._flops", "FlopCounterMode misses our products"),
     "transformers.modeling_utils": ("myops._transformers", "it cannot load quantized models"),
+    "transformers.integrations.moe": ("myops._experts", "packed experts take a slower way"),
     "accelerate.utils.modeling": ("myops._accelerate", "its loaders unpack packed weights"),
     "sentence_transformers.base.modules.module": (
         "myops._sentence_transformers",

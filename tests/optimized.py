@@ -40,6 +40,14 @@ def calls_in(function, *args, **kwargs):
     ]
 
 
+def names_in(function, *args, **kwargs):
+    """Of our operators that run. The profiler cannot take a packed weight's sizes."""
+    with torch.profiler.profile() as profile:
+        function(*args, **kwargs)
+    names = (event.name.partition("::") for event in profile.events())
+    return [name for space, _, name in names if space in ("myops", "_myops")]
+
+
 def most_rows_in(function, *args, **kwargs):
     """That any linear layer gets."""
     calls = calls_in(function, *args, **kwargs)

@@ -1,6 +1,7 @@
 """What several test files need."""
 
 import contextlib
+import os
 import subprocess
 import sys
 import textwrap
@@ -152,3 +153,19 @@ def assert_right(name, result, *operands, **options):
     assert not wrong.any(), (
         f"{name}: {wrong.sum()} wrong elements, first at {np.argwhere(wrong)[0]}"
     )
+
+
+def two_ranks(module, place):
+    """Runs `python -m module RANK place` for both ranks of a gloo group."""
+    # torch's own rules break ties in the order of a set, and the ranks must agree.
+    settings = {"GLOO_SOCKET_IFNAME": "lo0" if sys.platform == "darwin" else "lo"}
+    environment = os.environ | settings | {"PYTHONHASHSEED": "0"}
+    ranks = [
+        subprocess.Popen([sys.executable, "-m", module, rank, place], cwd=TESTS, env=environment)
+        for rank in "01"
+    ]
+    try:
+        assert [rank.wait(timeout=600) for rank in ranks] == [0, 0]
+    finally:
+        for rank in ranks:
+            rank.kill()

@@ -13,7 +13,8 @@ namespace myops {
 constexpr int kQuantizedCols = 16, kQuantizedLineBytes = 64;
 
 // What four bits stand for, plus the zero: u (5.76 + 0.035 u^2), rounded, for u from -8 to 7. Most
-// weights are small, and steps that are finer there halve what a language model loses.
+// weights are small, and steps that are finer there halve what a language model loses. Levels that
+// are fitted to one model lower its weights' error by only another 1%.
 constexpr uint8_t kNibbleLevels[16] = {0,  12, 22, 31, 39, 46, 52,  58,
                                        64, 70, 76, 82, 89, 97, 106, 116};
 
@@ -41,14 +42,21 @@ struct Grouping {
 inline constexpr Grouping kInt8Groups{Format::Int8, 8, 64, 128, false, true},
     kInt4Groups{Format::Int4, 4, 32, 64, true, false};
 
+// A row of a table has signed levels, and then a bfloat16 scale for each group of this many.
+constexpr int kTableGroup = 64;
+
+// Every group lies within such a block of input features. The balance is padded to whole ones.
+constexpr int kBlockFeatures = 64;
+
 using Checksum = std::array<uint64_t, 2>;
 
 struct GroupedHeader {
   uint32_t magic = 0x7771796d;  // "myqw"
-  uint32_t version = 1;
+  uint32_t version = 2;
   int64_t bits = 0, n = 0, k = 0;
   Checksum checksum = {};  // of all the bytes, with zeros here
-  uint64_t unused[2] = {};
+  // Version 1 has zeros here, and no balance after its panels.
+  uint8_t is_balanced = 0, is_table = 0, unused[14] = {};
 };
 
 static_assert(sizeof(GroupedHeader) == Weight::kHeaderBytes);

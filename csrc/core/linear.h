@@ -1,6 +1,8 @@
 // What the operator layer asks of linear layers with packed weights.
 #pragma once
 
+#include <span>
+
 #include "core/post_ops.h"
 #include "core/quantized_rows.h"
 
@@ -23,6 +25,28 @@ struct Linears {
   bool is_gated;
   QuantizedRows quantized_input = {};
   QuantizedRows quantized_result = {};  // to write, of a single or a gated result
+  const int64_t* gathered = nullptr;    // the row of `input` for each of the result
 };
+
+// Runs of the result's rows, each with a weight of its own. The weights are alike.
+struct GroupedLinear {
+  struct Group {
+    Range rows;  // not empty
+    Weight weight;
+    Matrices bias;  // may be absent
+  };
+
+  Matrices out, input;
+  std::span<const Group> groups;
+  const int64_t* gathered = nullptr;  // as in Linears
+  Activation activation = Activation::None;
+  // The first half of the output features is activated, and multiplies the second.
+  bool is_gated = false;
+  // out = input @ weight, which is an input's gradient. It takes none of the options above.
+  bool is_backward = false;
+};
+
+// A gate's half has to start a panel, on any processor.
+constexpr int kGateAlignment = 64;
 
 }  // namespace myops

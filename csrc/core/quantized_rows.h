@@ -6,8 +6,14 @@
 namespace myops {
 
 struct QuantizedRows {
-  char* data = nullptr;            // absent if null
-  Format format = Format::Floats;  // of the weights that it is for
+  char* data = nullptr;  // absent if null
+  // Of the weights that it is for.
+  Format format = Format::Floats;
+  const BFloat16* balance = nullptr;
+
+  bool is_for(const Weight& weight) const {
+    return data && format == weight.format && balance == weight.balance;
+  }
 
   // From one row of this many values to the next: room for any format's scales and padding, in an
   // odd number of cache lines, which spreads the rows over the cache's sets.

@@ -2,19 +2,20 @@
 #pragma once
 
 #include "core/arithmetic.h"
+#include "core/range.h"
 
 namespace myops {
 
 // How the values are encoded. Each has a row of traits in cpu/formats.
-enum class Format : uint8_t { Floats, Int8, Int4 };
+enum class Format : uint8_t { Floats, Int8, Int4, Int8Rows };
 
 // A header, and then panels of `nr` output features. A panel is a series of steps, each with `kr`
-// input features of all its columns.
+// input features of all its columns. With nr = 1 it is a table, whose rows are read one at a time.
 struct Weight {
   static constexpr int64_t kHeaderBytes = 64;  // so that panels start on a cache line
 
   Format format = Format::Floats;
-  DType dtype = DType::Float;  // of Floats
+  DType dtype = DType::Float;  // of Floats, or that in which a quantized weight is read
   int64_t n = 0, k = 0;        // output and input features
 
   // The packing. That of Floats follows the processor, and the others are the same everywhere.
@@ -26,10 +27,19 @@ struct Weight {
 
   int summary = 0;       // of the values, for kernels that are right only for some
   char* data = nullptr;  // where the header is
+  // A factor for each input feature, by which its stored values were divided. Null if all are 1.
+  const BFloat16* balance = nullptr;
 
   // Of the panel whose first column is `col`.
   MYOPS_INLINE char* panel(int64_t col) const { return data + kHeaderBytes + col * col_bytes; }
   MYOPS_INLINE int width_at(int64_t col) const { return smaller(nr, stored_cols - col); }
+
+  // Some output features, which start a panel. The result has no header.
+  Weight columns(Range cols) const {
+    Weight part = *this;
+    part.data += cols.first * col_bytes, part.n = cols.count, part.stored_cols -= cols.first;
+    return part;
+  }
 
   // Where a column has the step that holds k = `at`, and how many bytes further the next.
   struct Step {

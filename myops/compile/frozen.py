@@ -9,7 +9,7 @@ from torch.fx import Node
 
 from myops._library import ops
 from myops.compile import nodes
-from myops.packing.layout import Matrix, reason_not_to_pack
+from myops.packing.layout import Matrix, Role, reason_not_to_pack
 
 aten = torch.ops.aten
 
@@ -51,7 +51,7 @@ def _pack_convolution(node: Node, constants: set[Node]) -> None:
     moved = nodes.call_before(node, aten.permute.default, weight, [0, *range(2, values.dim()), 1])
     rows = nodes.call_before(node, aten.reshape.default, moved, [values.size(0), -1])
     panels = nodes.call_before(node, ops.pack_weight.default, rows)
-    layout = list(values.shape), *geometry, Matrix.of(values, False).has_channels_last
+    layout = list(values.shape), *geometry, Matrix.of(values, Role()).has_channels_last
     nodes.replace(
         node, nodes.call_before(node, ops.packed_convolution.default, input, panels, bias, *layout)
     )

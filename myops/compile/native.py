@@ -33,10 +33,13 @@ auto {_FUNCTION} {{
 # Inductor prints each of them. For an operator as the key, it would call a function of its naming.
 DECLARATIONS = {_FUNCTION: [_DEFINITION.strip()]}
 
-# Those whose kernels can write to planned room, and take no Scalar or dtype.
+# Those whose kernels can write to planned room, and take no Scalar.
 _PLANNED = (
+    control.experts_in.default,
+    control.experts_out.default,
     control.fused_norm.default,
     control.merged_linear.default,
+    control.packed_embedding_bag.default,
     control.ragged_attention.default,
     ops._log_softmax.default,
     ops._scaled_dot_product_flash_attention_for_cpu.default,
@@ -47,6 +50,7 @@ _PLANNED = (
     ops.packed_convolution.default,
     ops.packed_linear.default,
     ops.silu.default,
+    ops.unpack_weight.default,
 )
 
 
@@ -63,7 +67,7 @@ def _spelled(value: Any) -> Iterator[tuple[str, str | None]]:
         kinds = (
             (ir.IRNode, "T", "AtenTensorHandle"),
             (bool, "b", "int"),
-            (int | sympy.Expr, "i", "int64_t"),
+            (int | sympy.Expr | torch.dtype, "i", "int64_t"),
             (float, "f", "double"),
             (str, "s", "const char*"),
         )

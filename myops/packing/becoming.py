@@ -23,7 +23,7 @@ def become(tensor: Any, other: Tensor) -> None:
     if fields:
         vars(tensor).update(fields, _is_param=is_parameter)
         tensor.__class__ = kind
-        gradients.refuse(tensor)
+        gradients.refuse(tensor, tensor.store)
     else:
         tensor.__class__ = nn.Parameter if is_parameter else Tensor
         tensor.__dict__ = attributes_of(tensor)

@@ -11,7 +11,7 @@ from torch._ops import HigherOrderOperator
 from torch.utils._pytree import tree_leaves
 
 from myops._library import ops
-from myops.packing import control_flow, convolutions, graphs, operators, products
+from myops.packing import control_flow, convolutions, graphs, lookups, operators, products
 from myops.packing.tensor import PackedTensor
 
 if TYPE_CHECKING:
@@ -23,11 +23,13 @@ _linear, _plain_linear = ops.packed_linear.default, nn.functional.linear
 # `any_operator` has to serve. No MappingProxyType, at which Dynamo can break a graph.
 _FUNCTIONS: Mapping[Callable[..., Any], Callable[..., Any]] = {
     **products.FUNCTIONS,
+    **lookups.FUNCTIONS,
     **convolutions.FUNCTIONS,
     **operators.FUNCTIONS,
 }
-_OPERATORS: Mapping[OpOverload, Callable[..., Any]] = {
+OPERATORS: dict[OpOverload, Callable[..., Any]] = {
     **products.OPERATORS,
+    **lookups.OPERATORS,
     **convolutions.OPERATORS,
     **operators.OPERATORS,
 }
@@ -73,7 +75,7 @@ class DispatchingTensor(PackedTensor):
         for weight in () if op.is_view else tree_leaves(args):
             if isinstance(weight, PackedTensor):
                 graphs.note_use(weight.store)
-        result = _OPERATORS[op](*args, **kwargs) if op in _OPERATORS else None
+        result = OPERATORS[op](*args, **kwargs) if op in OPERATORS else None
         return operators.any_operator(op, args, kwargs) if result is None else result
 
 

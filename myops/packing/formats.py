@@ -16,15 +16,16 @@ class Format(NamedTuple):
     largest_exponent: int  # no value may be above this power of two
     # Of its bytes in memory. Export may have them require grad, which uint8 cannot.
     held_as: torch.dtype
-    # With 4 bits in its tied embedding too, a small language model loses half as much again.
-    bits_if_embedding: int
+    # For embeddings, and the layers of allotment.py. With 4 bits in its tied embedding too, a small
+    # language model loses half as much again.
+    finer_bits: int
 
 
 _UP_TO_FLOAT32 = (torch.float32, torch.bfloat16, torch.float16)
 
 FORMATS = (
-    Format("int8", 8, _UP_TO_FLOAT32, 16, 32, 100, torch.float8_e4m3fn, bits_if_embedding=8),
-    Format("int4", 4, _UP_TO_FLOAT32, 16, 32, 100, torch.float8_e4m3fn, bits_if_embedding=8),
+    Format("int8", 8, _UP_TO_FLOAT32, 16, 32, 100, torch.float8_e4m3fn, finer_bits=8),
+    Format("int4", 4, _UP_TO_FLOAT32, 16, 32, 100, torch.float8_e4m3fn, finer_bits=8),
 )
 
 BY_BITS = {format.bits: format for format in FORMATS}

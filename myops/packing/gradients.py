@@ -6,20 +6,21 @@ from typing import Any, NoReturn
 import torch
 from torch import Tensor
 
-from myops.packing.store import Origin
+from myops.packing.store import Origin, Store
 
 HOOK = "refusal"  # the attribute that holds its handle
 
 
-def refuse(weight: Any) -> None:
+def refuse(weight: Any, store: Store) -> None:
+    """`store` is the weight's, or that of its local shard."""
     # A traced stand-in must have no hook.
-    if HOOK in vars(weight) or weight.store.is_traced:
+    if HOOK in vars(weight) or store.is_traced:
         return
     with torch._C.DisableTorchFunctionSubclass():
         if weight.is_inference() or not weight.is_leaf:
             return
         before, weight.requires_grad = weight.requires_grad, True
-        hook = functools.partial(_raise, weight.store.origin or Origin())
+        hook = functools.partial(_raise, store.origin or Origin())
         vars(weight)[HOOK] = weight.register_hook(hook)
         weight.requires_grad = before
 

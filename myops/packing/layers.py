@@ -5,24 +5,23 @@ import gc
 import sys
 import warnings
 from collections.abc import Iterable
-from typing import Any, TypeVar
+from typing import TypeVar
 
 from torch import nn
 
 from myops._memory import keep_freed_blocks
-from myops.packing import report, saving
+from myops.packing import gradients, report, saving, shards
 from myops.packing.becoming import become
 from myops.packing.formats import Format
 from myops.packing.layout import check_quantizable
+from myops.packing.modules import use_our_experts, weights_of
 from myops.packing.plan import (
-    EXCLUDED,
     Choice,
     Holders,
     Plan,
     excluded_modules,
     format_of,
     holders_among,
-    is_layer,
     plan,
 )
 from myops.packing.store import Store
@@ -37,7 +36,8 @@ def _is_held_elsewhere(modules: list[nn.Module]) -> bool:
     weights = {
         id(weight): weight
         for module in modules
-        if is_layer(module) and type(weight := module._parameters.get("weight")) is nn.Parameter
+        for attribute in weights_of(module)
+        if type(weight := module._parameters.get(attribute)) is nn.Parameter
     }
     weight = weights[0] = nn.Parameter()  # which shows how many references the counting makes
     del weight
@@ -72,31 +72,36 @@ def _keep_inputs_padded(modules: list[nn.Module]) -> None:
 
 
 def pack_layer(choice: Choice, keeps_floats: bool = False) -> None:
-    weight: Any = choice.layer.weight
+    parameter, weight = choice.slot.parameter, choice.slot.weight
     values = weight.unpack() if isinstance(weight, PackedWeight) else weight
     matrix = choice.matrix_for(values)
     store = Store.of(values, matrix._replace(bits=None) if keeps_floats else matrix, choice.origin)
     if weight.is_cpu and weight.is_shared():
         store.panels.share_memory_()
-    become(weight, PackedWeight.wrapped(store))
+    if shards.is_sharded(parameter):
+        parameter._local_tensor = PackedWeight.wrapped(store)
+        gradients.refuse(parameter, store)
+    else:
+        become(weight, PackedWeight.wrapped(store))
 
 
 def pack_layers(found: Plan) -> None:
-    for layer, origin in found.chosen.values():
+    for slot, origin in found.chosen.values():
         if format := origin.format:
-            check_quantizable(f"the weight of {origin.layer}", layer.weight, format)
+            check_quantizable(f"the weight of {origin.layer}", slot.weight, format)
     for choice in found.chosen.values():
         pack_layer(choice)
 
 
 def finish(model: nn.Module, found: Plan, holders: Holders) -> None:
-    packed = [weight for weight in model.parameters() if isinstance(weight, PackedWeight)]
+    packed = [held for held in model.parameters() if isinstance(shards.local(held), PackedWeight)]
     for module in (module for weight in packed for module in holders[id(weight)]):
         saving.watch(module)
-    if any(weight.matrix.bits for weight in packed):
+        use_our_experts(module)
+    if any(shards.local(weight).matrix.bits for weight in packed):
         saving.watch(model)
     for path, module in model.named_modules():
-        report.note(module, EXCLUDED if module in found.excluded else found.skipped.get(path))
+        report.note(module, found.left.get(module) or found.skipped.get(path))
     keep_freed_blocks()  # only now, so that the plain weights have gone back to the system
 
 
@@ -120,10 +125,10 @@ def pack_in_place(model: nn.Module, format: Format | None, excluded: set[nn.Modu
 
 
 def pack(model: Model, weights: str | None = None, exclude: Iterable[str] | str = ()) -> Model:
-    """Packs, in place, the weight of every linear layer and convolution, for inference.
+    """Packs, in place, the weights of linear layers, experts and convolutions, for inference.
 
     A row's result then no longer depends on its batch. Each weight keeps its dtype and its values,
-    unless `weights` is "int8" or "int4", which quantizes those of the linear layers.
+    unless `weights` is "int8" or "int4", which quantizes linear layers, experts and embeddings.
     `exclude` holds modules' names, the last parts of names, or patterns such as "*.attn.*". A
     warning names the layers that are skipped, and `myops.describe` all that is left. Returns the
     model.

@@ -20,24 +20,47 @@ from myops.packing.formats import BY_BITS, Format
 DTYPES = (torch.float32, torch.float64, torch.bfloat16, torch.float16)
 
 
+class Role(NamedTuple):
+    """How a layer reads its weight."""
+
+    is_transposed: bool = False  # input by output features, as in transformers' Conv1D
+    is_table: bool = False  # a row at a time
+    is_stack: bool = False  # with a matrix for each expert
+
+
 class Matrix(NamedTuple):
     """The dense tensor that a packed weight stands for."""
 
     out_features: int
     in_features: int  # of a convolution: the channels of each tap in turn
     dtype: torch.dtype
-    is_transposed: bool  # input by output features, as in transformers' Conv1D
+    is_transposed: bool
     taps: tuple[int, ...] = ()  # of a convolution
     has_channels_last: bool = False
     bits: int | None = None  # the key of its format, if it is quantized
+    is_table: bool = False
+    experts: int = 0  # of a stack, whose packed matrices lie end to end
 
     @staticmethod
-    def of(values: Tensor, is_transposed: bool, format: Format | None = None) -> Matrix:
-        rows, *others = values.shape[::-1] if is_transposed else values.shape
+    def of(values: Tensor, role: Role, format: Format | None = None) -> Matrix:
+        experts = len(values) if role.is_stack and values.dim() == 3 else 0
+        sizes = values.shape[bool(experts) :]
+        rows, *others = sizes[::-1] if role.is_transposed else sizes
         has_channels_last = suggest_memory_format(values) != torch.contiguous_format
         taps, dtype = tuple(others[1:]), values.dtype
         bits = format.bits if format and dtype in format.dtypes and not taps else None
-        return Matrix(rows, math.prod(others), dtype, is_transposed, taps, has_channels_last, bits)
+        layout = role.is_transposed, taps, has_channels_last, bits
+        return Matrix(rows, math.prod(others), dtype, *layout, role.is_table and not taps, experts)
+
+    @property
+    def role(self) -> Role:
+        return Role(self.is_transposed, self.is_table, bool(self.experts))
+
+    def is_read_like(self, other: Matrix) -> bool:
+        return self.role._replace(is_table=other.is_table) == other.role
+
+    def encoded_like(self, other: Matrix) -> Matrix:
+        return self._replace(bits=other.bits, is_table=other.is_table)
 
     @property
     def format(self) -> Format | None:
@@ -50,12 +73,14 @@ class Matrix(NamedTuple):
     @property
     def shape(self) -> tuple[int, ...]:
         sizes = self.out_features, self.in_features // math.prod(self.taps), *self.taps
-        return sizes[::-1] if self.is_transposed else sizes
+        sizes = sizes[::-1] if self.is_transposed else sizes
+        return (self.experts, *sizes) if self.experts else sizes
 
     @property
     def strides(self) -> tuple[int, ...]:
         if not self.taps:
-            return self.shape[1], 1
+            rows, length = self.shape[-2:]
+            return (rows * length, length, 1) if self.experts else (length, 1)
         make = (
             make_channels_last_strides_for
             if self.has_channels_last
@@ -64,16 +89,24 @@ class Matrix(NamedTuple):
         return tuple(make(self.shape))
 
     def pack(self, values: Tensor) -> Tensor:
+        if self.experts:
+            return torch.cat(list(map(self._replace(experts=0).pack, values)))
         rows = values.T if self.is_transposed else values.movedim(1, -1).flatten(1)
         if format := self.format:
-            return ops.quantize_weight(rows, format.bits).view(format.held_as)
-        return ops.pack_weight(rows)
+            return ops.quantize_weight(rows, format.bits, self.is_table).view(format.held_as)
+        return ops.pack_weight(rows, self.is_table)
+
+    def panels_of(self, expert: int, panels: Tensor) -> Tensor:
+        return panels.view(self.experts, -1)[expert] if self.experts else panels
 
     def rows(self, panels: Tensor, indices: Tensor | None = None) -> Tensor:
         """Those of some output features, or of all."""
         return ops.unpack_weight(panels, self.out_features, self.in_features, indices, self.dtype)
 
     def unpack(self, panels: Tensor) -> Tensor:
+        if self.experts:
+            one = self._replace(experts=0)
+            return torch.stack(list(map(one.unpack, panels.view(self.experts, -1))))
         by_output = self.rows(panels)
         if not self.taps:
             return by_output.T.contiguous() if self.is_transposed else by_output

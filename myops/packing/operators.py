@@ -101,7 +101,7 @@ def _converted(weight: PackedTensor, **options: Any) -> Tensor:
     values = aten._to_copy.default(weight.unpack(), **options)
     if not stays or reason_not_to_pack(values):
         return values
-    return weight.on(Store.of(values, Matrix.of(values, weight.matrix.is_transposed)))
+    return weight.on(Store.of(values, Matrix.of(values, weight.matrix.role)))
 
 
 def _empty_like(weight: PackedTensor, *, device: Any = None, **options: Any) -> Any:
@@ -127,9 +127,9 @@ def _overwrite(weight: Any, values: Any, non_blocking: bool = False) -> Any:
     store, values = weight.store, _decoded(weight, values)
     if isinstance(values, PackedTensor):
         # Bytes are copied as they are, also to a layer that a write has turned to floats.
-        bits = store.origin.bits if store.origin and values.matrix.bits else None
-        fitting = store.matrix, store.matrix._replace(bits=bits or store.matrix.bits)
-        if not values.is_whole or values.matrix not in fitting:
+        takes_bytes = store.origin and store.origin.bits and values.matrix.bits
+        fitting = store.matrix.encoded_like(values.matrix) if takes_bytes else store.matrix
+        if not values.is_whole or values.matrix != fitting:
             return any_operator(aten.copy_.default, (weight, values), {})
         with writing:
             if values.store is not store:
@@ -214,9 +214,9 @@ def _set_data(weight: PackedTensor, values: Tensor) -> None:
 
 
 def _as_data_of(weight: PackedTensor, values: Tensor) -> Tensor:
-    store, is_transposed = weight.store, weight.matrix.is_transposed
+    store = weight.store
     if isinstance(values, PackedTensor):
-        is_usable = values.is_whole and values.matrix.is_transposed == is_transposed
+        is_usable = values.is_whole and values.matrix.is_read_like(store.matrix)
         if is_usable or not isinstance(weight, nn.Parameter):
             return values
         values = values.unpack()
@@ -229,7 +229,7 @@ def _as_data_of(weight: PackedTensor, values: Tensor) -> Tensor:
     if store.matrix.bits and values.shape == weight.shape and store.holds(values):
         with torch.inference_mode(False):
             return weight.wrapped(Store(store.panels.clone(), store.matrix))
-    return weight.wrapped(Store.of(values, Matrix.of(values, is_transposed)))
+    return weight.wrapped(Store.of(values, Matrix.of(values, store.matrix.role)))
 
 
 def _share_memory(weight: PackedTensor) -> Tensor:

@@ -2,52 +2,73 @@
 
 import collections
 import fnmatch
-import functools
-from collections.abc import Iterable
+import re
+from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
 
-from myops.packing import convolutions, formats
+from myops.packing import allotment, convolutions, formats, modules, shards
 from myops.packing.formats import Format
 from myops.packing.layout import DTYPES, Matrix, reason_not_to_pack
 from myops.packing.store import Origin
 from myops.packing.weight import PackedWeight
 
 EXCLUDED = "it is excluded"
+TRAINED = "peft trains it"
+
+# A smaller table saves little, and each of its rows reaches many tokens.
+_LEAST_TABLE_ROWS, _LEAST_TABLE_LENGTH = 1000, 8
+_POSITIONS = re.compile(r"(?i)(^|[._])(pos|wpe)($|[._]|ition|emb)")
 
 Holders = dict[int, list[nn.Module]]  # by the id of their parameter
 
 
-class Choice(NamedTuple):
+class Slot(NamedTuple):
+    """Where a weight is."""
+
+    path: str  # of the layer
     layer: Any
+    attribute: str
+
+    @property
+    def name(self) -> str:
+        """The layer's, unless that has several weights."""
+        return (
+            self.path if self.attribute == "weight" else f"{self.path}.{self.attribute}".lstrip(".")
+        )
+
+    @property
+    def parameter(self) -> Any:
+        return self.layer._parameters.get(self.attribute)
+
+    @property
+    def weight(self) -> Any:
+        return shards.local(self.parameter)
+
+    def by_output(self, shape: torch.Size) -> tuple[int, ...]:
+        """With the output features before the input features."""
+        return (*shape[:-2], *shape[:-3:-1]) if modules.role_of(self.layer).is_transposed else shape
+
+
+class Choice(NamedTuple):
+    slot: Slot
     origin: Origin
 
     def matrix_for(self, values: Tensor) -> Matrix:
-        return Matrix.of(values, is_conv1d(self.layer), self.origin.format)
+        return Matrix.of(values, modules.role_of(self.slot.layer), self.origin.format)
 
 
 class Plan(NamedTuple):
-    chosen: dict[str, Choice]  # by the layer's path
-    skipped: dict[str, str]  # with the reason
-    excluded: set[nn.Module]
+    chosen: dict[str, Choice]  # by the slot's name
+    skipped: dict[str, str]  # by the layer's path, with the reason
+    left: dict[nn.Module, str]  # likewise, but as intended
 
 
-def is_conv1d(module: nn.Module) -> bool:
-    return _is_conv1d_class(type(module))  # type: ignore[arg-type]
-
-
-@functools.lru_cache
-def _is_conv1d_class(kind: type) -> bool:
-    return any(
-        base.__name__ == "Conv1D" and base.__module__.startswith("transformers.")
-        for base in kind.__mro__
-    )
-
-
-def is_layer(module: nn.Module) -> bool:
-    return isinstance(module, (nn.Linear, *convolutions.LAYERS)) or is_conv1d(module)
+def slots_of(model: nn.Module) -> Iterator[Slot]:
+    for path, layer in model.named_modules():
+        yield from (Slot(path, layer, attribute) for attribute in modules.weights_of(layer))
 
 
 def format_of(weights: Any, caller: str = "myops.pack") -> Format | None:
@@ -71,21 +92,21 @@ def endings_of(paths: Iterable[str]) -> set[str]:
 
 
 def excluded_modules(model: nn.Module, exclude: Iterable[str] | str) -> set[nn.Module]:
-    modules = dict(model.named_modules(remove_duplicate=False))
+    named = dict(model.named_modules(remove_duplicate=False))
     found: set[nn.Module] = set()
     for pattern in [exclude] if isinstance(exclude, str) else exclude:
         if not isinstance(pattern, str):
             raise TypeError(f"myops.pack: exclude holds names of modules, but got {pattern!r}")
-        paths = [path for path in modules if _matches(path, pattern)]
+        paths = [path for path in named if _matches(path, pattern)]
         if not paths:
             raise ValueError(f"myops.pack: exclude={pattern!r} names no module of the model")
-        found.update(module for path in paths for module in modules[path].modules())
+        found.update(module for path in paths for module in named[path].modules())
     return found
 
 
-def holders_among(modules: Iterable[nn.Module]) -> Holders:
+def holders_among(found: Iterable[nn.Module]) -> Holders:
     holders = collections.defaultdict(list)
-    for module in modules:
+    for module in found:
         for parameter in vars(module).get("_parameters", {}).values():
             holders[id(parameter)].append(module)
     return holders
@@ -111,8 +132,8 @@ def _sharing_memory(model: nn.Module) -> set[int]:
     return found
 
 
-def reason_to_skip(layer: nn.Module, format: Format | None) -> str | None:
-    weight = layer._parameters.get("weight")
+def reason_to_skip(slot: Slot, format: Format | None) -> str | None:
+    layer, weight = slot.layer, slot.weight
     if weight is None:
         return "the weight is parametrized"
     if format and weight.dtype in DTYPES and weight.dtype not in format.dtypes:
@@ -120,42 +141,84 @@ def reason_to_skip(layer: nn.Module, format: Format | None) -> str | None:
     if isinstance(weight, PackedWeight):
         held = weight.matrix.format
         return f"the weight is already {held.name}" if held else None
-    if type(weight) is not nn.Parameter:
+    is_sharded = shards.is_sharded(slot.parameter)
+    if is_sharded and shards.is_gathered_for_each_call(layer):
+        return "FSDP manages the weight"
+    if type(weight) is not nn.Parameter and not (is_sharded and type(weight) is Tensor):
         return f"the weight is a {type(weight).__name__}"
-    is_convolution = isinstance(layer, convolutions.LAYERS)
-    if (weight.dim() > 2) != is_convolution:
-        return f"the weight has {weight.dim()} dimensions"
-    reason = reason_not_to_pack(weight, asks_policy=not format)
-    return reason or (convolutions.reason_for_fallback(layer) if is_convolution else None)
-
-
-def _adapters(model: nn.Module) -> set[nn.Module]:
-    """peft's, which it could not load from quantized bytes."""
-    return {
-        layer
-        for module in model.modules()
-        for name in getattr(type(module), "adapter_layer_names", ())
-        if isinstance(adapters := getattr(module, name, None), nn.Module)
-        for layer in adapters.modules()
-    }
-
-
-def _reason_for_floats(layer: Any, format: Format, adapters: set[nn.Module]) -> str | None:
     if isinstance(layer, convolutions.LAYERS):
-        return "convolutions are not quantized"
-    if layer in adapters:
-        return "adapters are not quantized"
-    out_features, in_features = layer.weight.shape[:: -1 if is_conv1d(layer) else 1]
-    is_narrow = out_features < format.least_out_features or in_features < format.least_in_features
-    return "it is too narrow to gain from quantizing" if is_narrow else None
+        if is_sharded or weight.dim() <= 2:
+            return (
+                "the weight is sharded"
+                if is_sharded
+                else f"the weight has {weight.dim()} dimensions"
+            )
+        return reason_not_to_pack(weight) or convolutions.reason_for_fallback(layer)
+    is_stack = modules.is_experts(layer)
+    if weight.dim() > 2 + is_stack or (is_stack and not (weight.dim() == 3 and len(weight))):
+        return f"the weight has {weight.dim()} dimensions"
+    return reason_not_to_pack(weight.detach()[0] if is_stack else weight, asks_policy=not format)
 
 
-def _exclude_for_training(layers: dict[str, Any]) -> tuple[str, ...]:
+def _reason_to_keep_exact(table: Slot) -> str | None:
+    if table.parameter is None or table.parameter.dim() != 2:
+        return None
+    rows, length = table.parameter.shape
+    if rows < _LEAST_TABLE_ROWS or length < _LEAST_TABLE_LENGTH:
+        return "the table is small"
+    return "it holds positions" if _POSITIONS.search(table.path.rpartition(".")[2]) else None
+
+
+def _reason_to_leave(slot: Slot, format: Format | None, holders: Holders) -> str | None:
+    """Tables alone have one, and it is not worth a warning."""
+    if not isinstance(slot.layer, modules.TABLES):
+        return None
+    tied: list[Any] = [] if slot.parameter is None else holders[id(slot.parameter)]
+    if not all(isinstance(module, modules.TABLES) for module in tied):
+        return "it is tied to a layer that is not packed"  # or else that layer's choice holds
+    if not format:
+        return "a table is packed only to quantize it"
+    if any(module.max_norm is not None for module in tied):
+        return "max_norm writes to it"
+    return _reason_to_keep_exact(slot)
+
+
+def _reasons_for_floats(model: nn.Module, slots: list[Slot], format: Format) -> dict[str, str]:
+    adapters, routers, found = modules.adapters(model), modules.routers(model), {}
+    for slot in slots:
+        if isinstance(slot.layer, convolutions.LAYERS):
+            found[slot.name] = "convolutions are not quantized"
+        elif slot.layer in adapters or slot.layer in routers:
+            kind = "adapters" if slot.layer in adapters else "routers"
+            found[slot.name] = f"{kind} are not quantized"
+        elif not isinstance(slot.layer, modules.TABLES) and slot.weight.dim() >= 2:
+            *_, n, k = slot.by_output(slot.weight.shape)
+            if n < format.least_out_features or k < format.least_in_features:
+                found[slot.name] = "it is too narrow to gain from quantizing"
+    return found
+
+
+def _finer_layers(slots: list[Slot], for_floats: dict[str, str]) -> set[str]:
+    """A model's head is left out, since it may be tied to its embedding only later."""
+    tables = [slot for slot in slots if isinstance(slot.layer, modules.TABLES)]
+    of_tables = {slot.parameter.shape for slot in tables if not _reason_to_keep_exact(slot)}
+    shapes = {
+        slot.name: slot.by_output(slot.parameter.shape)
+        for slot in slots
+        if slot.name not in for_floats
+        and slot not in tables
+        and slot.parameter.shape not in of_tables
+    }
+    return allotment.finer_layers(shapes)
+
+
+def _exclude_for_training(slots: list[Slot]) -> tuple[str, ...]:
     """Short patterns for the layers that are trained, if others are frozen."""
-    frozen = [path for path, layer in layers.items() if not layer.weight.requires_grad]
+    trained = {slot.path for slot in slots if slot.parameter.requires_grad}
+    frozen = {slot.path for slot in slots} - trained
     endings = endings_of(frozen)
     patterns = set()
-    for path in layers.keys() - set(frozen) if frozen else ():
+    for path in trained if frozen else ():
         parts = path.split(".")
         # peft ends each path with the adapter's name.
         tried = (".".join(parts[first:]) for first in reversed(range(max(len(parts) - 1, 1))))
@@ -167,34 +230,40 @@ def plan(
     model: nn.Module, format: Format | None, excluded: set[nn.Module], holders: Holders
 ) -> Plan:
     """Changes nothing, and reads no values."""
-    sharing, adapters = _sharing_memory(model), _adapters(model)
-    found, seen = Plan({}, {}, excluded), set()
-    for path, layer in model.named_modules():
-        if not is_layer(layer) or layer in excluded:
+    sharing, seen = _sharing_memory(model), set()
+    left = dict.fromkeys(modules.trained_by_peft(model), TRAINED) | dict.fromkeys(
+        excluded, EXCLUDED
+    )
+    found, kept = Plan({}, {}, left.copy()), left.keys()
+    slots = [slot for slot in slots_of(model) if slot.layer not in kept]
+    sized = [s for s in slots if s.parameter is not None and not nn.parameter.is_lazy(s.parameter)]
+    for_floats = _reasons_for_floats(model, sized, format) if format else {}
+    finer = _finer_layers(sized, for_floats) if format else set()
+    for slot in slots:
+        layer, weight, tied = slot.layer, slot.weight, holders[id(slot.parameter)]
+        if reason := _reason_to_leave(slot, format, holders):
+            found.left[layer] = reason
             continue
-        weight = layer._parameters.get("weight")
-        tied = holders[id(weight)]
         wanted = None if isinstance(layer, convolutions.LAYERS) else format
-        if wanted and any(isinstance(module, nn.Embedding) for module in tied):
-            wanted = formats.BY_BITS[wanted.bits_if_embedding]
-        if isinstance(weight, PackedWeight) and wanted in (None, weight.matrix.format):
+        if wanted and (slot.name in finer or any(isinstance(m, modules.TABLES) for m in tied)):
+            wanted = formats.BY_BITS[wanted.finer_bits]
+        held = weight.matrix.format if isinstance(weight, PackedWeight) else None
+        if isinstance(weight, PackedWeight) and (not wanted or held in (wanted, format)):
             continue
-        reason = reason_to_skip(layer, wanted)
+        reason = reason_to_skip(slot, wanted)
         if reason is None and id(weight) in sharing:
             reason = "the weight shares memory with another tensor"
-        if reason is None and not excluded.isdisjoint(tied):
+        if reason is None and not kept.isdisjoint(tied):
             reason = "the weight is tied to that of an excluded module"
         if reason:
-            found.skipped[path] = reason
+            found.skipped[slot.path] = reason
         elif id(weight) not in seen:
             seen.add(id(weight))
-            for_floats = _reason_for_floats(layer, wanted or format, adapters) if format else None
-            origin = Origin(
-                path or type(layer).__name__, wanted.bits if wanted else None, for_floats
-            )
-            found.chosen[path] = Choice(layer, origin)
-    trained = _exclude_for_training({path: choice.layer for path, choice in found.chosen.items()})
-    for path, (layer, origin) in found.chosen.items():
-        exclude = trained if trained and layer.weight.requires_grad else (path,) * bool(path)
-        found.chosen[path] = Choice(layer, origin._replace(exclude=exclude))
+            name, bits = slot.name or type(layer).__name__, wanted.bits if wanted else None
+            found.chosen[slot.name] = Choice(slot, Origin(name, bits, for_floats.get(slot.name)))
+    trained = _exclude_for_training([choice.slot for choice in found.chosen.values()])
+    for name, (slot, origin) in found.chosen.items():
+        own = (slot.path,) * bool(slot.path)
+        exclude = trained if trained and slot.parameter.requires_grad else own
+        found.chosen[name] = Choice(slot, origin._replace(exclude=exclude))
     return found

@@ -1,4 +1,4 @@
-"""The products and embeddings that read a packed weight's panels."""
+"""The products that read a packed weight's panels."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch._ops import OpOverload
 
-from myops._library import ops
+from myops._library import control, ops
 from myops.packing import graphs
 from myops.packing.layout import View
 from myops.packing.tensor import PackedTensor
@@ -56,11 +56,43 @@ def uncast(
     return result.to(wanted)
 
 
+def _turned(view: View) -> View:
+    (*sizes, rows, length), (*steps, down, along) = view.shape, view.strides
+    return View((*sizes, length, rows), (*steps, along, down), view.offset)
+
+
+def _is_backward(operand: PackedTensor, stored: View) -> bool | None:
+    """Whether a product by it sums over the output features. None unless it shows just `stored`."""
+    if operand.matrix.taps or operand.place not in (stored, _turned(stored)):
+        return None
+    return (operand.place == stored) != operand.matrix.is_transposed
+
+
 def _product(bias: Any, input: Any, operand: Any, *, beta: Any = 1, alpha: Any = 1) -> Any:
-    is_packed = isinstance(operand, PackedTensor) and operand.is_right_operand
+    """The operand may also be one expert of a stack."""
+    is_packed = isinstance(operand, PackedTensor) and operand.numel()
     if not (is_packed and fits(input, bias) and input.dim() == 2 and beta == alpha == 1):
         return None
-    return _linear(input, operand.panels, bias, operand.matrix.out_features)
+    matrix = operand.matrix
+    expert, size = operand.place.offset // operand.numel(), operand.numel()
+    is_backward = _is_backward(operand, View(matrix.shape[-2:], matrix.strides[-2:], expert * size))
+    if is_backward is None or (is_backward and bias is not None):
+        return None
+    panels = matrix.panels_of(expert, operand.panels)
+    if is_backward:
+        return control.packed_linear_backward(input, panels, matrix.in_features)
+    return _linear(input, panels, bias, matrix.out_features)
+
+
+def grouped_product(input: Any, stack: Any, offs: Any = None, *others: Any) -> Any:
+    is_packed = isinstance(stack, PackedTensor) and stack.matrix.experts and offs is not None
+    if not (is_packed and fits(input, None) and input.dim() == 2 and set(others) <= {None}):
+        return None
+    is_backward = _is_backward(stack, stack.matrix.whole)
+    if is_backward is None:
+        return None
+    sizes = stack.matrix.experts, stack.size(2)
+    return control.packed_grouped_mm(input, stack.panels, *sizes, offs, is_backward)
 
 
 def _batched_product(input: Any, operands: Any) -> Any:
@@ -84,12 +116,6 @@ def _matrix_vector(weight: Any, vector: Any) -> Any:
     if not (is_packed and fits(vector, None) and vector.dim() == 1):
         return None
     return _linear(vector, weight.panels, None, weight.matrix.out_features)
-
-
-def _embedding(weight: Any, indices: Tensor, *_: Any, **__: Any) -> Any:
-    if not (isinstance(weight, PackedTensor) and weight.is_linear):
-        return None
-    return weight.matrix.rows(weight.panels, indices)
 
 
 def _multiply(input: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
@@ -137,7 +163,7 @@ OPERATORS: Mapping[OpOverload, Callable[..., Any]] = {
     aten.mm.default: lambda input, operand: _product(None, input, operand),
     aten.bmm.default: _batched_product,
     aten.mv.default: _matrix_vector,
-    aten.embedding.default: _embedding,
+    aten._grouped_mm.default: grouped_product,
 }
 FUNCTIONS: Mapping[Callable[..., Any], Callable[..., Any]] = {
     nn.functional.linear: _linear_function,

@@ -1,16 +1,19 @@
 """Says what is packed in a model, and why the rest is not."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 from torch import Tensor, nn
 
-from myops.packing.plan import EXCLUDED, is_layer, reason_to_skip
+from myops.packing import errors, modules, shards
+from myops.packing.plan import EXCLUDED, TRAINED, Slot, reason_to_skip
 from myops.packing.weight import PackedWeight
 
 _NOTE = "_myops_left_because"
 _VECTOR = "it is no matrix"
 _MOST_NAMED = 6  # in a warning
+_MOST_BLAMED = 10  # in the table
 
 
 @dataclass(frozen=True)
@@ -23,6 +26,20 @@ class Entry:
     bytes: int
     reason: str | None
     tied: tuple[str, ...] = ()  # its other names
+    # With a reference, and only this weight quantized: of its layer's result, and of the model's.
+    error: float | None = None
+    output_error: float | None = None
+
+
+def _table(rows: list[tuple[str, ...]], alignments: str) -> str:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    return "\n".join(
+        "  ".join(map("{:{}{}}".format, row, alignments, widths)).rstrip() for row in rows
+    )
+
+
+def _percent(error: float | None) -> str:
+    return "" if error is None else f"{error:.2%}"
 
 
 @dataclass(frozen=True, repr=False)
@@ -30,6 +47,13 @@ class Description:
     """What `myops.describe` returns. It prints as a table."""
 
     entries: tuple[Entry, ...]
+    error: float | None = None  # of the model's output, with a reference
+
+    @property
+    def worst(self) -> tuple[Entry, ...]:
+        """The measured weights, from the one that harms the output most."""
+        measured = (entry for entry in self.entries if entry.output_error is not None)
+        return tuple(sorted(measured, key=lambda entry: -(entry.output_error or 0)))
 
     @property
     def bytes(self) -> int:
@@ -40,8 +64,19 @@ class Description:
         return sum(entry.bytes for entry in self.entries if entry.is_packed)
 
     def __repr__(self) -> str:
+        if self.error is None:
+            return self._sizes()
+        rows: list[tuple[str, ...]] = [("Quantized alone", "Format", "Its layer", "The output")]
+        rows += [
+            (entry.name, entry.format, _percent(entry.error), _percent(entry.output_error))
+            for entry in self.worst[:_MOST_BLAMED]
+        ]
+        rows.append(("The whole model", "", "", _percent(self.error)))
+        return f"{self._sizes()}\n\n{_table(rows, '<<>>')}"
+
+    def _sizes(self) -> str:
         vectors = [entry for entry in self.entries if entry.reason == _VECTOR]
-        rows = [("Parameter", "Format", "Bytes", "")]
+        rows: list[tuple[str, ...]] = [("Parameter", "Format", "Bytes", "")]
         for entry in self.entries:
             state = "packed" if entry.is_packed else "not packed"
             remark = f"{state}: {entry.reason}" if entry.reason else state
@@ -54,11 +89,7 @@ class Description:
             name = f"biases and other vectors ({len(vectors)})"
             rows.append((name, formats, f"{size:,}", "not packed: only matrices are"))
         rows.append(("Total", "", f"{self.bytes:,}", f"{self.packed_bytes:,} of them packed"))
-        widths = [max(len(row[i]) for row in rows) for i in range(3)]
-        return "\n".join(
-            f"{name:{widths[0]}}  {kind:{widths[1]}}  {size:>{widths[2]}}  {remark}".rstrip()
-            for name, kind, size, remark in rows
-        )
+        return _table(rows, "<<><")
 
 
 def note(module: nn.Module, reason: str | None) -> None:
@@ -73,15 +104,18 @@ def _reason_for_plain(module: nn.Module, attribute: str, parameter: Tensor) -> s
         return _VECTOR
     if _NOTE in vars(module):
         return vars(module)[_NOTE]
-    if is_layer(module) and attribute == "weight":
-        return reason_to_skip(module, None) or "myops.pack has not seen this weight"
+    if attribute in modules.weights_of(module):
+        return (
+            reason_to_skip(Slot("", module, attribute), None)
+            or "myops.pack has not seen this weight"
+        )
     if isinstance(module, nn.utils.parametrize.ParametrizationList):
         return "the weight is parametrized"
-    return f"{type(module).__name__}.{attribute} is no weight of a linear layer or a convolution"
+    return f"{type(module).__name__}.{attribute} is no weight of a layer that myops packs"
 
 
 def _entry(names: list[str], module: nn.Module, attribute: str, parameter: Tensor) -> Entry:
-    name, *tied = names
+    (name, *tied), parameter = names, shards.local(parameter)
     kind = str(parameter.dtype).removeprefix("torch.")
     if not isinstance(parameter, PackedWeight):
         reason = _reason_for_plain(module, attribute, parameter)
@@ -106,14 +140,25 @@ def _modules_of(model: nn.Module, prefix: str = "") -> Iterator[tuple[str, nn.Mo
             yield path, module
 
 
-def describe(model: nn.Module) -> Description:
+def describe(
+    model: nn.Module, reference: nn.Module | None = None, inputs: Any = None
+) -> Description:
     """Which parameters are packed, in which format and how many bytes, and why the others are not.
 
     Print the result for a table, or read its `entries`.
+
+    `reference` is the model before it was quantized, and `inputs` a tensor, a tuple of arguments or
+    a dict of keyword arguments. With both, the result also has the output's `error` and the `worst`
+    weights. That takes a forward pass for each quantized weight.
     """
     if not isinstance(model, nn.Module):
         raise TypeError(
             f"myops.describe: expected a torch.nn.Module, but got {type(model).__name__}"
+        )
+    if (reference is None) != (inputs is None) or not isinstance(reference, nn.Module | None):
+        raise TypeError(
+            "myops.describe: to measure errors, give both `inputs` and a torch.nn.Module as the "
+            "`reference`"
         )
     found: dict[int, tuple[list[str], nn.Module, str, Tensor]] = {}
     for path, module in _modules_of(model):
@@ -123,18 +168,24 @@ def describe(model: nn.Module) -> Description:
             names, *place = found.get(id(parameter), ([], module, attribute, parameter))
             names.append(f"{path}.{attribute}" if path else attribute)
             # Of tied modules, a layer has the reason.
-            holder = (module, attribute, parameter) if is_layer(module) else place
+            holder = (module, attribute, parameter) if modules.is_linear(module) else place
             found[id(parameter)] = (names, *holder)  # type: ignore[assignment]
-    return Description(tuple(_entry(*arguments) for arguments in found.values()))
+    entries = tuple(_entry(*arguments) for arguments in found.values())
+    if reference is None:
+        return Description(entries)
+    weights = {names[0]: parameter for names, *_, parameter in found.values()}
+    error, blames = errors.measure(model, weights, reference, inputs)
+    blamed = (replace(e, **blames[e.name]._asdict()) if e.name in blames else e for e in entries)
+    return Description(tuple(blamed), error)
 
 
 def what_remains(model: nn.Module, quantizes: bool) -> str | None:
     """If most of the model's bytes are as they were, and not by the user's choice."""
-    sizes = {name: _plain_bytes(parameter) for name, parameter in model.named_parameters()}
+    sizes = {name: _plain_bytes(shards.local(held)) for name, held in model.named_parameters()}
     left = [
         entry
         for entry in describe(model).entries
-        if entry.reason not in (None, EXCLUDED) and (quantizes or not entry.is_packed)
+        if entry.reason not in (None, EXCLUDED, TRAINED) and (quantizes or not entry.is_packed)
     ]
     share = sum(sizes[entry.name] for entry in left) / max(sum(sizes.values()), 1)
     if share <= 0.5:

@@ -5,9 +5,10 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from myops.packing import shards
 from myops.packing.becoming import become
 from myops.packing.layout import Matrix, check_quantizable, reason_not_to_pack
-from myops.packing.plan import is_conv1d
+from myops.packing.modules import role_of, use_our_experts
 from myops.packing.quantized import is_bytes, read_entry
 from myops.packing.state import StateTensor
 from myops.packing.store import Origin, Store, writing
@@ -19,9 +20,7 @@ def loaded(key: str, weight: PackedWeight, values: Tensor, keeps_floats: bool = 
     origin, matrix = weight.store.origin or Origin(), weight.matrix
     if isinstance(values, StateTensor):  # under assign=True, the two models then share it
         source = values.weight()
-        is_alike = source is not None and source.matrix._replace(bits=None) == matrix._replace(
-            bits=None
-        )
+        is_alike = source is not None and source.matrix.encoded_like(matrix) == matrix
         values = source if source is not None and is_alike else values.plain()
     if is_bytes(values):
         values = PackedWeight.wrapped(
@@ -34,12 +33,12 @@ def loaded(key: str, weight: PackedWeight, values: Tensor, keeps_floats: bool = 
         )
     format = None if keeps_floats else origin.format
     if isinstance(values, PackedWeight):
-        if values.matrix.bits not in (None, origin.bits, matrix.bits) and values.is_whole:
+        if values.matrix.bits and not (origin.bits or matrix.bits) and values.is_whole:
             raise RuntimeError(
                 f"myops.pack: cannot load {key}: it was saved as {values}, but the model has "
                 f"{weight}. Pack the same model with the same `weights` first."
             )
-        is_usable = values.is_whole and values.matrix.is_transposed == matrix.is_transposed
+        is_usable = values.is_whole and values.matrix.is_read_like(matrix)
         if is_usable and (values.matrix.bits or not format):
             return values
         values = values.unpack()
@@ -47,7 +46,7 @@ def loaded(key: str, weight: PackedWeight, values: Tensor, keeps_floats: bool = 
         return weight
     if reason_not_to_pack(values, asks_policy=False):
         return values
-    wanted = Matrix.of(values, matrix.is_transposed, format)
+    wanted = Matrix.of(values, matrix.role, format)
     if wanted.format:
         check_quantizable(key, values, wanted.format)
     return PackedWeight.wrapped(Store.of(values, wanted))
@@ -55,13 +54,30 @@ def loaded(key: str, weight: PackedWeight, values: Tensor, keeps_floats: bool = 
 
 def adopt_bytes(model: nn.Module, saved: dict[str, Any], prefix: str) -> None:
     """Gives the plain layers below `model` the quantized weights that the checkpoint has."""
-    for path, layer in model.named_modules():
-        key, weight = f"{prefix}{path}{'.' * bool(path)}weight", layer._parameters.get("weight")
-        if type(weight) is nn.Parameter and weight.dim() == 2 and is_bytes(saved.get(key)):
-            store = read_entry(key, saved[key], weight.shape, weight.dtype, is_conv1d(layer))
+    for name, weight in model.named_parameters(remove_duplicate=False):
+        key, layer = prefix + name, model.get_submodule(name.rpartition(".")[0])
+        if type(weight) is nn.Parameter and weight.dim() in (2, 3) and is_bytes(saved.get(key)):
+            is_transposed = role_of(layer).is_transposed
+            store = read_entry(key, saved[key], weight.shape, weight.dtype, is_transposed)
             store.origin = Origin(key.removesuffix(".weight"), store.matrix.bits)
             become(weight, PackedWeight.wrapped(store))
             watch(layer)
+            use_our_experts(layer)
+
+
+def _quantize_shards(model: nn.Module, saved: dict[str, Any], prefix: str) -> None:
+    """A checkpoint of floats that is sharded like the model."""
+    for name, weight in model.named_parameters(remove_duplicate=False):
+        key, shard = prefix + name, shards.local(weight)
+        values = saved.get(key)
+        if (
+            isinstance(shard, PackedWeight)
+            and shards.is_sharded(weight)
+            and shards.is_sharded(values)
+        ):
+            given = shards.local(values)
+            if given.shape == shard.shape and not isinstance(given, PackedWeight):
+                saved[key] = shards.with_local(values, loaded(key, shard, given.to(shard.dtype)))
 
 
 def entry_for(weight: PackedWeight) -> Tensor:
@@ -115,6 +131,7 @@ def _check_quantized(
         if not assigns and getattr(found, "matrix", weight.matrix).bits != weight.matrix.bits:
             weight.store.check_format_can_change()
         found.is_checked, saved[key] = True, found
+    _quantize_shards(model, saved, prefix)
 
 
 def _pack_assigned(
@@ -134,9 +151,7 @@ def _pack_assigned(
         elif is_checked and isinstance(values, PackedWeight) and weight.is_cpu:
             with writing:
                 if values.store is not weight.store:
-                    weight.store.take(
-                        values.panels, weight.matrix._replace(bits=values.matrix.bits)
-                    )
+                    weight.store.take(values.panels, weight.matrix.encoded_like(values.matrix))
             torch.autograd.graph.increment_version(weight)
         else:
             continue

@@ -97,8 +97,8 @@ class Store:
         if self.is_shared():
             raise RuntimeError(
                 f"myops.pack: the weight of {self.layer} is in shared memory, where other "
-                "processes would miss its change between integers and floats. Write to it before "
-                "it is shared, or to a copy.deepcopy of the model."
+                "processes would miss its change of format. Write to it before it is shared, or "
+                "to a copy.deepcopy of the model."
             )
 
     def warn_of_floats(self) -> None:
@@ -132,7 +132,7 @@ class Store:
 
     def take(self, panels: Tensor, matrix: Matrix) -> None:
         """Copies panels, which may have another format."""
-        if matrix.bits == self.matrix.bits and panels.shape == self.panels.shape:
+        if self.matrix.encoded_like(matrix) == self.matrix and panels.shape == self.panels.shape:
             self.panels.copy_(panels)
             self._count_write()
             return

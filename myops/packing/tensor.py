@@ -54,7 +54,8 @@ class PackedTensor(Tensor):
             storage.is_shared = store.is_shared  # where that error would end the process
         weight.store, weight.place, weight.is_whole = store, place, place == whole
         is_flipped = place == (matrix.shape[::-1], matrix.strides[::-1], 0)
-        is_straight, is_flipped = (False, False) if matrix.taps else (weight.is_whole, is_flipped)
+        is_matrix = not (matrix.taps or matrix.experts)
+        is_straight, is_flipped = weight.is_whole and is_matrix, is_flipped and is_matrix
         weight.is_linear = is_flipped if matrix.is_transposed else is_straight
         weight.is_right_operand = is_straight if matrix.is_transposed else is_flipped
         return weight
@@ -99,7 +100,7 @@ class PackedTensor(Tensor):
         refuse("become another class of tensor")
 
     def requires_grad_(self, requires_grad: bool = True) -> Tensor:
-        gradients.refuse(self)  # nn.Parameter calls this, whatever the flag
+        gradients.refuse(self, self.store)  # nn.Parameter calls this, whatever the flag
         return super().requires_grad_(requires_grad)
 
     # Tracing

@@ -14,7 +14,7 @@ import torch
 from torch import Tensor, nn
 
 from myops.packing.dispatch import DispatchingTensor
-from myops.packing.layout import Matrix
+from myops.packing.layout import Matrix, Role
 from myops.packing.quantized import read_quantized
 from myops.packing.store import Origin, Store
 from myops.packing.tensor import attributes_of
@@ -35,13 +35,14 @@ class PackedWeight(DispatchingTensor):
         if self.is_whole and matrix.bits:
             saved, requires_grad = self.panels.view(torch.uint8), _requires_grad(self)
             arguments = saved, matrix.dtype, matrix.is_transposed, requires_grad
-            return quantized_weight, (*arguments, *notes)
+            return quantized_weight, (*arguments, *notes, matrix.experts)
         if not is_parameter or not self.is_whole:
             plain = self.unpack().requires_grad_(self.requires_grad)
             return (
                 nn.Parameter(plain, self.requires_grad) if is_parameter else plain
             ).__reduce_ex__(protocol)
-        return packed_parameter, (self.unpack(), matrix.is_transposed, self.requires_grad, *notes)
+        is_transposed, *role = matrix.role
+        return packed_parameter, (self.unpack(), is_transposed, self.requires_grad, *notes, *role)
 
     def __copy__(self) -> Tensor:
         return PackedWeight.wrapped(
@@ -71,8 +72,11 @@ def packed_parameter(
     requires_grad: bool,
     origin: Mapping[str, Any] | None = None,
     attributes: Mapping[str, Any] | None = None,
+    is_table: bool = False,
+    is_stack: bool = False,
 ) -> PackedWeight:
-    store = Store.of(values, Matrix.of(values, is_transposed), Origin(**origin or {}))
+    matrix = Matrix.of(values, Role(is_transposed, is_table, is_stack))
+    store = Store.of(values, matrix, Origin(**origin or {}))
     return PackedWeight.wrapped(store, requires_grad, attributes)
 
 
@@ -83,8 +87,9 @@ def quantized_weight(
     requires_grad: bool | None = None,
     origin: Mapping[str, Any] | None = None,
     attributes: Mapping[str, Any] | None = None,
+    experts: int = 0,
 ) -> PackedWeight:
-    store = read_quantized(saved, dtype, is_transposed)
+    store = read_quantized(saved, dtype, is_transposed, experts)
     store.origin = Origin(**origin) if origin else store.origin
     return PackedWeight.wrapped(store, requires_grad, attributes)
 

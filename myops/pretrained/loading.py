@@ -18,9 +18,10 @@ from transformers.core_model_loading import (
 from transformers.quantizers import HfQuantizer, register_quantizer
 
 from myops._memory import discard, return_freed_blocks
-from myops.packing import layers
+from myops.packing import layers, modules
 from myops.packing.becoming import become
 from myops.packing.plan import (
+    EXCLUDED,
     Choice,
     Holders,
     Plan,
@@ -28,9 +29,8 @@ from myops.packing.plan import (
     excluded_modules,
     format_of,
     holders_among,
-    is_conv1d,
-    is_layer,
     plan,
+    slots_of,
 )
 from myops.packing.quantized import is_bytes, read_entry
 from myops.packing.store import Origin, Store
@@ -38,30 +38,35 @@ from myops.packing.weight import PackedWeight
 from myops.pretrained import config as configs
 
 
+def _may_be_packed(key: str) -> bool:
+    return key.rpartition(".")[2] in ("weight", *modules.STACKS)
+
+
 def _holds_bytes(path: str) -> bool:
     if not str(path).endswith(".safetensors"):
         return False
     with safe_open(path, "pt") as file:
-        keys = [key for key in file.keys() if key.endswith(".weight")]  # noqa: SIM118 (no dict)
+        keys = filter(_may_be_packed, file.keys())
         return any(file.get_slice(key).get_dtype() == "U8" for key in keys)
 
 
 def _read(model: nn.Module, key: str, saved: Tensor, dtype: torch.dtype) -> Tensor:
     """transformers checks the result's size."""
-    path = key.removesuffix(".weight")
-    is_transposed = is_conv1d(model.get_submodule(path))
-    store = read_entry(key, saved, None, dtype, is_transposed, may_borrow=True)
+    path = key.rpartition(".")[0]
+    role = modules.role_of(model.get_submodule(path))
+    shape = model.get_parameter(key).shape if role.is_stack else None
+    store = read_entry(key, saved, shape, dtype, role.is_transposed, may_borrow=True)
     matrix = store.matrix
     if matrix.format and dtype not in matrix.format.dtypes:
         return matrix._replace(dtype=torch.float32).unpack(store.panels).to(dtype)
-    store.origin = Origin(path, matrix.bits, exclude=(path,))
+    store.origin = Origin(key.removesuffix(".weight"), matrix.bits, exclude=(path,))
     return PackedWeight.wrapped(store, requires_grad=True)
 
 
 def _new_layers(model: nn.Module) -> set[nn.Module]:
     """A head that the checkpoint lacks is there to be trained."""
-    found = filter(is_layer, model.modules())
-    return {layer for layer in found if not getattr(layer.weight, "_is_hf_initialized", False)}
+    weights = ((slot.layer, getattr(slot.layer, slot.attribute)) for slot in slots_of(model))
+    return {layer for layer, weight in weights if not getattr(weight, "_is_hf_initialized", False)}
 
 
 def _only(tensors: Tensor | list[Tensor]) -> Tensor:
@@ -78,7 +83,7 @@ class _Read(ConversionOps):
 
     def convert(self, input_dict: dict[str, Any], **given: Any) -> dict[str, Tensor]:  # type: ignore[override]
         key, model, values = given["full_layer_name"], given["model"], _only(*input_dict.values())
-        if key.endswith(".weight") and is_bytes(values):
+        if _may_be_packed(key) and is_bytes(values):
             try:
                 values = _read(model, key, values, self.dtype)
             except RuntimeError as error:  # which transformers would only log
@@ -116,7 +121,7 @@ class _Quantize(ConversionOps):
     def _weight(self, model: nn.Module, key: str, values: Tensor) -> Tensor:
         # Once it is no longer pending, transformers checks its size.
         choice = self.pending.pop(key, None)
-        if values.dim() == 1 and key.endswith(".weight") and model.get_parameter(key).dim() == 2:
+        if values.dim() == 1 and _may_be_packed(key) and model.get_parameter(key).dim() > 1:
             # The folder does not say that it holds bytes, so transformers has made them floats.
             return _read(model, key, values.to(torch.uint8), values.dtype)
         if choice is None or values.shape != model.get_parameter(key).shape:
@@ -171,7 +176,8 @@ class _Quantizer(HfQuantizer):
         tied = {*model.all_tied_weights_keys, *model.all_tied_weights_keys.values()}
         for key, weight in model.named_parameters():
             # transformers would round one that the model declares in another dtype.
-            if key.endswith(".weight") and weight.dim() == 2 and weight.dtype == model.config.dtype:
+            is_matrix = weight.dim() == (2 if key.endswith(".weight") else 3)
+            if _may_be_packed(key) and is_matrix and weight.dtype == model.config.dtype:
                 choice = found.chosen.get(key.removesuffix(".weight"))
                 is_now = choice and choice.origin.format and key not in tied
                 self.pending[key] = choice if is_now else None
@@ -208,9 +214,7 @@ class _Quantizer(HfQuantizer):
 
     def get_new_dtype(self, converter: Any, param: Any, dtype: Any) -> Any:
         # That is the dtype of an already quantized weight's state, but also of some buffers.
-        if dtype == torch.uint8 and all(
-            key.endswith(".weight") for key in converter.target_patterns
-        ):
+        if dtype == torch.uint8 and all(map(_may_be_packed, converter.target_patterns)):
             dtype = self.dtype
         if isinstance(converter, _Reader):
             converter.operations = [_Read(self.errors, dtype)]
@@ -239,12 +243,13 @@ class _Quantizer(HfQuantizer):
         return model
 
     def _pack_as_saved(self, model: nn.Module, holders: Holders) -> None:
-        found = Plan({}, {}, self._plain_layers(model))
+        plain = self._plain_layers(model)
+        found = Plan({}, {}, dict.fromkeys(plain, EXCLUDED))
         if self.quantization_config.packed_floats:
             format = format_of(self.quantization_config.weights)
-            found = plan(model, format, found.excluded | _new_layers(model), holders)
+            found = plan(model, format, plain | _new_layers(model), holders)
         for choice in found.chosen.values():
-            floats = choice.layer.weight.detach()
+            floats = choice.slot.weight.detach()
             layers.pack_layer(choice, keeps_floats=True)
             if self.reads_files:
                 discard(floats)
@@ -254,12 +259,12 @@ class _Quantizer(HfQuantizer):
         """The layers that were plain when the model was saved."""
         # Under another class, a layer has its name with more or fewer parents.
         endings = endings_of(self.quantization_config.packed_floats or ())
-        return {
-            layer
-            for path, layer in model.named_modules()
-            if is_layer(layer)
-            and not isinstance(layer.weight, PackedWeight)
-            and endings.isdisjoint((path, path.removeprefix(f"{model.base_model_prefix}.")))
+        prefix, slots = f"{model.base_model_prefix}.", list(slots_of(model))
+        return {slot.layer for slot in slots} - {
+            slot.layer
+            for slot in slots
+            if isinstance(slot.weight, PackedWeight)
+            or not endings.isdisjoint((slot.name, slot.name.removeprefix(prefix)))
         }
 
     def remove_quantization_config(self, model: Any) -> None:
@@ -272,6 +277,8 @@ class _Quantizer(HfQuantizer):
         for weight in model.parameters():
             if isinstance(weight, PackedWeight):
                 become(weight, weight.unpack().to(dtype or weight.dtype))
+        for experts in filter(modules.is_experts, model.modules()):
+            experts.config._experts_implementation = "grouped_mm"  # type: ignore[union-attr]
         return model
 
     def is_serializable(self) -> bool:

@@ -38,6 +38,14 @@ def _of_int8pack(x: Tensor, weight: Tensor, scales: Tensor) -> tuple[Any, ...]:
     return x.contiguous(), levels.contiguous(), scales.contiguous()
 
 
+def _of_grouped_mm(x: Tensor, weight: Tensor) -> tuple[Any, ...]:
+    """The second half of the rows gets the negated weight. ATen wants rows of whole 16 bytes."""
+    spare = 8 - x.size(1) % 8
+    x, rows = (torch.cat([part, part.new_zeros(len(part), spare)], 1) for part in (x, weight.T))
+    ends = torch.tensor([len(x) // 2, len(x)], dtype=torch.int32, device=x.device)
+    return x.contiguous(), torch.stack([rows, -rows]).contiguous().mT, ends
+
+
 def _of_batch_norm(*given: Tensor) -> tuple[Any, ...]:
     return *given[:4], given[4].abs(), False, 0.1, _EPS
 
@@ -52,6 +60,7 @@ ARGUMENTS: dict[str, Callable[..., tuple[Any, ...]]] = {
     "batch_norm": _of_batch_norm,
     "convolution": _of_convolution,
     "weight_int8pack_mm": _of_int8pack,
+    "grouped_mm": _of_grouped_mm,
     "max_pool2d": lambda x: (x, [3], [2], [1]),
     **dict.fromkeys(("sum", "mean", "var", "var_mean"), lambda x: (x, [-1])),
     # ATen's kernel takes contiguous rows for granted.
@@ -133,6 +142,9 @@ FUNCTIONS: dict[str, Callable[..., Array]] = {
     "var_mean": _var,
     "attention": _attention,
     "int_mm": np.matmul,
+    "grouped_mm": lambda x, weight: np.vstack(
+        [x[: len(x) // 2] @ weight, x[len(x) // 2 :] @ -weight]
+    ),
     "weight_int8pack_mm": lambda x, weight, scales: (
         x @ np.trunc(np.nan_to_num(weight).clip(-127, 127)).T * scales
     ),

@@ -11,18 +11,20 @@ from myops._library import control, ops
 pytestmark = pytest.mark.cpu_kernels
 
 
-def layer(features, inputs, bits, dtype):
-    weight = torch.randn(features, inputs, dtype=dtype)
+def layer(features, inputs, bits, dtype, is_balanced=False):
+    weight = torch.randn(features, inputs).sign() * (1 + torch.rand(features, inputs))
+    weight = (weight * torch.rand(inputs) if is_balanced else weight).to(dtype)
     return ops.quantize_weight(weight, bits) if bits else ops.pack_weight(weight)
 
 
 @pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16], ids=str)
 @pytest.mark.parametrize("bits", [0, 8, 4])
-def test_a_quantized_result_gives_the_same_bits(bits, dtype):
+@pytest.mark.parametrize("is_balanced", [False, True])
+def test_a_quantized_result_gives_the_same_bits(is_balanced, bits, dtype):
     for rows, width, threads in itertools.product((1, 5, 37, 400), (33, 200, 1088), (1, 3)):
         x = torch.randn(rows, 96, dtype=dtype)
         first, gate = (layer(width, 96, own, dtype) for own in (8, 0))
-        reader, other = layer(48, width, bits, dtype), layer(48, width, 8, dtype)
+        reader, other = layer(48, width, bits, dtype, is_balanced), layer(48, width, 8, dtype)
         for weights, options in (
             ([first], {"activation": "gelu"}),
             ([gate, first], {"gate": "silu"}),
@@ -34,9 +36,11 @@ def test_a_quantized_result_gives_the_same_bits(bits, dtype):
                 assert torch.equal(vector[-plain.numel() :].view_as(plain), plain)
                 following = [reader, other], [None, None], [48, 48]
                 # With zeros for floats, only the quantized rows can give the result.
-                given = torch.zeros_like(plain) if bits == 8 else plain
-                got = control.merged_linear(given, *following, quantized=vector)
+                zeros = control.merged_linear(torch.zeros_like(plain), *following, quantized=vector)
+                got = control.merged_linear(plain, *following, quantized=vector)
             assert torch.equal(got, control.merged_linear(plain, *following))
+            served = 96 if bits == 8 and not is_balanced else 48 if bits else 0
+            assert torch.equal(zeros[:, :served], got[:, :served]) and not zeros[:, served:].any()
 
 
 def test_a_gate_allows_no_other_activation():
@@ -50,7 +54,7 @@ def test_a_fused_norm(centres):
     for rows, width in itertools.product((1, 70), (40, 384, 5000)):
         x, addend = torch.randn(2, rows, width)
         scale, weight, bias = torch.randn(3, width)
-        reader, bias = layer(16, width, 8, x.dtype), bias if centres else None
+        reader, bias = layer(16, width, 8, x.dtype, centres), bias if centres else None
         with support.threads(3):
             vector = control.fused_norm(x, addend, scale, weight, bias, 1e-5, centres, reader)
         total, result = vector[-2 * x.numel() :].view(2, rows, width)

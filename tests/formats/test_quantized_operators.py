@@ -1,6 +1,7 @@
 """The operators on quantized weights, and their format as docs/quantization.md gives it."""
 
 import hashlib
+import itertools
 import random
 import struct
 
@@ -18,18 +19,39 @@ HADAMARD = np.array([[(-1) ** (i & j).bit_count() for j in range(64)] for i in r
 LEVELS = np.array([round(u * (5.76 + 0.035 * u * u)) for u in range(-8, 8)])
 
 
+def bfloat16s(data):
+    return (data.ravel().view("<u2").astype("<u4") << 16).view("<f4")
+
+
 def decoded(saved):
     data = saved.numpy().tobytes()
-    magic, version, bits, n, k, *checksum = struct.unpack_from("<4sIqqqQQ", data)
+    magic, version, bits, n, k, *checksum, is_balanced, is_table = struct.unpack_from(
+        "<4sIqqqQQ??", data
+    )
     words = np.frombuffer(data[:32] + bytes(16) + data[48:], "<u4").astype(np.uint64)
-    assert (magic, version, checksum) == (b"myqw", 1, [words.sum(), words.cumsum().sum()])
-    lines = iter(np.frombuffer(data, np.uint8)[64:].reshape(-1, 16, 4))
+    assert (magic, version, checksum) == (b"myqw", 2, [words.sum(), words.cumsum().sum()])
+    body, balance = np.split(np.frombuffer(data, np.uint8)[64:], [-2 * (k + -k % 64)])
+    balance = bfloat16s(balance)[:k]
+    assert is_balanced or (balance == 1).all()
+    values = decoded_table(body, n, k) if is_table else decoded_panels(body, bits, n, k)
+    return torch.from_numpy(values.astype(float) * balance)
+
+
+def decoded_table(body, n, k):
+    row_bytes = k + 2 * -(-k // 64)
+    assert len(body) == n * row_bytes + -n * row_bytes % 64
+    rows = body[: n * row_bytes].reshape(n, row_bytes)
+    return rows[:, :k].view(np.int8) * bfloat16s(rows[:, k:]).reshape(n, -1).repeat(64, 1)[:, :k]
+
+
+def decoded_panels(body, bits, n, k):
+    lines = iter(body.reshape(-1, 16, 4))
     size, panels = 8 * bits, []
     for _ in range(0, n, 16):
         groups = []
         for number, first in enumerate(range(0, k, size)):
             if number % 2 == 0:
-                scales = (next(lines).ravel().view("<u2").astype("<u4") << 16).view("<f4")
+                scales = bfloat16s(next(lines))
             count = min(size, k - first)
             own = [next(lines).astype(int) for _ in range(0, count, 32 // bits)]
             parts = [
@@ -41,7 +63,7 @@ def decoded(saved):
             groups.append(levels * scales.reshape(2, 16, 1)[number % 2])
         panels.append(np.hstack(groups))
     assert next(lines, None) is None
-    return torch.from_numpy(np.vstack(panels)[:n])
+    return np.vstack(panels)[:n]
 
 
 def error(got, expected):
@@ -49,11 +71,13 @@ def error(got, expected):
 
 
 def test_the_format_and_its_error(bits):
-    for n, k in ((1, 37), (17, 64), (40, 203), (16, 129), (300, 1)):
+    sizes = (1, 37), (17, 64), (40, 203), (16, 129), (300, 1)
+    for (n, k), spread, is_table in itertools.product(sizes, (0, 2), {False, bits == 8}):
         weight = torch.randn(k, n).T if n % 2 else torch.randn(n, k)
-        saved = ops.quantize_weight(weight, bits)
-        assert saved.shape == ops.quantize_weight(weight.to("meta"), bits).shape
-        assert control.describe_quantized(saved) == [bits, n, k]
+        weight *= (torch.randn(k) * spread * (n >= 16)).exp()
+        saved = ops.quantize_weight(weight, bits, is_table)
+        assert saved.shape == ops.quantize_weight(weight.to("meta"), bits, is_table).shape
+        assert control.describe_quantized(saved) == [bits, n, k, is_table]
         values = decoded(saved)
         assert error(values, weight) < (0.007 if bits == 8 else 0.095)
         rows = torch.randint(n, (2, 3))
@@ -66,11 +90,57 @@ def test_the_format_and_its_error(bits):
             )
 
 
-def test_every_processor_writes_the_bytes_of_version_1(bits):
+def test_every_processor_writes_the_bytes_of_version_2(bits):
     weight = (torch.arange(21 * 150).view(21, 150) ** 2 % 251 - 125) / 64
+    uneven = weight * 2.0 ** -(torch.arange(150) % 7)
     for dtype in DTYPES:
-        digest = hashlib.sha256(ops.quantize_weight(weight.to(dtype), bits).numpy()).hexdigest()
-        assert digest[:16] == {8: "fef9adde5fba7424", 4: "05756a88cc3d91b3"}[bits]
+        saved = [
+            ops.quantize_weight(values.to(dtype), bits, is_table)
+            for values in (weight, uneven)
+            for is_table in (False, bits == 8)
+        ]
+        digest = hashlib.sha256(torch.cat(saved).numpy()).hexdigest()
+        assert digest[:16] == {8: "a19a1f37ac2971c8", 4: "205313435d1cbb3b"}[bits]
+
+
+def outliers(n, k, ratio, count):
+    """Some features are `ratio` times larger, with weights that much smaller."""
+    scales = torch.ones(k).index_fill(0, torch.randperm(k)[:count], ratio)
+    return torch.randn(40, k) * scales, torch.randn(n, k) / scales
+
+
+def error_of_layer(x, weight, bits):
+    got = ops.packed_linear(x, ops.quantize_weight(weight, bits), None, len(weight))
+    return error(got, x.double() @ weight.double().T)
+
+
+USUAL_ERROR = {8: 0.0115, 4: 0.085}
+
+
+@pytest.mark.parametrize("ratio", [20, 1000, 1e9, 1e-3])
+def test_features_of_unlike_scale(bits, ratio):
+    """The few large weights stay four times the others."""
+    for n, k, count in ((64, 256, 7), (16, 100, 1), (300, 4096, 1), (48, 512, 256)):
+        found = error_of_layer(*outliers(n, k, ratio, count), bits)
+        assert found < USUAL_ERROR[bits] * (1 if ratio > 1 else 1.6)
+
+
+@pytest.mark.parametrize("size", [0, 1e-44, 1e-30, 1e-6])
+def test_dead_features_cost_nothing(bits, size):
+    x, weight = outliers(512, 256, 1000, 7)
+    weight[:, 3::5] *= size
+    weight[::3] = torch.randn(171, 256) * size  # dead rows know nothing of the scales
+    weight[:, 1] = size * (torch.arange(512) == 4)
+    x[:, 8] = 1e3 if size else 1e30
+    assert error_of_layer(x, weight, bits) < USUAL_ERROR[bits]
+    assert size or not ops.unpack_weight(ops.quantize_weight(weight, bits), 512, 256)[:, 8].any()
+
+
+def test_a_few_large_rows_do_not_spoil_the_others(bits):
+    x, weight = outliers(200, 256, 1000, 7)
+    weight[:2] *= 1e4
+    got = ops.packed_linear(x, ops.quantize_weight(weight, bits), None, 200)
+    assert error(got[:, 2:], x.double() @ weight[2:].double().T) < USUAL_ERROR[bits]
 
 
 def test_products_of_any_size_and_layout(bits):
@@ -98,7 +168,7 @@ def test_products_of_any_size_and_layout(bits):
 
 
 def test_a_row_depends_on_neither_its_batch_nor_the_threads(bits):
-    x, saved = torch.randn(450, 333), ops.quantize_weight(torch.randn(200, 333), bits)
+    x, saved = torch.randn(450, 333), ops.quantize_weight(outliers(200, 333, 9, 9)[1], bits)
     x[7, 5], x[8, 300] = float("nan"), float("inf")
     whole = ops.packed_linear(x, saved, None, 200)
     assert whole.isnan().all(1).nonzero().tolist() == [[7], [8]] and whole[9:].isfinite().all()
@@ -134,21 +204,41 @@ def test_zeros_and_empty_sizes(bits):
 
 
 def test_an_inputs_gradient(bits):
-    x, saved = (
-        torch.randn(3, 70).bfloat16().requires_grad_(),
-        ops.quantize_weight(torch.randn(9, 70), bits),
-    )
-    ops.packed_linear(x, saved, None, 9).sum().backward()
-    assert error(x.grad, decoded(saved).sum(0).expand(3, 70)) < 0.01
-    torch.library.opcheck(ops.packed_linear.default, (x, saved, None, 9))
+    rng = random.Random(bits)
+    packers = [
+        lambda weight: ops.quantize_weight(weight, bits),
+        lambda weight: ops.quantize_weight(weight, 8, True),
+        lambda weight: ops.pack_weight(weight, bits == 8),
+    ]
+    for trial in range(54 // support.target.thin):
+        m, n, k = map(rng.choice, ((1, 7, 150, 900), (1, 9, 130, 1500), (1, 70, 128, 333)))
+        dtype = DTYPES[trial % 3]
+        saved = rng.choice(packers)((torch.randn(n, k) * torch.rand(k) / n**0.5).to(dtype))
+        x, g = torch.randn(m, k).to(dtype).requires_grad_(), torch.randn(n, m).to(dtype).T
+        values, y = (
+            ops.unpack_weight(saved, n, k, None, dtype),
+            ops.packed_linear(x, saved, None, n),
+        )
+        assert error(y.detach(), x.detach().double() @ values.double().T) < 0.03
+        with support.threads(1 + trial % 5):
+            (got,) = torch.autograd.grad(y, x, g)
+        eps = torch.finfo(dtype).eps
+        torch.testing.assert_close(got.double(), g.double() @ values.double(), atol=1e-5, rtol=eps)
+        assert torch.equal(control.packed_linear_backward(g[-1:], saved, k), got[-1:])
+    torch.library.opcheck(ops.packed_linear.default, (x, saved, None, n))
 
 
 @pytest.mark.parametrize("rows", [1, 13, 100])
 def test_merged_layers_give_the_bits_of_single_ones(bits, rows):
     x, sizes = torch.randn(rows, 520), [130, 130, 70]
     biases = [torch.randn(260)[::2], None, torch.randn(70)]
-    kinds = [ops.pack_weight, lambda own: ops.quantize_weight(own, bits)]
-    for chosen in ([0, 0, 0], [1, 1, 1], [1, 0, 1]):
+    kinds = [
+        ops.pack_weight,
+        lambda weight: ops.quantize_weight(weight, bits),
+        lambda weight: ops.quantize_weight(weight * torch.rand(520), bits),  # with a balance
+        lambda weight: ops.quantize_weight(weight * torch.rand(520), 8, True),
+    ]
+    for chosen in ([0, 0, 0], [1, 1, 1], [1, 0, 1], [1, 1, 2], [2, 1, 1], [2, 2, 2], [3, 3, 1]):
         weights = [kinds[kind](torch.randn(n, 520)) for kind, n in zip(chosen, sizes, strict=True)]
         layers = list(zip(weights, biases, sizes, strict=True))
         single = [ops.packed_linear(x, *own) for own in layers]

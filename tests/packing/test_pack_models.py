@@ -211,7 +211,7 @@ def test_describe():
         ("left", False, "float16", "excluded"),
         ("normed.parametrizations.weight.original1", False, "float32", "parametrized"),
         ("lazy", False, "float32", "UninitializedParameter"),
-        ("table", False, "float32", "EmbeddingBag"),
+        ("table", False, "float32", "the table is small"),
         ("later", False, "float32", "has not seen"),
     ]:
         entry = entries[name]

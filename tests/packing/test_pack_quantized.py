@@ -50,6 +50,21 @@ def test_a_tied_embedding_keeps_8_bits_and_a_convolution_its_values(model, weigh
     assert torch.equal(packed_copy(plain, weights=weights).weight.unpack(), plain.weight)
 
 
+def test_int4_has_more_bits_where_they_count_and_five_at_most():
+    def block(hidden):
+        sizes = {"q_proj": (256, 256), "k_proj": (256, 64), "v_proj": (256, 64)}
+        sizes |= {"up": (256, hidden), "down": (hidden, 256)}
+        return nn.ModuleDict({name: nn.Linear(*sides, bias=False) for name, sides in sizes.items()})
+
+    for blocks, hidden, finer in ((2, 256, "v"), (2, 1024, "kv"), (48, 2048, "kv")):
+        with torch.device("meta"):
+            model = myops.pack(nn.Sequential(*(block(hidden) for _ in range(blocks))), "int4")
+        expected = {f"{i}.{letter}_proj.weight" for i in range(blocks) for letter in finer}
+        expected |= {f"{i}.down.weight" for i in (0, 1, 46, 47) if blocks == 48}
+        assert {name for name, bits in bits_in(model).items() if bits == 8} == expected
+        assert 8 * myops.describe(model).bytes <= 5 * sum(p.numel() for p in model.parameters())
+
+
 def test_packing_again(model, weights):
     expected = model(TOKENS)
     myops.pack(myops.pack(model), weights)
@@ -123,10 +138,13 @@ def changed(saved, place, value=None):
         (lambda saved: saved[:0], "cut short"),
         (lambda saved: saved.float(), "expected a vector of uint8"),
         (lambda saved: changed(saved, 0), "no quantized weight"),
-        (lambda saved: changed(saved, 4, 2), "format version 2, but .* Upgrade"),
+        (lambda saved: changed(saved, 4, 3), "format version 3, but .* Upgrade"),
         (lambda saved: changed(saved, 8, 0), "damaged"),
         (lambda saved: changed(saved, 16), "damaged"),
         (lambda saved: changed(saved, 31, 127), "damaged"),
+        (lambda saved: changed(saved, 4, 1), "damaged"),
+        (lambda saved: changed(saved, 48), "checksum"),
+        (lambda saved: changed(saved, 49), "damaged"),
         (lambda saved: changed(saved, -1), "checksum"),
         (lambda _: torch.ops.myops.quantize_weight(torch.ones(2, 2), 8), "saved as .*2, 2"),
     ],

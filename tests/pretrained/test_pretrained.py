@@ -1,7 +1,6 @@
 """Packed and quantized models in transformers, sentence-transformers, peft and accelerate."""
 
 import copy
-import json
 import pickle
 import warnings
 
@@ -19,7 +18,7 @@ SIZES = {
     "intermediate_size": 96,
     "num_hidden_layers": 2,
     "num_attention_heads": 2,
-    "vocab_size": 120,
+    "vocab_size": 1000,  # from which an embedding is quantized
 }
 TOKENS = torch.arange(12).view(2, 6) + 5
 TEXT, IMAGE = {"input_ids": TOKENS}, {"pixel_values": torch.linspace(-1, 1, 768).view(1, 3, 16, 16)}
@@ -34,7 +33,7 @@ MODELS = {
     "vit": ("AutoModelForImageClassification", SIZES | {"image_size": 16, "patch_size": 8}, IMAGE),
     "t5": (
         "AutoModelForSeq2SeqLM",
-        {"d_model": 64, "d_ff": 96, "num_layers": 1, "num_heads": 1, "vocab_size": 120},
+        {"d_model": 64, "d_ff": 96, "num_layers": 1, "num_heads": 1, "vocab_size": 1000},
         TEXT | {"decoder_input_ids": TOKENS},
     ),
 }
@@ -282,20 +281,35 @@ def test_an_adapter_brings_its_quantized_base(tmp_path):
     assert_close(output(loaded), output(model))
 
 
-def test_packed_adapters_name_their_exclude_and_are_saved(tmp_path):
+def test_pack_leaves_what_peft_trains(tmp_path):
     import peft
 
     base = make("llama")
-    model = with_adapters(copy.deepcopy(base))
+    config = peft.LoraConfig(
+        target_modules=["q_proj"], modules_to_save=["down_proj"], init_lora_weights=False
+    )
+    model = peft.get_peft_model(copy.deepcopy(base), config)
+    model.add_adapter("later", peft.LoraConfig(target_modules=["v_proj"]))
     packed = myops.pack(copy.deepcopy(model), "int8")
-    with pytest.raises(RuntimeError, match=r"cannot train .*_proj\.lora_B\.default") as caught:
-        packed(TOKENS).logits.sum().backward()
-    exclude = json.loads(str(caught.value).partition("exclude=")[2][:-2].replace("'", '"'))
-    assert exclude == ["lora_A.default", "lora_B.default"]
-    myops.pack(model, "int8", exclude)(TOKENS).logits.sum().backward()
+    assert not any("lora" in name or "to_save" in name for name in formats_in(packed))
+    assert "int8" in formats_in(packed).values()
+    for side in (model, packed):
+        side(TOKENS, labels=TOKENS).loss.backward()
+    for ours, theirs in zip(packed.parameters(), model.parameters(), strict=True):
+        assert ours.requires_grad == theirs.requires_grad
+        assert not ours.requires_grad or (ours.grad - theirs.grad).norm() < theirs.grad.norm() / 20
     packed.save_pretrained(tmp_path)
-    loaded = peft.PeftModel.from_pretrained(myops.pack(base, "int8"), tmp_path)
-    assert torch.equal(output(myops.pack(loaded)), output(packed))
+    loaded = peft.PeftModel.from_pretrained(myops.pack(base, "int8", "down_proj"), tmp_path)
+    assert_close(output(loaded), output(packed))
+
+
+@pytest.mark.slow
+def test_frozen_adapters_are_packed_and_name_their_exclude():
+    packed = myops.pack(with_adapters(make("llama")).requires_grad_(False), "int8")
+    assert {kind for name, kind in formats_in(packed).items() if "lora" in name} == {"float32"}
+    packed.set_adapter("default")
+    with pytest.raises(RuntimeError, match=r"cannot train .*_proj\.lora_B\.default.*exclude="):
+        packed(TOKENS).logits.sum().backward()
 
 
 @pytest.mark.slow

@@ -25,6 +25,10 @@ Weight lay_out(DType dtype, int64_t n, int64_t k) {
   return weight_of(dtype, n, k, config.nr, config.kr, 0);
 }
 
+Weight lay_out_rows(DType dtype, int64_t n, int64_t k) {
+  return weight_of(dtype, n, k, 1, 1, 0);
+}
+
 std::optional<Weight> read_header(const char* bytes) {
   FloatsHeader header;
   std::memcpy(&header, bytes, sizeof header);
@@ -58,7 +62,7 @@ void copy(const Matrices& plain, const Weight& weight, Range cols, Range depth) 
 }
 
 bool encode(Weight& to, const Matrices& from) {
-  const auto summarize = fastest_config(to.dtype)->summarize;
+  const auto summarize = to.nr == 1 ? nullptr : fastest_config(to.dtype)->summarize;
   std::atomic<int> summary{summarize ? UINT16_MAX : 0};
   each_panel(to, [&](Range cols) {
     const int64_t steps = ceil_div(to.k, to.kr), row_bytes = cols.count * to.step_bytes;
@@ -75,14 +79,13 @@ bool encode(Weight& to, const Matrices& from) {
   return true;
 }
 
-void decode(const Matrices& to, const Weight& from, Range cols) {
-  copy_block(to, from, cols, {0, from.k});
-}
-
 }  // namespace
 
-const FormatTraits kFloatsFormat{
-    Format::Floats, 0, FloatsHeader{}.magic, 0, lay_out, read_header, encode, decode, nullptr};
+const FormatTraits kFloatsFormat{Format::Floats, 0,      FloatsHeader{}.magic, 0,      lay_out,
+                                 read_header,    encode, copy_block,           nullptr};
+const FormatTraits kFloatRowsFormat{
+    Format::Floats, 0,      FloatsHeader{}.magic, 0,      lay_out_rows,
+    read_header,    encode, copy_block,           nullptr};
 
 void copy_block(const Matrices& to, const Weight& from, Range cols, Range depth) {
   copy</*ToWeight=*/false>(to, from, cols, depth);

@@ -15,17 +15,43 @@ void each_panel(const Weight& weight, const std::function<void(Range)>& body) {
                   });
 }
 
+void decode_block(const Matrices& to, const Weight& from, Range cols, Range depth) {
+  const auto decode = traits_of(from.format).decode;
+  for (int64_t col = cols.first, width; col < cols.end(); col += width) {
+    width = smaller(from.nr - col % from.nr, cols.end() - col);
+    decode(to.from(0, col - cols.first, 0), from, {col, width}, depth);
+  }
+}
+
 void unpack(const Matrices& to, const Weight& from, const int64_t* rows, int64_t count) {
   const auto decode = traits_of(from.format).decode;
-  if (!rows)
-    return each_panel(from, [&](Range cols) { decode(to.from(0, cols.first, 0), from, cols); });
-  // A lone column takes a cache line from each step.
-  const double values = 1.0 * count * from.k * larger(16 / from.kr, 1);
+  const Range depth{0, from.k};
+  if (!rows) {
+    return each_panel(from,
+                      [&](Range cols) { decode(to.from(0, cols.first, 0), from, cols, depth); });
+  }
+  // A lone column of a panel takes a cache line from each step.
+  const double values = 1.0 * count * from.k * (from.nr == 1 ? 1 : larger(16 / from.kr, 1));
   parallel_ranges(count, threads_for(values, kValuesPerThread), 1,
                   [&](int64_t begin, int64_t end, int) {
-                    for (int64_t i = begin; i < end; ++i)
-                      decode(to.from(0, i, 0), from, {rows[i], 1});
+                    for (int64_t i = begin; i < end; ++i) {
+                      if (from.nr == 1 && i + kRowsAhead < end)
+                        prefetch_row(from.panel(rows[i + kRowsAhead]), from.col_bytes);
+                      decode(to.from(0, i, 0), from, {rows[i], 1}, depth);
+                    }
                   });
+}
+
+void combine(const Bags& job) {
+  const auto kernel = MYOPS_FOR_THIS_CPU(combine_bags);
+  const int threads =
+      threads_for(1.0 * (job.starts[job.count] + job.count) * job.length, kValuesPerThread);
+  // Bags differ in length, so there are several tasks for each thread.
+  const int64_t tasks = threads == 1 ? 1 : smaller(4 * threads, job.count);
+  parallel_tasks(tasks, threads, [&](int64_t task, int) {
+    const int64_t first = task * job.count / tasks;
+    kernel(job, {first, (task + 1) * job.count / tasks - first});
+  });
 }
 
 }  // namespace myops::cpu

@@ -4,6 +4,7 @@
 #include <functional>
 #include <optional>
 
+#include "core/bags.h"
 #include "core/product.h"
 #include "core/range.h"
 #include "core/weight.h"
@@ -13,13 +14,31 @@ namespace myops {
 
 // The vector code of the formats in core/grouping.h.
 struct GroupedCodec {
-  // `plain` is cols x k. Returns false if a value is not finite, or too large.
-  bool (*quantize_panel)(char* panel, const Matrices& plain, int cols, int64_t k);
-  // Into the first row of `plain`, which is contiguous.
-  void (*restore_column)(const Matrices& plain, const char* panel, int col, int64_t k);
+  // `plain` has a row for each of the panel's columns. `inverse` is that of the balance.
+  void (*quantize_panel)(const Weight& to, Range cols, const Matrices& plain, const float* inverse);
+  // As FormatTraits::decode.
+  void (*restore)(const Matrices& to, const Weight& from, Range cols, Range depth);
+};
+
+// The two passes that find a balance. The first gives each row's largest size, which is NaN if a
+// value is. The second adds up each column of the rows times their factors.
+struct BalanceKernels {
+  void (*row_peaks)(float* peaks, const Matrices& plain, int64_t rows, int64_t k);
+  void (*column_sizes)(float* squares, float* peaks, const Matrices& plain, const float* factors,
+                       int64_t rows, int64_t k);
 };
 
 MYOPS_DECLARE_PER_ISA(GroupedCodec grouped_codec(Format, DType))
+MYOPS_DECLARE_PER_ISA(GroupedCodec table_codec(DType))
+MYOPS_DECLARE_PER_ISA(BalanceKernels balance_kernels(DType))
+MYOPS_DECLARE_PER_ISA(void combine_bags(const Bags&, Range bags))
+
+// A table's rows come in any order, so the start of each is fetched this many rows early. The
+// hardware follows a longer one from there.
+constexpr int kRowsAhead = 8;
+MYOPS_INLINE void prefetch_row(const char* row, int64_t bytes) {
+  for (int64_t at = 0; at < smaller(bytes, 512) + 63; at += 64) __builtin_prefetch(row + at);
+}
 
 namespace cpu {
 
@@ -35,14 +54,18 @@ struct FormatTraits {
   std::optional<Weight> (*read_header)(const char* header);
   // Writes the header and the panels from n x k elements. False if one is out of range.
   bool (*encode)(Weight& to, const Matrices& from);
-  // Writes a row for each of some columns of one panel. The rows of `to` are contiguous.
-  void (*decode)(const Matrices& to, const Weight& from, Range cols);
+  // Writes a contiguous row for each of some columns of one panel. In a quantized weight, `depth`
+  // starts a block of kBlockFeatures.
+  void (*decode)(const Matrices& to, const Weight& from, Range cols, Range depth);
   bool (*has_its_checksum)(const Weight&);  // null without one
 };
 
-extern const FormatTraits kFloatsFormat, kInt8Format, kInt4Format;
+extern const FormatTraits kFloatsFormat, kInt8Format, kInt4Format, kInt8RowsFormat;
+// Floats too, laid out as a table.
+extern const FormatTraits kFloatRowsFormat;
 // In the order of `Format`.
-inline constexpr const FormatTraits* kFormats[] = {&kFloatsFormat, &kInt8Format, &kInt4Format};
+inline constexpr const FormatTraits* kFormats[] = {&kFloatsFormat, &kInt8Format, &kInt4Format,
+                                                   &kInt8RowsFormat};
 
 inline const FormatTraits& traits_of(Format format) {
   return *kFormats[static_cast<int>(format)];
@@ -50,6 +73,20 @@ inline const FormatTraits& traits_of(Format format) {
 
 // Calls body(columns) for each panel, in parallel.
 void each_panel(const Weight& weight, const std::function<void(Range)>& body);
+
+// As FormatTraits::decode, for any columns.
+void decode_block(const Matrices& to, const Weight& from, Range cols, Range depth);
+
+struct Evenness {
+  float tolerated;  // no balance, unless a column is this many times smaller than those around it
+  float kept;       // the largest columns stay up to this many times larger than the others
+};
+
+// Writes a factor for each of the k columns of `plain`, which evens out their sizes.
+enum class Balance { Even, Uneven, OutOfRange };
+Balance find_balance(BFloat16* to, const Matrices& plain, int64_t n, int64_t k, Evenness wanted);
+
+void combine(const Bags&);
 
 // Writes a row for each of the valid output features in `rows`, or for all if that is null.
 void unpack(const Matrices& to, const Weight& from, const int64_t* rows, int64_t count);

@@ -20,6 +20,45 @@ auto visit_narrow_float(DType dtype, Visitor visitor) {
                                 : visitor(Tag<BFloat16>{});
 }
 
+// Smaller scales would be subnormal, or make the products so.
+constexpr float kLeastScale = 0x1p-110f;
+
+// Sizes are compared by their bits, among which those of a NaN are the largest.
+MYOPS_INLINE Vec<int32_t> size_of(Vec<float> x) {
+  return Vec<int32_t>(x) & INT32_MAX;
+}
+
+// As many lanes as `count` has room for, which may be none.
+template <class T, class V>
+MYOPS_INLINE void store_up_to(T* to, V v, int count) {
+  if (count >= kCount<V>) return store_as(to, v);
+  if (count > 0) store_first(to, v, count);
+}
+
+// kNibbleLevels of each byte.
+MYOPS_INLINE Vec<int32_t> levels_of(Vec<int32_t> nibbles) {
+  using Quads = Vec<int32_t>;
+  using Bytes = Vec<uint8_t>;
+  [[maybe_unused]] const auto table =
+      lanes_from<Bytes>([](int lane) MYOPS_LAMBDA { return kNibbleLevels[lane % 16]; });
+#if defined(__AVX512F__)
+  return Quads(_mm512_shuffle_epi8(__m512i(table), __m512i(nibbles)));
+#elif defined(__AVX2__)
+  return Quads(_mm256_shuffle_epi8(__m256i(table), __m256i(nibbles)));
+#elif defined(__aarch64__)
+  return Quads(vqtbl1q_u8(table, uint8x16_t(nibbles)));
+#else
+  // SSE2 cannot look bytes up, so the levels are a sum of ramps: one where their step changes.
+  Vec<uint16_t> levels{};
+  unroll<15>([&](auto i) MYOPS_LAMBDA {
+    constexpr int kBefore = i > 0 ? kNibbleLevels[i] - kNibbleLevels[i > 0 ? i - 1 : 0] : 0;
+    constexpr uint16_t kChange = kNibbleLevels[i + 1] - kNibbleLevels[i] - kBefore;
+    levels += Vec<uint16_t>(_mm_subs_epu8(__m128i(nibbles), _mm_set1_epi8(i))) * kChange;
+  });
+  return Quads(levels);
+#endif
+}
+
 // A group is rotated by the Walsh-Hadamard transform. That spreads a large value over all of it,
 // which would otherwise take coarse steps for its sake.
 constexpr int kRotated = kInt8Groups.values;

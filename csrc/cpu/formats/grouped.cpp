@@ -1,6 +1,7 @@
-// The rows of int8 and int4, whose layout is in core/grouping.h.
-#include <atomic>
+// The rows of int8 and int4 and of 8-bit tables, whose layout is in core/grouping.h.
+#include <bit>
 #include <cstring>
+#include <vector>
 
 #include "core/grouping.h"
 #include "cpu/formats/format.h"
@@ -39,50 +40,101 @@ bool has_its_checksum(const Weight& weight) {
   return checksum_of(header, weight) == header.checksum;
 }
 
+int64_t balance_bytes(int64_t k) {
+  return round_up(k, kBlockFeatures) * sizeof(BFloat16);
+}
+
+// It has the levels and their scales so far.
+Weight with_bytes(Weight weight) {
+  weight.bytes = Weight::kHeaderBytes +
+                 round_up(weight.stored_cols * weight.col_bytes, kQuantizedLineBytes) +
+                 balance_bytes(weight.k);
+  return weight;
+}
+
 template <const Grouping& G>
 Weight lay_out(DType, int64_t n, int64_t k) {
   const int64_t lines = ceil_div(k, G.line_values()) + ceil_div(k, 2 * G.values);
-  const int64_t col_bytes = lines * sizeof(uint32_t), cols = round_up(n, kQuantizedCols);
-  return {G.format, DType::Float,   n,         k,    kQuantizedCols,
-          G.values, G.step_bytes(), col_bytes, cols, Weight::kHeaderBytes + cols * col_bytes};
+  const int64_t col_bytes = lines * sizeof(uint32_t);
+  return with_bytes({G.format, DType::Float, n, k, kQuantizedCols, G.values, G.step_bytes(),
+                     col_bytes, round_up(n, kQuantizedCols)});
 }
 
-template <const Grouping& G>
+Weight lay_out_table(DType, int64_t n, int64_t k) {
+  const int64_t row_bytes = k + ceil_div(k, kTableGroup) * sizeof(BFloat16);
+  return with_bytes(
+      {Format::Int8Rows, DType::Float, n, k, 1, kTableGroup, kTableGroup, row_bytes, n});
+}
+
+template <Format F>
 std::optional<Weight> read_header(const char* bytes) {
   const GroupedHeader header = header_in(bytes);
-  if (header.version == 0 || header.bits != G.bits || !is_countable(header.n, header.k)) return {};
-  return lay_out<G>({}, header.n, header.k);
+  const bool is_table = F == Format::Int8Rows;
+  if (header.version == 0 || header.bits != traits_of(F).bits || header.is_table != is_table ||
+      !is_countable(header.n, header.k))
+    return {};
+  Weight weight = traits_of(F).lay_out({}, header.n, header.k);
+  const int64_t before_balance = weight.bytes - balance_bytes(header.k);
+  if (header.version == 1) {
+    if (is_table || header.is_balanced) return {};
+    weight.bytes = before_balance;
+  }
+  if (header.is_balanced)
+    weight.balance = reinterpret_cast<const BFloat16*>(bytes + before_balance);
+  return weight;
+}
+
+GroupedCodec codec_of(Format format, DType dtype) {
+  return format == Format::Int8Rows ? MYOPS_FOR_THIS_CPU(table_codec)(dtype)
+                                    : MYOPS_FOR_THIS_CPU(grouped_codec)(format, dtype);
+}
+
+// Layers with a balance cannot share their quantized input, so 8 bits tolerate what can at most
+// double their error. At 4, balancing even mild differences takes a third off a language model's
+// divergence. Large weights often meet large inputs, as in such a model's head, whose divergence
+// a full balance would quadruple. A table has no inputs.
+Evenness evenness_of(Format format) {
+  return {format == Format::Int4 ? 1.25f : 2, format == Format::Int8Rows ? 1.0f : 4};
 }
 
 bool encode(Weight& to, const Matrices& from) {
-  const auto quantize = MYOPS_FOR_THIS_CPU(grouped_codec)(to.format, from.dtype).quantize_panel;
-  std::atomic<bool> is_whole{true};
-  each_panel(to, [&](Range cols) {
-    if (!quantize(to.panel(cols.first), from.from(0, cols.first, 0), cols.count, to.k))
-      is_whole = false;
-  });
-  if (!is_whole) return false;
+  char *const padding = to.panel(to.stored_cols), *const end = to.data + to.bytes;
+  std::memset(padding, 0, end - padding);
+  auto* const balance = reinterpret_cast<BFloat16*>(end - balance_bytes(to.k));
+  const Balance found = find_balance(balance, from, to.n, to.k, evenness_of(to.format));
+  if (found == Balance::OutOfRange) return false;
+  to.balance = found == Balance::Uneven ? balance : nullptr;
+  std::vector<float> inverse(round_up(to.k, kBlockFeatures));
+  for (int64_t i = 0; i < to.k; ++i) {
+    const float factor = std::bit_cast<float>(uint32_t{balance[i].bits} << 16);
+    inverse[i] = factor == 0 ? 0 : 1 / factor;
+  }
+  const auto quantize = codec_of(to.format, from.dtype).quantize_panel;
+  each_panel(to,
+             [&](Range cols) { quantize(to, cols, from.from(0, cols.first, 0), inverse.data()); });
   GroupedHeader header;
   header.bits = traits_of(to.format).bits, header.n = to.n, header.k = to.k;
+  header.is_balanced = to.balance != nullptr, header.is_table = to.format == Format::Int8Rows;
   header.checksum = checksum_of(header, to);
   std::memcpy(to.data, &header, sizeof header);
   return true;
 }
 
-void decode(const Matrices& to, const Weight& from, Range cols) {
-  const auto restore = MYOPS_FOR_THIS_CPU(grouped_codec)(from.format, to.dtype).restore_column;
-  const int skipped = cols.first % kQuantizedCols;
-  for (int i = 0; i < cols.count; ++i)
-    restore(to.from(0, i, 0), from.panel(cols.first - skipped), skipped + i, from.k);
+void decode(const Matrices& to, const Weight& from, Range cols, Range depth) {
+  codec_of(from.format, to.dtype).restore(to, from, cols, depth);
 }
 
-template <const Grouping& G>
-constexpr FormatTraits kTraits{
-    G.format, G.bits, GroupedHeader{}.magic, GroupedHeader{}.version, lay_out<G>, read_header<G>,
-    encode,   decode, has_its_checksum};
+template <Format F>
+constexpr FormatTraits traits(int bits, decltype(FormatTraits::lay_out) lay_out) {
+  constexpr GroupedHeader kHeader;
+  return {F,      bits,   kHeader.magic,   kHeader.version, lay_out, read_header<F>,
+          encode, decode, has_its_checksum};
+}
 
 }  // namespace
 
-const FormatTraits kInt8Format = kTraits<kInt8Groups>, kInt4Format = kTraits<kInt4Groups>;
+const FormatTraits kInt8Format = traits<Format::Int8>(kInt8Groups.bits, lay_out<kInt8Groups>),
+                   kInt4Format = traits<Format::Int4>(kInt4Groups.bits, lay_out<kInt4Groups>),
+                   kInt8RowsFormat = traits<Format::Int8Rows>(8, lay_out_table);
 
 }  // namespace myops::cpu

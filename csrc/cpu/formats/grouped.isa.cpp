@@ -11,41 +11,43 @@ using V = Vec<float>;
 using Quads = Vec<uint32_t>;
 constexpr int N = kCount<V>, kMostValues = kInt8Groups.values;
 
-// Smaller scales would be subnormal, or make the products so.
-constexpr float kLeastScale = 0x1p-110f;
-// A scale times 2^24 must be finite.
-constexpr float kLargestWeight = 0x1p100f;
-
 // Where value `i` of a line lies in its lane: the first four take the low half of each byte.
 constexpr int shift_of(int i) {
   return i % 4 * 8 + i / 4 * 4;
 }
 
-// The nearest of the 16 levels, and its number.
+constexpr float nibble_level(int code) {
+  return kNibbleLevels[code] - kInt4Groups.zero;
+}
+
+// The nearest of the 16 levels, and its number. They are symmetric but for the lowest.
 struct Nibble {
-  V level = splat<V>(-kInt4Groups.zero), code{};
+  V level{}, code{};
 
   explicit Nibble(V x) {
-    unroll<15>([&](auto i) MYOPS_LAMBDA {
-      constexpr float kLow = kNibbleLevels[i] - kInt4Groups.zero,
-                      kHigh = kNibbleLevels[i + 1] - kInt4Groups.zero;
-      const auto is_above = x > (kLow + kHigh) / 2;
+    const V size = x < 0 ? -x : at_most(x, nibble_level(15));
+    unroll<8>([&](auto i) MYOPS_LAMBDA {
+      constexpr float kLow = -nibble_level(8 - i), kHigh = -nibble_level(7 - i);
+      const auto is_above = size > (kLow + kHigh) / 2;
       level = is_above ? splat<V>(kHigh) : level;
       code = is_above ? splat<V>(i + 1) : code;
     });
+    level = x < 0 ? -level : level, code = x < 0 ? 8 - code : 8 + code;
   }
 };
 
-// The extreme value comes near the lowest level, which has no opposite. Each candidate's scale is
-// fitted by least squares. Large weights count for more: clipping them costs a model more than
-// their share of the squared error.
+// The extreme value comes near the lowest level, which has no opposite, or else near the highest.
+// Each candidate's scale is fitted by least squares. Large weights count for more: clipping them
+// costs a model more than their share of the squared error. More candidates gain nothing.
 V fitted_scale(const V* values, int count, V extreme) {
   const V inverse = fabs(extreme) < kLeastScale ? V{} : -1 / extreme;
+  constexpr float kTypicalSize = 0.4f;  // beside the extreme one of 32
   V best_gain{}, best{};
-  for (float reach : {64, 56, 60, 68, 72}) {
+  for (float reach : {64, 56, 58, 60, 62, 66, 68, 71, 74, -48, -52, -56}) {
     V products{}, squares{};
     for (int i = 0; i < count; ++i) {
-      const V x = values[i] * inverse, level = Nibble(x * reach).level, weighted = fabs(x) * level;
+      const V x = values[i] * inverse, level = Nibble(x * reach).level;
+      const V weighted = (fabs(x) + kTypicalSize) * level;
       products += weighted * x, squares += weighted * level;
     }
     const V scale = products / max(squares, splat<V>(1)), gain = scale * products;
@@ -56,10 +58,7 @@ V fitted_scale(const V* values, int count, V extreme) {
 }
 
 template <const Grouping& G>
-bool quantize_group(char* lines, BFloat16* scales, V* values, int count) {
-  auto is_allowed = V{} == 0;
-  for (int i = 0; i < count; ++i) is_allowed &= fabs(values[i]) <= kLargestWeight;
-  if (!all(is_allowed)) return false;
+void quantize_group(char* lines, BFloat16* scales, V* values, int count) {
   if (G.is_rotated && count == G.values) {
     rotate_lanes<kRotated>(values);
     for (int i = 0; i < count; ++i) values[i] *= 1.0f / kRotated;
@@ -80,48 +79,75 @@ bool quantize_group(char* lines, BFloat16* scales, V* values, int count) {
     });
     store(lines, line);
   }
-  return true;
 }
 
 template <const Grouping& G, class T>
-bool quantize_panel(char* panel, const Matrices& plain, int cols, int64_t k) {
-  for (int64_t group = 0, first = 0; first < k; ++group, first += G.values) {
-    const int count = smaller(G.values, k - first);
+void quantize_panel(const Weight& to, Range cols, const Matrices& plain, const float* inverse) {
+  char* const panel = to.panel(cols.first);
+  for (int64_t group = 0, first = 0; first < to.k; ++group, first += G.values) {
+    const int count = smaller(G.values, to.k - first);
     if (group % 2 == 0) std::memset(panel + G.scales_of(group), 0, kQuantizedLineBytes);
     for (int col = 0; col < kQuantizedCols; col += N) {
       V values[kMostValues] = {};
-      if (col < cols) {
+      if (col < cols.count) {
         widen_block<T>(reinterpret_cast<float*>(values), N, plain.from(0, col, first).transposed(),
-                       count, smaller(N, cols - col));
+                       count, smaller(N, cols.count - col));
       }
-      if (!quantize_group<G>(panel + G.lines_of(group) + col * sizeof(uint32_t),
-                             as<BFloat16>(panel + G.scales_of(group)) + col, values, count))
-        return false;
+      for (int i = 0; i < count; ++i) values[i] *= inverse[first + i];
+      quantize_group<G>(panel + G.lines_of(group) + col * sizeof(uint32_t),
+                        as<BFloat16>(panel + G.scales_of(group)) + col, values, count);
     }
   }
-  return true;
+}
+
+// The signed levels of N columns over the block of input features that starts at `first`.
+template <const Grouping& G>
+MYOPS_INLINE void read_levels(int8_t (*to)[kBlockFeatures], const char* panel, int col,
+                              int64_t first, int64_t k) {
+  using I = Vec<int32_t>;
+  for (int done = 0; done < kBlockFeatures; done += 4 * N) {
+    I square[N];
+    unroll<N>([&](auto i) MYOPS_LAMBDA {
+      const uint64_t at = first + done + 4 * i;
+      const char* const line =
+          panel + G.lines_of(at / G.values) + at % G.values / G.line_values() * kQuantizedLineBytes;
+      const I stored = int64_t(at) < k ? load<I>(line + col * sizeof(uint32_t)) : I{};
+      const I levels = G.has_level_table ? levels_of(stored >> i % 2 * 4 & 0x0f0f0f0f) : stored;
+      square[i] = I(Vec<uint8_t>(levels) - uint8_t{G.zero});
+    });
+    transpose(square);
+    unroll<N>([&](auto i) MYOPS_LAMBDA { store(to[i] + done, square[i]); });
+  }
 }
 
 template <const Grouping& G, class T>
-void restore_column(const Matrices& plain, const char* panel, int col, int64_t k) {
-  T* const to = as<T>(plain.data);
-  for (int64_t group = 0, first = 0; first < k; ++group, first += G.values) {
-    const int count = smaller(G.values, k - first);
-    const char* line = panel + G.lines_of(group) + col * sizeof(uint32_t);
-    int8_t levels[kMostValues] = {};
-    for (int i = 0; i < count; i += G.line_values(), line += kQuantizedLineBytes) {
-      const auto quad = load<uint32_t>(line);
-      if (!G.has_level_table) store(levels + i, quad ^ 0x80808080);
-      for (int j = 0; G.has_level_table && j < G.line_values(); ++j)
-        levels[i + j] = kNibbleLevels[quad >> shift_of(j) & 15] - G.zero;
+MYOPS_INLINE void restore_block(T* to, const int8_t* levels, const Weight& from, const char* panel,
+                                int col, int64_t first, int count) {
+  V values[kBlockFeatures / N];
+  unroll<kBlockFeatures / N>([&](auto v) MYOPS_LAMBDA { values[v] = load_as<V>(levels + v * N); });
+  if (G.is_rotated && first + G.values <= from.k) rotate_group(values);
+  unroll<kBlockFeatures / N>([&](auto v) MYOPS_LAMBDA {
+    const char* const scales = panel + G.scales_of((first + v * N) / G.values);
+    V value = values[v] * load_as<float>(as<BFloat16>(scales) + col);
+    if (from.balance) value *= load_widened<V>(from.balance + first + v * N);
+    store_up_to(to + v * N, value, count - v * N);
+  });
+}
+
+template <const Grouping& G, class T>
+void restore(const Matrices& to, const Weight& from, Range cols, Range depth) {
+  const int skipped = cols.first % kQuantizedCols, end = skipped + cols.count;
+  const char* const panel = from.panel(cols.first - skipped);
+  for (int64_t done = 0; done < depth.count; done += kBlockFeatures) {
+    const int64_t first = depth.first + done;
+    for (int col = skipped & -N; col < end; col += N) {
+      alignas(kLineBytes) int8_t levels[N][kBlockFeatures];
+      read_levels<G>(levels, panel, col, first, from.k);
+      for (int i = larger(col, skipped); i < smaller(col + N, end); ++i) {
+        restore_block<G>(&to.at<T>(0, i - skipped, done), levels[i - col], from, panel, i, first,
+                         smaller(kBlockFeatures, depth.count - done));
+      }
     }
-    const float scale = load_as<float>(as<BFloat16>(panel + G.scales_of(group)) + col);
-    V values[kMostValues / N];
-    unroll<kMostValues / N>([&](auto v) MYOPS_LAMBDA { values[v] = load_as<V>(levels + v * N); });
-    if (G.is_rotated && count == G.values) rotate_group(values);
-    each_vector<V>(count, [&](int64_t at, auto... partial) MYOPS_LAMBDA {
-      store_as(to + first + at, values[at / N] * scale, partial...);
-    });
   }
 }
 
@@ -131,8 +157,8 @@ GroupedCodec grouped_codec(Format format, DType dtype) {
   return visit_narrow_float(dtype, [&](auto tag) {
     using T = typename decltype(tag)::type;
     return format == Format::Int8
-               ? GroupedCodec{quantize_panel<kInt8Groups, T>, restore_column<kInt8Groups, T>}
-               : GroupedCodec{quantize_panel<kInt4Groups, T>, restore_column<kInt4Groups, T>};
+               ? GroupedCodec{quantize_panel<kInt8Groups, T>, restore<kInt8Groups, T>}
+               : GroupedCodec{quantize_panel<kInt4Groups, T>, restore<kInt4Groups, T>};
   });
 }
 

@@ -20,6 +20,7 @@ struct Gemm {
     const Source* b;
     const Epilogue* epilogue;
     int64_t n;
+    const Source* a = nullptr;  // in place of the GEMM's, which only the GEMV driver allows
   };
 
   const Source* a;
@@ -31,11 +32,10 @@ struct Gemm {
   int run_length = kRunLength;
   Shape shape = Shape::Any;
   const RowQuantizer* quantizer = nullptr;  // of the last part's result, as it is finished
+  int least_width = 1;  // for a quantizer's groups or a source's blocks; a power of two
 
-  // A task's columns are whole panels, and whole groups for the quantizer.
-  int64_t unit_width(int panel_cols) const {
-    return quantizer ? larger(panel_cols, quantizer->group()) : panel_cols;
-  }
+  // A task's columns are whole panels, and a multiple of that.
+  int64_t unit_width(int panel_cols) const { return larger(panel_cols, least_width); }
 
   void finish(int part, Range rows, Range cols) const {
     if (quantizer && part == part_count - 1) quantizer->quantize(rows, cols);
@@ -86,6 +86,9 @@ const GemmConfig* lifting_config(const Gemm&, DType);
 void multiply_blocked(const Gemm&, const GemmConfig&);
 // For up to mr rows, and weights that are packed for this row.
 void multiply_gemv(const Gemm&, const GemmConfig&);
+inline bool suits_gemv(int64_t m, int64_t k, const GemmConfig& config) {
+  return m <= config.mr && m * config.a_bytes(k) <= tuning::kBlockBytes;
+}
 
 // These two read a product's operands where they lie. B is not conjugated.
 void multiply_skinny(const Product&, const Epilogue&, const GemmConfig&);

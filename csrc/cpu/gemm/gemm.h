@@ -15,6 +15,15 @@ void multiply_by_bytes(const Product& product, const Matrices& scales);
 
 void multiply(const Linears& job);
 
+// out = gradient @ weight, in floats, for the input features from one that starts a block. No size
+// is 0, and `out` starts at the first of them.
+void multiply_backward(const Matrices& out, const Matrices& gradient, int64_t rows, const Weight&,
+                       Range features);
+
+// The threads share out all groups at once. No row depends on the others, nor on the threads.
+void multiply(const GroupedLinear& job);
+void multiply(std::span<const Product> groups);  // single matrices, with no empty result
+
 // Whether a sample says that the product would lift an operand out of the subnormals.
 bool is_rich_in_subnormals(const Product& product);
 

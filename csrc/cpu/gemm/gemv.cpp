@@ -81,24 +81,27 @@ void multiply_gemv(const Gemm& gemm, const GemmConfig& config) {
   if (!is_in_place && parts > 1 && is_better_shared(gemm, config, Side::A, parts - 1, threads))
     shared.emplace(gemm, config, Side::A, threads);
   const int64_t row_bytes = config.a_row_bytes(gemm.k);
-  const Scratch scratch(threads, is_in_place || shared ? 0 : gemm.m * row_bytes,
-                        shared ? shared->bytes() : 0);
+  const Scratch scratch(threads, gemm.m * row_bytes, shared ? shared->bytes() : 0);
   if (shared) shared->place_at(scratch.shared());
   parallel_tasks(gemm.batches * parts, threads, [&](int64_t task, int worker) {
     const int64_t batch = gemm.batches == 1 ? 0 : task / parts;
     const Patch all{batch, {0, gemm.m}, {0, gemm.k}};
-    Rows rows{gemm, config, {scratch.of(worker), row_bytes}, kAnyValues};
-    if (shared) shared->complete();
-    if (is_in_place || shared) {
-      const Source& a = shared ? *shared : *gemm.a;
-      rows.a = a.in_place(Side::A, all), rows.summary = a.summary();
-    } else {
-      rows.summary = gemm.a->pack({{scratch.of(worker), row_bytes}, config, Side::A}, all);
-    }
     const Range share = cols.share(task - batch * parts);
+    Rows rows{gemm, config, {}, kAnyValues};
+    const Source* held = nullptr;
+    if (shared) shared->complete();
     for (int i = 0; i < gemm.part_count; ++i) {
       const Range columns = gemm.columns_of(i, share, width);
       if (columns.count <= 0) continue;
+      const Source* const a = gemm.parts[i].a ? gemm.parts[i].a : gemm.a;
+      if (a == gemm.a && (is_in_place || shared)) {
+        const Source& ready = shared ? *shared : *a;
+        rows.a = ready.in_place(Side::A, all), rows.summary = ready.summary();
+      } else if (a != held) {
+        rows.a = {scratch.of(worker), row_bytes};
+        rows.summary = a->pack({{scratch.of(worker), row_bytes}, config, Side::A}, all);
+      }
+      held = a;
       rows.multiply(batch, gemm.parts[i], columns);
       gemm.finish(i, all.lines, columns);
     }

@@ -1,4 +1,5 @@
 // Linear layers with packed weights. Those that share their input and their packing are one GEMM.
+#include "core/grouping.h"
 #include "cpu/gemm/drivers.h"
 #include "cpu/gemm/gemm.h"
 
@@ -6,9 +7,12 @@ namespace myops::cpu {
 namespace {
 
 struct Layer {
-  explicit Layer(const Linear& layer)
-      : weight(layer.weight, layer.weight.n), epilogue(layer.out, layer.post_ops) {}
+  Layer(const Linears& job, const Linear& layer)
+      : input(job.input, job.gathered, layer.weight.balance),
+        weight(layer.weight, layer.weight.n),
+        epilogue(layer.out, layer.post_ops) {}
 
+  InputSource input;
   WeightSource weight;
   Epilogue epilogue;
 };
@@ -23,27 +27,48 @@ void multiply(const Linears& job) {
   constexpr int kMostParts = 4;  // queries, keys, values and a gate
   for (const Linear *next = job.layers, *end = next + job.count; next != end;) {
     const Weight& weight = next->weight;
-    const StridedSource input({job.input, 1, job.rows, weight.k});
+    const GemmConfig& config = config_for(weight, job.input.dtype);
+    // A balance gives a layer an input of its own. Few rows would not repay another GEMM for it.
+    const bool mixes_inputs = config.reads(weight) && suits_gemv(job.rows, weight.k, config);
     std::optional<Layer> layers[kMostParts];
     Gemm::Part parts[kMostParts];
     int count = 0;
     for (; count < kMostParts && next != end && are_packed_alike(next->weight, weight);
          ++count, ++next) {
-      const Layer& layer = layers[count].emplace(*next);
-      parts[count] = {&layer.weight, &layer.epilogue, next->weight.n};
+      const bool shares_input = next->weight.balance == weight.balance;
+      if (!shares_input && !mixes_inputs) break;
+      const Layer& layer = layers[count].emplace(job, *next);
+      parts[count] = {&layer.weight, &layer.epilogue, next->weight.n,
+                      shares_input ? nullptr : &layer.input};
       if (weight.k == 0) layer.epilogue.apply_to_zeros(1, job.rows, next->weight.n);
     }
     if (weight.k == 0) continue;
-    Gemm gemm{&input, parts, job.rows, weight.k, 1, 1, count, job.is_gated && count == 2};
-    const GemmConfig& config = config_for(weight, job.input.dtype);
+    const StridedSource strided({job.input, 1, job.rows, weight.k});
+    Gemm gemm{&strided, parts, job.rows, weight.k, 1, 1, count, job.is_gated && count == 2};
+    // A table's values are decoded with their balance.
+    const BFloat16* const balance = config.pack_balanced_a ? weight.balance : nullptr;
+    const InputSource prepared(job.input, job.gathered, balance);
+    if (job.gathered || balance) gemm.a = &prepared;
     const QuantizedSource quantized(job.quantized_input, config, weight.k);
-    if (job.quantized_input.data && job.quantized_input.format == weight.format)
-      gemm.a = &quantized;
+    if (job.quantized_input.is_for(weight)) gemm.a = &quantized;
     std::optional<RowQuantizer> quantizer;
-    if (job.quantized_result.data && next == end)
+    if (job.quantized_result.data && next == end) {
       gemm.quantizer = &quantizer.emplace(job.quantized_result, end[-1].out, end[-1].weight.n);
+      gemm.least_width = quantizer->group();
+    }
     multiply(gemm, config, job.input.dtype);
   }
+}
+
+void multiply_backward(const Matrices& out, const Matrices& gradient, int64_t rows,
+                       const Weight& weight, Range features) {
+  const StridedSource a({gradient, 1, rows, weight.n});
+  const TransposedWeightSource b(weight, features.first, gradient.dtype);
+  const Epilogue epilogue(out, {});
+  const Gemm::Part part{&b, &epilogue, features.count};
+  Gemm gemm{&a, &part, rows, weight.n};
+  gemm.least_width = kBlockFeatures;
+  multiply(gemm, unpadded_config(gradient.dtype, weight.n), gradient.dtype);
 }
 
 }  // namespace myops::cpu

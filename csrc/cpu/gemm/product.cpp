@@ -124,8 +124,7 @@ void multiply(const Gemm& gemm, const GemmConfig& config, DType dtype) {
     if (const GemmConfig* lifting = lifting_config(gemm, dtype))
       return multiply_blocked(gemm, *lifting);
   }
-  const bool is_gemv = gemm.m <= config.mr && gemm.parts[0].b->is_packed_for(config) &&
-                       gemm.m * config.a_bytes(gemm.k) <= kBlockBytes;
+  const bool is_gemv = suits_gemv(gemm.m, gemm.k, config) && gemm.parts[0].b->is_packed_for(config);
   is_gemv ? multiply_gemv(gemm, config) : multiply_blocked(gemm, config);
 }
 

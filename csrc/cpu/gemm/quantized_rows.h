@@ -13,7 +13,7 @@ class RowQuantizer {
       : to_{{to.data, QuantizedRows::row_bytes(length)},
             *fastest_config(from.dtype, Operation::Product, to.format),
             Side::A},
-        from_(from),
+        from_(from, nullptr, to.balance),
         length_(length) {}
 
   int group() const { return to_.config.kr; }
@@ -22,13 +22,12 @@ class RowQuantizer {
   void quantize(Range rows, Range cols) const {
     const int64_t first = cols.first & -group(),
                   end = cols.end() == length_ ? length_ : cols.end() & -group();
-    if (first < end)
-      to_.from(rows.first, first).pack(from_.from(0, rows.first, first), rows.count, end - first);
+    if (first < end) from_.pack(to_.from(rows.first, first), {0, rows, {first, end - first}});
   }
 
  private:
   Target to_;
-  Matrices from_;
+  InputSource from_;
   int64_t length_;
 };
 

@@ -20,8 +20,8 @@ class SharedSource final : public Source {
                     : PackedBlock{nullptr, config.tile_row_bytes(), config.b_bytes(depth_)},
                 config, side} {
     const int64_t pieces = ceil_div(2 * threads, batches_);  // of a batch, so that all end together
-    piece_lines_ =
-        side == Side::A ? std::min(padded(ceil_div(lines_, pieces)), kStagedLines) : config.nr;
+    piece_lines_ = side == Side::A ? std::min(padded(ceil_div(lines_, pieces)), kStagedLines)
+                                   : gemm.unit_width(config.nr);
     // Padding would run into the next piece of a row, unless one packer's call ends that piece.
     const bool splits_depth = side == Side::B || (from_.strided.data && gemm.terms == 1);
     const int64_t parts = splits_depth ? ceil_div(pieces, ceil_div(lines_, piece_lines_)) : 1;

@@ -1,5 +1,6 @@
 #include "cpu/gemm/source.h"
 
+#include "core/grouping.h"
 #include "cpu/formats/format.h"
 #include "cpu/gemm/tuning.h"
 
@@ -70,6 +71,24 @@ InPlace StridedSource::in_place(Side side, const Patch& patch) const {
       (side == Side::A ? strided.row_stride : strided.col_stride) * element_size(strided.dtype)};
 }
 
+int InputSource::pack(const Target& to, const Patch& patch) const {
+  const auto [batch, lines, depth] = patch;
+  int summary = kAnyValues;
+  for (int64_t done = 0, count; done < lines.count; done += count) {
+    const int64_t line = lines.first + done, row = gathered_ ? gathered_[line] : line;
+    count = gathered_ ? 1 : lines.count;
+    const Matrices values = input_.from(0, row, depth.first);
+    const Target room = to.from(done, 0);
+    if (balance_) {
+      to.config.pack_balanced_a(room.data, room.row_bytes, values, count, depth.count,
+                                balance_ + depth.first);
+    } else {
+      summary = std::min(summary, room.pack(values, count, depth.count));
+    }
+  }
+  return summary;
+}
+
 bool WeightSource::is_packed_for(const GemmConfig& config) const {
   // No group may start in one panel and end in the next.
   return config.reads(weight_) &&
@@ -84,6 +103,14 @@ InPlace WeightSource::in_place(Side, const Patch& patch) const {
 
 Matrices WeightSource::stage(Side, char* room, const Patch& patch) const {
   const Range cols{patch.batch * lines_ + patch.lines.first, patch.lines.count};
+  if (weight_.format != Format::Floats) {
+    const Matrices rows{room, weight_.dtype, false, 0, kStagedDepth, 1};
+    decode_block(rows, weight_, cols, patch.depth);
+    return rows;
+  }
+  if (weight_.nr == 1)
+    return Matrices{weight_.panel(0), weight_.dtype, false, 0, weight_.k, 1}.from(
+        0, cols.first, patch.depth.first);
   if (weight_.kr == 1 && cols.first % weight_.nr + cols.count <= weight_.nr)
     return elements_from(weight_, cols.first, patch.depth.first);
   const Matrices copy{room, weight_.dtype, false, 0, 1, kStagedLines};
@@ -96,6 +123,31 @@ Prefetch WeightSource::prefetch(const Patch& patch, uint32_t calls) const {
   const int64_t steps = (patch.depth.count + weight_.kr - 1) >> __builtin_ctz(weight_.kr);
   const uint32_t nr = weight_.nr, panels = (uint32_t(patch.lines.count) + nr - 1) / nr;
   return walk_panels(first.data, steps * first.stride, panels, nr * weight_.col_bytes, calls);
+}
+
+int TransposedWeightSource::pack(const Target& to, const Patch& patch) const {
+  constexpr int64_t kDepth = 64;  // a panel of any format, and a third of L1 in float32
+  alignas(kLineBytes) char room[kDepth * kBlockFeatures * sizeof(double)];
+  const Matrices block{room, dtype_, false, 0, kBlockFeatures, 1};
+  int summary = kAnyValues;
+  for (int64_t k = 0; k < patch.depth.count; k += kDepth) {
+    const Range cols{patch.depth.first + k, smaller(kDepth, patch.depth.count - k)};
+    for (int64_t line = 0; line < patch.lines.count; line += kBlockFeatures) {
+      const Range features{first_ + patch.lines.first + line,
+                           smaller(kBlockFeatures, patch.lines.count - line)};
+      decode_block(block, weight_, cols, features);
+      summary =
+          std::min(summary, to.from(line, k).pack(block.transposed(), features.count, cols.count));
+    }
+  }
+  return summary;
+}
+
+Prefetch TransposedWeightSource::prefetch(const Patch& patch, uint32_t calls) const {
+  const Weight::Step first = weight_.step_at(patch.depth.first, first_ + patch.lines.first);
+  return walk_panels(first.data, ceil_div(patch.lines.count, weight_.kr) * first.stride,
+                     ceil_div(patch.depth.count, weight_.nr), weight_.nr * weight_.col_bytes,
+                     calls);
 }
 
 Prefetch walk_panels(const char* first, int64_t bytes, int64_t panels, int64_t panel_bytes,

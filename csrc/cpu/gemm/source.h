@@ -99,7 +99,23 @@ class StridedSource final : public Source {
   int64_t terms_;
 };
 
-// A weight's columns, `lines` of them for each batch. Only Floats can be packed again.
+// A layer's input that is not read as it lies: its weight has a balance, or its rows are gathered.
+class InputSource final : public Source {
+ public:
+  InputSource(const Matrices& input, const int64_t* gathered, const BFloat16* balance)
+      : input_(input), gathered_(gathered), balance_(balance) {
+    if (!gathered) strided = input;
+  }
+
+  int pack(const Target& to, const Patch&) const override;
+
+ private:
+  Matrices input_;
+  const int64_t* gathered_;
+  const BFloat16* balance_;
+};
+
+// A weight's columns, `lines` of them for each batch. Floats and tables can be packed again.
 class WeightSource final : public Source {
  public:
   WeightSource(const Weight& weight, int64_t lines) : weight_(weight), lines_(lines) {}
@@ -114,6 +130,23 @@ class WeightSource final : public Source {
 
   const Weight& weight_;
   int64_t lines_;
+};
+
+// A weight with its input features from `first` on as the lines, decoded a block at a time. The
+// product is then the gradient of a layer's input.
+class TransposedWeightSource final : public Source {
+ public:
+  TransposedWeightSource(const Weight& weight, int64_t first, DType dtype)
+      : weight_(weight), first_(first), dtype_(dtype) {}
+
+  // The lines must start a block of kBlockFeatures.
+  int pack(const Target& to, const Patch&) const override;
+  Prefetch prefetch(const Patch&, uint32_t calls) const override;
+
+ private:
+  const Weight& weight_;
+  int64_t first_;
+  DType dtype_;
 };
 
 // Over `bytes` of each of some panels.

@@ -121,6 +121,10 @@ inline int threads_for_gemm(double batches, double m, double n, double k, int ac
 constexpr double kMostRepeatedPacking = 0.18;
 constexpr int64_t kMostSharedBytes = 3 << 20;
 
+// The grouped driver's estimate of a product's time is rough, unless each has one row. A cut makes
+// two tasks pack the same rows.
+constexpr int kGroupedTasksPerThread = 4;
+
 // Subnormal operands (ukernels/pack_lifted.h)
 
 // A sampled run is a cache miss, which costs about a thousandth of this many multiply-adds.

@@ -40,6 +40,8 @@ const GemmConfig& plain_config(DType a, Operation operation) {
 }
 
 const GemmConfig& config_for(const Weight& weight, DType a) {
+  // No kernel reads a table.
+  if (weight.nr == 1) return *fastest_config(a);
   const GemmConfig& fastest = *fastest_config(a, Operation::Product, weight.format);
   return fastest.reads(weight) || !plain_config(a).reads(weight) ? fastest : plain_config(a);
 }

@@ -103,6 +103,9 @@ struct GemmConfig {
   int speedup = 1, pack_a_cost = 8;
 
   Packer pack_a, pack_b = nullptr;
+  // For a weight with a balance, which starts where `from` does and multiplies its columns.
+  void (*pack_balanced_a)(char* to, int64_t row_bytes, const Matrices& from, int64_t lines,
+                          int64_t depth, const BFloat16* balance) = nullptr;
   GemmKernel gemm;
   GemmKernel gemm_widening = nullptr;    // reads a weight of 16-bit floats
   GemmKernel gemm_transposed = nullptr;  // reads A down its columns, a stride from k to k

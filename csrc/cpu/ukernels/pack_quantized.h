@@ -23,11 +23,6 @@ constexpr float kHeadroom = 2 * kRotated;
 // Below it, 127 over the reach would overflow.
 constexpr float kLeastReach = 0x1p-120f;
 
-// Sizes are compared by their bits, among which those of a NaN are the largest.
-MYOPS_INLINE I size_of(V x) {
-  return I(x) & INT32_MAX;
-}
-
 // Quantizes groups N at a time.
 template <const Grouping& G>
 class Groups {
@@ -35,10 +30,12 @@ class Groups {
   static constexpr int kValues = G.values, kVectors = kValues / N;
 
   template <class T>
-  MYOPS_INLINE void add(PackedGroup<G>* to, const T* from, bool is_whole) {
+  MYOPS_INLINE void add(PackedGroup<G>* to, const T* from, const BFloat16* balance, bool is_whole) {
     V values[kVectors];
     unroll<kVectors>([&](auto v)
                          MYOPS_LAMBDA { values[v] = load_as<V>(from + v * N) * (1 / kHeadroom); });
+    if (balance)
+      unroll<kVectors>([&](auto v) MYOPS_LAMBDA { values[v] *= load_widened<V>(balance + v * N); });
     if constexpr (G.is_rotated) {
       if (is_whole) rotate_group(values);
     }
@@ -85,7 +82,8 @@ class Groups {
 };
 
 template <const Grouping& G>
-int pack_a(char* to, int64_t row_bytes, const Matrices& from, int64_t rows, int64_t depth) {
+void pack_balanced(char* to, int64_t row_bytes, const Matrices& from, int64_t rows, int64_t depth,
+                   const BFloat16* balance) {
   Groups<G> groups;
   visit_narrow_float(from.dtype, [&](auto tag) {
     using T = typename decltype(tag)::type;
@@ -100,11 +98,16 @@ int pack_a(char* to, int64_t row_bytes, const Matrices& from, int64_t rows, int6
             staged[i] = first + i < depth ? source[i * from.col_stride] : T{};
           source = staged;
         }
-        groups.add(group++, source, is_whole);
+        groups.add(group++, source, balance ? balance + first : nullptr, is_whole);
       }
     }
   });
   groups.flush();
+}
+
+template <const Grouping& G>
+int pack_a(char* to, int64_t row_bytes, const Matrices& from, int64_t rows, int64_t depth) {
+  pack_balanced<G>(to, row_bytes, from, rows, depth, nullptr);
   return kAnyValues;
 }
 

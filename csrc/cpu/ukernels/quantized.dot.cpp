@@ -64,28 +64,6 @@ MYOPS_INLINE Quads add_products(Quads sum, Quads weights, Quads input) {
 }
 #endif
 
-MYOPS_INLINE Quads levels_of(Quads nibbles) {
-  using Bytes = Vec<uint8_t>;
-  [[maybe_unused]] const auto table =
-      lanes_from<Bytes>([](int lane) MYOPS_LAMBDA { return kNibbleLevels[lane % 16]; });
-#if defined(__AVX512F__)
-  return Quads(_mm512_shuffle_epi8(__m512i(table), __m512i(nibbles)));
-#elif defined(__AVX2__)
-  return Quads(_mm256_shuffle_epi8(__m256i(table), __m256i(nibbles)));
-#elif defined(__aarch64__)
-  return Quads(vqtbl1q_u8(table, uint8x16_t(nibbles)));
-#else
-  // SSE2 cannot look bytes up, so the levels are a sum of ramps: one where their step changes.
-  Vec<uint16_t> levels{};
-  unroll<15>([&](auto i) MYOPS_LAMBDA {
-    constexpr int kBefore = i > 0 ? kNibbleLevels[i] - kNibbleLevels[i > 0 ? i - 1 : 0] : 0;
-    constexpr uint16_t kChange = kNibbleLevels[i + 1] - kNibbleLevels[i] - kBefore;
-    levels += Vec<uint16_t>(_mm_subs_epu8(__m128i(nibbles), _mm_set1_epi8(i))) * kChange;
-  });
-  return Quads(levels);
-#endif
-}
-
 constexpr int kPanelVectors = kQuantizedLineBytes / kVectorBytes;
 // With a step's weights, a broadcast and, without the instruction, a product and a constant, the
 // sums fill the registers.
@@ -227,7 +205,7 @@ constexpr GemmConfig kRow = [] {
   config.b_step_bytes = kCols * G.step_bytes();
   config.acc_bytes = sizeof(float), config.conversion = Conversion::Other;
   config.speedup = 2, config.pack_a_cost = kDot ? 128 : 64;
-  config.pack_a = quantizing::pack_a<G>;
+  config.pack_a = quantizing::pack_a<G>, config.pack_balanced_a = quantizing::pack_balanced<G>;
   config.has_dense_accumulators = true;
   config.gemm = gemm<G>, config.gemv = gemv<G>;
   config.gemv_rows = kRows, config.gemv_cols = kCols;

@@ -12,9 +12,6 @@ namespace {
 
 using namespace autograd;
 
-constexpr const char* kNoGradient =
-    "a packed weight has no gradient, since it is laid out for inference";
-
 enum Argument { kInput, kWeight, kBias };
 
 // g times the activation's slope, from its argument computed again.

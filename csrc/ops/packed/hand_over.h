@@ -1,7 +1,7 @@
 // The result of a step that also quantizes for a `reader`, the next layer's weight. It is one
-// vector, so that compiled code can plan its buffer: a cache line with the format, the quantized
-// rows, and then the results themselves. The next layer takes all of it, beside a view of its
-// input.
+// vector, so that compiled code can plan its buffer: a cache line that says for which weights, the
+// quantized rows, and then the results themselves. The next layer takes all of it, beside a view of
+// its input.
 #pragma once
 
 #include "core/quantized_rows.h"
@@ -39,10 +39,9 @@ struct HandOver {
            (place + 1) * rows.as_int_unchecked() * length * vector.itemsize();
   }
 
-  static QuantizedRows claim(const at::Tensor& vector, Format format) {
-    char* const data = static_cast<char*>(vector.mutable_data_ptr());
-    *data = static_cast<char>(format);
-    return {format == Format::Floats ? nullptr : data + kHeaderBytes, format};
+  static QuantizedRows claim(const at::Tensor& vector, const QuantizedRows& wanted) {
+    std::memcpy(vector.mutable_data_ptr(), &wanted, sizeof wanted);
+    return held_by(vector);
   }
 
   void check(const char* name, const at::Tensor& vector) const {
@@ -55,16 +54,22 @@ struct HandOver {
   }
 
   static QuantizedRows held_by(const at::Tensor& vector) {
-    const auto format = static_cast<Format>(*input_data(vector));
-    return {format == Format::Floats ? nullptr : input_data(vector) + kHeaderBytes, format};
+    QuantizedRows rows;
+    std::memcpy(&rows, input_data(vector), sizeof rows);
+    rows.data = rows.format == Format::Floats ? nullptr : input_data(vector) + kHeaderBytes;
+    return rows;
   }
 };
 
-// Floats if there is none, or none that serves this dtype.
-inline Format format_for_reader(const char* name, const c10::IValue& reader, at::ScalarType type) {
-  if (reader.isNone() || reader.toTensor().is_meta() || type == at::kDouble) return Format::Floats;
+// Without data. The format is Floats if there is no reader, or none that takes quantized rows of
+// this length and dtype.
+inline QuantizedRows wanted_by(const char* name, const c10::IValue& reader,
+                               const HandOver& result) {
+  if (reader.isNone() || reader.toTensor().is_meta() || result.type == at::kDouble) return {};
   check_same_device(name, at::kCPU, reader.toTensor());
-  return format_of(name, reader.toTensor());
+  const Weight weight = checked_header(name, reader.toTensor());
+  if (weight.nr == 1 || weight.k != result.length) return {};
+  return {nullptr, weight.format, weight.balance};
 }
 
 }  // namespace myops

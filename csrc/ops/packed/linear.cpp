@@ -3,10 +3,9 @@
 #include "cpu/gemm/gemm.h"
 #include "ops/common/allocation.h"
 #include "ops/common/map_job.h"
-#include "ops/common/memory.h"
-#include "ops/common/product.h"
 #include "ops/packed/epilogue.h"
 #include "ops/packed/hand_over.h"
+#include "ops/packed/rows.h"
 #include "ops/products/derivative.h"
 #include "ops/record/routed.h"
 #include "ops/transforms/batching.h"
@@ -19,37 +18,6 @@ using namespace autograd;
 constexpr const char* kName = "packed_linear";
 
 enum Argument { kInput, kWeight, kBias, kOutFeatures, kActivation, kResidual };
-
-// A tensor's leading dimensions as the rows of one matrix. Copies only if strides cannot say that.
-class Rows {
- public:
-  // The tensor is broadcast to the leading dimensions of `sizes`.
-  Rows(const Tensor& tensor, at::IntArrayRef sizes) {
-    const int64_t dims = sizes.size();
-    int64_t rows = 1, row_stride = 0;
-    bool is_regular = !tensor.is_neg();
-    for (int64_t dim = dims - 2; dim >= 0; rows *= sizes[dim--]) {
-      if (sizes[dim] == 1) continue;
-      const int64_t stride = broadcast_stride(tensor, dim, dims);
-      if (rows == 1) row_stride = stride;
-      is_regular &= stride == rows * row_stride;
-    }
-    const int64_t cols = tensor.dim() == 0 ? 1 : tensor.size(-1);
-    matrix_ = {input_data(tensor), *dtype_of(tensor.scalar_type()),         false, 0,
-               row_stride,         broadcast_stride(tensor, dims - 1, dims)};
-    if (is_regular) return;
-    c10::DimVector expanded(sizes);
-    expanded.back() = cols;
-    copy_ = tensor.expand(expanded).resolve_neg().contiguous();
-    matrix_ = matrices_of(copy_.view({rows, cols}), 2);
-  }
-
-  operator Matrices() const { return matrix_; }
-
- private:
-  Tensor copy_;
-  Matrices matrix_;
-};
 
 Weight checked_weight(const char* name, const Tensor& input, const Tensor& weight,
                       const c10::SymInt& features) {
@@ -127,7 +95,8 @@ auto accept_merged(Arguments arguments) {
               "a residual needs a single layer, and a reader a single result");
   if (quantized.defined())
     HandOver(input.sym_sizes(), input.scalar_type()).check(kMerged, quantized);
-  const Format wanted = format_for_reader(kMerged, arguments[kReader], input.scalar_type());
+  const QuantizedRows wanted =
+      wanted_by(kMerged, arguments[kReader], HandOver(sizes, input.scalar_type()));
   return [=, &input](const Tensor& planned) mutable {
     const HandOver parts(sizes, input.scalar_type());
     Tensor result = allocate(has_reader ? parts.layout(true) : Layout{sizes, {}, parts.type},
@@ -155,7 +124,7 @@ auto accept_merged(Arguments arguments) {
     if (quantized.defined()) job.quantized_input = HandOver::held_by(quantized);
     if (has_reader)
       job.quantized_result =
-          HandOver::claim(result, layers[0].weight.k > 0 ? wanted : Format::Floats);
+          HandOver::claim(result, layers[0].weight.k > 0 ? wanted : QuantizedRows{});
     cpu::multiply(job);
     return result;
   };
@@ -167,12 +136,8 @@ Tensor linear(const SavedCall& p, const Tensor& input, const Value& bias) {
 }
 
 Tensor input_gradient(const SavedCall& p, const Tensor& g) {
-  const Tensor weight = call("myops::unpack_weight", "",
-                             {p.arguments[kWeight], p.arguments[kOutFeatures],
-                              p.sizes[kInput].back(), Value(), g.scalar_type()});
-  const c10::SymIntArrayRef leading = g.sym_sizes().slice(0, g.dim() - 1);
-  const Tensor rows = g.reshape_symint({c10::multiply_integers(leading), g.sym_size(-1)});
-  return product(rows, weight).reshape_symint(p.sizes[kInput]);
+  return call("_myops::packed_linear_backward", "",
+              {g, p.arguments[kWeight], p.sizes[kInput].back()});
 }
 
 // The batch is one more leading dimension.

@@ -50,8 +50,7 @@ void compute(Arguments arguments, c10::ArrayRef<Tensor> results) {
   job.norm.eps = arguments[kEps].toDouble();
   if (addend.defined()) job.sum = parts.result(results[0], 1);
   if (!arguments[kReader].isNone()) {
-    job.quantized_result =
-        HandOver::claim(results[0], format_for_reader(kName, arguments[kReader], parts.type));
+    job.quantized_result = HandOver::claim(results[0], wanted_by(kName, arguments[kReader], parts));
   }
   cpu::normalize(job);
 }

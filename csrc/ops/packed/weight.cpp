@@ -6,6 +6,7 @@
 #include "ops/common/memory.h"
 #include "ops/common/product.h"
 #include "ops/products/derivative.h"
+#include "ops/record/routed.h"
 #include "ops/transforms/batching.h"
 
 namespace myops {
@@ -25,35 +26,6 @@ bool is_bytes(const Tensor& tensor) {
 void check_served_by_bytes(const char* name, at::ScalarType type) {
   MYOPS_CHECK(name, type == at::kFloat || type == at::kHalf || type == at::kBFloat16,
               "a quantized weight serves float32, bfloat16 and float16, but not ", type);
-}
-
-Weight checked_header(const char* name, const Tensor& tensor) {
-  check_allocated(name, tensor);
-  MYOPS_CHECK(name, tensor.dim() == 1 && tensor.is_contiguous() && !tensor.is_neg(), kForeign,
-              ": those are contiguous vectors, but its size is ", tensor.sizes());
-  const int64_t bytes = tensor.nbytes();
-  MYOPS_CHECK(name, bytes >= Weight::kHeaderBytes, kForeign, ", or ", kDamaged);
-  char* const data = input_data(tensor);
-  uint32_t start[2];
-  std::memcpy(start, data, sizeof start);
-  const auto [magic, version] = start;
-  bool is_known = false;
-  for (const cpu::FormatTraits* format : cpu::kFormats) {
-    if (format->magic != magic) continue;
-    is_known = true;
-    MYOPS_CHECK(name, format->version == 0 || version <= format->version,
-                "the quantized weight has format version ", version,
-                ", but this myops reads up to version ", format->version,
-                ". Upgrade myops, or quantize the original weights again.");
-    std::optional<Weight> weight = format->read_header(data);
-    if (!weight || weight->bytes != bytes) continue;
-    if (format->bits ? !is_bytes(tensor) : weight->dtype != dtype_of(tensor.scalar_type()))
-      continue;
-    weight->data = data;
-    return *weight;
-  }
-  MYOPS_CHECK(name, is_known, kForeign, ", or its start is damaged");
-  MYOPS_CHECK(name, false, kDamaged);
 }
 
 // The work of packing `values` in a format.
@@ -83,7 +55,8 @@ auto accept_encoding(const char* name, const Tensor& values, const cpu::FormatTr
 }
 
 auto accept_packing(Arguments arguments) {
-  return accept_encoding("pack_weight", arguments[0].toTensor(), cpu::traits_of(Format::Floats));
+  return accept_encoding("pack_weight", arguments[0].toTensor(),
+                         arguments[1].toBool() ? cpu::kFloatRowsFormat : cpu::kFloatsFormat);
 }
 
 auto accept_quantizing(Arguments arguments) {
@@ -92,32 +65,28 @@ auto accept_quantizing(Arguments arguments) {
   const auto format = std::ranges::find(cpu::kFormats, bits, &cpu::FormatTraits::bits);
   MYOPS_CHECK_AS(ValueError, kName, bits != 0 && format != std::end(cpu::kFormats),
                  "bits must be 8 or 4, but got ", bits);
-  return accept_encoding(kName, arguments[0].toTensor(), **format);
+  const bool is_table = arguments[2].toBool();
+  MYOPS_CHECK_AS(ValueError, kName, !is_table || bits == 8, "a table has 8 bits, but got ", bits);
+  return accept_encoding(kName, arguments[0].toTensor(),
+                         is_table ? cpu::kInt8RowsFormat : **format);
 }
 
-// Reads all of it, as loading should.
-std::vector<int64_t> describe_quantized(const Tensor& bytes) {
+// Reads all of it, as loading should. Gives the bits, the sizes, and whether it is a table.
+std::vector<int64_t> describe_quantized(const Tensor& bytes, int64_t count) {
   MYOPS_CHECK("pack", is_bytes(bytes), "a quantized weight is a vector of uint8, but got ",
               bytes.scalar_type());
-  const Weight weight = checked_header("pack", bytes);
-  const cpu::FormatTraits& format = cpu::traits_of(weight.format);
-  MYOPS_CHECK("pack", format.has_its_checksum && format.has_its_checksum(weight), kDamaged,
-              ": its checksum is wrong");
-  return {format.bits, weight.n, weight.k};
-}
-
-Tensor checked_rows(const char* name, const Tensor& rows, const Tensor& weight, int64_t n) {
-  MYOPS_CHECK(name, rows.scalar_type() == at::kLong || rows.scalar_type() == at::kInt,
-              "rows must be int32 or int64, but got ", rows.scalar_type());
-  check_same_device(name, weight.device(), rows);
-  if (rows.is_meta()) return rows;
-  check_allocated(name, rows);
-  const Tensor plain = rows.resolve_neg().to(at::kLong).contiguous();
-  for (int64_t row : at::IntArrayRef(plain.const_data_ptr<int64_t>(), plain.numel())) {
-    MYOPS_CHECK_AS(IndexError, name, row >= 0 && row < n, "index ", row,
-                   " is out of range for a weight with ", n, " rows");
+  MYOPS_CHECK("pack", count > 0, "a stack cannot hold ", count, " weights");
+  std::vector<int64_t> first;
+  for (int64_t index = 0; index < count; ++index) {
+    const Weight weight = checked_header("pack", bytes, {index, count});
+    const cpu::FormatTraits& format = cpu::traits_of(weight.format);
+    MYOPS_CHECK("pack", format.has_its_checksum && format.has_its_checksum(weight), kDamaged,
+                ": its checksum is wrong");
+    const std::vector<int64_t> found{format.bits, weight.n, weight.k, weight.nr == 1};
+    if (index == 0) first = found;
+    MYOPS_CHECK("pack", found == first, kDamaged, ": its experts differ in size or format");
   }
-  return plain;
+  return first;
 }
 
 auto accept_unpacking(Arguments arguments) {
@@ -129,14 +98,23 @@ auto accept_unpacking(Arguments arguments) {
   MYOPS_CHECK(kName, is_bytes(panels) || type == panels.scalar_type(), "a weight of ",
               panels.scalar_type(), " cannot give ", type);
   const Weight weight = read_weight(kName, panels, shape, type);
-  const Tensor rows = arguments[3].isNone()
-                          ? Tensor()
-                          : checked_rows(kName, arguments[3].toTensor(), panels, weight.n);
-  return [&panels, shape, weight, rows, type] {
-    c10::SymDimVector sizes{shape.out_features};
-    if (rows.defined()) sizes.assign(rows.sym_sizes().begin(), rows.sym_sizes().end());
-    sizes.push_back(shape.in_features);
-    Tensor result = allocate(c10::SymIntArrayRef(sizes), {}, type, panels.device());
+  c10::SymDimVector sizes{shape.out_features};
+  if (!arguments[3].isNone()) {
+    const Tensor& rows = arguments[3].toTensor();
+    check_indices(kName, "rows", rows, panels.device());
+    sizes.assign(rows.sym_sizes().begin(), rows.sym_sizes().end());
+  }
+  sizes.push_back(shape.in_features);
+  return [&panels, &given = arguments[3], weight, type,
+          layout = Layout{std::move(sizes), {}, type}](const Tensor& planned) {
+    const Tensor rows =
+        given.isNone() || panels.is_meta() ? Tensor() : plain_indices(given.toTensor());
+    for (int64_t i = 0; rows.defined() && i < rows.numel(); ++i) {
+      const int64_t row = rows.const_data_ptr<int64_t>()[i];
+      MYOPS_CHECK_AS(IndexError, kName, row >= 0 && row < weight.n, "index ", row,
+                     " is out of range for a weight with ", weight.n, " rows");
+    }
+    Tensor result = allocate(layout, panels.device(), planned);
     if (result.is_meta() || result.numel() == 0) return result;
     const Matrices to{static_cast<char*>(result.mutable_data_ptr()),
                       *dtype_of(type),
@@ -160,8 +138,38 @@ Tensor batch_unpacking(const Batch& batch) {
 
 }  // namespace
 
-Weight read_weight(const char* name, const Tensor& tensor, const WeightShape& shape,
-                   at::ScalarType type) {
+Weight checked_header(const char* name, const Tensor& tensor, Member member) {
+  check_allocated(name, tensor);
+  MYOPS_CHECK(name, tensor.dim() == 1 && tensor.is_contiguous() && !tensor.is_neg(), kForeign,
+              ": those are contiguous vectors, but its size is ", tensor.sizes());
+  const int64_t bytes = tensor.nbytes() / member.count;
+  MYOPS_CHECK(name, bytes >= Weight::kHeaderBytes && tensor.numel() % member.count == 0, kForeign,
+              ", or ", kDamaged);
+  char* const data = input_data(tensor) + member.index * bytes;
+  uint32_t start[2];
+  std::memcpy(start, data, sizeof start);
+  const auto [magic, version] = start;
+  bool is_known = false;
+  for (const cpu::FormatTraits* format : cpu::kFormats) {
+    if (format->magic != magic) continue;
+    is_known = true;
+    MYOPS_CHECK(name, format->version == 0 || version <= format->version,
+                "the quantized weight has format version ", version,
+                ", but this myops reads up to version ", format->version,
+                ". Upgrade myops, or quantize the original weights again.");
+    std::optional<Weight> weight = format->read_header(data);
+    if (!weight || weight->bytes != bytes) continue;
+    if (format->bits ? !is_bytes(tensor) : weight->dtype != dtype_of(tensor.scalar_type()))
+      continue;
+    weight->data = data;
+    return *weight;
+  }
+  MYOPS_CHECK(name, is_known, kForeign, ", or its start is damaged");
+  MYOPS_CHECK(name, false, kDamaged);
+}
+
+void check_weight(const char* name, const Tensor& tensor, const WeightShape& shape,
+                  at::ScalarType type) {
   const auto& [n, k] = shape;
   MYOPS_CHECK(name,
               tensor.dim() == 1 && (is_bytes(tensor) || set_of(tensor.scalar_type()) == kFloats),
@@ -171,15 +179,31 @@ Weight read_weight(const char* name, const Tensor& tensor, const WeightShape& sh
               "input and weight must have the same dtype, but got ", type, " and ",
               tensor.scalar_type());
   MYOPS_CHECK(name, !known_less(n, 0) && !known_less(k, 0), "a weight cannot be ", n, " x ", k);
+}
+
+Weight read_weight(const char* name, const Tensor& tensor, const WeightShape& shape,
+                   at::ScalarType type, Member member) {
+  check_weight(name, tensor, shape, type);
   if (tensor.is_meta()) return {};
-  const Weight weight = checked_header(name, tensor);
+  Weight weight = checked_header(name, tensor, member);
+  const auto& [n, k] = shape;
   MYOPS_CHECK(name, n == weight.n && k == weight.k, "expected a weight of ", n, " x ", k,
               " (output x input features), but it was packed from ", weight.n, " x ", weight.k);
+  weight.dtype = *dtype_of(type);
   return weight;
 }
 
-Format format_of(const char* name, const Tensor& weight) {
-  return checked_header(name, weight).format;
+void check_indices(const char* name, const char* what, const Tensor& indices, at::Device device) {
+  MYOPS_CHECK(name, indices.scalar_type() == at::kLong || indices.scalar_type() == at::kInt, what,
+              " must be int32 or int64, but got ", indices.scalar_type());
+  check_same_device(name, device, indices);
+  check_allocated(name, indices);
+}
+
+Tensor plain_indices(const Tensor& indices) {
+  const bool is_plain =
+      indices.scalar_type() == at::kLong && indices.is_contiguous() && !indices.is_neg();
+  return is_plain ? indices : indices.resolve_neg().to(at::kLong).contiguous();
 }
 
 Record packed_record(const char* name, const char* dims, Overload overload,
@@ -206,12 +230,13 @@ Record fused_record(const char* name, Overload overload) {
 }
 
 TORCH_LIBRARY_FRAGMENT(myops, library) {
+  define(library, packed_record("pack_weight", "nk->p",
+                                {"pack_weight(Tensor weight, bool as_table=False) -> Tensor",
+                                 in_two_steps(accept_packing)}));
   define(library,
-         packed_record("pack_weight", "nk->p",
-                       {"pack_weight(Tensor weight) -> Tensor", in_two_steps(accept_packing)}));
-  define(library, packed_record("quantize_weight", "nk->p",
-                                {"quantize_weight(Tensor weight, int bits) -> Tensor",
-                                 in_two_steps(accept_quantizing)}));
+         packed_record("quantize_weight", "nk->p",
+                       {"quantize_weight(Tensor weight, int bits, bool as_table=False) -> Tensor",
+                        in_two_steps(accept_quantizing)}));
   define(library,
          packed_record("unpack_weight", "p->nk",
                        {"unpack_weight(Tensor weight, SymInt out_features, SymInt "
@@ -221,7 +246,7 @@ TORCH_LIBRARY_FRAGMENT(myops, library) {
 }
 
 TORCH_LIBRARY_FRAGMENT(_myops, library) {
-  library.def("describe_quantized(Tensor weight) -> int[]",
+  library.def("describe_quantized(Tensor weight, int count=1) -> int[]",
               torch::dispatch(c10::DispatchKey::CPU, describe_quantized));
 }
 

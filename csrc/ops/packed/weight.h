@@ -12,12 +12,29 @@ struct WeightShape {
   c10::SymInt out_features, in_features;
 };
 
+// One of the weights that a stack holds end to end, each with its header.
+struct Member {
+  int64_t index = 0, count = 1;
+};
+
+constexpr const char* kNoGradient =
+    "a packed weight has no gradient, since it is laid out for inference";
+
+Weight checked_header(const char* name, const at::Tensor& tensor, Member member = {});
+
+// The checks that need no header, and which are all that Meta can make.
+void check_weight(const char* name, const at::Tensor& tensor, const WeightShape& shape,
+                  at::ScalarType type);
+
 // Checks the tensor and its header against `shape`, and the dtype that it is used in. On Meta the
 // result has no data.
 Weight read_weight(const char* name, const at::Tensor& tensor, const WeightShape& shape,
-                   at::ScalarType type);
+                   at::ScalarType type, Member member = {});
 
-Format format_of(const char* name, const at::Tensor& weight);
+void check_indices(const char* name, const char* what, const at::Tensor& indices,
+                   at::Device device);
+// As contiguous int64. A replay has other values, so a kernel reads them in its work.
+at::Tensor plain_indices(const at::Tensor& indices);
 
 // The record of an operator on packed weights.
 Record packed_record(const char* name, const char* dims, Overload overload,

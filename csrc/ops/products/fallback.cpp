@@ -38,7 +38,7 @@ std::optional<Size> least_size_for_mkl(const Processor& processor, at::ScalarTyp
   if (!processor.has_mkl || !(is_complex || type == at::kFloat || type == at::kDouble)) return {};
   if (!processor.uses(cpu::kAvx2)) return Size{32, 32};
   if (!processor.mkl_is_tuned) return {};
-  return is_complex ? Size{128, 128} : Size{512, type == at::kFloat ? 1024 : 512};
+  return is_complex ? Size{128, 128} : Size{kLeastSideForTunedMkl, type == at::kFloat ? 1024 : 512};
 }
 
 // Our gelu leaves them where ATen's has zeros. They would slow MKL several times, but not us.

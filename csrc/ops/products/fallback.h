@@ -5,6 +5,9 @@
 
 namespace myops {
 
+// Of a real result. From here on, MKL's kernels for Intel's processors can be ahead.
+constexpr int64_t kLeastSideForTunedMkl = 512;
+
 Reason reason_for_matrix_instructions(at::ScalarType type, const Processor&);
 Reason product_fallback(const at::Tensor& a, const at::Tensor& b, const CpuCall&);
 

@@ -1,0 +1,132 @@
+// Quantizes the rows of a table, reads them back, and sums bags of them.
+#include "cpu/formats/format.h"
+#include "cpu/formats/group_math.h"
+#include "cpu/ukernels/pack.h"
+
+namespace myops::MYOPS_ISA {
+namespace {
+
+// Of the group that holds value `at` of a row of k. It need not be aligned.
+MYOPS_INLINE const char* scale_at(const char* row, int64_t k, uint64_t at) {
+  return row + k + at / kTableGroup * sizeof(BFloat16);
+}
+
+MYOPS_INLINE float scale_of(const char* row, int64_t k, int64_t at) {
+  return widen<float, BFloat16>(load<uint16_t>(scale_at(row, k, at)));
+}
+
+template <class T>
+void quantize_row(const Weight& to, Range rows, const Matrices& plain, const float* inverse) {
+  using V = Vec<float>;
+  constexpr int N = kCount<V>;
+  char* const row = to.panel(rows.first);
+  for (int64_t first = 0; first < to.k; first += kTableGroup) {
+    const int count = smaller(kTableGroup, to.k - first);
+    V values[kTableGroup / N], largest{};
+    widen_block<T>(reinterpret_cast<float*>(values), 0, plain.from(0, 0, first), 1, count);
+    for (int v = 0; v * N < count; ++v)
+      largest = max(largest, fabs(values[v] *= load<V>(inverse + first + v * N)));
+    const float wanted = largest_lane(largest) / 127;
+    store(const_cast<char*>(scale_at(row, to.k, first)),
+          narrow<BFloat16>(wanted < kLeastScale ? 0.0f : wanted));
+    const float scale = scale_of(row, to.k, first), steps = scale == 0 ? 0 : 1 / scale;
+    for (int v = 0; v * N < count; ++v) {
+      const V rounded = at_most(values[v] * steps, 127) + kSumOrigin;
+      store_up_to(as<int8_t>(row) + first + v * N, Vec<int32_t>(rounded), count - v * N);
+    }
+  }
+}
+
+// Whole vectors can be read, since the balance follows the last row.
+template <class T>
+void restore_row(const Matrices& to, const Weight& from, Range rows, Range depth) {
+  using V = Vec<float>;
+  const char* const row = from.panel(rows.first);
+  for (int64_t done = 0, at = depth.first; done < depth.count; done += kCount<V>, at += kCount<V>) {
+    V value = load_as<V>(as<int8_t>(row) + at) * scale_of(row, from.k, at);
+    if (from.balance) value *= load_widened<V>(from.balance + at);
+    store_up_to(as<T>(to.data) + done, value, smaller(depth.count - done, kCount<V>));
+  }
+}
+
+// Some columns of one bag, whose sums stay in registers. A balance is never negative, so it can
+// wait until the end.
+template <class T, bool IsQuantized, bool IsMax, int Vectors>
+MYOPS_INLINE void combine_columns(const Bags& job, int64_t bag, int64_t first, int64_t last_index) {
+  using L = WideLane<T>;
+  using V = Vec<L>;
+  constexpr int N = kCount<V>;
+  const int count = smaller(Vectors * N, job.length - first);
+  V totals[Vectors] = {};
+  int64_t terms = 0;
+  for (int64_t i = job.starts[bag]; i < job.starts[bag + 1]; ++i) {
+    if (first == 0 && i + kRowsAhead < last_index)
+      prefetch_row(job.rows + larger(job.indices[i + kRowsAhead], 0) * job.row_bytes,
+                   job.row_bytes);
+    if (job.indices[i] < 0) continue;
+    const char* const row = job.rows + job.indices[i] * job.row_bytes;
+    L factor = job.factors ? job.factors[i] : 1;
+    if constexpr (IsQuantized) factor *= scale_of(row, job.length, first);
+    unroll<Vectors>([&](auto v) MYOPS_LAMBDA {
+      const int64_t at = first + v * N;
+      V value;
+      if constexpr (IsQuantized) {
+        value = load_as<V>(as<int8_t>(row) + at);
+      } else {
+        value = count == Vectors * N
+                    ? load_as<V>(as<T>(row) + at)
+                    : load_as<V>(as<T>(row) + at, larger(smaller(count - v * N, N), 0));
+      }
+      if constexpr (IsMax) {
+        value *= factor;
+        totals[v] = terms == 0 ? value : value > totals[v] ? value : totals[v];
+      } else {
+        totals[v] = mul_add(value, splat<V>(factor), totals[v]);
+      }
+    });
+    ++terms;
+  }
+  unroll<Vectors>([&](auto v) MYOPS_LAMBDA {
+    if constexpr (IsQuantized) {
+      if (job.balance) totals[v] *= load_widened<V>(job.balance + first + v * N);
+    }
+    if (job.mode == BagMode::Mean && terms > 0) totals[v] /= static_cast<L>(terms);
+    store_up_to(&job.out.at<T>(0, bag, first + v * N), totals[v], count - v * N);
+  });
+}
+
+template <class T, bool IsQuantized, bool IsMax>
+void combine(const Bags& job, Range bags) {
+  constexpr int N = kLanes<WideLane<T>>, kVectors = smaller(kTableGroup / N, 8);
+  const int64_t last_index = job.starts[bags.end()];
+  for (int64_t bag = bags.first; bag < bags.end(); ++bag) {
+    for (int64_t first = 0; first < job.length; first += kVectors * N)
+      combine_columns<T, IsQuantized, IsMax, kVectors>(job, bag, first, last_index);
+  }
+}
+
+template <class T, bool IsQuantized>
+void combine(const Bags& job, Range bags) {
+  job.mode == BagMode::Max ? combine<T, IsQuantized, true>(job, bags)
+                           : combine<T, IsQuantized, false>(job, bags);
+}
+
+}  // namespace
+
+GroupedCodec table_codec(DType dtype) {
+  return visit_narrow_float(dtype, [](auto tag) {
+    using T = typename decltype(tag)::type;
+    return GroupedCodec{quantize_row<T>, restore_row<T>};
+  });
+}
+
+void combine_bags(const Bags& job, Range bags) {
+  if (job.format == Format::Floats) {
+    return visit_float(job.out.dtype,
+                       [&](auto tag) { combine<typename decltype(tag)::type, false>(job, bags); });
+  }
+  visit_narrow_float(job.out.dtype,
+                     [&](auto tag) { combine<typename decltype(tag)::type, true>(job, bags); });
+}
+
+}  // namespace myops::MYOPS_ISA
