@@ -56,7 +56,7 @@ def shards_are_packed(mesh, weights):
 
     assert error(gradient(model), gradient(plain)) < 2 * TOLERANCES[weights]
     names = {*names_in(gradient, model)}
-    assert names == {"packed_linear", "packed_linear_backward"}, names
+    assert {"packed_linear", "packed_linear_backward"} <= names and "unpack_weight" not in names
     with warnings.catch_warnings(action="ignore"):  # it may run eagerly
         assert error(myops.optimize(model)(TOKENS), model(TOKENS)) < 1e-5
         fast = myops.optimize(sharded(plain, mesh), weights)

@@ -100,18 +100,19 @@ void quantize_panel(const Weight& to, Range cols, const Matrices& plain, const f
   }
 }
 
-// The signed levels of N columns over the block of input features that starts at `first`.
+// The signed levels of N columns over a block of `count` input features, whose lines follow each
+// other.
 template <const Grouping& G>
 MYOPS_INLINE void read_levels(int8_t (*to)[kBlockFeatures], const char* panel, int col,
-                              int64_t first, int64_t k) {
+                              int64_t first, int count) {
   using I = Vec<int32_t>;
+  const char* const lines = panel + G.lines_of(first / G.values) + col * sizeof(uint32_t);
   for (int done = 0; done < kBlockFeatures; done += 4 * N) {
     I square[N];
     unroll<N>([&](auto i) MYOPS_LAMBDA {
-      const uint64_t at = first + done + 4 * i;
-      const char* const line =
-          panel + G.lines_of(at / G.values) + at % G.values / G.line_values() * kQuantizedLineBytes;
-      const I stored = int64_t(at) < k ? load<I>(line + col * sizeof(uint32_t)) : I{};
+      const int at = done + 4 * i;
+      const I stored =
+          at < count ? load<I>(lines + at / G.line_values() * kQuantizedLineBytes) : I{};
       const I levels = G.has_level_table ? levels_of(stored >> i % 2 * 4 & 0x0f0f0f0f) : stored;
       square[i] = I(Vec<uint8_t>(levels) - uint8_t{G.zero});
     });
@@ -120,18 +121,32 @@ MYOPS_INLINE void read_levels(int8_t (*to)[kBlockFeatures], const char* panel, i
   }
 }
 
-template <const Grouping& G, class T>
-MYOPS_INLINE void restore_block(T* to, const int8_t* levels, const Weight& from, const char* panel,
-                                int col, int64_t first, int count) {
-  V values[kBlockFeatures / N];
-  unroll<kBlockFeatures / N>([&](auto v) MYOPS_LAMBDA { values[v] = load_as<V>(levels + v * N); });
-  if (G.is_rotated && first + G.values <= from.k) rotate_group(values);
-  unroll<kBlockFeatures / N>([&](auto v) MYOPS_LAMBDA {
-    const char* const scales = panel + G.scales_of((first + v * N) / G.values);
-    V value = values[v] * load_as<float>(as<BFloat16>(scales) + col);
-    if (from.balance) value *= load_widened<V>(from.balance + first + v * N);
-    store_up_to(to + v * N, value, count - v * N);
+// One block of input features, of columns [begin, end) among the N from `col` on.
+template <const Grouping& G, bool IsWhole, class T>
+MYOPS_INLINE void restore_block(T* to, int64_t to_stride, const Weight& from, const char* panel,
+                                int col, int begin, int end, Range depth) {
+  constexpr int kVectors = kBlockFeatures / N, kGroups = kBlockFeatures / G.values;
+  alignas(kLineBytes) int8_t levels[N][kBlockFeatures];
+  read_levels<G>(levels, panel, col, depth.first,
+                 IsWhole ? kBlockFeatures : smaller(from.k - depth.first, kBlockFeatures));
+  alignas(kLineBytes) float scales[kGroups][N];
+  for (int i = 0; i < kGroups; ++i)
+    store(scales[i],
+          load_as<V>(as<BFloat16>(panel + G.scales_of(depth.first / G.values + i)) + col));
+  V balance[kVectors];
+  unroll<kVectors>([&](auto v) MYOPS_LAMBDA {
+    balance[v] = from.balance ? load_widened<V>(from.balance + depth.first + v * N) : splat<V>(1);
   });
+  const bool is_rotated = G.is_rotated && (IsWhole || depth.first + G.values <= from.k);
+  for (int i = begin; i < end; ++i, to += to_stride) {
+    V values[kVectors];
+    unroll<kVectors>([&](auto v) MYOPS_LAMBDA { values[v] = load_as<V>(levels[i] + v * N); });
+    if (is_rotated) rotate_group(values);
+    unroll<kVectors>([&](auto v) MYOPS_LAMBDA {
+      store_up_to(to + v * N, values[v] * scales[v * N / G.values][i] * balance[v],
+                  IsWhole ? N : depth.count - v * N);
+    });
+  }
 }
 
 template <const Grouping& G, class T>
@@ -139,14 +154,13 @@ void restore(const Matrices& to, const Weight& from, Range cols, Range depth) {
   const int skipped = cols.first % kQuantizedCols, end = skipped + cols.count;
   const char* const panel = from.panel(cols.first - skipped);
   for (int64_t done = 0; done < depth.count; done += kBlockFeatures) {
-    const int64_t first = depth.first + done;
+    const Range block{depth.first + done, smaller(kBlockFeatures, depth.count - done)};
     for (int col = skipped & -N; col < end; col += N) {
-      alignas(kLineBytes) int8_t levels[N][kBlockFeatures];
-      read_levels<G>(levels, panel, col, first, from.k);
-      for (int i = larger(col, skipped); i < smaller(col + N, end); ++i) {
-        restore_block<G>(&to.at<T>(0, i - skipped, done), levels[i - col], from, panel, i, first,
-                         smaller(kBlockFeatures, depth.count - done));
-      }
+      const int begin = larger(skipped - col, 0), last = smaller(end - col, N);
+      T* const rows = &to.at<T>(0, col + begin - skipped, done);
+      block.count == kBlockFeatures
+          ? restore_block<G, true>(rows, to.row_stride, from, panel, col, begin, last, block)
+          : restore_block<G, false>(rows, to.row_stride, from, panel, col, begin, last, block);
     }
   }
 }
