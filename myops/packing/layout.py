@@ -90,7 +90,9 @@ class Matrix(NamedTuple):
 
     def pack(self, values: Tensor) -> Tensor:
         if self.experts:
-            return torch.cat(list(map(self._replace(experts=0).pack, values)))
+            parts = list(map(self._replace(experts=0).pack, values))
+            # Ours asks for huge pages.
+            return ops.cat([part.view(torch.uint8) for part in parts]).view(parts[0].dtype)
         rows = values.T if self.is_transposed else values.movedim(1, -1).flatten(1)
         if format := self.format:
             return ops.quantize_weight(rows, format.bits, self.is_table).view(format.held_as)

@@ -28,15 +28,19 @@ void multiply(const Linears& job) {
   for (const Linear *next = job.layers, *end = next + job.count; next != end;) {
     const Weight& weight = next->weight;
     const GemmConfig& config = config_for(weight, job.input.dtype);
-    // A balance gives a layer an input of its own. Few rows would not repay another GEMM for it.
-    const bool mixes_inputs = config.reads(weight) && suits_gemv(job.rows, weight.k, config);
+    const auto mixes_inputs = [&] {
+      return config.reads(weight) && job.rows <= tuning::kMostRowsForOwnInputs &&
+             (suits_gemv(job.rows, weight.k, config) ||
+              tuning::threads_for_gemm(1, job.rows, weight.n, weight.k, sizeof(float)) <=
+                  tuning::kMostThreadsForOwnInputs);
+    };
     std::optional<Layer> layers[kMostParts];
     Gemm::Part parts[kMostParts];
     int count = 0;
     for (; count < kMostParts && next != end && are_packed_alike(next->weight, weight);
          ++count, ++next) {
       const bool shares_input = next->weight.balance == weight.balance;
-      if (!shares_input && !mixes_inputs) break;
+      if (!shares_input && !mixes_inputs()) break;
       const Layer& layer = layers[count].emplace(job, *next);
       parts[count] = {&layer.weight, &layer.epilogue, next->weight.n,
                       shares_input ? nullptr : &layer.input};

@@ -91,10 +91,17 @@ MYOPS_INLINE int64_t quantized_block_bytes() {
 }
 constexpr int64_t kMostQuantizedTiles = 32, kMostQuantizedDepth = 64 << 10;
 
+// A layer with a balance quantizes the shared input again, in each task. With more rows or threads
+// it is better off in a GEMM of its own, whose plan counts that cost.
+constexpr int kMostRowsForOwnInputs = 64, kMostThreadsForOwnInputs = 4;
+
 // The GEMV driver
 
 // How far ahead its kernel prefetches in each panel. Further ahead, it reads a tenth slower.
 constexpr int64_t kGemvLeadBytes = 1024;
+
+// Where a quantized weight is read one panel after the other. Half or twice as far is 5% slower.
+constexpr int64_t kOneStreamLeadBytes = 8192;
 
 // A single tile reads a single stream. Where the hardware's prefetcher follows that across pages,
 // prefetches of our own slow it by a third; elsewhere they go two pages ahead.

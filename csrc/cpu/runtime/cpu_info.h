@@ -29,6 +29,8 @@ struct CpuInfo {
   MYOPS_INLINE bool has_fast_streaming_stores() const { return has(kAmd); }
   // Whether a plain sequential read gets all of a core's bandwidth.
   MYOPS_INLINE bool prefetches_across_pages() const { return has(kAmd); }
+  // Whether four or more sequential reads at once lose a third of that, as they do on Zen 5.
+  MYOPS_INLINE bool is_slow_on_many_streams() const { return has(kAmd | kAvxVnni); }
   // Whether square roots by instruction keep up with refined estimates.
   MYOPS_INLINE bool has_quick_divider() const { return has(kAmd); }
   // Whether a multiplication that meets a subnormal number goes through microcode.

@@ -39,42 +39,60 @@ class Groups {
     if constexpr (G.is_rotated) {
       if (is_whole) rotate_group(values);
     }
-    I largest{};
-    unroll<kVectors>([&](auto v) MYOPS_LAMBDA {
-      const V x = values_[count_][v] = values[v];
-      largest = max(largest, size_of(x));
-      // With two neighbours' sum at most 128, their products with weights of up to 255 cannot
-      // saturate vpmaddubsw. Every processor follows that, so that all give the same result.
-      if (G.exceeds_int8()) largest = max(largest, size_of(x + shuffle<SwapBlocks<1>>(x, x)));
-    });
-    terms_[count_] = largest, targets_[count_] = to;
-    if (++count_ == N) flush();
+    const int place = count_;
+    unroll<kVectors>([&](auto v) MYOPS_LAMBDA { values_[place][v] = values[v]; });
+    if constexpr (!G.is_rotated) terms_[place] = reach_of(values);
+    targets_[place] = to, count_ = place + 1;
+    if (place + 1 == N) flush();
   }
 
   void flush() {
+    const int count = count_;
+    // In one chain with the rotation, this would overlap too little from group to group.
+    for (int group = 0; G.is_rotated && group < count; ++group)
+      terms_[group] = reach_of(values_[group]);
     const I largest = fold_each<N>(terms_, [](I a, I b) MYOPS_LAMBDA { return max(a, b); });
-    const V reach = V(max(largest, I(splat<V>(kLeastReach)))), inverse = 127 / reach;
-    const V scale = is_finite(reach) ? reach * (kHeadroom / 127) : splat<V>(NAN);
-    for (int group = 0; group < count_; ++group) {
-      int8_t* const bytes = targets_[group]->values;
+    const V reach = V(max(largest, I(splat<V>(kLeastReach))));
+    alignas(kLineBytes) float inverse[N], scale[N];
+    store(inverse, 127 / reach);
+    store(scale, is_finite(reach) ? reach * (kHeadroom / 127) : splat<V>(NAN));
+    for (int group = 0; group < count; ++group) {
+      PackedGroup<G>* const to = targets_[group];
+      const V factor = splat<V>(inverse[group]);
+      I rounded[kVectors];
       Vec<uint32_t> sum{};
       unroll<kVectors>([&](auto v) MYOPS_LAMBDA {
-        const V rounded = values_[group][v] * inverse[group] + kSumOrigin;
-        store_as(bytes + v * N, I(rounded));
-        sum += bits_of(rounded);
+        sum += bits_of(rounded[v] = I(values_[group][v] * factor + kSumOrigin));
       });
-      terms_[group] = I(sum);
+      unroll<kVectors>([&](auto v) MYOPS_LAMBDA { store_as(to->values + v * N, rounded[v]); });
+      terms_[group] = I(sum), to->scale = scale[group];
     }
     const auto sums =
         fold_each<N>(terms_, [](I a, I b) MYOPS_LAMBDA { return I(bits_of(a) + bits_of(b)); });
     constexpr uint32_t kOrigin = kSumOriginBits;
-    const I start = I(kOrigin - G.zero * (bits_of(sums) - kValues * kOrigin));
-    for (int group = 0; group < count_; ++group)
-      targets_[group]->start = start[group], targets_[group]->scale = scale[group];
+    alignas(kLineBytes) int32_t start[N];
+    store(start, kOrigin - G.zero * (bits_of(sums) - kValues * kOrigin));
+    for (int group = 0; group < count; ++group) targets_[group]->start = start[group];
     count_ = 0;
   }
 
  private:
+  // The largest size, in some lane. With two neighbours' sum at most 128, their products with
+  // weights of up to 255 cannot saturate vpmaddubsw. Every processor follows that, so that all
+  // agree.
+  static MYOPS_INLINE I reach_of(const V* values) {
+    I largest{};
+    unroll<kVectors / 2>([&](auto pair) MYOPS_LAMBDA {
+      const V a = values[2 * pair], b = values[2 * pair + 1];
+      I size = max(size_of(a), size_of(b));
+      if constexpr (G.exceeds_int8())
+        size =
+            max(size, size_of(shuffle<UnzipBlocks<4, 0>>(a, b) + shuffle<UnzipBlocks<4, 1>>(a, b)));
+      largest = pair == 0 ? size : max(largest, size);
+    });
+    return largest;
+  }
+
   V values_[N][kVectors];
   I terms_[N] = {};
   int count_ = 0;

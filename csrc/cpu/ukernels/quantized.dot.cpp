@@ -185,6 +185,15 @@ void gemv(int rows, int cols, int64_t depth, const TileOperands& operands,
   const Lead ahead{operands.b + cpu::tuning::kGemvLeadBytes,
                    cpu::this_cpu.prefetches_across_pages() ? 0 : kStep};
   with_constant<kRows>(rows, [&](auto r) {
+    if (cpu::this_cpu.is_slow_on_many_streams()) {
+      TileOperands panel = operands;
+      for (int col = 0; col < cols; col += kQuantizedCols) {
+        panel.b = operands.b + col * operands.b_col_bytes;
+        multiply_tile<G, r, 1, 1>(depth, panel, {nullptr, acc.to + col * sizeof(float), 0},
+                                  {panel.b + cpu::tuning::kOneStreamLeadBytes, kStep});
+      }
+      return;
+    }
     with_constant<r == 1 ? kRowPanels : kPanels>(ceil_div(cols, kQuantizedCols), [&](auto panels) {
       multiply_tile<G, r, panels, panels>(depth, operands, acc, ahead);
     });
