@@ -23,7 +23,7 @@ struct Linears {
   const Linear* layers;
   int count;
   bool is_gated;
-  QuantizedRows quantized_input = {};
+  QuantizedInputs quantized_inputs = {};
   QuantizedRows quantized_result = {};  // to write, of a single or a gated result
   const int64_t* gathered = nullptr;    // the row of `input` for each of the result
 };

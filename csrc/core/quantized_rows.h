@@ -1,6 +1,8 @@
 // A layer's input as its kernels read it, which the step before has quantized while it was at hand.
 #pragma once
 
+#include <array>
+
 #include "core/weight.h"
 
 namespace myops {
@@ -21,5 +23,9 @@ struct QuantizedRows {
     return ((values * 5 / 4 / 64 + 3) | 1) * 64;
   }
 };
+
+// Layers that differ in format or balance need rows of their own: at most queries, keys and values.
+constexpr int kMostReaders = 3;
+using QuantizedInputs = std::array<QuantizedRows, kMostReaders>;
 
 }  // namespace myops

@@ -47,7 +47,7 @@ struct FusedNorm {
   // dtype.
   const char *addend = nullptr, *scale = nullptr;
   char* sum = nullptr;
-  QuantizedRows quantized_result = {};
+  QuantizedInputs quantized_results = {};
 };
 
 // Strides count elements.

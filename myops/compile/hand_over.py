@@ -41,18 +41,21 @@ def _keeps_rows(node: Node) -> bool:
     return bool(after and before) and nodes.has_shape(node, (*after[:-1], before[-1]))
 
 
-def reader_of(result: Node) -> Node | None:
-    """The quantized weight of a layer that takes these rows, if it is there from the start."""
+def readers_of(result: Node) -> list[Node]:
+    """The quantized weights of one call that takes these rows, if they are there from the start."""
     if not isinstance(nodes.value_of(result).size(-1), int):
-        return None
+        return []
     for user in result.users:
-        if _keeps_rows(user) and (found := reader_of(user)):
-            return found
+        found = readers_of(user) if _keeps_rows(user) else []
         if (given := _as_merged(user)) and given["input"] is result:
-            weight = given["weights"][0]
-            if nodes.value_of(weight).itemsize == 1 and weight.op in ("placeholder", "get_attr"):
-                return weight
-    return None
+            found = [
+                weight
+                for weight in given["weights"]
+                if nodes.value_of(weight).itemsize == 1 and weight.op in ("placeholder", "get_attr")
+            ]
+        if found:
+            return found
+    return []
 
 
 def _part(vector: Any, place: int) -> Any:
@@ -86,7 +89,7 @@ def quantize_in_producers(graph: torch.fx.Graph) -> None:
             source = source.args[0]
         given["quantized"] = source.meta.get("quantized_in")
         if (len(given["weights"]) == 1 or given["gate"]) and can_be_a_part(layer):
-            given["reader"] = reader_of(layer)
+            given["reader"] = next(iter(readers_of(layer)), None)
         if given["reader"]:
             replace_by_part(layer, nodes.call_before(layer, MERGED, *given.values()))
         elif given["quantized"]:

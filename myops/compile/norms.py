@@ -83,7 +83,7 @@ def _is_layer(node: Node) -> bool:
 
 
 def _fuse(norm: _Norm) -> None:
-    reader = hand_over.reader_of(norm.result)
+    reader, *others = [*hand_over.readers_of(norm.result), None, None, None][:3]
     input, addend, scale = _terms_of(norm.input)
     # Inductor fuses an RMSNorm with any loop around it, and only between layers is a call better.
     is_between_layers = _is_layer(input) and any(map(_is_layer, norm.result.users))
@@ -92,7 +92,7 @@ def _fuse(norm: _Norm) -> None:
         return
     operands = input, addend, scale, norm.weight, norm.bias, norm.eps, norm.centres, reader
     place = norm.input if addend else norm.result
-    vector = nodes.call_before(place, control.fused_norm.default, *operands)
+    vector = nodes.call_before(place, control.fused_norm.default, *operands, *others)
     hand_over.replace_by_part(norm.result, vector)
     if addend and not norm.input._erased:
         hand_over.replace_by_part(norm.input, vector, place=1)

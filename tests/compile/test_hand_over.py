@@ -69,6 +69,20 @@ def test_a_fused_norm(centres):
         assert torch.equal(got, ops.packed_linear(result, reader, None, 16))
 
 
+@pytest.mark.parametrize("rows", [1, 5, 70, 500])
+def test_a_norm_quantizes_for_each_reader(rows):
+    x, kinds = torch.randn(rows, 200), [(8, False), (8, True), (4, True)]
+    for chosen in itertools.product(kinds, repeat=3):
+        readers = [layer(80, 200, bits, x.dtype, is_balanced) for bits, is_balanced in chosen]
+        vector = control.fused_norm(x, None, None, None, None, 1e-5, False, *readers)
+        result = vector[-x.numel() :].view_as(x)
+        for count, gate in ((3, None), (2, "silu")):
+            layers = readers[:count], [None] * count, [80] * count, gate
+            with support.threads(count):
+                got = control.merged_linear(torch.zeros_like(x), *layers, quantized=vector)
+            assert torch.equal(got, control.merged_linear(result, *layers))
+
+
 def test_ragged_attention():
     shown = torch.rand(6, 40) < torch.tensor([[0.0], [0.1], [0.5], [1.0], [0.9], [0.0]])
     shown[5, 30:] = True

@@ -22,9 +22,7 @@ struct Job {
         panel_bytes(config.b_bytes(plan.kc)),
         slice_bytes(config.pack_b ? uint32_t(plan.nc) / config.nr * panel_bytes : 0),
         a_offset(slice_bytes * (plan.b == Packing::Interleaved ? 2 : 1)),
-        acc_offset(a_offset + (reads_in_place(plan.a) && !gemm.has_several_inputs()
-                                   ? 0
-                                   : plan.rows.most() * a_row_bytes)) {}
+        acc_offset(a_offset + (reads_in_place(plan.a) ? 0 : plan.rows.most() * a_row_bytes)) {}
 
   static bool reads_in_place(Packing packing) {
     return packing == Packing::Never || packing == Packing::Once;
@@ -66,9 +64,7 @@ class BlockTask {
   void run() {
     for (Slice slice = first_slice(0), next; slice.block < plan_.depth; slice = next) {
       next = slice_after(slice);
-      const Source* const own = job_.gemm.parts[slice.part].a;
-      if ((slice.cols_before == 0 && slice.at == slice.block) || own != own_a_)
-        own_a_ = own, pack_block(slice.block);
+      if (slice.cols_before == 0 && slice.at == slice.block) pack_block(slice.block);
       multiply(slice, next);
     }
   }
@@ -122,12 +118,11 @@ class BlockTask {
   }
 
   int pack_a(Range rows, Range depth) const {
-    return (own_a_ ? own_a_ : job_.a)
-        ->pack({{a_, job_.a_row_bytes}, *config_, Side::A}, {batch_, rows, depth});
+    return job_.a->pack({{a_, job_.a_row_bytes}, *config_, Side::A}, {batch_, rows, depth});
   }
 
   void pack_block(int64_t block) {
-    a_summary_ = own_a_ || plan_.a == Packing::PerBlock
+    a_summary_ = plan_.a == Packing::PerBlock
                      ? pack_a(rows_, {block, std::min(plan_.block_depth, plan_.depth - block)})
                      : job_.a->summary();
   }
@@ -216,8 +211,9 @@ class BlockTask {
         epilogue.scaling.beta.is_zero() ? nullptr : epilogue.self.from(batch_, rows_.first, 0).data;
     const int64_t out_stride = epilogue.out.row_stride * size,
                   bias_stride = epilogue.self.row_stride * size;
-    InPlace a = !own_a_ && Job::reads_in_place(plan_.a)
-                    ? job_.a->in_place(Side::A, {batch_, rows_, depth})
+    const Source* const of_part = job_.gemm.parts[slice.part].a;
+    InPlace a = of_part || Job::reads_in_place(plan_.a)
+                    ? (of_part ? of_part : job_.a)->in_place(Side::A, {batch_, rows_, depth})
                     : InPlace{a_ + config.a_bytes(slice.at - slice.block), job_.a_row_bytes};
 
     for (int64_t tile = 0, row = 0; tile < tiles_.count; ++tile) {
@@ -264,7 +260,6 @@ class BlockTask {
   const RowTiles tiles_;
   char *a_, *b_, *next_b_, *acc_;
   Panel panels_[Plan::kMostSlicePanels];
-  const Source* own_a_ = nullptr;  // of the slice's part
   int a_summary_ = kAnyValues;
   // Of the slice that is being packed.
   int64_t packed_depth_ = 0;

@@ -20,7 +20,8 @@ struct Gemm {
     const Source* b;
     const Epilogue* epilogue;
     int64_t n;
-    const Source* a = nullptr;  // in place of the GEMM's; each task packs it for itself
+    // In place of the GEMM's. Unless it is already quantized, only the GEMV driver takes one.
+    const Source* a = nullptr;
   };
 
   const Source* a;
@@ -36,10 +37,6 @@ struct Gemm {
 
   // A task's columns are whole panels, and a multiple of that.
   int64_t unit_width(int panel_cols) const { return larger(panel_cols, least_width); }
-
-  bool has_several_inputs() const {
-    return std::any_of(parts, parts + part_count, [](const Part& part) { return part.a; });
-  }
 
   void finish(int part, Range rows, Range cols) const {
     if (quantizer && part == part_count - 1) quantizer->quantize(rows, cols);

@@ -94,8 +94,8 @@ void multiply_gemv(const Gemm& gemm, const GemmConfig& config) {
       const Range columns = gemm.columns_of(i, share, width);
       if (columns.count <= 0) continue;
       const Source* const a = gemm.parts[i].a ? gemm.parts[i].a : gemm.a;
-      if (a == gemm.a && (is_in_place || shared)) {
-        const Source& ready = shared ? *shared : *a;
+      if (a == gemm.a ? is_in_place || shared : a->is_quantized()) {
+        const Source& ready = shared && a == gemm.a ? *shared : *a;
         rows.a = ready.in_place(Side::A, all), rows.summary = ready.summary();
       } else if (a != held) {
         rows.a = {scratch.of(worker), row_bytes};

@@ -7,12 +7,24 @@ namespace myops::cpu {
 namespace {
 
 struct Layer {
-  Layer(const Linears& job, const Linear& layer)
-      : input(job.input, job.gathered, layer.weight.balance),
+  Layer(const Linears& job, const Linear& layer, const GemmConfig& config)
+      : strided({job.input, 1, job.rows, layer.weight.k}),
+        // A table's values are decoded with their balance.
+        balance(config.pack_balanced_a ? layer.weight.balance : nullptr),
+        prepared(job.input, job.gathered, balance),
         weight(layer.weight, layer.weight.n),
-        epilogue(layer.out, layer.post_ops) {}
+        epilogue(layer.out, layer.post_ops) {
+    if (job.gathered || balance) input = &prepared;
+    for (const QuantizedRows& rows : job.quantized_inputs) {
+      if (rows.is_for(layer.weight)) input = &quantized.emplace(rows, config, layer.weight.k);
+    }
+  }
 
-  InputSource input;
+  StridedSource strided;
+  const BFloat16* balance;
+  InputSource prepared;
+  std::optional<QuantizedSource> quantized;
+  const Source* input = &strided;  // one of those three
   WeightSource weight;
   Epilogue epilogue;
 };
@@ -28,33 +40,20 @@ void multiply(const Linears& job) {
   for (const Linear *next = job.layers, *end = next + job.count; next != end;) {
     const Weight& weight = next->weight;
     const GemmConfig& config = config_for(weight, job.input.dtype);
-    const auto mixes_inputs = [&] {
-      return config.reads(weight) && job.rows <= tuning::kMostRowsForOwnInputs &&
-             (suits_gemv(job.rows, weight.k, config) ||
-              tuning::threads_for_gemm(1, job.rows, weight.n, weight.k, sizeof(float)) <=
-                  tuning::kMostThreadsForOwnInputs);
-    };
     std::optional<Layer> layers[kMostParts];
     Gemm::Part parts[kMostParts];
     int count = 0;
     for (; count < kMostParts && next != end && are_packed_alike(next->weight, weight);
          ++count, ++next) {
-      const bool shares_input = next->weight.balance == weight.balance;
-      if (!shares_input && !mixes_inputs()) break;
-      const Layer& layer = layers[count].emplace(job, *next);
+      const Layer& layer = layers[count].emplace(job, *next, config);
+      const bool shares_input = layer.balance == layers[0]->balance;
+      if (!shares_input && !layer.quantized && !suits_gemv(job.rows, weight.k, config)) break;
       parts[count] = {&layer.weight, &layer.epilogue, next->weight.n,
-                      shares_input ? nullptr : &layer.input};
+                      shares_input ? nullptr : layer.input};
       if (weight.k == 0) layer.epilogue.apply_to_zeros(1, job.rows, next->weight.n);
     }
     if (weight.k == 0) continue;
-    const StridedSource strided({job.input, 1, job.rows, weight.k});
-    Gemm gemm{&strided, parts, job.rows, weight.k, 1, 1, count, job.is_gated && count == 2};
-    // A table's values are decoded with their balance.
-    const BFloat16* const balance = config.pack_balanced_a ? weight.balance : nullptr;
-    const InputSource prepared(job.input, job.gathered, balance);
-    if (job.gathered || balance) gemm.a = &prepared;
-    const QuantizedSource quantized(job.quantized_input, config, weight.k);
-    if (job.quantized_input.is_for(weight)) gemm.a = &quantized;
+    Gemm gemm{layers[0]->input, parts, job.rows, weight.k, 1, 1, count, job.is_gated && count == 2};
     std::optional<RowQuantizer> quantizer;
     if (job.quantized_result.data && next == end) {
       gemm.quantizer = &quantizer.emplace(job.quantized_result, end[-1].out, end[-1].weight.n);

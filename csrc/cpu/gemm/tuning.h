@@ -91,10 +91,6 @@ MYOPS_INLINE int64_t quantized_block_bytes() {
 }
 constexpr int64_t kMostQuantizedTiles = 32, kMostQuantizedDepth = 64 << 10;
 
-// A layer with a balance quantizes the shared input again, in each task. With more rows or threads
-// it is better off in a GEMM of its own, whose plan counts that cost.
-constexpr int kMostRowsForOwnInputs = 64, kMostThreadsForOwnInputs = 4;
-
 // The GEMV driver
 
 // How far ahead its kernel prefetches in each panel. Further ahead, it reads a tenth slower.

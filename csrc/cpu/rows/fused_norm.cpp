@@ -23,9 +23,9 @@ void normalize(const FusedNorm& job, int64_t first, int64_t count) {
     block.inputs[0] = job.sum + offset;
   }
   map_rows(block);
-  if (job.quantized_result.data) {
-    RowQuantizer(job.quantized_result, rows_at(job.norm.out, length), length)
-        .quantize({first, count}, {0, length});
+  for (const QuantizedRows& rows : job.quantized_results) {
+    if (!rows.data) continue;
+    RowQuantizer(rows, rows_at(job.norm.out, length), length).quantize({first, count}, {0, length});
   }
 }
 

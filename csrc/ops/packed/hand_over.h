@@ -1,7 +1,7 @@
-// The result of a step that also quantizes for a `reader`, the next layer's weight. It is one
-// vector, so that compiled code can plan its buffer: a cache line that says for which weights, the
-// quantized rows, and then the results themselves. The next layer takes all of it, beside a view of
-// its input.
+// The result of a step that also quantizes for its readers, the next layers' weights. It is one
+// vector, so that compiled code can plan its buffer. For each reader it has a cache line that
+// describes the quantized rows, and room for them. Then come the results themselves. The next layer
+// takes all of it, beside a view of its input.
 #pragma once
 
 #include "core/quantized_rows.h"
@@ -13,6 +13,11 @@ namespace myops {
 
 struct HandOver {
   static constexpr int64_t kHeaderBytes = 64;
+
+  struct Header {
+    QuantizedRows rows;
+    bool is_last;
+  };
 
   c10::SymInt rows;
   int64_t length;
@@ -29,8 +34,8 @@ struct HandOver {
     return kHeaderBytes / size + rows * (QuantizedRows::row_bytes(length) / size);
   }
 
-  Layout layout(bool has_reader, int results = 1) const {
-    return {{(has_reader ? room() : 0) + rows * (length * results)}, {}, type};
+  Layout layout(int readers, int results = 1) const {
+    return {{room() * readers + rows * (length * results)}, {}, type};
   }
 
   // Counted from the end.
@@ -39,8 +44,16 @@ struct HandOver {
            (place + 1) * rows.as_int_unchecked() * length * vector.itemsize();
   }
 
-  static QuantizedRows claim(const at::Tensor& vector, const QuantizedRows& wanted) {
-    std::memcpy(vector.mutable_data_ptr(), &wanted, sizeof wanted);
+  // Rows that an earlier reader has are not made again.
+  QuantizedInputs claim(const at::Tensor& vector, QuantizedInputs wanted, int readers) const {
+    char* data = static_cast<char*>(vector.mutable_data_ptr());
+    for (int i = 0; i < readers; ++i, data += room().as_int_unchecked() * vector.itemsize()) {
+      const bool is_repeated = std::any_of(&wanted[0], &wanted[i], [&](const QuantizedRows& other) {
+        return other.format == wanted[i].format && other.balance == wanted[i].balance;
+      });
+      const Header header{is_repeated ? QuantizedRows{} : wanted[i], i + 1 == readers};
+      std::memcpy(data, &header, sizeof header);
+    }
     return held_by(vector);
   }
 
@@ -53,11 +66,18 @@ struct HandOver {
         "`quantized` is no result of the step that made the input");
   }
 
-  static QuantizedRows held_by(const at::Tensor& vector) {
-    QuantizedRows rows;
-    std::memcpy(&rows, input_data(vector), sizeof rows);
-    rows.data = rows.format == Format::Floats ? nullptr : input_data(vector) + kHeaderBytes;
-    return rows;
+  QuantizedInputs held_by(const at::Tensor& vector) const {
+    const int64_t step = room().as_int_unchecked();
+    QuantizedInputs found;
+    for (int64_t i = 0; i < kMostReaders && (i + 1) * step <= vector.numel(); ++i) {
+      char* const data = input_data(vector) + i * step * vector.itemsize();
+      Header header;
+      std::memcpy(&header, data, sizeof header);
+      if (header.rows.format != Format::Floats)
+        found[i] = header.rows, found[i].data = data + kHeaderBytes;
+      if (header.is_last) break;
+    }
+    return found;
   }
 };
 

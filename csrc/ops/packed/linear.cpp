@@ -99,7 +99,7 @@ auto accept_merged(Arguments arguments) {
       wanted_by(kMerged, arguments[kReader], HandOver(sizes, input.scalar_type()));
   return [=, &input](const Tensor& planned) mutable {
     const HandOver parts(sizes, input.scalar_type());
-    Tensor result = allocate(has_reader ? parts.layout(true) : Layout{sizes, {}, parts.type},
+    Tensor result = allocate(has_reader ? parts.layout(1) : Layout{sizes, {}, parts.type},
                              input.device(), planned);
     if (result.is_meta() || parts.rows == 0) return result;
     const at::IntArrayRef known = c10::asIntArrayRefUnchecked(sizes);
@@ -121,10 +121,11 @@ auto accept_merged(Arguments arguments) {
     }
     Linears job{rows, parts.rows.as_int_unchecked(), layers.data(), static_cast<int>(layers.size()),
                 is_gated};
-    if (quantized.defined()) job.quantized_input = HandOver::held_by(quantized);
+    if (quantized.defined())
+      job.quantized_inputs = HandOver(input.sym_sizes(), parts.type).held_by(quantized);
     if (has_reader)
       job.quantized_result =
-          HandOver::claim(result, layers[0].weight.k > 0 ? wanted : QuantizedRows{});
+          parts.claim(result, {layers[0].weight.k > 0 ? wanted : QuantizedRows{}}, 1)[0];
     cpu::multiply(job);
     return result;
   };

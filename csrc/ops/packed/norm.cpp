@@ -12,7 +12,12 @@ using at::Tensor;
 
 constexpr const char* kName = "fused_norm";
 
-enum Argument { kInput, kAddend, kScale, kWeight, kBias, kEps, kCentres, kReader };
+enum Argument { kInput, kAddend, kScale, kWeight, kBias, kEps, kCentres, kFirstReader };
+
+int readers_in(Arguments arguments) {
+  const Arguments readers = arguments.slice(kFirstReader, kMostReaders);
+  return std::ranges::find_if(readers, &c10::IValue::isNone) - readers.begin();
+}
 
 Layouts accept(Arguments arguments) {
   const Tensor &input = arguments[kInput].toTensor(), addend = tensor_in(arguments[kAddend]),
@@ -31,8 +36,7 @@ Layouts accept(Arguments arguments) {
               !scale.defined() || (addend.defined() && scale.scalar_type() == type &&
                                    expect_equal(scale.sym_sizes(), row)),
               "a scale must be a vector for the addend's rows");
-  return {
-      HandOver(input.sym_sizes(), type).layout(!arguments[kReader].isNone(), 1 + addend.defined())};
+  return {HandOver(input.sym_sizes(), type).layout(readers_in(arguments), 1 + addend.defined())};
 }
 
 void compute(Arguments arguments, c10::ArrayRef<Tensor> results) {
@@ -49,8 +53,11 @@ void compute(Arguments arguments, c10::ArrayRef<Tensor> results) {
   job.norm.weight = rows::values_of(weight), job.norm.bias = rows::values_of(bias);
   job.norm.eps = arguments[kEps].toDouble();
   if (addend.defined()) job.sum = parts.result(results[0], 1);
-  if (!arguments[kReader].isNone()) {
-    job.quantized_result = HandOver::claim(results[0], wanted_by(kName, arguments[kReader], parts));
+  if (const int readers = readers_in(arguments)) {
+    QuantizedInputs wanted;
+    for (int i = 0; i < readers; ++i)
+      wanted[i] = wanted_by(kName, arguments[kFirstReader + i], parts);
+    job.quantized_results = parts.claim(results[0], wanted, readers);
   }
   cpu::normalize(job);
 }
@@ -63,7 +70,8 @@ TORCH_LIBRARY_FRAGMENT(_myops, library) {
                       routed_overload(
                           kName,
                           "fused_norm(Tensor input, Tensor? addend, Tensor? scale, Tensor? weight, "
-                          "Tensor? bias, float eps, bool centres, Tensor? reader) -> Tensor",
+                          "Tensor? bias, float eps, bool centres, Tensor? reader, Tensor? "
+                          "second_reader=None, Tensor? third_reader=None) -> Tensor",
                           {accept, compute})));
 }
 
