@@ -31,6 +31,7 @@ class Groups {
 
   template <class T>
   MYOPS_INLINE void add(PackedGroup<G>* to, const T* from, const BFloat16* balance, bool is_whole) {
+    __builtin_prefetch(to, 1), __builtin_prefetch(&to->scale, 1);
     V values[kVectors];
     unroll<kVectors>([&](auto v)
                          MYOPS_LAMBDA { values[v] = load_as<V>(from + v * N) * (1 / kHeadroom); });
@@ -102,6 +103,7 @@ class Groups {
 template <const Grouping& G>
 void pack_balanced(char* to, int64_t row_bytes, const Matrices& from, int64_t rows, int64_t depth,
                    const BFloat16* balance) {
+  constexpr int kRowsAhead = 4;
   Groups<G> groups;
   visit_narrow_float(from.dtype, [&](auto tag) {
     using T = typename decltype(tag)::type;
@@ -110,6 +112,11 @@ void pack_balanced(char* to, int64_t row_bytes, const Matrices& from, int64_t ro
       for (int64_t first = 0; first < depth; first += G.values) {
         const T* source = &from.at<T>(0, row, first);
         const bool is_whole = first + G.values <= depth;
+        // A layer hands its result over in narrow columns, which the hardware does not follow.
+        const auto* const below =
+            reinterpret_cast<const char*>(source + kRowsAhead * from.row_stride);
+        for (int at = 0; depth <= 2 * kRotated && at < G.values * int{sizeof(T)}; at += kLineBytes)
+          __builtin_prefetch(below + at);
         T staged[G.values];
         if (from.col_stride != 1 || !is_whole) {
           for (int i = 0; i < G.values; ++i)
