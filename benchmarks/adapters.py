@@ -11,7 +11,7 @@ import myops
 from benchmarks.cases import Call, Case, Side, is_wanted
 from benchmarks.workloads import SMOL, load
 
-_TARGETS = {"q and v": ["q_proj", "v_proj"], "all layers": "all-linear"}
+_TARGETS: dict[str, Any] = {"q and v": ["q_proj", "v_proj"], "all layers": "all-linear"}
 _BATCHES = (1, 64), (2, 128), (4, 256)
 
 
