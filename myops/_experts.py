@@ -54,6 +54,7 @@ def forward(experts: Any, hidden_states: Tensor, top_k_index: Tensor, top_k_weig
         for tensor in (hidden_states, top_k_weights, up, down, up_bias, down_bias)
     )
     are_packed = _is_stack(up, experts) and _is_stack(down, experts)
+    needs_autograd = needs_autograd or products.is_transformed()
     if needs_autograd or not are_packed or getattr(experts, "has_post_expert_norm", False):
         # Its grouped_mm still reads a packed weight, forward and backward.
         return moe.grouped_mm_experts_forward(experts, hidden_states, top_k_index, top_k_weights)

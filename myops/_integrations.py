@@ -15,10 +15,11 @@ _FOLLOWERS = {
     "torch.utils.flop_counter": ("myops._flops", "FlopCounterMode misses our products"),
     "transformers.modeling_utils": ("myops._transformers", "it cannot load quantized models"),
     "transformers.integrations.moe": ("myops._experts", "packed experts take a slower way"),
+    "peft": ("myops._peft", "an adapter on a quantized embedding loads only on a quantized base"),
     "accelerate.utils.modeling": ("myops._accelerate", "its loaders unpack packed weights"),
     "sentence_transformers.base.modules.module": (
         "myops._sentence_transformers",
-        "a quantized Dense module does not load",
+        "a quantized Dense or StaticEmbedding does not load",
     ),
 }
 

@@ -12,6 +12,10 @@ from torch import Tensor, nn
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 from myops.packing import shards
+from myops.packing.weight import PackedWeight
+
+
+_LEAST_MASK = 9984  # some models fill with -10,000, which bfloat16 rounds to this
 
 
 class Blame(NamedTuple):
@@ -31,11 +35,12 @@ def _floats_in(result: Any) -> list[Tensor]:
 
 
 def _difference(got: Tensor, expected: Tensor) -> float:
-    """Relative, in norm. Infinities and NaN count only where the two differ."""
+    """Relative, in norm. NaN and what a mask has filled in count only where the two differ."""
     got, expected = got.double(), expected.double()
     are_equal = (got == expected) | (got.isnan() & expected.isnan())
     distance = float((got - expected).masked_fill(are_equal, 0).norm())
-    size = float(expected.nan_to_num(0, 0, 0).norm())
+    is_masked = are_equal & (expected.abs() >= _LEAST_MASK)
+    size = float(expected.masked_fill(is_masked, 0).nan_to_num(0, 0, 0).norm())
     return distance and (distance / size if size and not math.isnan(distance) else math.inf)
 
 
@@ -51,6 +56,11 @@ def _arguments(inputs: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:
     if isinstance(inputs, Mapping):
         return (), dict(inputs)
     return inputs if isinstance(inputs, tuple) else (inputs,), {}
+
+
+def _is_quantized(weight: Tensor) -> bool:
+    held = shards.local(weight)
+    return isinstance(held, PackedWeight) and bool(held.matrix.bits)
 
 
 def _dtype_of(weights: Iterator[Tensor]) -> torch.dtype | None:
@@ -74,19 +84,20 @@ def measure(
     model: nn.Module, weights: dict[str, Tensor], reference: nn.Module, inputs: Any
 ) -> tuple[float, dict[str, Blame]]:
     """The error of the model's output, and the blame of each quantized one among its `weights`."""
-    quantized = {
-        name: weight
-        for name, weight in weights.items()
-        if getattr(getattr(shards.local(weight), "matrix", None), "bits", None)
-    }
-    exact = dict(reference.named_parameters(remove_duplicate=False))
+    quantized = {name: weight for name, weight in weights.items() if _is_quantized(weight)}
+    reference = getattr(reference, "_orig_mod", reference)  # or each weight would compile again
+    named = dict(reference.named_parameters(remove_duplicate=False))
+    paths = {name: name.replace("_orig_mod.", "") for name in quantized}
+    exact = {name: named[path] for name, path in paths.items() if path in named}
     for name, weight in quantized.items():
         if name not in exact or exact[name].shape != weight.shape:
             raise ValueError(
                 f"myops.describe: the reference has no {name} of size {tuple(weight.shape)}. It "
                 "must be the same model before it was quantized."
             )
-        if getattr(getattr(shards.local(exact[name]), "matrix", None), "bits", None):
+        if shards.is_sharded(weight) != shards.is_sharded(exact[name]):
+            raise ValueError(f"myops.describe: {name} is sharded in only one of the two models")
+        if _is_quantized(exact[name]):
             raise ValueError(
                 f"myops.describe: the reference's {name} is quantized too. pack works in place, "
                 "so keep a copy.deepcopy of the model from before."
@@ -99,7 +110,7 @@ def measure(
 
         return tree_map_only(Tensor, converted, _arguments(inputs))
 
-    def run_reference(replaced: dict[str, Tensor], watched: Any) -> Any:
+    def run_reference(replaced: dict[int, Any], watched: Any) -> Any:
         """Its output, and the first result of each watched weight's layer."""
         results: dict[str, list[Tensor]] = {}
 
@@ -109,9 +120,15 @@ def measure(
 
         with contextlib.ExitStack() as stack:
             for name in watched:
-                layer = reference.get_submodule(name.rpartition(".")[0])
+                layer = reference.get_submodule(paths[name].rpartition(".")[0])
                 stack.enter_context(layer.register_forward_hook(functools.partial(note, name)))
-            output = torch.func.functional_call(reference, replaced, *arguments_in(dtypes[1]))
+            for held in (module._parameters for module in reference.modules()):
+                for attribute, parameter in held.items():
+                    if id(parameter) in replaced:
+                        stack.callback(held.__setitem__, attribute, parameter)
+                        held[attribute] = replaced[id(parameter)]
+            args, kwargs = arguments_in(dtypes[1])
+            output = reference(*args, **kwargs)
         return _floats_in(output), results
 
     with _comparable(model, reference):
@@ -121,7 +138,7 @@ def measure(
         args, kwargs = arguments_in(dtypes[0])
         total, blames = _error(_floats_in(model(*args, **kwargs)), expected), {}
         for name, weight in quantized.items():
-            output, own = run_reference({name: weight.to(exact[name].dtype)}, [name])
+            output, own = run_reference({id(exact[name]): weight.to(exact[name].dtype)}, [name])
             error = (
                 _error(own[name], of_layers[name]) if name in own and name in of_layers else None
             )

@@ -8,7 +8,7 @@ from torch import Tensor, nn
 from torch._ops import OpOverload
 
 from myops._library import control
-from myops.packing.products import is_watched
+from myops.packing.products import is_transformed, is_watched
 from myops.packing.tensor import PackedTensor
 
 aten = torch.ops.aten
@@ -23,7 +23,7 @@ def _has_rows(weight: Any, indices: Any) -> bool:
 
 
 def _embedding(weight: Any, indices: Tensor, *_: Any, **__: Any) -> Any:
-    if not (isinstance(weight, PackedTensor) and weight.is_linear):
+    if not (isinstance(weight, PackedTensor) and weight.is_linear) or indices.is_nested:
         return None
     return weight.matrix.rows(weight.panels, indices)
 
@@ -41,7 +41,7 @@ def _indexed(weight: Any, indices: list[Any]) -> Any:
 
 def _embedding_function(input: Any, weight: Any, **given: Any) -> Tensor:
     """torch passes all the other arguments by name."""
-    is_usual = _has_rows(weight, input) and given["max_norm"] is None
+    is_usual = _has_rows(weight, input) and given["max_norm"] is None and not torch._C._is_tracing()
     if is_usual and abs(given["padding_idx"] or 0) < len(weight) and not is_watched(weight):
         return weight.matrix.rows(weight.panels, input)
     return nn.functional.embedding(input, weight, **given)
@@ -71,7 +71,7 @@ def _embedding_bag(input: Any, weight: Any, **given: Any) -> Tensor:
         return nn.functional.embedding_bag(input, weight, **given)
     padding = -1 if padding is None else padding % len(weight)
     learns_factors = factors is not None and factors.requires_grad and torch.is_grad_enabled()
-    if not weight.matrix.is_table or is_watched(weight) or learns_factors:
+    if not weight.matrix.is_table or is_watched(weight) or learns_factors or is_transformed():
         names = "offsets", "mode", "per_sample_weights", "include_last_offset"
         return _bags_of_gathered_rows(input, weight, padding, **{key: given[key] for key in names})
     has_end = given["include_last_offset"] and offsets is not None

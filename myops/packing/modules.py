@@ -96,5 +96,10 @@ def trained_by_peft(model: nn.Module) -> set[nn.Module]:
     any other."""
     if not any(type(module).__module__.startswith("peft.") for module in model.modules()):
         return set()
-    found = {m for m in model.modules() if any(p.requires_grad for p in m.parameters(False))}
-    return found | adapters(model) if found else found
+    found = {
+        m
+        for m in model.modules()
+        if any(p.requires_grad and p.dim() > 1 for p in m.parameters(False))
+    }
+    trains = any(parameter.requires_grad for parameter in model.parameters())
+    return found | adapters(model) if trains else found

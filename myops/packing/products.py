@@ -37,6 +37,11 @@ def is_watched(weight: PackedTensor) -> bool:
     return torch.is_grad_enabled() and weight.requires_grad
 
 
+def is_transformed() -> bool:
+    """By vmap, grad or jvp, for which only the plain product and lookup have rules."""
+    return torch._C._are_functorch_transforms_active()
+
+
 def uncast(
     apply: Callable[[Tensor, Any, Tensor | None], Tensor],
     input: Tensor,

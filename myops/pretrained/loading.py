@@ -18,7 +18,7 @@ from transformers.core_model_loading import (
 from transformers.quantizers import HfQuantizer, register_quantizer
 
 from myops._memory import discard, return_freed_blocks
-from myops.packing import layers, modules
+from myops.packing import gradients, layers, modules, shards
 from myops.packing.becoming import become
 from myops.packing.plan import (
     EXCLUDED,
@@ -42,12 +42,23 @@ def _may_be_packed(key: str) -> bool:
     return key.rpartition(".")[2] in ("weight", *modules.STACKS)
 
 
-def _holds_bytes(path: str) -> bool:
+def _keys_of_bytes(path: str) -> list[str]:
     if not str(path).endswith(".safetensors"):
-        return False
+        return []
     with safe_open(path, "pt") as file:
         keys = filter(_may_be_packed, file.keys())
-        return any(file.get_slice(key).get_dtype() == "U8" for key in keys)
+        return [key for key in keys if file.get_slice(key).get_dtype() == "U8"]
+
+
+def _check_not_sharded(model: Any, quantized: list[str]) -> None:
+    prefix = f"{model.base_model_prefix}."
+    keys = {key.removeprefix(prefix) for key in quantized}
+    for name, weight in model.named_parameters(remove_duplicate=False):
+        if shards.is_sharded(weight) and name.removeprefix(prefix) in keys:
+            raise ValueError(
+                f"myops: cannot load {name}: quantized bytes cannot be split into shards. Load a "
+                "folder of floats instead, with quantization_config=myops.QuantizationConfig(...)."
+            )
 
 
 def _read(model: nn.Module, key: str, saved: Tensor, dtype: torch.dtype) -> Tensor:
@@ -143,6 +154,7 @@ class _Quantizer(HfQuantizer):
         self.pending: dict[str, Choice | None] = {}
         self.errors: list[RuntimeError] = []
         self.is_idle = False
+        self.quantized_keys: list[str] = []
 
     def validate_environment(self, device_map: Any = None, **_: Any) -> None:
         places = device_map.values() if isinstance(device_map, dict) else ()
@@ -165,7 +177,9 @@ class _Quantizer(HfQuantizer):
         self.dtype = model.config.dtype
         self.reads_files = bool(checkpoint_files)  # and not the user's own tensors
         config = self.quantization_config
-        if self.pre_quantized and checkpoint_files and not any(map(_holds_bytes, checkpoint_files)):
+        files = checkpoint_files if self.pre_quantized else None
+        self.quantized_keys = [key for file in files or () for key in _keys_of_bytes(file)]
+        if files and not self.quantized_keys:
             self.pre_quantized = False  # the config is that of another file
             self.is_idle = config.packed_floats is not None  # and nobody has asked to quantize
         if self.pre_quantized or self.is_idle:
@@ -192,6 +206,7 @@ class _Quantizer(HfQuantizer):
         """A quantized folder has the model's own keys, since bytes cannot be split or joined."""
         if not self.pre_quantized:
             return weight_conversions
+        _check_not_sharded(model, self.quantized_keys)
         prefix = f"{model.base_model_prefix}."
         keys = {
             f"{path}.{name}".lstrip(".").removeprefix(prefix)
@@ -277,6 +292,9 @@ class _Quantizer(HfQuantizer):
         for weight in model.parameters():
             if isinstance(weight, PackedWeight):
                 become(weight, weight.unpack().to(dtype or weight.dtype))
+            elif isinstance(shard := shards.local(weight), PackedWeight):
+                weight._local_tensor = shard.unpack()  # type: ignore[attr-defined]
+                gradients.stop_refusing(weight)
         for experts in filter(modules.is_experts, model.modules()):
             experts.config._experts_implementation = "grouped_mm"  # type: ignore[union-attr]
         return model

@@ -5,11 +5,13 @@
 
 import copy
 import functools
+import warnings
 from collections.abc import Callable, Mapping
 from typing import Any
 
 from torch import Tensor
 
+from myops.packing import shards
 from myops.packing.formats import BY_BITS
 from myops.packing.quantized import is_bytes
 from myops.packing.saving import entry_for
@@ -20,6 +22,16 @@ from myops.pretrained import config as configs
 def _packed_weights(model: Any) -> dict[str, PackedWeight]:
     found = model.named_parameters(remove_duplicate=False)
     return {key: weight for key, weight in found if isinstance(weight, PackedWeight)}
+
+
+def _warn_of_shards(model: Any) -> None:
+    held = map(shards.local, filter(shards.is_sharded, model.parameters()))
+    if any(isinstance(shard, PackedWeight) and shard.matrix.bits for shard in held):
+        warnings.warn(
+            "myops.pack: quantized shards cannot be joined, so their dequantized values are saved. "
+            "torch.distributed.checkpoint saves them as they are.",
+            stacklevel=3,
+        )
 
 
 def _checked(state: Mapping[str, Any], weights: dict[str, PackedWeight]) -> dict[str, Any]:
@@ -48,6 +60,7 @@ def saving_a_model(save: Callable[..., Any]) -> Callable[..., Any]:
         *args: Any,
         **kwargs: Any,
     ) -> Any:
+        _warn_of_shards(self)
         weights = _packed_weights(self)
         state = _checked(state_dict, weights) if weights and state_dict else state_dict
         bits = {weight.matrix.bits for weight in weights.values() if weight.matrix.bits}

@@ -136,6 +136,17 @@ def test_dead_features_cost_nothing(bits, size):
     assert size or not ops.unpack_weight(ops.quantize_weight(weight, bits), 512, 256)[:, 8].any()
 
 
+@pytest.mark.parametrize("ignored", [0, 1e-3, 0.1])
+def test_rows_that_read_what_the_others_ignore(bits, ignored):
+    for rows, size, step in itertools.product((1, 16, 64), (1, 0.1, 1e-3), (2, 64)):
+        x, weight = torch.randn(2, 256, 256)
+        weight[rows:, ::step] *= ignored
+        weight[:rows] *= size
+        got = ops.packed_linear(x, ops.quantize_weight(weight, bits), None, 256)
+        for part in (slice(rows), slice(rows, None)):
+            assert error(got[:, part], x.double() @ weight[part].double().T) < 2 * USUAL_ERROR[bits]
+
+
 def test_a_few_large_rows_do_not_spoil_the_others(bits):
     x, weight = outliers(200, 256, 1000, 7)
     weight[:2] *= 1e4

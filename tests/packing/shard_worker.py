@@ -1,6 +1,7 @@
 """One of two ranks that pack their shards: python -m packing.shard_worker RANK FOLDER"""
 
 import copy
+import os
 import sys
 import warnings
 
@@ -8,6 +9,7 @@ import pytest
 import torch
 import torch.distributed as dist
 import torch.distributed.checkpoint as checkpoint
+import transformers
 from optimized import names_in
 from packed_models import FORMATS, formats_in, packed_names
 from torch import nn
@@ -77,6 +79,31 @@ def shards_are_saved(mesh, weights):
     assert error(model[1].weight.full_tensor(), plain[1].weight) < TOLERANCES[weights]
 
 
+def transformers_shards_as_it_quantizes():
+    sizes = {"hidden_size": 128, "intermediate_size": 128, "num_attention_heads": 2}
+    config = transformers.LlamaConfig(num_hidden_layers=1, vocab_size=1000, **sizes)
+    plain, folder = transformers.LlamaForCausalLM(config), f"{sys.argv[2]}/llama"
+    plain.save_pretrained(folder)
+    myops.pack(copy.deepcopy(plain), "int8").save_pretrained(f"{folder}8")
+    dist.barrier()
+
+    def load(path, **options):
+        options["distributed_config"] = transformers.distributed.DistributedConfig(tp_size=2)
+        return transformers.AutoModelForCausalLM.from_pretrained(path, **options)
+
+    model = load(folder, quantization_config=myops.QuantizationConfig("int8"))
+    assert {*formats_in(model).values()} == {"int8"}
+    assert myops.describe(model).bytes < 0.2 * myops.describe(plain).bytes
+    assert error(model(TOKENS).logits, plain(TOKENS).logits) < 0.03
+    with pytest.warns(UserWarning, match="dequantized values are saved"):
+        model.save_pretrained(f"{folder}0")
+    dist.barrier()
+    assert not formats_in(model.dequantize())
+    assert error(load(f"{folder}0")(TOKENS).logits, model(TOKENS).logits) < 1e-5
+    with pytest.raises(ValueError, match="cannot be split into shards"):
+        load(f"{folder}8")
+
+
 def fsdp_is_left_alone(mesh):
     with pytest.warns(UserWarning, match="FSDP manages the weight"):
         assert not packed_names(myops.pack(fully_shard(nn.Linear(64, 64), mesh=mesh)))
@@ -85,6 +112,7 @@ def fsdp_is_left_alone(mesh):
 if __name__ == "__main__":
     torch.set_num_threads(1)
     torch.manual_seed(0)
+    os.environ.update(RANK=sys.argv[1], LOCAL_RANK=sys.argv[1], WORLD_SIZE="2")  # as torchrun does
     store = f"file://{sys.argv[2]}/store"
     dist.init_process_group("gloo", store, rank=int(sys.argv[1]), world_size=2)
     two = init_device_mesh("cpu", (2,))
@@ -92,5 +120,6 @@ if __name__ == "__main__":
         shards_are_packed(two, format)
         shards_are_saved(two, format)
     fsdp_is_left_alone(two)
+    transformers_shards_as_it_quantizes()
     dist.barrier()
     dist.destroy_process_group()

@@ -54,6 +54,17 @@ def test_ties_another_dtype_and_a_model_without_loss():
     assert exact.error < 1e-6 and not exact.worst
 
 
+def test_a_shared_layer_a_mask_and_a_compiled_model():
+    layer, x = nn.Linear(64, 64), torch.randn(20, 64)
+    plain, weight = nn.Sequential(layer, nn.ReLU(), layer, nn.Threshold(-9, -1e30)), layer.weight
+    layer.bias.data[0] = -99
+    packed = myops.pack(copy.deepcopy(plain), "int4")
+    found = myops.describe(torch.compile(packed, backend="eager"), plain, x)
+    assert layer.weight is weight and type(weight) is nn.Parameter
+    expected = error(packed(x)[:, 1:], plain(x)[:, 1:])
+    assert [found.error, found.worst[0].output_error] == pytest.approx([expected] * 2, rel=1e-3)
+
+
 def test_bad_arguments():
     packed = myops.pack(Tied(), "int8")
     for message, given in [

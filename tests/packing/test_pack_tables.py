@@ -105,6 +105,15 @@ def test_a_bags_factors_learn_and_bad_bags_are_refused():
             packed(*given)
 
 
+def test_nested_indices_and_vmap():
+    table, bag = (myops.pack(kind(ROWS, 16), "int8") for kind in (nn.Embedding, nn.EmbeddingBag))
+    indices = torch.randint(ROWS, (2, 3, 4))
+    nested = torch.nested.nested_tensor([indices[0, 0], indices[1, 1, :2]], layout=torch.jagged)
+    with torch.no_grad():
+        assert torch.equal(table(nested).values(), table(nested.values()))
+        torch.testing.assert_close(torch.vmap(bag)(indices), torch.stack([*map(bag, indices)]))
+
+
 def test_a_table_is_saved_trained_and_tied_like_any_weight():
     plain, tokens = nn.Embedding(ROWS, 40), torch.arange(9) * 99
     packed = myops.pack(copy.deepcopy(plain), "int8")

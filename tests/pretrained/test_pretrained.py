@@ -304,6 +304,36 @@ def test_pack_leaves_what_peft_trains(tmp_path):
 
 
 @pytest.mark.slow
+def test_an_adapter_on_an_embedding_loads_on_any_base(tmp_path):
+    import peft
+
+    base = make("gpt2")
+    base.lm_head.weight = torch.nn.Parameter(base.lm_head.weight.clone())
+    quantized = myops.pack(copy.deepcopy(base), "int8")
+    config = peft.LoraConfig(target_modules=["wte"], init_lora_weights=False)
+    model = peft.get_peft_model(copy.deepcopy(quantized), config)
+    model.save_pretrained(tmp_path, save_embedding_layers=True)
+    assert_same_model(peft.PeftModel.from_pretrained(quantized, tmp_path), model)
+    plain = peft.PeftModel.from_pretrained(base, tmp_path)
+    assert (output(plain) - output(model)).norm() < 0.02 * output(model).norm()
+
+
+@pytest.mark.slow
+def test_a_static_embedding_is_saved(tmp_path):
+    import sentence_transformers
+    from sentence_transformers.sentence_transformer.modules import StaticEmbedding
+
+    words = ["[PAD]", "[UNK]", "[CLS]", "[SEP]", "[MASK]", *map(str, range(1000))]
+    tokenizer = transformers.BertTokenizer({word: i for i, word in enumerate(words)})
+    modules, texts = [StaticEmbedding(tokenizer, embedding_dim=32)], ["7 800 9", "55"]
+    model = myops.pack(sentence_transformers.SentenceTransformer(modules=modules), "int8")
+    model.save(str(tmp_path))
+    loaded = sentence_transformers.SentenceTransformer(str(tmp_path))
+    assert formats_in(loaded) == {"0.embedding.weight": "int8"}
+    assert (loaded.encode(texts) == model.encode(texts)).all()
+
+
+@pytest.mark.slow
 def test_frozen_adapters_are_packed_and_name_their_exclude():
     packed = myops.pack(with_adapters(make("llama")).requires_grad_(False), "int8")
     assert {kind for name, kind in formats_in(packed).items() if "lora" in name} == {"float32"}

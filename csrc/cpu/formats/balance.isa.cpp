@@ -10,11 +10,11 @@ namespace {
 using V = Vec<float>;
 using I = Vec<int32_t>;
 constexpr int N = kCount<V>;
+constexpr int kRows = 16, kDepth = 256;  // of a block: a third of L1
 
 // Calls body(row, first, values, count) for pieces of rows, widened and padded with zeros.
 template <class T, class Body>
 void each_piece(const Matrices& plain, int64_t rows, int64_t k, Body body) {
-  constexpr int kRows = 16, kDepth = 256;  // a third of L1
   alignas(kLineBytes) float block[kRows][kDepth];
   for (int64_t top = 0; top < rows; top += kRows) {
     for (int64_t first = 0; first < k; first += kDepth) {
@@ -46,12 +46,29 @@ void column_sizes(float* squares, float* peaks, const Matrices& plain, const flo
   });
 }
 
+template <class T>
+void row_squares(float* sums, const Matrices& plain, const float* factors, const float* of_columns,
+                 int64_t rows, int64_t k) {
+  each_piece<T>(plain, rows, k, [&](int64_t row, int64_t first, const float* values, int count) {
+    constexpr int kParts = 16;  // the lanes of the widest vector
+    V parts[kParts / N] = {};
+    for (int i = 0; i < count; i += N) {
+      const V size = load<V>(values + i) * factors[row] * load<V>(of_columns + first + i);
+      parts[i % kParts / N] += size * size;
+    }
+    for (int span = kParts / N / 2; span > 0; span /= 2) {
+      for (int i = 0; i < span; ++i) parts[i] += parts[i + span];
+    }
+    sums[row] += sum_lanes(parts[0]);
+  });
+}
+
 }  // namespace
 
 BalanceKernels balance_kernels(DType dtype) {
   return visit_narrow_float(dtype, [](auto tag) {
     using T = typename decltype(tag)::type;
-    return BalanceKernels{row_peaks<T>, column_sizes<T>};
+    return BalanceKernels{row_peaks<T>, column_sizes<T>, row_squares<T>};
   });
 }
 

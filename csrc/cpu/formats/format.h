@@ -20,12 +20,15 @@ struct GroupedCodec {
   void (*restore)(const Matrices& to, const Weight& from, Range cols, Range depth);
 };
 
-// The two passes that find a balance. The first gives each row's largest size, which is NaN if a
+// The passes that find a balance. The first gives each row's largest size, which is NaN if a
 // value is. The second adds up each column of the rows times their factors.
 struct BalanceKernels {
   void (*row_peaks)(float* peaks, const Matrices& plain, int64_t rows, int64_t k);
   void (*column_sizes)(float* squares, float* peaks, const Matrices& plain, const float* factors,
                        int64_t rows, int64_t k);
+  // Adds up each row's squares, of its values times its factor and their columns'.
+  void (*row_squares)(float* sums, const Matrices& plain, const float* factors,
+                      const float* of_columns, int64_t rows, int64_t k);
 };
 
 MYOPS_DECLARE_PER_ISA(GroupedCodec grouped_codec(Format, DType))
