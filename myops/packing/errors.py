@@ -14,7 +14,6 @@ from torch.utils._pytree import tree_leaves, tree_map_only
 from myops.packing import shards
 from myops.packing.weight import PackedWeight
 
-
 _LEAST_MASK = 9984  # some models fill with -10,000, which bfloat16 rounds to this
 
 

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import copy
+import functools
 from collections import defaultdict
+from collections.abc import Callable
 from typing import Any
 
 import torch
@@ -154,7 +156,7 @@ class _Quantizer(HfQuantizer):
         self.pending: dict[str, Choice | None] = {}
         self.errors: list[RuntimeError] = []
         self.is_idle = False
-        self.quantized_keys: list[str] = []
+        self.first_checks: list[Callable[[], None]] = []
 
     def validate_environment(self, device_map: Any = None, **_: Any) -> None:
         places = device_map.values() if isinstance(device_map, dict) else ()
@@ -178,8 +180,10 @@ class _Quantizer(HfQuantizer):
         self.reads_files = bool(checkpoint_files)  # and not the user's own tensors
         config = self.quantization_config
         files = checkpoint_files if self.pre_quantized else None
-        self.quantized_keys = [key for file in files or () for key in _keys_of_bytes(file)]
-        if files and not self.quantized_keys:
+        quantized = [key for file in files or () for key in _keys_of_bytes(file)]
+        # transformers shards the model later, just before it reads the first tensor.
+        self.first_checks = [functools.partial(_check_not_sharded, model, quantized)] * bool(files)
+        if files and not quantized:
             self.pre_quantized = False  # the config is that of another file
             self.is_idle = config.packed_floats is not None  # and nobody has asked to quantize
         if self.pre_quantized or self.is_idle:
@@ -206,7 +210,6 @@ class _Quantizer(HfQuantizer):
         """A quantized folder has the model's own keys, since bytes cannot be split or joined."""
         if not self.pre_quantized:
             return weight_conversions
-        _check_not_sharded(model, self.quantized_keys)
         prefix = f"{model.base_model_prefix}."
         keys = {
             f"{path}.{name}".lstrip(".").removeprefix(prefix)
@@ -228,6 +231,8 @@ class _Quantizer(HfQuantizer):
         return [*harmless, _Reader("weight", "weight", [_Read(self.errors)])]
 
     def get_new_dtype(self, converter: Any, param: Any, dtype: Any) -> Any:
+        while self.first_checks:
+            self.first_checks.pop()()
         # That is the dtype of an already quantized weight's state, but also of some buffers.
         if dtype == torch.uint8 and all(map(_may_be_packed, converter.target_patterns)):
             dtype = self.dtype
@@ -240,6 +245,7 @@ class _Quantizer(HfQuantizer):
     def _process_model_after_weight_loading(self, model: Any, **_: Any) -> Any:
         config = self.quantization_config
         self.pending.clear()
+        self.first_checks.clear()
         if self.errors:
             raise self.errors[0]
         if self.is_idle:
