@@ -1,7 +1,7 @@
 // What the operator layer asks of linear layers with packed weights.
 #pragma once
 
-#include <span>
+#include <vector>
 
 #include "core/post_ops.h"
 #include "core/quantized_rows.h"
@@ -37,7 +37,7 @@ struct GroupedLinear {
   };
 
   Matrices out, input;
-  std::span<const Group> groups;
+  std::vector<Group> groups;
   const int64_t* gathered = nullptr;  // as in Linears
   Activation activation = Activation::None;
   // The first half of the output features is activated, and multiplies the second.

@@ -196,16 +196,21 @@ inline void check_grouped_format(const GemmConfig& config, DType dtype, int tria
   Dense x(dtype, rows, k, trial & 4), values(dtype, cols, k),
       out(DType::Float, rows, round_up(cols, config.nr));
   std::normal_distribution<float> normal;
-  for (auto [operand, lines] : {std::pair(&x, rows), std::pair(&values, cols)}) {
+  const bool is_uneven = trial % 5 == 4 && !is_extreme && cols >= kQuantizedCols;
+  for (auto [operand, lines, outlier] :
+       {std::tuple(&x, rows, 256.0), std::tuple(&values, cols, 1 / 256.0)}) {
     for (int64_t i = 0; i < lines * k; ++i)
-      operand->set(i / k, i % k, is_extreme ? 1 : normal(random_bits));
+      operand->set(
+          i / k, i % k,
+          (is_extreme ? 1 : normal(random_bits)) * (is_uneven && i % k == 7 ? outlier : 1));
   }
   const cpu::FormatTraits& format = cpu::traits_of(config.format);
   Weight weight = format.lay_out(dtype, cols, k);
   std::vector<char> bytes(weight.bytes), input(rows * row_bytes);
   weight.data = bytes.data();
   expect(format.encode(weight, values.matrix) && config.reads(weight), "encoding", trial);
-  config.pack_a(input.data(), row_bytes, x.matrix, rows, k);
+  expect(!is_uneven || weight.balance, "balance", trial);
+  config.pack_balanced_a(input.data(), row_bytes, x.matrix, rows, k, weight.balance);
   TileOperands operands{input.data(), weight.panel(0), row_bytes, 0, kRunLength, weight.col_bytes};
   Accumulators acc{nullptr, out.bytes.data(), out.matrix.row_stride * config.acc_bytes};
   if (is_gemv) config.gemv(rows, cols, k, operands, acc);

@@ -307,12 +307,12 @@ def test_pack_leaves_what_peft_trains(tmp_path):
 def test_an_adapter_on_an_embedding_loads_on_any_base(tmp_path):
     import peft
 
-    base = make("gpt2")
-    base.lm_head.weight = torch.nn.Parameter(base.lm_head.weight.clone())
+    config = transformers.LlamaConfig(**SIZES)
+    base = transformers.LlamaForCausalLM(config).eval()
     quantized = myops.pack(copy.deepcopy(base), "int8")
-    config = peft.LoraConfig(target_modules=["wte"], init_lora_weights=False)
+    config = peft.LoraConfig(target_modules=["embed_tokens"], init_lora_weights=False)
     model = peft.get_peft_model(copy.deepcopy(quantized), config)
-    model.save_pretrained(tmp_path, save_embedding_layers=True)
+    model.save_pretrained(tmp_path)
     assert_same_model(peft.PeftModel.from_pretrained(quantized, tmp_path), model)
     plain = peft.PeftModel.from_pretrained(base, tmp_path)
     assert (output(plain) - output(model)).norm() < 0.02 * output(model).norm()

@@ -3,9 +3,8 @@
 // their size, and its inputs multiplied by it, the error follows the terms of the sum, whatever the
 // inputs are.
 #include <algorithm>
-#include <bit>
 #include <cmath>
-#include <span>
+#include <cstring>
 #include <vector>
 
 #include "core/grouping.h"
@@ -30,28 +29,33 @@ constexpr int64_t kLeastRows = 16;
 
 // The size that ends the largest eighth of those that are not zero.
 float upper_octile(std::vector<float> sizes) {
-  std::erase_if(sizes, [](float size) { return size < 0x1p-120f; });
+  const auto is_zero = [](float size) { return size < 0x1p-120f; };
+  sizes.erase(std::remove_if(sizes.begin(), sizes.end(), is_zero), sizes.end());
   if (sizes.empty()) return 1;
   const auto found = sizes.begin() + sizes.size() / 8;
-  std::ranges::nth_element(sizes, found, std::greater());
+  std::nth_element(sizes.begin(), found, sizes.end(), std::greater());
   return *found;
 }
 
-// The block of input features that starts at `first`.
-std::span<const float> block_at(const std::vector<float>& sizes, int64_t first, int64_t k) {
-  return {&sizes[first], static_cast<size_t>(smaller(kBlockFeatures, k - first))};
+float largest_of(const std::vector<float>& sizes) {
+  return *std::max_element(sizes.begin(), sizes.end());
 }
 
-double mean_square(std::span<const float> sizes) {
+Range block_at(int64_t first, int64_t k) {
+  return {first, smaller(kBlockFeatures, k - first)};
+}
+
+double mean_square(const std::vector<float>& sizes, Range part) {
   double sum = 0;
-  for (double size : sizes) sum += size * size;
-  return sum / sizes.size();
+  for (int64_t i = part.first; i < part.end(); ++i) sum += double{sizes[i]} * sizes[i];
+  return sum / part.count;
 }
 
 bool is_even(const std::vector<float>& sizes, int64_t k, float tolerated) {
   for (int64_t first = 0; first < k; first += kBlockFeatures) {
-    const auto block = block_at(sizes, first, k);
-    if (tolerated * std::ranges::min(block) < std::sqrt(mean_square(block))) return false;
+    const Range block = block_at(first, k);
+    const float least = *std::min_element(&sizes[first], &sizes[first] + block.count);
+    if (tolerated * least < std::sqrt(mean_square(sizes, block))) return false;
   }
   return true;
 }
@@ -70,7 +74,8 @@ class Balancer {
     each_rows([&](Range rows, const Matrices& from) {
       kernels_.row_peaks(row_peaks_.data() + rows.first, from, rows.count, k_);
     });
-    if (!std::ranges::all_of(row_peaks_, [](float peak) { return peak <= kLargestWeight; }))
+    if (!std::all_of(row_peaks_.begin(), row_peaks_.end(),
+                     [](float peak) { return peak <= kLargestWeight; }))
       return Balance::OutOfRange;
     // The few rows that make a model's huge activations must not decide.
     const float usual_row = upper_octile(row_peaks_);
@@ -79,16 +84,18 @@ class Balancer {
       sizes[i] = std::max(std::sqrt(sizes[i] / larger(n_, 1)), peaks[i] / kMostPeak);
     const bool needs_none = n_ < kLeastRows || is_even(sizes, k_, wanted.tolerated);
     if (!needs_none) {
-      const float usual = upper_octile(sizes), least = kLeastFactor * std::ranges::max(sizes);
+      const float usual = upper_octile(sizes), least = kLeastFactor * largest_of(sizes);
       for (float& size : sizes)
         size = std::max(std::min(size, std::max(size / wanted.kept, usual)), least);
       spare_rows(sizes, usual, usual_row * kDeadRow, wanted.tolerated);
     }
     // No factor exceeds 1, so no input overflows.
-    const float largest = std::ranges::max(sizes);
+    const float largest = largest_of(sizes);
     for (int64_t i = 0; i < k_; ++i) {
       const float factor = needs_none ? 1 : peaks[i] == 0 ? 0 : sizes[i] / largest;
-      to[i].bits = std::bit_cast<uint32_t>(factor) >> 16;
+      uint32_t bits;
+      std::memcpy(&bits, &factor, sizeof bits);
+      to[i].bits = bits >> 16;
     }
     return needs_none ? Balance::Even : Balance::Uneven;
   }
@@ -135,21 +142,21 @@ class Balancer {
     for (int64_t i = 0; i < k_; ++i)
       capped[i] = std::min(sizes[i], usual), before[i] = capped[i] / sizes[i];
     for (int64_t first = 0; first < k_; first += kBlockFeatures) {
-      const auto block = block_at(capped, first, k_);
-      const double of_inputs = std::sqrt(mean_square(block));
-      for (int64_t i = first; i < first + std::ssize(block); ++i) after[i] = of_inputs / sizes[i];
+      const Range block = block_at(first, k_);
+      const double of_inputs = std::sqrt(mean_square(capped, block));
+      for (int64_t i = first; i < block.end(); ++i) after[i] = of_inputs / sizes[i];
     }
     std::vector<float> factors = inverse_peaks(0x1p-120f);
     const std::vector<float> without = squares_of_rows(factors, before),
                              with = squares_of_rows(factors, after);
-    const double of_usual_row = mean_square(capped) * k_;
+    const double of_usual_row = mean_square(capped, {0, k_}) * k_;
     for (int64_t row = 0; row < n_; ++row) {
       const bool is_harmed = row_peaks_[row] > dead_row && without[row] > 0 &&
                              with[row] > tolerated * tolerated * without[row];
       factors[row] =
           is_harmed ? std::min(factors[row] * std::sqrt(of_usual_row / without[row]), 0x1p120) : 0;
     }
-    if (std::ranges::max(factors) == 0) return;
+    if (largest_of(factors) == 0) return;
     const std::vector<float> peaks = columns_of(factors)[1];
     for (int64_t i = 0; i < k_; ++i)
       sizes[i] = std::max(sizes[i], std::min(peaks[i] / kMostSparedPeak, usual));

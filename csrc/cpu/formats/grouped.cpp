@@ -1,5 +1,4 @@
 // The rows of int8 and int4 and of 8-bit tables, whose layout is in core/grouping.h.
-#include <bit>
 #include <cstring>
 #include <vector>
 
@@ -106,7 +105,9 @@ bool encode(Weight& to, const Matrices& from) {
   to.balance = found == Balance::Uneven ? balance : nullptr;
   std::vector<float> inverse(round_up(to.k, kBlockFeatures));
   for (int64_t i = 0; i < to.k; ++i) {
-    const float factor = std::bit_cast<float>(uint32_t{balance[i].bits} << 16);
+    const uint32_t bits = uint32_t{balance[i].bits} << 16;
+    float factor;
+    std::memcpy(&factor, &bits, sizeof factor);
     inverse[i] = factor == 0 ? 0 : 1 / factor;
   }
   const auto quantize = codec_of(to.format, from.dtype).quantize_panel;

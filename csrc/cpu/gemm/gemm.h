@@ -22,7 +22,7 @@ void multiply_backward(const Matrices& out, const Matrices& gradient, int64_t ro
 
 // The threads share out all groups at once. No row depends on the others, nor on the threads.
 void multiply(const GroupedLinear& job);
-void multiply(std::span<const Product> groups);  // single matrices, with no empty result
+void multiply(const std::vector<Product>& groups);  // single matrices, with no empty result
 
 // Whether a sample says that the product would lift an operand out of the subnormals.
 bool is_rich_in_subnormals(const Product& product);

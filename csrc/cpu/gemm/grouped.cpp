@@ -41,7 +41,7 @@ void share_columns(int64_t groups, const SidesOf& sides_of, const Body& body) {
       return at == tasks ? starts.back() : starts.back() * at / tasks;
     };
     const double begin = bound(task), end = bound(task + 1);
-    for (int64_t i = std::ranges::upper_bound(starts, begin) - starts.begin() - 1;
+    for (int64_t i = std::upper_bound(starts.begin(), starts.end(), begin) - starts.begin() - 1;
          i < groups && starts[i] < end; ++i) {
       const Sides sides = sides_of(i);
       const auto column_at = [&](double work) {
@@ -87,7 +87,7 @@ void multiply(const GroupedLinear& job) {
   });
 }
 
-void multiply(std::span<const Product> groups) {
+void multiply(const std::vector<Product>& groups) {
   const auto sides_of = [&](int64_t i) { return Sides{groups[i].m, groups[i].n, groups[i].k}; };
   share_columns(groups.size(), sides_of, [&](int64_t i, Range cols) {
     Product part = groups[i];

@@ -66,7 +66,11 @@ class Experts {
   void multiply(GroupedLinear job, const Tensor& out, const int64_t* ends,
                 const Tensor& bias = {}) const {
     const Tensor dense_bias = densely(bias);
-    c10::SmallVector<GroupedLinear::Group, 8> groups;
+    for (int64_t i = 0, first = 0; i < count_; first = ends[i++]) {
+      if (ends[i] > first)
+        __builtin_prefetch(input_data(weights_) + weights_.nbytes() / count_ * i);
+    }
+    auto& groups = job.groups;
     for (int64_t i = 0, first = 0; i < count_; first = ends[i++]) {
       if (ends[i] == first) continue;
       groups.push_back({{first, ends[i] - first},
@@ -83,7 +87,7 @@ class Experts {
     const int64_t written = (has_terms ? ends[count_ - 1] : 0) * out.size(1) * out.itemsize();
     std::memset(static_cast<char*>(out.mutable_data_ptr()) + written, 0, out.nbytes() - written);
     const Rows rows(input_, input_.sizes());
-    job.out = Rows(out, out.sizes()), job.input = rows, job.groups = {groups.data(), groups.size()};
+    job.out = Rows(out, out.sizes()), job.input = rows;
     if (written > 0) cpu::multiply(job);
   }
 
