@@ -19,9 +19,10 @@ struct Bags {
   Format format;
   const BFloat16* balance;
 
-  const int64_t *indices, *starts;  // a negative index is skipped
-  const double* factors;            // for each index, or null
+  const int64_t *indices, *starts;
+  const double* factors;  // for each index, or null
   BagMode mode;
+  int64_t skipped = -1;  // an index that stands for no row
 };
 
 }  // namespace myops

@@ -34,14 +34,9 @@ struct BalanceKernels {
 MYOPS_DECLARE_PER_ISA(GroupedCodec grouped_codec(Format, DType))
 MYOPS_DECLARE_PER_ISA(GroupedCodec table_codec(DType))
 MYOPS_DECLARE_PER_ISA(BalanceKernels balance_kernels(DType))
+MYOPS_DECLARE_PER_ISA(void gather_rows(const Matrices& to, const Weight& table, const int64_t* rows,
+                                       int64_t count))
 MYOPS_DECLARE_PER_ISA(void combine_bags(const Bags&, Range bags))
-
-// A table's rows come in any order, so the start of each is fetched this many rows early. The
-// hardware follows a longer one from there.
-constexpr int kRowsAhead = 8;
-MYOPS_INLINE void prefetch_row(const char* row, int64_t bytes) {
-  for (int64_t at = 0; at < smaller(bytes, 512) + 63; at += 64) __builtin_prefetch(row + at);
-}
 
 namespace cpu {
 

@@ -6,6 +6,15 @@
 namespace myops::MYOPS_ISA {
 namespace {
 
+// Rows come in any order, so the start of each is fetched this many rows early. The hardware
+// follows a longer one from there.
+constexpr int kRowsAhead = 16;
+MYOPS_INLINE void prefetch_row(const char* row, int64_t bytes) {
+  const int64_t last = smaller(bytes, 512) - 1;
+  for (int64_t at = 0; at < last; at += kLineBytes) __builtin_prefetch(row + at);
+  __builtin_prefetch(row + last);
+}
+
 // Of the group that holds value `at` of a row of k. It need not be aligned.
 MYOPS_INLINE const char* scale_at(const char* row, int64_t k, uint64_t at) {
   return row + k + at / kTableGroup * sizeof(BFloat16);
@@ -39,7 +48,7 @@ void quantize_row(const Weight& to, Range rows, const Matrices& plain, const flo
 
 // Whole vectors can be read, since the balance follows the last row.
 template <class T>
-void restore_row(const Matrices& to, const Weight& from, Range rows, Range depth) {
+MYOPS_INLINE void restore_row(const Matrices& to, const Weight& from, Range rows, Range depth) {
   using V = Vec<float>;
   const char* const row = from.panel(rows.first);
   for (int64_t done = 0, at = depth.first; done < depth.count; done += kCount<V>, at += kCount<V>) {
@@ -47,6 +56,11 @@ void restore_row(const Matrices& to, const Weight& from, Range rows, Range depth
     if (from.balance) value *= load_widened<V>(from.balance + at);
     store_up_to(as<T>(to.data) + done, value, smaller(depth.count - done, kCount<V>));
   }
+}
+
+template <class T>
+void restore(const Matrices& to, const Weight& from, Range rows, Range depth) {
+  restore_row<T>(to, from, rows, depth);
 }
 
 // Some columns of one bag, whose sums stay in registers. A balance is never negative, so it can
@@ -63,7 +77,7 @@ MYOPS_INLINE void combine_columns(const Bags& job, int64_t bag, int64_t first, i
     if (first == 0 && i + kRowsAhead < last_index)
       prefetch_row(job.rows + larger(job.indices[i + kRowsAhead], 0) * job.row_bytes,
                    job.row_bytes);
-    if (job.indices[i] < 0) continue;
+    if (job.indices[i] == job.skipped) continue;
     const char* const row = job.rows + job.indices[i] * job.row_bytes;
     L factor = job.factors ? job.factors[i] : 1;
     if constexpr (IsQuantized) factor *= scale_of(row, job.length, first);
@@ -95,13 +109,17 @@ MYOPS_INLINE void combine_columns(const Bags& job, int64_t bag, int64_t first, i
   });
 }
 
-template <class T, bool IsQuantized, bool IsMax>
+template <class T, bool IsQuantized, bool IsMax,
+          int Vectors = smaller(kTableGroup / kLanes<WideLane<T>>, 8)>
 void combine(const Bags& job, Range bags) {
-  constexpr int N = kLanes<WideLane<T>>, kVectors = smaller(kTableGroup / N, 8);
+  constexpr int kWidth = Vectors * kLanes<WideLane<T>>;
+  if constexpr (IsQuantized && kWidth > 16) {
+    if (2 * job.length <= kWidth) return combine<T, IsQuantized, IsMax, Vectors / 2>(job, bags);
+  }
   const int64_t last_index = job.starts[bags.end()];
   for (int64_t bag = bags.first; bag < bags.end(); ++bag) {
-    for (int64_t first = 0; first < job.length; first += kVectors * N)
-      combine_columns<T, IsQuantized, IsMax, kVectors>(job, bag, first, last_index);
+    for (int64_t first = 0; first < job.length; first += kWidth)
+      combine_columns<T, IsQuantized, IsMax, Vectors>(job, bag, first, last_index);
   }
 }
 
@@ -116,7 +134,18 @@ void combine(const Bags& job, Range bags) {
 GroupedCodec table_codec(DType dtype) {
   return visit_narrow_float(dtype, [](auto tag) {
     using T = typename decltype(tag)::type;
-    return GroupedCodec{quantize_row<T>, restore_row<T>};
+    return GroupedCodec{quantize_row<T>, restore<T>};
+  });
+}
+
+void gather_rows(const Matrices& to, const Weight& table, const int64_t* rows, int64_t count) {
+  visit_narrow_float(to.dtype, [to, table, rows, count](auto tag) {
+    using T = typename decltype(tag)::type;
+    Matrices row = to;
+    for (int64_t i = 0; i < count; ++i, row.data += to.row_stride * sizeof(T)) {
+      if (i + kRowsAhead < count) prefetch_row(table.panel(rows[i + kRowsAhead]), table.col_bytes);
+      restore_row<T>(row, table, {rows[i], 1}, {0, table.k});
+    }
   });
 }
 

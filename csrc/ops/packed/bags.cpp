@@ -66,21 +66,14 @@ void compute(Arguments arguments, c10::ArrayRef<Tensor> results) {
               out.size(0) == 0 ||
                   (starts[0] == 0 && std::ranges::is_sorted(starts) && starts.back() <= count),
               "offsets must start at 0, and rise to at most the number of indices, ", count);
-  std::vector<int64_t> indices(given.const_data_ptr<int64_t>(),
-                               given.const_data_ptr<int64_t>() + count);
-  const int64_t padding = arguments[kPadding].toInt();
-  for (int64_t& index : indices) {
-    MYOPS_CHECK_AS(IndexError, kName, index >= 0 && index < table.n, "index ", index,
-                   " is out of range for a weight with ", table.n, " rows");
-    if (index == padding) index = -1;
-  }
+  check_range(kName, given, table.n);
   if (out.numel() == 0) return;
   Tensor factors = tensor_in(arguments[kFactors]);
   if (factors.defined()) factors = factors.resolve_neg().to(at::kDouble).contiguous();
   cpu::combine({Rows(out, out.sizes()), out.size(0), table.k, table.panel(0), table.col_bytes,
-                table.format, table.balance, indices.data(), starts.data(),
+                table.format, table.balance, given.const_data_ptr<int64_t>(), starts.data(),
                 factors.defined() ? factors.const_data_ptr<double>() : nullptr,
-                static_cast<BagMode>(arguments[kMode].toInt())});
+                static_cast<BagMode>(arguments[kMode].toInt()), arguments[kPadding].toInt()});
 }
 
 }  // namespace

@@ -109,11 +109,7 @@ auto accept_unpacking(Arguments arguments) {
           layout = Layout{std::move(sizes), {}, type}](const Tensor& planned) {
     const Tensor rows =
         given.isNone() || panels.is_meta() ? Tensor() : plain_indices(given.toTensor());
-    for (int64_t i = 0; rows.defined() && i < rows.numel(); ++i) {
-      const int64_t row = rows.const_data_ptr<int64_t>()[i];
-      MYOPS_CHECK_AS(IndexError, kName, row >= 0 && row < weight.n, "index ", row,
-                     " is out of range for a weight with ", weight.n, " rows");
-    }
+    if (rows.defined()) check_range(kName, rows, weight.n);
     Tensor result = allocate(layout, panels.device(), planned);
     if (result.is_meta() || result.numel() == 0) return result;
     const Matrices to{static_cast<char*>(result.mutable_data_ptr()),
@@ -204,6 +200,13 @@ Tensor plain_indices(const Tensor& indices) {
   const bool is_plain =
       indices.scalar_type() == at::kLong && indices.is_contiguous() && !indices.is_neg();
   return is_plain ? indices : indices.resolve_neg().to(at::kLong).contiguous();
+}
+
+void check_range(const char* name, const Tensor& indices, int64_t rows) {
+  for (int64_t index : at::IntArrayRef(indices.const_data_ptr<int64_t>(), indices.numel())) {
+    MYOPS_CHECK_AS(IndexError, name, static_cast<uint64_t>(index) < static_cast<uint64_t>(rows),
+                   "index ", index, " is out of range for a weight with ", rows, " rows");
+  }
 }
 
 Record packed_record(const char* name, const char* dims, Overload overload,

@@ -35,6 +35,7 @@ void check_indices(const char* name, const char* what, const at::Tensor& indices
                    at::Device device);
 // As contiguous int64. A replay has other values, so a kernel reads them in its work.
 at::Tensor plain_indices(const at::Tensor& indices);
+void check_range(const char* name, const at::Tensor& plain, int64_t rows);
 
 // The record of an operator on packed weights.
 Record packed_record(const char* name, const char* dims, Overload overload,
