@@ -54,8 +54,8 @@ def forward(experts: Any, hidden_states: Tensor, top_k_index: Tensor, top_k_weig
         for tensor in (hidden_states, top_k_weights, up, down, up_bias, down_bias)
     )
     are_packed = _is_stack(up, experts) and _is_stack(down, experts)
-    needs_autograd = needs_autograd or products.is_transformed()
-    if needs_autograd or not are_packed or getattr(experts, "has_post_expert_norm", False):
+    has_norm = getattr(experts, "has_post_expert_norm", False)
+    if needs_autograd or products.is_transformed() or has_norm or not are_packed:
         # Its grouped_mm still reads a packed weight, forward and backward.
         return moe.grouped_mm_experts_forward(experts, hidden_states, top_k_index, top_k_weights)
     count, features, dtype = up.matrix.experts, up.matrix.out_features, up.matrix.dtype

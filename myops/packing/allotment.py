@@ -7,8 +7,8 @@ from collections.abc import Iterator, Mapping, Sequence
 # Of the weights. At 8.25 bits beside 4.5, the mean then stays under 5.
 _MOST_SHARE = 0.1
 
-# Attention's values and keys. For each bit spent, these and the ends lower a language model's
-# divergence three times as much as queries do, and ten times as much as the layers between.
+# Attention's values and keys. For each bit spent, they lower a language model's divergence three
+# times as much as queries do, and ten times as much as feed-forward layers in the middle.
 _VALUES = re.compile(r"(.*\.)?(v|v_proj|v_lin|value|to_v|wv)(\.base_layer)?")
 _KEYS = re.compile(r"(.*\.)?(k|k_proj|k_lin|key|to_k|wk)(\.base_layer)?")
 _BLOCKS_AT_EACH_END = 2

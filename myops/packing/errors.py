@@ -12,7 +12,6 @@ from torch import Tensor, nn
 from torch.utils._pytree import tree_leaves, tree_map_only
 
 from myops.packing import shards
-from myops.packing.weight import PackedWeight
 
 _LEAST_MASK = 9984  # some models fill with -10,000, which bfloat16 rounds to this
 
@@ -57,11 +56,6 @@ def _arguments(inputs: Any) -> tuple[tuple[Any, ...], dict[str, Any]]:
     return inputs if isinstance(inputs, tuple) else (inputs,), {}
 
 
-def _is_quantized(weight: Tensor) -> bool:
-    held = shards.local(weight)
-    return isinstance(held, PackedWeight) and bool(held.matrix.bits)
-
-
 def _dtype_of(weights: Iterator[Tensor]) -> torch.dtype | None:
     return next((weight.dtype for weight in weights if weight.is_floating_point()), None)
 
@@ -83,7 +77,7 @@ def measure(
     model: nn.Module, weights: dict[str, Tensor], reference: nn.Module, inputs: Any
 ) -> tuple[float, dict[str, Blame]]:
     """The error of the model's output, and the blame of each quantized one among its `weights`."""
-    quantized = {name: weight for name, weight in weights.items() if _is_quantized(weight)}
+    quantized = {name: weight for name, weight in weights.items() if shards.is_quantized(weight)}
     reference = getattr(reference, "_orig_mod", reference)  # or each weight would compile again
     named = dict(reference.named_parameters(remove_duplicate=False))
     paths = {name: name.replace("_orig_mod.", "") for name in quantized}
@@ -96,7 +90,7 @@ def measure(
             )
         if shards.is_sharded(weight) != shards.is_sharded(exact[name]):
             raise ValueError(f"myops.describe: {name} is sharded in only one of the two models")
-        if _is_quantized(exact[name]):
+        if shards.is_quantized(exact[name]):
             raise ValueError(
                 f"myops.describe: the reference's {name} is quantized too. pack works in place, "
                 "so keep a copy.deepcopy of the model from before."

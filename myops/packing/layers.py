@@ -98,7 +98,7 @@ def finish(model: nn.Module, found: Plan, holders: Holders) -> None:
     for module in (module for weight in packed for module in holders[id(weight)]):
         saving.watch(module)
         use_our_experts(module)
-    if any(shards.local(weight).matrix.bits for weight in packed):
+    if any(map(shards.is_quantized, packed)):
         saving.watch(model)
     for path, module in model.named_modules():
         report.note(module, found.left.get(module) or found.skipped.get(path))

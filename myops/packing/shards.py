@@ -5,6 +5,8 @@ from typing import Any
 
 from torch import Tensor, nn
 
+from myops.packing.weight import PackedWeight
+
 
 def is_sharded(weight: Any) -> bool:
     module = sys.modules.get("torch.distributed.tensor")
@@ -14,6 +16,11 @@ def is_sharded(weight: Any) -> bool:
 def local(weight: Any) -> Any:
     """What this process holds of it."""
     return weight._local_tensor if is_sharded(weight) else weight
+
+
+def is_quantized(weight: Any) -> bool:
+    """Whether it is, or its local shard."""
+    return isinstance(held := local(weight), PackedWeight) and bool(held.matrix.bits)
 
 
 def is_gathered_for_each_call(layer: nn.Module) -> bool:

@@ -25,8 +25,7 @@ def _packed_weights(model: Any) -> dict[str, PackedWeight]:
 
 
 def _warn_of_shards(model: Any) -> None:
-    held = map(shards.local, filter(shards.is_sharded, model.parameters()))
-    if any(isinstance(shard, PackedWeight) and shard.matrix.bits for shard in held):
+    if any(map(shards.is_quantized, filter(shards.is_sharded, model.parameters()))):
         warnings.warn(
             "myops.pack: quantized shards cannot be joined, so their dequantized values are saved. "
             "torch.distributed.checkpoint saves them as they are.",

@@ -1,7 +1,6 @@
 // A group of input features shares a scale, so a feature with small weights and large inputs would
 // lose its weights, and its neighbours their inputs. Once each feature's weights are divided by
-// their size, and its inputs multiplied by it, the error follows the terms of the sum, whatever the
-// inputs are.
+// their size, and its inputs multiplied by it, the error follows the terms of the sum.
 #include <algorithm>
 #include <cmath>
 #include <cstring>

@@ -103,14 +103,11 @@ InPlace WeightSource::in_place(Side, const Patch& patch) const {
 
 Matrices WeightSource::stage(Side, char* room, const Patch& patch) const {
   const Range cols{patch.batch * lines_ + patch.lines.first, patch.lines.count};
-  if (weight_.format != Format::Floats) {
+  if (weight_.nr == 1) {
     const Matrices rows{room, weight_.dtype, false, 0, kStagedDepth, 1};
     decode_block(rows, weight_, cols, patch.depth);
     return rows;
   }
-  if (weight_.nr == 1)
-    return Matrices{weight_.panel(0), weight_.dtype, false, 0, weight_.k, 1}.from(
-        0, cols.first, patch.depth.first);
   if (weight_.kr == 1 && cols.first % weight_.nr + cols.count <= weight_.nr)
     return elements_from(weight_, cols.first, patch.depth.first);
   const Matrices copy{room, weight_.dtype, false, 0, 1, kStagedLines};

@@ -2,6 +2,7 @@
 #include "ops/products/grouped.h"
 
 #include "cpu/gemm/gemm.h"
+#include "ops/common/map_job.h"
 #include "ops/common/memory.h"
 #include "ops/common/product.h"
 #include "ops/products/derivative.h"
@@ -126,7 +127,7 @@ void check_offsets(const char* name, const Tensor& offsets, const c10::SymInt& g
 }
 
 std::vector<int64_t> ends_of(const char* name, const Tensor& offsets, int64_t size) {
-  const Tensor plain = offsets.resolve_neg().contiguous();
+  const Tensor plain = densely(offsets);
   const std::vector<int64_t> ends(plain.const_data_ptr<int32_t>(),
                                   plain.const_data_ptr<int32_t>() + plain.numel());
   MYOPS_CHECK(name,
