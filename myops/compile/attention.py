@@ -54,7 +54,7 @@ def read_queries_in_place(graph: torch.fx.Graph) -> None:
         nodes.replace(copy, mixed)
 
 
-def _before_repeating(repeated: Any) -> Any:
+def before_repeating(repeated: Any) -> Any:
     """The x of `x[:, :, None].expand(...).reshape(...)`, or None."""
     node = repeated
     for allowed in (
@@ -80,7 +80,7 @@ def _before_repeating(repeated: Any) -> Any:
 def share_heads(graph: torch.fx.Graph) -> None:
     for call in (*nodes.calls_of(graph, _ATTENTION), *nodes.calls_of(graph, _RAGGED)):
         given: Any = call.args[1:3]
-        key, value = map(_before_repeating, given)
+        key, value = map(before_repeating, given)
         if not (key and value and nodes.is_like(key, value)):
             key, value = (
                 node.args[0] if node.target is aten.clone.default else node for node in given

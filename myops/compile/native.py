@@ -35,12 +35,15 @@ DECLARATIONS = {_FUNCTION: [_DEFINITION.strip()]}
 
 # Those whose kernels can write to planned room, and take no Scalar.
 _PLANNED = (
+    control.append_to_cache.default,
+    control.cached_attention.default,
     control.experts_in.default,
     control.experts_out.default,
     control.fused_norm.default,
     control.merged_linear.default,
     control.packed_embedding_bag.default,
     control.ragged_attention.default,
+    control.read_cache.default,
     ops._log_softmax.default,
     ops._scaled_dot_product_flash_attention_for_cpu.default,
     ops._softmax.default,

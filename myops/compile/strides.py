@@ -58,6 +58,8 @@ _LAST_READERS = {
     aten.bmm.default,
     aten.mm.default,
     aten.sym_size.int,
+    control.append_to_cache.default,
+    control.cached_attention.default,
     control.fused_norm.default,
     control.merged_linear.default,
     control.ragged_attention.default,

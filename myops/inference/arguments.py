@@ -1,5 +1,6 @@
 """A call's arguments, as tensors and a structure that can be compared with another call's."""
 
+import contextlib
 import enum
 import inspect
 from collections.abc import Iterator
@@ -110,3 +111,17 @@ def summary(model: nn.Module, args: Any, kwargs: Any) -> str:
     """Such as "input_ids: int64 [2, 7], labels: list"."""
     given = [(name, value) for name, value in _named(model, args, kwargs) if value is not None]
     return ", ".join(f"{name}: {_kind_of(value)}" for name, value in given) or "none"
+
+
+@contextlib.contextmanager
+def naming_them(model: nn.Module, args: Any, kwargs: Any) -> Iterator[None]:
+    """Adds the arguments to an error that the model raises for them."""
+    try:
+        yield
+    except (AttributeError, IndexError, RuntimeError, TypeError, ValueError) as error:
+        if type(error).__module__ != "builtins":  # which its caller may be waiting for
+            raise
+        raise (TypeError if isinstance(error, AttributeError) else type(error))(
+            f"myops.optimize: {type(model).__name__} does not take these inputs "
+            f"({summary(model, args, kwargs)}): {first_line(error)}"
+        ) from error

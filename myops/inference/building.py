@@ -23,7 +23,7 @@ from torch.utils._sympy.reference import PythonReferenceAnalysis
 
 import myops.compile
 from myops.compile import nodes, scores
-from myops.inference import guards, padding, recording
+from myops.inference import cached_attention, guards, padding, recording
 from myops.inference.arguments import CannotCompile
 from myops.inference.cache import LIBRARY, Manifest
 from myops.inference.guards import Guard
@@ -172,6 +172,7 @@ def _functional(trace: Trace, request: Request, inputs: list[Tensor]) -> torch.f
         graph.graph.erase_node(assertion)  # tracing has just checked it
     with V.set_fake_mode(inputs[0].fake_mode):  # type: ignore[attr-defined]
         scores.fuse_into_attention(graph.graph)  # before the padding is looked for
+        cached_attention.fuse(graph.graph)
     graph.graph = fx_graph_cse(graph.graph)  # each layer makes the mask again
     graph.graph.eliminate_dead_code()
     graph.recompile()

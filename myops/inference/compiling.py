@@ -1,6 +1,8 @@
 """From a call to its program: export, and then load from the cache or build."""
 
 import functools
+import itertools
+import threading
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -12,6 +14,15 @@ from myops.inference import cache, progress, tracing
 from myops.inference.arguments import CannotCompile, first_line
 from myops.inference.guards import Guard
 from myops.inference.program import Program, Request
+
+_MOST_PROGRAMS = 16  # a model that needs more specializes on something that keeps changing
+
+lock = threading.RLock()  # torch's compilers keep their state in globals
+
+
+def check_count(programs: int) -> None:
+    if programs >= _MOST_PROGRAMS:
+        raise CannotCompile(f"the model has needed {_MOST_PROGRAMS} graphs for its arguments")
 
 
 def _library(trace: tracing.Trace, request: Request, name: str) -> tuple[Path, cache.Manifest]:
@@ -35,11 +46,13 @@ def program_for(
     request: Request,
     earlier: Sequence[Program],
     constants: dict[str, Tensor] | None,
+    general: list[Tensor] | None = None,
 ) -> Program:
-    """`earlier` has the programs for this structure, of which none serves these tensors."""
+    """`earlier` has the programs for this structure, of which none serves these tensors.
+    `general` has examples to try first."""
     sizes, failure = tracing.sizes_of(tensors), None
     with progress.quietly():
-        for examples in tracing.examples_for(tensors):
+        for examples in itertools.chain([general] if general else [], tracing.examples_for(tensors)):
             if any(known.serves(tracing.sizes_of(examples)) for known in earlier):
                 continue
             try:
@@ -54,7 +67,7 @@ def program_for(
             if trace.assigned:
                 raise CannotCompile(f"the model keeps a state in {trace.assigned}")
             try:
-                program = Program(trace, request, *_library(trace, request, type(model).__name__))
+                program = Program(trace, request, *_library(trace, request, model._get_name()))
             except CannotCompile:
                 raise
             except Exception as error:

@@ -54,6 +54,8 @@ class Optimized(nn.Module):
     def _method(self, name: str, method: Callable[..., Any]) -> Callable[..., Any]:
         if _READS.fullmatch(name):
             return method
+        if name == "generate":
+            return functools.wraps(method)(functools.partial(self._run.generate))
         if not _GENERATES.fullmatch(name):
             _refuse(f"run {name}", AttributeError)
         return functools.wraps(method)(functools.partial(self._run.call_eagerly, name))

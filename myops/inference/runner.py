@@ -1,10 +1,13 @@
 """Finds each call's program, compiles it if there is none, and otherwise runs the model eagerly."""
 
+import contextlib
 import contextvars
 import functools
 import inspect
-import threading
+import sys
+import uuid
 import warnings
+from collections.abc import Iterator
 from typing import Any
 
 import torch
@@ -19,14 +22,12 @@ from myops.inference.program import Program, Request
 # Set while a caller is known to read no position that the mask hides.
 ignores_padding = contextvars.ContextVar("ignores_padding", default=False)
 
-_MOST_PROGRAMS = 16  # a model that needs more specializes on something that keeps changing
 _MOST_SHAPES = 1024  # that are remembered; a further one costs some microseconds of guards
 
-_compiling = threading.RLock()  # torch's compilers keep their state in globals
-_is_batch_invariant = control.is_batch_invariant.default
+is_batch_invariant = control.is_batch_invariant.default
 
 
-def _check_surroundings() -> None:
+def check_surroundings() -> None:
     if torch._C._is_any_autocast_enabled():
         raise CannotCompile("autocast is on")
     if torch._C._is_tracing() or torch._C._are_functorch_transforms_active():
@@ -36,8 +37,10 @@ def _check_surroundings() -> None:
 
 
 class Runner:
-    def __init__(self, model: nn.Module, skips_padding: bool) -> None:
+    def __init__(self, model: nn.Module, skips_padding: bool, name: str | None = None) -> None:
         self._model, self._skips_padding = model, skips_padding
+        self._name = name or uuid.uuid4().hex  # by which it knows its caches
+        self._generation: Any = None
         self._by_shapes: dict[Any, Program] = {}
         self._programs: dict[Any, list[Program]] = {}  # by the arguments' structure and settings
         self._failures: dict[Any, str] = {}  # likewise
@@ -50,7 +53,7 @@ class Runner:
         self._declared = arguments.parameter_names(model, inspect.Parameter.KEYWORD_ONLY)
 
     def __reduce__(self) -> Any:
-        return Runner, (self._model, self._skips_padding)
+        return Runner, (self._model, self._skips_padding, self._name)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         zeroes = self._skips_padding or ignores_padding.get()
@@ -60,8 +63,8 @@ class Runner:
         kind = program = None
         rehearsed = []  # the result, once the call has run eagerly
         try:
-            _check_surroundings()
-            kind = arguments.flatten((args, kwargs), tensors), zeroes, _is_batch_invariant()
+            check_surroundings()
+            kind = arguments.flatten((args, kwargs), tensors), zeroes, is_batch_invariant()
             key = kind, *[tensor.shape for tensor in tensors]
             program = self._by_shapes.get(key) or self._find(key, tensors)
             if not program:
@@ -71,7 +74,7 @@ class Runner:
                 # This builds the model's tables and fills its caches, from real tensors.
                 rehearsed.append(self._eager(args, kwargs))
                 has_changed = state.first_change(before, state.stamp(self._model))
-                with _compiling:
+                with compiling.lock:
                     program = self._find(key, tensors) or self._compile(kind, tensors, request)
                 if has_changed:  # the program is that of the next call
                     return self._with_zeros(rehearsed[0], args, kwargs)
@@ -98,20 +101,52 @@ class Runner:
         return self._with_zeros(result, args, kwargs)
 
     def call_eagerly(self, method: str, *args: Any, **kwargs: Any) -> Any:
-        self._warn(method, "only forward is compiled")
+        self._warn(method, "only forward and generate are compiled")
         return self._in_python(getattr(self._model, method), args, kwargs)
+
+    def generate(self, *args: Any, **kwargs: Any) -> Any:
+        with contextlib.ExitStack() as stack:
+            # Another optimized model lends its stand-in.
+            assistant = getattr(kwargs.get("assistant_model"), "_run", None)
+            if isinstance(assistant, Runner):
+                kwargs["assistant_model"] = stack.enter_context(assistant._stand_in())
+            return stack.enter_context(self._stand_in()).generate(*args, **kwargs)
+
+    @contextlib.contextmanager
+    def _stand_in(self) -> Iterator[Any]:
+        try:
+            if "transformers" not in sys.modules:
+                raise CannotCompile("it is not that of transformers")
+            from myops.inference.generation import Generation
+
+            generation = self._generation or Generation(self._model, self._name, self._warn)
+        except CannotCompile as refusal:
+            self._warn("generate", str(refusal))
+            generation = None
+        self._generation = generation
+        eager_calls = generation and generation.eager_calls()
+        self._stamp = self._stamp or state.stamp(self._model)
+        try:
+            yield generation.stand_in() if generation else self._model
+        finally:
+            if not generation or generation.eager_calls() != eager_calls:
+                self._check_stamp()
 
     def _in_python(self, function: Any, args: Any, kwargs: Any) -> Any:
         """It may change what a program has frozen."""
         try:
             return function(*args, **kwargs)
         finally:
-            if self._stamp and state.first_change(self._stamp, state.stamp(self._model)):
-                self._forget_programs()
+            self._check_stamp()
+
+    def _check_stamp(self) -> None:
+        if self._stamp and state.first_change(self._stamp, state.stamp(self._model)):
+            self._forget_programs()
 
     def _forget_programs(self) -> None:
-        with _compiling:
+        with compiling.lock:
             self._programs, self._by_shapes, self._stamp = {}, {}, {}
+            self._generation = None
             self._constants = None if self._constants is None else {}
 
     def _warn(self, what: str, reason: str) -> None:
@@ -121,15 +156,8 @@ class Runner:
             warnings.warn(message, stacklevel=6)
 
     def _eager(self, args: Any, kwargs: Any) -> Any:
-        try:
+        with arguments.naming_them(self._model, args, kwargs):
             return self._in_python(self._model, args, kwargs)
-        except (AttributeError, IndexError, RuntimeError, TypeError, ValueError) as error:
-            if type(error).__module__ != "builtins":  # which its caller may be waiting for
-                raise
-            raise (TypeError if isinstance(error, AttributeError) else type(error))(
-                f"myops.optimize: {type(self._model).__name__} does not take these inputs "
-                f"({arguments.summary(self._model, args, kwargs)}): {first_line(error)}"
-            ) from error
 
     def _with_zeros(self, result: Any, args: Any, kwargs: Any) -> Any:
         """An eager call's, for `skip_padding`."""
@@ -166,7 +194,7 @@ class Runner:
         return None
 
     def _request(self, kind: Any, args: Any, kwargs: Any) -> Request:
-        _, zeroes, is_batch_invariant = kind
+        _, zeroes, is_invariant = kind
         leaves = arguments.named_leaves(self._model, args, kwargs)
         named = [(name, leaf) for name, leaf in leaves if isinstance(leaf, Tensor)]
         mask = next((place for place, leaf in enumerate(named) if _is_mask(*leaf)), None)
@@ -176,11 +204,10 @@ class Runner:
             if name in ("input_ids", "inputs_embeds")
             and tensor.shape[:2] == named[mask or 0][1].shape
         )
-        return Request(mask, next(masked, None), zeroes and mask is not None, is_batch_invariant)
+        return Request(mask, next(masked, None), zeroes and mask is not None, is_invariant)
 
     def _compile(self, kind: Any, tensors: list[Tensor], request: Request) -> Program:
-        if self._compiled >= _MOST_PROGRAMS:
-            raise CannotCompile(f"the model has needed {_MOST_PROGRAMS} graphs for its arguments")
+        compiling.check_count(self._compiled)
         earlier = self._programs.setdefault(kind, [])
         self._stamp = self._stamp or state.stamp(self._model)
         program = compiling.program_for(

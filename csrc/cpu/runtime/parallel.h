@@ -16,6 +16,12 @@ void run_tasks(int64_t tasks, int threads, Task run, const void* context);
 // Whatever else `run` asks of torch's threads runs on this one.
 void with_threads_awake(Task run, const void* context);
 
+template <class Body>
+void with_threads_awake(const Body& body) {
+  with_threads_awake(
+      [](const void* context, int64_t, int) { (*static_cast<const Body*>(context))(); }, &body);
+}
+
 // Calls body(task, worker) for each task, on up to `threads` workers.
 template <class Body>
 void parallel_tasks(int64_t tasks, int threads, const Body& body) {

@@ -25,20 +25,26 @@ at::Tensor with_contiguous_rows(const at::Tensor& tensor) {
   return is_so ? tensor : densely(tensor);
 }
 
-Attention job_for(const at::Tensor& query, const at::Tensor& key, const at::Tensor& value,
-                  const at::Tensor& mask, const at::Tensor& out, const at::Tensor& logsumexp) {
+Attention job_for(const at::Tensor& query, int64_t key_heads, int64_t keys, const at::Tensor& mask,
+                  const at::Tensor& out) {
   Attention job;
   job.dtype = *dtype_of(query.scalar_type());
   job.batches = query.size(0), job.queries = query.size(2), job.size = query.size(3);
-  job.key_heads = key.size(1), job.keys = key.size(2), job.group = query.size(1) / key.size(1);
-  job.query = heads_of(query), job.key = heads_of(key), job.value = heads_of(value);
-  job.out = heads_of(out), job.logsumexp = heads_of(logsumexp);
+  job.key_heads = key_heads, job.keys = keys, job.group = query.size(1) / key_heads;
+  job.query = heads_of(query), job.out = heads_of(out);
   if (mask.defined()) {
     job.mask = {broadcast_heads(mask, 4), *dtype_of(mask.scalar_type()),
                 broadcast_stride(mask, 3, 4) * mask.element_size()};
   }
   job.scale = 1 / std::sqrt(static_cast<double>(job.size));
   job.is_batch_invariant = is_batch_invariant();
+  return job;
+}
+
+Attention job_for(const at::Tensor& query, const at::Tensor& key, const at::Tensor& value,
+                  const at::Tensor& mask, const at::Tensor& out, const at::Tensor& logsumexp) {
+  Attention job = job_for(query, key.size(1), key.size(2), mask, out);
+  job.key = heads_of(key), job.value = heads_of(value), job.logsumexp = heads_of(logsumexp);
   return job;
 }
 

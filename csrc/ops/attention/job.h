@@ -18,6 +18,10 @@ at::Tensor with_contiguous_rows(const at::Tensor& tensor);
 Attention job_for(const at::Tensor& query, const at::Tensor& key, const at::Tensor& value,
                   const at::Tensor& mask, const at::Tensor& out, const at::Tensor& logsumexp);
 
+// For keys and values that lie elsewhere, and without a logsumexp.
+Attention job_for(const at::Tensor& query, int64_t key_heads, int64_t keys, const at::Tensor& mask,
+                  const at::Tensor& out);
+
 // The overload beneath the fast paths of nn.MultiheadAttention and nn.TransformerEncoderLayer.
 Overload multi_head_overload();
 

@@ -5,8 +5,10 @@
 
 #include <thread>
 
+#include "cpu/runtime/parallel.h"
 #include "ops/compiled/replayer.h"
 #include "ops/compiled/tokens.h"
+#include "ops/generation/cache.h"
 
 namespace myops {
 namespace {
@@ -24,21 +26,31 @@ class Program : public torch::CustomClassHolder {
         always_(std::move(always)) {}
 
   Tensors run(const Tensors& inputs) {
-    if (!mask_) return run_with(inputs, {});
+    if (!mask_) return run_with(inputs, {}, &replayer_);
     const at::Tensor& mask = inputs.at(*mask_);
     if (credit_ > 0) {
       if (const auto tokens = locate_tokens(mask, always_); tokens[0].numel() > 0) {
-        Tensors outputs = run_with(inputs, tokens);
+        Tensors outputs = run_with(inputs, tokens, &replayer_);
         const bool holds = *outputs.back().const_data_ptr<bool>();
         credit_ += holds ? 1 : -1;
         if (holds) return outputs;
       }
     }
-    return run_with(inputs, locate_tokens(mask.new_ones(mask.sizes()), {}));
+    return run_with(inputs, locate_tokens(mask.new_ones(mask.sizes()), {}), &replayer_);
+  }
+
+  // A step of generation. One that `is_small` runs with the threads awake throughout, and so
+  // Inductor's loops run on one.
+  Tensors step(const c10::intrusive_ptr<PagedCache>& cache, const Tensors& inputs,
+               const std::vector<int64_t>& padding, bool is_small) {
+    Tensors outputs;
+    const auto run = [&] { outputs = run_with(inputs, {}, is_small ? &steps_ : nullptr); };
+    cache->during(padding, [&] { is_small ? cpu::with_threads_awake(run) : run(); });
+    return outputs;
   }
 
  private:
-  Tensors run_with(const Tensors& inputs, const Tensors& tokens) {
+  Tensors run_with(const Tensors& inputs, const Tensors& tokens, Replayer* replayer) {
     const c10::AutoGradMode without_gradients(false);
     Tensors given;
     given.reserve(inputs.size() + tokens.size());
@@ -51,14 +63,17 @@ class Program : public torch::CustomClassHolder {
       all.insert(all.begin(), weights_.begin(), weights_.end());
       return runner_.boxed_run(std::move(all));
     };
-    return can_be_recorded_ ? replayer_.run(weights_, std::move(given), graph)
-                            : graph(std::move(given));
+    return can_be_recorded_ && replayer ? replayer->run(weights_, std::move(given), graph)
+                                        : graph(std::move(given));
   }
 
   // An instance of its code holds no weights and no buffers, so every core can have one.
   torch::inductor::AOTIModelContainerRunnerCpu runner_;
   const bool can_be_recorded_;
-  Replayer replayer_;
+  // A job that needs more bytes takes long enough without a recording. A step has large logits,
+  // and speculation gives it many lengths.
+  Replayer replayer_{/*arena_bytes=*/2 << 20, /*most_calls=*/4096};
+  Replayer steps_{/*arena_bytes=*/32 << 20, /*most_calls=*/16384};
   const Tensors weights_;
   const std::optional<int64_t> mask_;
   const std::vector<int64_t> always_;
@@ -68,9 +83,11 @@ class Program : public torch::CustomClassHolder {
 }  // namespace
 
 TORCH_LIBRARY_FRAGMENT(_myops, library) {
+  define_paged_cache(library);
   library.class_<Program>("Program")
       .def(torch::init<std::string, bool, Tensors, std::optional<int64_t>, std::vector<int64_t>>())
-      .def("run", &Program::run);
+      .def("run", &Program::run)
+      .def("step", &Program::step);
 }
 
 }  // namespace myops

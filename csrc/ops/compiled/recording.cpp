@@ -26,12 +26,12 @@ at::Tensor copy_of(const at::Tensor& dense) {
 at::Tensor Arena::empty(at::IntArrayRef sizes, at::IntArrayRef strides, at::ScalarType type) {
   constexpr int64_t kAlignment = 64;  // as from torch's allocator
   const size_t needed = at::detail::computeStorageNbytes(sizes, strides, c10::elementSize(type));
-  const size_t bytes = round_up(std::clamp<size_t>(needed, 1, kBytes + 1), kAlignment);
+  const size_t bytes = round_up(std::clamp<size_t>(needed, 1, bytes_ + 1), kAlignment);
   size_t start = 0;
   for (auto block = taken_.begin(); block != taken_.end() && block->first < start + bytes; ++block)
     start = block->second;
-  if (start + bytes > kBytes) return {};
-  if (!memory_) memory_ = c10::GetCPUAllocator()->allocate(kBytes);
+  if (start + bytes > bytes_) return {};
+  if (!memory_) memory_ = c10::GetCPUAllocator()->allocate(bytes_);
   taken_[start] = start + bytes;
   return at::from_blob(
       static_cast<char*>(memory_.get()) + start, sizes, strides,
@@ -40,7 +40,7 @@ at::Tensor Arena::empty(at::IntArrayRef sizes, at::IntArrayRef strides, at::Scal
 
 bool Arena::holds(const at::Tensor& tensor) const {
   const auto address = [](const void* data) { return reinterpret_cast<uintptr_t>(data); };
-  return memory_ && address(tensor.storage().data()) - address(memory_.get()) < kBytes;
+  return memory_ && address(tensor.storage().data()) - address(memory_.get()) < bytes_;
 }
 
 thread_local Recording* Recording::current = nullptr;

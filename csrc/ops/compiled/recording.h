@@ -15,14 +15,14 @@ using Tensors = std::vector<at::Tensor>;
 // The buffers of all of a graph's recordings, of which one runs at a time.
 class Arena {
  public:
+  explicit Arena(size_t bytes) : bytes_(bytes) {}
+
   // Undefined if there is no room. Its room is free again when the tensor is dropped.
   at::Tensor empty(at::IntArrayRef sizes, at::IntArrayRef strides, at::ScalarType type);
   bool holds(const at::Tensor& tensor) const;
 
  private:
-  // A job that needs more takes long enough without a recording.
-  static constexpr size_t kBytes = 2 << 20;
-
+  const size_t bytes_;
   c10::DataPtr memory_;
   std::map<size_t, size_t> taken_;  // from the start to the end
 };

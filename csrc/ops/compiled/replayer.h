@@ -9,11 +9,15 @@ namespace myops {
 
 class Replayer {
  public:
+  // A recorded call holds about 2 kB.
+  Replayer(size_t arena_bytes, size_t most_calls) : arena_(arena_bytes), most_calls_(most_calls) {}
+
   // Gives graph(inputs), which reads `weights` too. While one thread is in here, others pass by.
   Tensors run(const Tensors& weights, Tensors inputs, c10::function_ref<Tensors(Tensors)> graph) {
     std::unique_lock lock(mutex_, std::try_to_lock);
     if (!lock) return graph(std::move(inputs));
-    if (known_.size() >= kMostSizes || calls_ >= kMostCalls || have_moved(weights)) forget(weights);
+    if (known_.size() >= kMostSizes || calls_ >= most_calls_ || have_moved(weights))
+      forget(weights);
     std::vector<int64_t> sizes;
     for (const at::Tensor& input : inputs)
       sizes.insert(sizes.end(), input.sizes().begin(), input.sizes().end());
@@ -29,8 +33,7 @@ class Replayer {
   }
 
  private:
-  // A recorded call holds about 2 kB.
-  static constexpr size_t kMostSizes = 1024, kMostCalls = 4096;
+  static constexpr size_t kMostSizes = 1024;
 
   struct Known {
     bool is_tried = false;
@@ -52,6 +55,7 @@ class Replayer {
 
   std::mutex mutex_;
   Arena arena_;
+  const size_t most_calls_;
   std::map<std::vector<int64_t>, Known> known_;
   size_t calls_ = 0;
   std::vector<const void*> addresses_;

@@ -49,9 +49,7 @@ void Series::run(bool repeats) {
     for (Call& call : calls_) run_call(call, repeats);
   };
   if (calls_.size() == 1 || read_bytes_ < kLeastBytesForThreads) return run_all();
-  cpu::with_threads_awake(
-      [](const void* all, int64_t, int) { (*static_cast<const decltype(run_all)*>(all))(); },
-      &run_all);
+  cpu::with_threads_awake(run_all);
 }
 
 }  // namespace myops
