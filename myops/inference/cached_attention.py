@@ -1,6 +1,7 @@
 """Has attention read a paged cache in place. Any other reader of the cache gets a copy."""
 
 import functools
+import sys
 from typing import Any
 
 import torch
@@ -19,6 +20,11 @@ def _read_behind(node: Any, are_values: bool) -> Any:
 
 
 def fuse(graph: torch.fx.Graph) -> None:
+    if not nodes.calls_of(graph, control.read_cache.default):
+        return
+    for whole in nodes.calls_of(graph, aten.slice.Tensor):  # as `keys[:, :, None]` leaves them
+        if whole.args[2:] == (0, sys.maxsize):
+            nodes.replace(whole, whole.all_input_nodes[0])
     for plain in nodes.calls_of(graph, scores.ATTENTION):
         given, result = nodes.arguments_of(plain), nodes.first_result(plain)
         keys, values = _read_behind(given["key"], False), _read_behind(given["value"], True)

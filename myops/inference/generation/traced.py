@@ -34,7 +34,6 @@ class _Layer(DynamicLayer):
         """Its keys have `width` positions, of which `length` are filled."""
         super().__init__()
         self.index, self.length, self.width = index, length, width
-        self.is_compileable = isinstance(length, Tensor)
         self.token: Tensor | None = None
 
     def read(self, after: Tensor, batch: Any, heads: Heads) -> None:
@@ -59,7 +58,7 @@ class _Layer(DynamicLayer):
         return self.width, 0
 
     def get_max_length(self) -> int:
-        return self.width if self.is_compileable else -1
+        return self.width if isinstance(self.length, Tensor) else -1
 
 
 def _layers(first: int, count: int, length: Any, width: Any) -> Any:
