@@ -25,6 +25,8 @@ SUITES = (
     "invariance",
     "peers",
     "sentences",
+    "chat",
+    "translation",
     "loading",
     "training",
     "adapters",

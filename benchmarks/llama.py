@@ -1,5 +1,6 @@
 """A Llama or a Mixtral under llama.cpp, from the same weights."""
 
+import itertools
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,8 @@ import numpy as np
 import torch
 
 from benchmarks.workloads import NEW_TOKENS
+
+_CONTEXT = 4096
 
 
 def _interleave_rotations(weight: torch.Tensor, heads: int) -> torch.Tensor:
@@ -91,22 +94,58 @@ def scorer(path: Path) -> Callable[[torch.Tensor], torch.Tensor]:
     return score
 
 
+class Engine:
+    """llama.cpp's C interface, with room for some sequences."""
+
+    def __init__(self, path: Path, threads: int, sequences: int, is_flash: bool) -> None:
+        self._owner = llama_cpp.Llama(str(path), n_ctx=8, verbose=False)
+        options = llama_cpp.llama_context_default_params()
+        options.n_ctx, options.n_batch, options.n_seq_max = _CONTEXT, _CONTEXT, sequences
+        options.n_threads = options.n_threads_batch = threads
+        options.flash_attn_type = int(is_flash)
+        self._context = llama_cpp.llama_init_from_model(self._owner.model, options)
+        self._batch = llama_cpp.llama_batch_init(_CONTEXT, 0, 1)
+        self.length = 0
+
+    def __del__(self) -> None:
+        llama_cpp.llama_batch_free(self._batch)
+        llama_cpp.llama_free(self._context)
+
+    def crop(self, length: int) -> None:
+        llama_cpp.llama_memory_seq_rm(llama_cpp.llama_get_memory(self._context), -1, length, -1)
+        self.length = length
+
+    def feed(self, sequences: list[list[int]]) -> np.ndarray:
+        """Gives each one's last logits, until the next call."""
+        batch, count = self._batch, len(sequences[0])
+        batch.n_tokens = len(sequences) * count
+        for row, token in enumerate(itertools.chain(*sequences)):
+            batch.token[row], batch.pos[row] = token, self.length + row % count
+            batch.n_seq_id[row], batch.seq_id[row][0] = 1, row // count
+            batch.logits[row] = row % count == count - 1
+        if llama_cpp.llama_decode(self._context, batch):
+            raise RuntimeError("llama.cpp could not decode")
+        self.length += count
+        logits = llama_cpp.llama_get_logits(self._context)
+        return np.ctypeslib.as_array(logits, (len(sequences), self._owner.n_vocab()))
+
+    def generate(self, sequences: list[list[int]], count: int, kept: int = 0) -> None:
+        """Greedily, after the `kept` tokens that it has already seen."""
+        self.crop(kept)
+        for _ in range(count):
+            sequences = self.feed(sequences).argmax(1)[:, None].tolist()
+
+
 def runner(
     path: Path, tokens: list[int], decodes: bool, threads: int
 ) -> Callable[[], torch.Tensor]:
     """Gives the logits that the workload does."""
-    engine = llama_cpp.Llama(str(path), n_threads=threads, n_threads_batch=threads, verbose=False)
-    steps = [tokens]
+    engine, steps = Engine(path, threads, 1, is_flash=True), [tokens]
     if decodes:
         steps = [tokens[:-NEW_TOKENS], *([token] for token in tokens[-NEW_TOKENS:-1])]
 
-    def logits_after(step: list[int]) -> np.ndarray:
-        engine.eval(step)
-        last = llama_cpp.llama_get_logits_ith(engine.ctx, -1)
-        return np.ctypeslib.as_array(last, (engine.n_vocab(),)).copy()
-
     def run() -> torch.Tensor:
-        engine.reset()
-        return torch.from_numpy(np.stack([logits_after(step) for step in steps]))[None]
+        engine.crop(0)
+        return torch.from_numpy(np.stack([engine.feed([step]).copy() for step in steps], 1))
 
     return run

@@ -3,7 +3,6 @@
 The peers are ONNX Runtime, OpenVINO, frozen Inductor and llama.cpp: pip install ".[peers]".
 """
 
-import contextlib
 import functools
 import tempfile
 from collections.abc import Callable, Iterator
@@ -11,25 +10,17 @@ from pathlib import Path
 from typing import Any
 
 import torch
-import transformers
 from torch import Tensor
 
 import myops
 from benchmarks import llama, runtimes
-from benchmarks.cases import Call, Case, Context, Side, is_wanted, then_pause
+from benchmarks.cases import Call, Case, Side, is_wanted, then_pause
 from benchmarks.workloads import WORKLOADS, Decoder, Inputs, Judge, Prompt, Workload
 
 Run = Callable[[], Tensor]
 
 # By the weights' bits. A side whose outputs are further off has been given another model.
 _MOST_ERRORS = {32: 1e-3, 16: 0.05, 8: 0.3, 4: 0.3}
-_CONTEXT = 512  # as llama-cpp-python has it
-
-
-@contextlib.contextmanager
-def _enabled_then_pause() -> Iterator[None]:
-    with then_pause(), myops.use():
-        yield
 
 
 def _for_each_thread_count(make: Callable[[int], Run]) -> Run:
@@ -71,13 +62,12 @@ def _case(
     bits: int,
     target: float,
     group: tuple[str, float] | None = None,
-    context: Context = then_pause,
 ) -> Case:
     errors = {peer: judge.error(run()) for peer, run in {"ours": ours, **peers}.items()}
     if not max(errors.values()) < _MOST_ERRORS[bits]:
         raise SystemExit(f"{name}: the outputs are off by {errors}")
     others: dict[str, Call | Side] = {peer: Side(run, then_pause) for peer, run in peers.items()}
-    return Case(name, ours, None, target, group, others, context, errors=errors)
+    return Case(name, ours, None, target, group, others, then_pause, errors=errors)
 
 
 def _of_encoder(workload: Workload, directory: Path) -> Iterator[Case]:
@@ -103,21 +93,15 @@ def _of_encoder(workload: Workload, directory: Path) -> Iterator[Case]:
 
 
 def _generating(workload: Workload, weights: str | None) -> Run:
-    """By the recipe of docs/compile.md, which leaves the prompt uncompiled."""
     dtype = torch.float32 if weights else torch.bfloat16
-    wrapper: Any = myops.pack(workload.build(dtype), weights)
-    if isinstance(wrapper, Decoder):
-        config: Any = transformers.CompileConfig(backend="myops", mode=None)  # type: ignore[arg-type]
-        config._compile_all_devices = True
-        wrapper.model.generation_config.update(
-            cache_implementation="static", max_cache_len=_CONTEXT, compile_config=config
-        )
+    wrapper: Any = workload.build(dtype)
+    wrapper.model = myops.optimize(wrapper.model, weights)
     return workload.call(wrapper, dtype)
 
 
 def _of_language_model(workload: Workload, directory: Path) -> Iterator[Case]:
     decodes, judge = workload.build is Decoder, functools.cache(lambda: Judge(workload))
-    kinds = ((16, None, "BF16", 1.1), (8, "int8", "Q8_0", 1), (4, "int4", "Q4_0", 0.9))
+    kinds = ((16, None, "BF16", 1.3), (8, "int8", "Q8_0", 1.5), (4, "int4", "Q4_0", 1.5))
     for bits, weights, kind, target in kinds:
         if not is_wanted(name := f"{workload.name}, {weights or 'bfloat16'}"):
             continue
@@ -128,12 +112,10 @@ def _of_language_model(workload: Workload, directory: Path) -> Iterator[Case]:
                 functools.partial(llama.runner, path, tokens, decodes)
             )
         }
-        ours, target = _generating(workload, weights), target if decodes else 1.5
-        with myops.use():
-            output = ours()
-            case = _case(name, judge(), ours, peers, bits, target, context=_enabled_then_pause)
+        ours = _generating(workload, weights)
+        case = _case(name, judge(), ours, peers, bits, target if decodes else 3)
         if not weights:
-            judge().check(output, workload.call(workload.build(torch.bfloat16), torch.bfloat16)())
+            judge().check(ours(), workload.call(workload.build(torch.bfloat16), torch.bfloat16)())
         yield case
         torch.compiler.reset()
 

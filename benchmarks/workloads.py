@@ -53,7 +53,18 @@ class Prompt(nn.Module):
         self.model = load(SMOL, dtype, "AutoModelForCausalLM")
 
     def forward(self, tokens: Tensor, mask: Tensor) -> Tensor:
-        return self.model(tokens, attention_mask=mask, logits_to_keep=1).logits
+        return self.logits(tokens, mask, 1)
+
+    def logits(self, tokens: Tensor, mask: Tensor, steps: int, *processors: Any) -> Tensor:
+        result = self.model.generate(
+            tokens,
+            attention_mask=mask,
+            max_new_tokens=steps,
+            logits_processor=list(processors),
+            output_logits=True,
+            return_dict_in_generate=True,
+        )
+        return torch.stack(result.logits, 1)
 
 
 @dataclass
@@ -73,16 +84,8 @@ class Decoder(Prompt):
     """
 
     def forward(self, tokens: Tensor, mask: Tensor) -> Tensor:
-        steps = self.model.generate(
-            tokens[:, :-NEW_TOKENS],
-            attention_mask=mask[:, :-NEW_TOKENS],
-            max_new_tokens=NEW_TOKENS,
-            do_sample=False,
-            logits_processor=[_Dictation(tokens)],
-            output_logits=True,
-            return_dict_in_generate=True,
-        )
-        return torch.stack(steps.logits, 1)
+        prompt = tokens[:, :-NEW_TOKENS], mask[:, :-NEW_TOKENS]
+        return self.logits(*prompt, NEW_TOKENS, _Dictation(tokens))
 
 
 class FineTuner(nn.Module):
