@@ -70,7 +70,8 @@ test-torch-suites: build
 	$(VENV)/bin/pytest $(PYTEST_FLAGS) --whole-suites tests/override/test_torch_suites.py
 
 test-architectures: build
-	$(VENV)/bin/pytest $(PYTEST_FLAGS) --whole-suites tests/inference/test_architectures.py
+	$(VENV)/bin/pytest $(PYTEST_FLAGS) --whole-suites tests/inference/test_architectures.py \
+		tests/generation/test_decoders.py
 
 test-other-cpus: build
 	$(VENV)/bin/python tests/other_cpus/run.py

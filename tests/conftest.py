@@ -10,6 +10,7 @@ import torch
 from myops._library import control
 
 WITH_LIBRARIES = [
+    "generation",
     "inference",
     *(f"test_{name}.py" for name in ("backend_safety", "pack_models", "pack_writes", "pretrained")),
 ]

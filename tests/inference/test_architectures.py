@@ -7,27 +7,13 @@ import pytest
 import support
 import torch
 import transformers
+from architectures import BART, GROUPED, SIZES, T5, make
 from optimized import assert_alike, masks, most_rows_in, natively
 
 import myops
 
 pytestmark = pytest.mark.slow
 
-SIZES = {
-    "hidden_size": 64,
-    "intermediate_size": 96,
-    "num_hidden_layers": 2,
-    "num_attention_heads": 4,
-    "vocab_size": 120,
-    "pad_token_id": 1,
-}
-GROUPED = SIZES | {"num_key_value_heads": 2, "head_dim": 16}
-T5 = {"d_model": 64, "d_ff": 96, "d_kv": 16, "num_layers": 2, "num_heads": 4, "vocab_size": 120}
-BART = {"d_model": 64, "vocab_size": 120} | {
-    f"{part}_{name}": size
-    for part in ("encoder", "decoder")
-    for name, size in (("layers", 1), ("attention_heads", 4), ("ffn_dim", 96))
-}
 RELATIVE = {"relative_attention": True, "pos_att_type": ["p2c", "c2p"], "position_buckets": 8}
 IMAGES = SIZES | {"image_size": 32, "patch_size": 8}
 SPEECH = {"conv_dim": [16, 16], "conv_stride": [5, 2], "conv_kernel": [10, 3]}
@@ -87,18 +73,6 @@ USUAL = ("convbert", "llama", "mpnet", "resnet")
 
 def chosen(names):
     return [name for name in names if support.target.whole_suites or name in USUAL]
-
-
-def make(name, kind, sizes):
-    """With weights so large that every token counts for the others, and no bias at zero."""
-    model = getattr(transformers, kind).from_config(
-        transformers.AutoConfig.for_model(name, **sizes)
-    )
-    for parameter in model.requires_grad_(False).parameters():
-        parameter += torch.randn_like(parameter) * (
-            parameter[0].numel() ** -0.5 if parameter.dim() > 1 else 0.1
-        )
-    return model.eval()
 
 
 def without_padding(result, mask, name):

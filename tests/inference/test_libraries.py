@@ -57,15 +57,3 @@ def test_a_cross_encoder_and_a_pipeline(folder):
         for fast in (myops.optimize(pipeline), around):
             scores = [answer["score"] for answer in fast(TEXTS, batch_size=3)]
             assert scores == pytest.approx(expected, abs=1e-5)
-
-
-def test_generate_gives_the_models_tokens():
-    config = transformers.GPT2Config(
-        vocab_size=50, n_embd=32, n_layer=1, n_head=2, eos_token_id=None
-    )
-    model, prompt = transformers.GPT2LMHeadModel(config).eval(), torch.tensor([[3, 9, 4]])
-    fast = myops.optimize(model)
-    with pytest.warns(UserWarning, match="generate runs eagerly"):
-        tokens = fast.generate(prompt, max_new_tokens=6)
-    assert torch.equal(tokens, model.generate(prompt, max_new_tokens=6))
-    assert fast.config.n_embd == 32

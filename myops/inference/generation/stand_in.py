@@ -7,12 +7,11 @@ from typing import Any
 
 import torch
 from torch import Tensor
-from transformers import GenerationMixin
 from transformers.generation.configuration_utils import ALL_STATIC_CACHE_IMPLEMENTATIONS
 from transformers.modeling_outputs import CausalLMOutputWithPast, Seq2SeqLMOutput
 
 from myops.inference.arguments import CannotCompile
-from myops.inference.generation import caches, drafts, sampling
+from myops.inference.generation import beams, caches, drafts, sampling
 from myops.inference.generation.context import ALONG_TOKENS, Context
 from myops.inference.generation.decoder import Decoder, context_limit, too_long
 from myops.inference.generation.job import Job
@@ -27,6 +26,8 @@ _PARTS_OF_LOOPS = (
     *("prepare_inputs_for_generation", "_update_model_kwargs_for_generation", "_reorder_cache"),
     *("_sample", "_beam_search", "_assisted_decoding"),
 )
+# Whisper's methods only count positions by the mask, which ours continue alike.
+_PLAIN_CLASSES = "GenerationMixin", "WhisperForConditionalGeneration"
 
 
 class StandIn:
@@ -140,11 +141,9 @@ class StandIn:
             return False
         if not (given.get("use_cache") and given.get("cache") is not None):
             return False
-        return not any(
-            name in vars(self)
-            or getattr(self._model_class, name, None) is not getattr(GenerationMixin, name, None)
-            for name in _PARTS_OF_LOOPS
-        )
+        methods = (getattr(self, name, None) for name in _PARTS_OF_LOOPS)
+        origins = (getattr(method, "__qualname__", "") for method in methods if method is not None)
+        return all(origin.partition(".")[0] in _PLAIN_CLASSES for origin in origins)
 
 
 def _with_loop(theirs: Any, ours: Any, suits: Callable[..., bool]) -> Any:
@@ -178,6 +177,7 @@ def _class_for(base: Any) -> type:
         "_model_class": base,
         "_sample": _with_loop(base._sample, sampling.sample, lambda *_: True),
         "_assisted_decoding": _with_loop(base._assisted_decoding, sampling.speculate, drafts.can_check),
+        "_beam_search": _with_loop(base._beam_search, beams.search, beams.can_search),
         "__module__": base.__module__,
     }
     return type(base)(base.__name__, (StandIn, base), members)
