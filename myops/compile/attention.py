@@ -56,18 +56,16 @@ def read_queries_in_place(graph: torch.fx.Graph) -> None:
 
 def before_repeating(repeated: Any) -> Any:
     """The x of `x[:, :, None].expand(...).reshape(...)`, or None."""
-    node = repeated
-    for allowed in (
-        nodes.RESHAPES,
-        [aten.clone.default],
-        [aten.expand.default],
-        [aten.unsqueeze.default],
-    ):
-        if node.target not in allowed:
-            return None
-        spread, node = node, node.args[0]
-        if spread.target is aten.expand.default:
-            expanded = spread
+    if repeated.target not in nodes.RESHAPES:
+        return None
+    expanded = repeated.args[0]
+    if expanded.target is aten.clone.default:  # which a single head does without
+        expanded = expanded.args[0]
+    if expanded.target is not aten.expand.default:
+        return None
+    if (spread := expanded.args[0]).target is not aten.unsqueeze.default:
+        return None
+    node = spread.args[0]
     if nodes.value_of(node).dim() != 4 or spread.args[1] != 2:
         return None
     (batch, heads, *rest), times = nodes.value_of(node).shape, nodes.value_of(expanded).size(2)

@@ -49,7 +49,7 @@ WITH_ENCODERS = {
     "mbart": BART | STARTS,
     "mt5": T5 | STARTS,
     "pegasus": BART | STARTS,
-    "t5": T5 | STARTS | {"num_decoder_layers": 3},
+    "t5": T5 | STARTS,
 }
 # Their attention is more than a softmax of products, and gets a copy of the cache.
 COPYING = ("bloom", "deepseek_v3", "gemma2", "gpt_oss")

@@ -47,6 +47,7 @@ class PagedLayer(DynamicLayer):
 
     keys, values = _when_plain("keys"), _when_plain("values")  # type: ignore[assignment]
     cumulative_length = _when_plain("cumulative_length")
+    is_initialized = _when_plain("is_initialized").getter(lambda layer: layer.get_seq_length() > 0)
 
     def turn_plain(self) -> Any:
         length, held = self.get_seq_length(), self._pages.native.tensors(self._index)
@@ -213,7 +214,7 @@ def paged(cache: Any, layout: Layout, narrows: bool, paddings: Sequence[list[int
             first, padding = length - layer.keys.size(2), paddings[index >= len(layout[0])]
             pages.native.assign(index, layer.keys.detach(), layer.values.detach(), first, padding)
     for index, layer in layers.items():
-        vars(layer).update(keys=None, values=None, is_initialized=True, device=torch.device("cpu"))
+        vars(layer).update(keys=None, values=None, device=torch.device("cpu"))
         vars(layer).update(_pages=pages, _index=index)
         layer.__class__ = _PAGED[type(layer)]
     return pages
