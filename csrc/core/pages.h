@@ -44,6 +44,12 @@ struct Pages {
   int64_t begin, end;  // the positions that are held
 };
 
+// The pages stand for its `key` and `value`, and it has no `logsumexp`.
+struct PagedAttention : Attention {
+  float softcap = 0;             // if there is one, a score is softcap * tanh(score / softcap)
+  const float* sinks = nullptr;  // for each head, the score of a further key whose value is zero
+};
+
 // Keys or values outside the pages, from the position `first` on.
 struct PlainRows {
   DType dtype;

@@ -57,7 +57,7 @@ def test_attention_is_right(dtype, narrows, group, queries, length, size):
         wider = torch.nn.functional.pad(mask, (0, 9 * (mask.size(3) > 1)), value=math.nan)
         expected = exact(query, *cache.tensors(0), mask)
         tolerance = torch.finfo(dtype).eps / 2
-        got = cache.attend(0, query, wider, None).double()
+        got = cache.attend(0, query, wider, None, None).double()
         torch.testing.assert_close(got, expected, rtol=tolerance, atol=3e-6)
 
 
@@ -65,7 +65,7 @@ def test_attention_is_right(dtype, narrows, group, queries, length, size):
 def test_a_query_depends_on_no_other_query_no_padding_and_no_thread(dtype, narrows):
     keys, values = torch.randn(2, 1, 3, 600, 40).to(dtype)
     query, mask = torch.randn(1, 6, 600, 40).to(dtype), causal(600, 600)
-    whole = filled(keys, values, narrows).attend(0, query, mask, None)
+    whole = filled(keys, values, narrows).attend(0, query, mask, None, None)
     for end, count, padding, threads in ((600, 1, 0, 2), (531, 3, 77, 1), (260, 11, 300, 3), (9, 1, 1, 2)):
         padded = [
             torch.nn.functional.pad(part[:, :, :end], (0, 0, padding, 0), value=math.nan)
@@ -75,17 +75,27 @@ def test_a_query_depends_on_no_other_query_no_padding_and_no_thread(dtype, narro
         cache.select(0, 1, [0, 0])
         hidden = torch.nn.functional.pad(causal(count, end), (padding, 0), value=-math.inf)
         with support.threads(threads):
-            got = cache.attend(0, query[:, :, end - count : end].expand(2, -1, -1, -1), hidden, None)
+            got = cache.attend(0, query[:, :, end - count : end].expand(2, -1, -1, -1), hidden, None, None)
         assert torch.equal(got, whole[:, :, end - count : end].expand_as(got))
+
+
+def test_a_softcap_and_sinks():
+    keys, values = torch.randn(2, 2, 1, 300, 24)
+    query, sinks, mask = 4 * torch.randn(2, 3, 7, 24), torch.tensor([-9.0, 5, 800]), causal(7, 300)
+    scores = 3 * torch.tanh(query.double() @ keys.double().mT / 24**0.5 / 3) + mask
+    scores = torch.cat([scores, sinks[:, None, None].expand(2, 3, 7, 1)], -1)
+    expected = scores.softmax(-1)[..., :-1] @ values.double()
+    got = filled(keys, values).attend(0, query, mask, 3.0, sinks)
+    torch.testing.assert_close(got.double(), expected, rtol=0, atol=1e-6)
 
 
 def test_bad_calls_are_refused():
     cache, query = filled(*torch.randn(2, 2, 2, 9, 8), window=4), torch.randn(2, 2, 1, 8)
     for call, cause in (
-        (lambda: cache.attend(0, query[:1], None, None), "holds nothing that fits"),
-        (lambda: cache.attend(0, query.half(), None, None), "holds nothing that fits"),
-        (lambda: cache.attend(0, query, torch.zeros(1, 1, 1, 8), None), "the mask has 8 keys"),
-        (lambda: cache.attend(1, query, None, None), "no layer 1"),
+        (lambda: cache.attend(0, query[:1], None, None, None), "holds nothing that fits"),
+        (lambda: cache.attend(0, query.half(), None, None, None), "holds nothing that fits"),
+        (lambda: cache.attend(0, query, torch.zeros(1, 1, 1, 8), None, None), "the mask has 8 keys"),
+        (lambda: cache.attend(1, query, None, None, None), "no layer 1"),
         (lambda: cache.select(0, 1, [2]), "no sequence 2"),
         (lambda: cache.crop(0, 1, 1), "sliding window"),
         (lambda: torch.ops._myops.append_to_cache(query, query, 0), "only within a step"),

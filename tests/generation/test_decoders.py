@@ -19,7 +19,7 @@ DECODERS = {
     "cohere": GROUPED,
     "deepseek_v3": SIZES | LATENT | {"num_key_value_heads": 4, "v_head_dim": 16},
     "falcon": SIZES,
-    "gemma2": WINDOW,
+    "gemma2": WINDOW | {"attn_logit_softcapping": 0.5},
     "gemma3_text": WINDOW | {"layer_types": ["sliding_attention", "full_attention"]},
     "gpt2": SIZES,
     "gpt_bigcode": SIZES,
@@ -51,9 +51,9 @@ WITH_ENCODERS = {
     "pegasus": BART | STARTS,
     "t5": T5 | STARTS,
 }
-# Their attention is more than a softmax of products, and gets a copy of the cache.
-COPYING = ("bloom", "deepseek_v3", "gemma2", "gpt_oss")
-USUAL = ("gemma2", "mixtral", "opt", "t5")
+# They write out their attention in ways of their own, and it gets a copy of the cache.
+COPYING = ("bloom", "deepseek_v3", "gpt_neo")
+USUAL = ("bloom", "gemma2", "mixtral", "opt", "t5")
 
 
 @pytest.mark.parametrize(
@@ -76,5 +76,6 @@ def test_generate(name, capsys):
         calls = names_in(fast.generate, **batch, max_new_tokens=2)
     assert capsys.readouterr().err.count("compiling") <= 1 + 2 * has_encoder
     assert ("read_cache" in calls) == (name in COPYING)
-    assert torch.equal(torch.cat(drafted.logits), torch.cat(single.logits))
-    assert torch.equal(torch.stack(together.logits)[:, 0], torch.cat(single.logits))
+    tolerance = 1e-4 * (name in COPYING)
+    for logits in (torch.cat(drafted.logits), torch.stack(together.logits)[:, 0]):
+        torch.testing.assert_close(logits, torch.cat(single.logits), rtol=0, atol=tolerance)

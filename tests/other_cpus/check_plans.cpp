@@ -149,6 +149,14 @@ void run_tasks(int64_t tasks, int threads, Task run, const void* context) {
   }
 }
 
+ReadAhead* current_read_ahead() {
+  return nullptr;
+}
+
+bool has_waited() {
+  return false;
+}
+
 Scratch::Scratch(int, int64_t bytes_each, int64_t shared_bytes) {
   static std::vector<char*> blocks(1 + kMostThreads, scratch);
   blocks[0] = ::shared, blocks_ = blocks.data();

@@ -189,7 +189,7 @@ inline float quantized_sum(const Grouping& grouping, const char* row, const char
 inline void check_grouped_format(const GemmConfig& config, DType dtype, int trial) {
   const Grouping& grouping = config.format == Format::Int8 ? kInt8Groups : kInt4Groups;
   const bool is_gemv = trial % 3 == 2, is_extreme = trial % 8 < 2;  // which would saturate pairs
-  const int rows = 1 + random_bits() % config.mr;
+  const int rows = 1 + random_bits() % (is_gemv ? config.gemv_rows : config.mr);
   const int cols =
       1 + random_bits() % (is_gemv && rows == 1 ? config.gemv_cols_of_one_row : config.nr);
   const int64_t k = 20 + random_bits() % 300, row_bytes = config.a_row_bytes(k);

@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "cpu/attention/attention.h"
+#include "cpu/paged/paged.h"
 #include "cpu/rows/rows.h"
 #include "float_checks.h"
 #include "math/simd/convert.h"
@@ -125,7 +126,7 @@ void check_attention(int64_t queries, int64_t keys, int64_t size, bool is_causal
   cpu::attend(job);
   cpu::attend_backward(job, {rows(g), rows(of_q), rows(of_k), rows(of_v)});
 
-  std::vector<Wide> key_sums(keys * size), value_sums(keys * size);
+  std::vector<Wide> key_sums(keys * size), value_sums(keys * size), expected;
   for (int64_t i = 0; i < queries; ++i) {
     std::vector<Wide> weights(is_causal ? std::min(i + 1, keys) : keys), slopes(weights),
         mixed(size), query_sums(size);
@@ -143,6 +144,7 @@ void check_attention(int64_t queries, int64_t keys, int64_t size, bool is_causal
       mixed[d] += weight * v[at], value_sums[at] += weight * g[i * size + d];
       query_sums[d] += slope * k[at], key_sums[at] += slope * q[i * size + d];
     }
+    expected.insert(expected.end(), mixed.begin(), mixed.end());
     for (int64_t d = 0; d < size; ++d) {
       out.expect_near(i * size + d, mixed[d], "attention");
       of_q.expect_near(i * size + d, query_sums[d], "the query's gradient");
@@ -151,6 +153,22 @@ void check_attention(int64_t queries, int64_t keys, int64_t size, bool is_causal
   for (int64_t at = 0; at < keys * size; ++at) {
     of_k.expect_near(at, key_sums[at], "the key's gradient");
     of_v.expect_near(at, value_sums[at], "the value's gradient");
+  }
+
+  if constexpr (!std::is_same_v<T, double>) {
+    const PageLayout layout{q.kDType, false, 1, size, size};
+    std::vector<std::vector<char>> memory(keys / kPageKeys + 2,
+                                          std::vector<char>(layout.head_bytes()));
+    std::vector<char*> table;
+    for (auto& page : memory) table.push_back(page.data());
+    const PagedSequence sequence{table.data(), 21};
+    const Pages pages{layout, &sequence, 1, 0, keys};
+    cpu::write_pages(pages, {q.kDType, rows(k), 0, keys}, {q.kDType, rows(v), 0, keys});
+    PagedAttention paged{job};
+    paged.out = rows(of_q);
+    cpu::attend(paged, pages);
+    for (size_t at = 0; at < expected.size(); ++at)
+      of_q.expect_near(at, expected[at], "attention over pages");
   }
 
   job.is_batch_invariant = true;

@@ -77,7 +77,7 @@ def modelled_avx512():
         included = [flag for header in model for flag in ("-include", str(HERE / header))]
         return project.compile_command(*flags, f"-DMYOPS_MODEL_OF_{name.upper()}", *included)
 
-    sources = _cpu_sources("rows/*", "attention/*", "formats/*.isa")
+    sources = _cpu_sources("rows/*", "attention/*", "paged/*", "formats/*.isa")
     sources += _cpu_sources("ukernels/*.isa", "ukernels/*.dot", "epilogue/store.isa")
     modelled = command("avx512", "avx512_model.h")
     units = [
@@ -97,6 +97,7 @@ def modelled_avx512():
 def plans():
     table, *config = _cpu_sources("ukernels/table", "ukernels/config")
     drivers = _cpu_sources("gemm/*", "conv/*", "attention/*", "epilogue/*", "formats/*")
+    drivers += _cpu_sources("runtime/read_ahead")
     drivers += project.sources(".cpp", project.SOURCES / "core")
     units = _portable_units(HERE / "check_plans.cpp", *drivers, *config)
     units += _portable_units(table, flags=["-DkConfigTable=kRealTable"])

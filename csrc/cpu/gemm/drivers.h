@@ -85,10 +85,13 @@ void multiply(const Gemm&, const GemmConfig&, DType);
 const GemmConfig* lifting_config(const Gemm&, DType);
 
 void multiply_blocked(const Gemm&, const GemmConfig&);
-// For up to mr rows, and weights that are packed for this row.
+// For a tile of rows, and weights that are packed for this row.
 void multiply_gemv(const Gemm&, const GemmConfig&);
 inline bool suits_gemv(int64_t m, int64_t k, const GemmConfig& config) {
-  return m <= config.mr && m * config.a_bytes(k) <= tuning::kBlockBytes;
+  // One stream of weights leaves the registers to more rows.
+  const int most =
+      this_cpu.is_slow_on_many_streams() ? larger(config.mr, config.gemv_rows) : config.mr;
+  return m <= most && m * config.a_bytes(k) <= tuning::kBlockBytes;
 }
 
 // These two read a product's operands where they lie. B is not conjugated.

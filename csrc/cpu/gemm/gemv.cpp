@@ -2,6 +2,7 @@
 // bounds it, so the threads share out the panels.
 #include "cpu/gemm/plan.h"
 #include "cpu/gemm/shared_source.h"
+#include "cpu/runtime/read_ahead.h"
 #include "cpu/runtime/scratch.h"
 
 namespace myops::cpu {
@@ -83,10 +84,15 @@ void multiply_gemv(const Gemm& gemm, const GemmConfig& config) {
   const int64_t row_bytes = config.a_row_bytes(gemm.k);
   const Scratch scratch(threads, gemm.m * row_bytes, shared ? shared->bytes() : 0);
   if (shared) shared->place_at(scratch.shared());
+  std::optional<ReadAhead::Shares> shares;
+  if (ReadAhead* const read_ahead = current_read_ahead();
+      read_ahead && gemm.batches == 1 && parts > 1)
+    shares.emplace(*read_ahead, units, parts);
   parallel_tasks(gemm.batches * parts, threads, [&](int64_t task, int worker) {
     const int64_t batch = gemm.batches == 1 ? 0 : task / parts;
     const Patch all{batch, {0, gemm.m}, {0, gemm.k}};
-    const Range share = cols.share(task - batch * parts);
+    const Range share = shares ? shares->claim(worker) : cols.share(task - batch * parts);
+    ReadAhead::Trail* const trail = shares && worker ? &shares->start_on(worker) : nullptr;
     Rows rows{gemm, config, {}, kAnyValues};
     const Source* held = nullptr;
     if (shared) shared->complete();
@@ -102,10 +108,15 @@ void multiply_gemv(const Gemm& gemm, const GemmConfig& config) {
         rows.summary = a->pack({{scratch.of(worker), row_bytes}, config, Side::A}, all);
       }
       held = a;
+      if (trail) {
+        const InPlace b = gemm.parts[i].b->in_place(Side::B, {batch, columns, all.depth});
+        trail->note(b.data, columns.count * b.col_bytes);
+      }
       rows.multiply(batch, gemm.parts[i], columns);
       gemm.finish(i, all.lines, columns);
     }
   });
+  if (shares) shares->learn(gemm.packed_bytes(config, Side::B), has_waited());
 }
 
 }  // namespace myops::cpu

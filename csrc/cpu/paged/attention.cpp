@@ -24,7 +24,7 @@ struct Block {
 
 class Plan {
  public:
-  Plan(const Attention& job, const Pages& pages)
+  Plan(const PagedAttention& job, const Pages& pages)
       : job_(job), pages_(pages), key_ranges_(job), head_rows_(job.queries * job.group) {
     for (int64_t first = 0, next; first < pages.batch; first = next) {
       for (next = first + 1; next < pages.batch && share_pages(first, next);) ++next;
@@ -109,14 +109,14 @@ class Plan {
           block(plan.blocks_[task / plan.job_.key_heads]),
           head(task % plan.job_.key_heads),
           sequence(plan.pages_.sequences[block.sequence]) {
-      const Attention& job = plan.job_;
+      const PagedAttention& job = plan.job_;
       for (int64_t i = 0; i < block.rows; ++i) {
         const int64_t row = block.first_row + i, batch = block.sequence + row / plan.head_rows_;
         Query query;
         plan.key_ranges_.describe(&query, batch, head, row % plan.head_rows_, 1);
         query.begin = larger(query.begin, plan.pages_.begin);
         room.queries[i] = {query, job.query.row(batch, query.head, query.position),
-                           job.out.row(batch, query.head, query.position)};
+                           job.out.row(batch, query.head, query.position), query.head};
         if (query.begin >= query.end) continue;
         begin = smaller(begin, query.begin + sequence.shift);
         end = larger(end, query.end + sequence.shift);
@@ -152,7 +152,7 @@ class Plan {
     return a.shift == b.shift && std::equal(a.pages, a.pages + count, b.pages);
   }
 
-  const Attention& job_;
+  const PagedAttention& job_;
   const Pages& pages_;
   const KeyRanges key_ranges_;
   const PagedKernels kernels_ = MYOPS_FOR_THIS_CPU(paged_kernels)();
@@ -163,7 +163,7 @@ class Plan {
 
 }  // namespace
 
-void attend(const Attention& job, const Pages& pages) {
+void attend(const PagedAttention& job, const Pages& pages) {
   Plan(job, pages).run();
 }
 

@@ -2,6 +2,7 @@
 // scores, and features for the weighted values, so neither product transposes or sums across lanes.
 #include "cpu/attention/panel.h"
 #include "cpu/paged/kernels.h"
+#include "math/real/saturating.h"
 
 namespace myops::MYOPS_ISA {
 namespace {
@@ -19,7 +20,7 @@ constexpr int kLeastQueriesToWiden = 4 * kRows;
 
 template <class T, bool Fetches>
 struct Tile {
-  const Attention& job;
+  const PagedAttention& job;
   const PagedSegment& segment;
   const PagedQuery* queries;
   Grid<const float> scaled;
@@ -95,6 +96,8 @@ struct Tile {
     const int64_t from = smaller(larger(query.begin - segment.first, 0), kSegmentKeys),
                   to = larger(smaller(query.end - segment.first, kSegmentKeys), from);
     const V hidden = splat<V>(-kInfinity<V>);
+    for (int slot = from & -N; job.softcap > 0 && from < to && slot < to; slot += N)
+      store(scores + slot, tanh(load<V>(scores + slot) / job.softcap) * job.softcap);
     if (query.mask && from < to) {
       alignas(kLineBytes) float added[kSegmentKeys + 2 * N] = {};
       mask_kernels(job.mask.dtype, DType::Float)
@@ -148,7 +151,7 @@ struct Tile {
 };
 
 template <class T, bool Fetches>
-void sum_by_tiles(const Attention& job, const PagedQuery* queries, const float* scaled,
+void sum_by_tiles(const PagedAttention& job, const PagedQuery* queries, const float* scaled,
                   int64_t count, const PagedSegment& segment, float* results) {
   const Grid<const float> rows{scaled, padded(segment.layout.key_size)};
   const Grid<float> sums{results, sums_length(segment.layout.value_size)};
@@ -193,7 +196,7 @@ PagedSegment widened(const PagedSegment& segment, char* scratch) {
   return copy;
 }
 
-void sum(const Attention& job, const PagedQuery* queries, const float* scaled, int64_t count,
+void sum(const PagedAttention& job, const PagedQuery* queries, const float* scaled, int64_t count,
          const PagedSegment& segment, char* scratch, float* sums) {
   visit_paged(segment.layout.dtype, [&](auto tag) {
     using T = typename decltype(tag)::type;
@@ -204,7 +207,7 @@ void sum(const Attention& job, const PagedQuery* queries, const float* scaled, i
   });
 }
 
-void scale_queries(float* to, const Attention& job, const PagedQuery* queries, int64_t count) {
+void scale_queries(float* to, const PagedAttention& job, const PagedQuery* queries, int64_t count) {
   visit_paged(job.dtype, [&](auto tag) {
     using T = typename decltype(tag)::type;
     const float scale = job.scale;
@@ -216,12 +219,15 @@ void scale_queries(float* to, const Attention& job, const PagedQuery* queries, i
   });
 }
 
-void finish(const Attention& job, const PagedQuery* queries, int64_t count, const double* totals) {
+void finish(const PagedAttention& job, const PagedQuery* queries, int64_t count,
+            const double* totals) {
   using D = Vec<double>;
   visit_paged(job.dtype, [&](auto tag) {
     using T = typename decltype(tag)::type;
     for (int64_t i = 0; i < count; ++i, totals += sums_length(job.size)) {
-      const double weight = totals[padded(job.size) + 1], inverse = 1 / weight;
+      const double largest = totals[padded(job.size)], weight = totals[padded(job.size) + 1];
+      const double sink = job.sinks ? __builtin_exp(job.sinks[queries[i].head] - largest) : 0;
+      const double inverse = 1 / (weight + sink);
       each_vector<V>(job.size, [&](int64_t at, auto... rest) MYOPS_LAMBDA {
         const auto half = [&](int upper) MYOPS_LAMBDA {
           return convert<float>(load<D>(totals + at + upper * kCount<D>) * inverse);

@@ -16,8 +16,9 @@ void each_page(const Pages& pages, const PlainRows& rows, const Body& body) {
                 end = smaller(rows.first + rows.count, pages.end);
   if (begin >= end) return;
   const int64_t most = ceil_div(end - begin - 1, kPageKeys) + 1;
-  const double elements = static_cast<double>(pages.batch) * (end - begin) * layout.heads *
-                          (layout.key_size + layout.value_size);
+  // Even one key touches a whole panel.
+  const double elements = static_cast<double>(pages.batch) * (end - begin + kPanelKeys) *
+                          layout.heads * (layout.key_size + layout.value_size);
   parallel_tasks(
       pages.batch * most, threads_for(elements, kElementsPerThread), [&](int64_t task, int) {
         const PagedSequence& sequence = pages.sequences[task / most];

@@ -21,6 +21,7 @@ struct PagedSegment {
 struct PagedQuery : KeyRange {
   const char* from;
   char* to;
+  int64_t head;
 };
 
 struct PagedKernels {
@@ -29,12 +30,12 @@ struct PagedKernels {
   void (*read)(const char* page, const PageLayout&, bool are_values, int slot, const PlainRows&);
 
   // To floats, in rows of padded(size).
-  void (*scale_queries)(float* to, const Attention&, const PagedQuery*, int64_t count);
+  void (*scale_queries)(float* to, const PagedAttention&, const PagedQuery*, int64_t count);
   // Writes each query's sums, as attention/kernels.h has them, though with unlifted weights.
-  void (*sum)(const Attention&, const PagedQuery*, const float* scaled, int64_t count,
+  void (*sum)(const PagedAttention&, const PagedQuery*, const float* scaled, int64_t count,
               const PagedSegment&, char* scratch, float* sums);
   int64_t (*scratch_bytes)(const PageLayout&);
-  void (*finish)(const Attention&, const PagedQuery*, int64_t count, const double* totals);
+  void (*finish)(const PagedAttention&, const PagedQuery*, int64_t count, const double* totals);
 };
 
 MYOPS_DECLARE_PER_ISA(void add_copying_kernels(PagedKernels&))

@@ -8,8 +8,7 @@ namespace myops::cpu {
 void write_pages(const Pages& to, const PlainRows& keys, const PlainRows& values);
 void read_pages(const PlainRows& to, const Pages& from, bool are_values);
 
-// The pages stand for the job's `key` and `value`, and it has no `logsumexp`. A query's result
-// depends on nothing but itself, its mask and the keys from its sequence's padding on.
-void attend(const Attention& job, const Pages& pages);
+// A query's result depends on nothing but itself, its mask, and the keys after the left padding.
+void attend(const PagedAttention& job, const Pages& pages);
 
 }  // namespace myops::cpu

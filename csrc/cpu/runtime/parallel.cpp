@@ -8,6 +8,7 @@
 #include <exception>
 #include <thread>
 
+#include "cpu/runtime/read_ahead.h"
 #include "cpu/runtime/subnormals.h"
 
 namespace myops::cpu {
@@ -72,7 +73,7 @@ class Team {
   static constexpr int64_t kMostTasks = (1 << 24) - 1;
   static thread_local Team* led;  // by this thread, unless it is within a task
 
-  explicit Team(int threads) : threads(threads) {}
+  Team(int threads, ReadAhead* read_ahead) : threads(threads), read_ahead(read_ahead) {}
 
   void run(int64_t tasks, int workers, Task task, const void* context) {
     FirstFailure failure;
@@ -82,20 +83,26 @@ class Team {
                  std::memory_order_release);
     led = nullptr;
     for (finish(0, 0); take_task(0);) continue;
+    has_waited = unfinished_.load(std::memory_order_relaxed) > 0;
     wait_until([&] { return unfinished_.load(std::memory_order_acquire) == 0; });
     led = this;
     failure.rethrow();
   }
 
   void serve(int worker) {
+    ReadAhead::Trail* const trail = read_ahead ? read_ahead->trails() + worker : nullptr;
     for (bool has_worked = true; has_worked;) {
-      wait_until([&] { return (has_worked = take_task(worker)) || is_dismissed_; });
+      wait_until([&] {
+        return (has_worked = take_task(worker) || (trail && trail->fetch())) || is_dismissed_;
+      });
     }
   }
 
   void dismiss() { is_dismissed_ = true; }
 
   const int threads;
+  ReadAhead* const read_ahead;
+  alignas(64) bool has_waited = false;
 
  private:
   // One word, so that a worker can read the rest of a job only once it has one of its tasks.
@@ -162,9 +169,18 @@ void run_tasks(int64_t tasks, int threads, Task run, const void* context) {
   });
 }
 
-void with_threads_awake(Task run, const void* context) {
-  Team team(at::in_parallel_region() ? 1 : at::get_num_threads());
+ReadAhead* current_read_ahead() {
+  return Team::led ? Team::led->read_ahead : nullptr;
+}
+
+bool has_waited() {
+  return Team::led && Team::led->has_waited;
+}
+
+void with_threads_awake(Task run, const void* context, ReadAhead* read_ahead) {
+  Team team(at::in_parallel_region() ? 1 : at::get_num_threads(), read_ahead);
   if (team.threads == 1) return run(context, 0, 0);
+  if (read_ahead) read_ahead->start_step(team.threads);
   fork_and_join(team.threads, [&](int64_t begin, int64_t) {
     if (begin > 0) return team.serve(begin);
     FirstFailure failure;

@@ -5,6 +5,8 @@
 
 namespace myops::cpu {
 
+class ReadAhead;
+
 // The threads worth waking for `work` units, given how many units pay for one more thread.
 int threads_for(double work, double work_per_thread);
 
@@ -14,12 +16,19 @@ void run_tasks(int64_t tasks, int threads, Task run, const void* context);
 // Calls run(context, 0, 0) on this thread, while torch's other threads wait for the jobs that it
 // starts. To wake them for each would take from 2 microseconds to, if they have gone to sleep, 30.
 // Whatever else `run` asks of torch's threads runs on this one.
-void with_threads_awake(Task run, const void* context);
+// With a `read_ahead`, they fetch weights while they wait.
+void with_threads_awake(Task run, const void* context, ReadAhead* read_ahead);
+
+// That of the threads which this one leads, unless it is within a task.
+ReadAhead* current_read_ahead();
+// Whether, in the last job that it led, this thread had to wait for another.
+bool has_waited();
 
 template <class Body>
-void with_threads_awake(const Body& body) {
+void with_threads_awake(const Body& body, ReadAhead* read_ahead = nullptr) {
   with_threads_awake(
-      [](const void* context, int64_t, int) { (*static_cast<const Body*>(context))(); }, &body);
+      [](const void* context, int64_t, int) { (*static_cast<const Body*>(context))(); }, &body,
+      read_ahead);
 }
 
 // Calls body(task, worker) for each task, on up to `threads` workers.

@@ -71,6 +71,8 @@ constexpr int kVectors =
     kVectorRegisters / 8 > kPanelVectors ? kVectorRegisters / 8 : kPanelVectors;
 constexpr int kRows = kVectorRegisters == 32 ? 6 : kVectors > 2 ? 2 : kDot ? 6 : 5;
 constexpr int kPanels = kVectors / kPanelVectors, kCols = kPanels * kQuantizedCols;
+// Where panels are read one at a time, the registers have room for more rows.
+constexpr int kStreamRows = kVectorBytes == 64 ? 12 : kRows;
 // A single row waits for memory, which more streams keep busier.
 constexpr int kRowPanels = 8 / kPanelVectors;
 
@@ -100,11 +102,15 @@ __attribute__((noinline)) void multiply_tile(int64_t depth, const TileOperands& 
     store(totals + offset_of(r, v), earlier ? load<Floats>(earlier + offset_of(r, v)) : Floats{});
   });
 
-  // Two pointers reach six rows with x86's addressing modes.
-  const char* input[] = {operands.a, operands.a + (Rows > 3 ? 3 * row_bytes : 0)};
+  // A pointer reaches three rows with x86's addressing modes.
+  constexpr int kPointers = (Rows + 2) / 3;
+  const char* input[kPointers];
+  unroll<kPointers>([&](auto i) MYOPS_LAMBDA { input[i] = operands.a + 3 * i * row_bytes; });
   const auto input_at = [&](int r, int64_t offset)
                             MYOPS_LAMBDA { return input[r / 3] + r % 3 * row_bytes + offset; };
-  const auto advance = [&](int64_t bytes) MYOPS_LAMBDA { input[0] += bytes, input[1] += bytes; };
+  const auto advance = [&](int64_t bytes) MYOPS_LAMBDA {
+    unroll<kPointers>([&](auto i) MYOPS_LAMBDA { input[i] += bytes; });
+  };
   for (int64_t group = 0, left = ceil_div(depth, G.line_values()); left > 0;
        ++group, left -= G.lines()) {
     Quads tile[Rows][kWidth];
@@ -184,16 +190,17 @@ void gemv(int rows, int cols, int64_t depth, const TileOperands& operands,
   constexpr int kStep = kQuantizedLineBytes + kQuantizedLineBytes / 2 / G.lines();
   const Lead ahead{operands.b + cpu::tuning::kGemvLeadBytes,
                    cpu::this_cpu.prefetches_across_pages() ? 0 : kStep};
-  with_constant<kRows>(rows, [&](auto r) {
-    if (cpu::this_cpu.is_slow_on_many_streams()) {
+  if (rows > kRows || cpu::this_cpu.is_slow_on_many_streams()) {
+    return with_constant<kStreamRows>(rows, [&](auto r) {
       TileOperands panel = operands;
       for (int col = 0; col < cols; col += kQuantizedCols) {
         panel.b = operands.b + col * operands.b_col_bytes;
         multiply_tile<G, r, 1, 1>(depth, panel, {nullptr, acc.to + col * sizeof(float), 0},
                                   {panel.b + cpu::tuning::kOneStreamLeadBytes, kStep});
       }
-      return;
-    }
+    });
+  }
+  with_constant<kRows>(rows, [&](auto r) {
     with_constant<r == 1 ? kRowPanels : kPanels>(ceil_div(cols, kQuantizedCols), [&](auto panels) {
       multiply_tile<G, r, panels, panels>(depth, operands, acc, ahead);
     });
@@ -217,7 +224,7 @@ constexpr GemmConfig kRow = [] {
   config.pack_a = quantizing::pack_a<G>, config.pack_balanced_a = quantizing::pack_balanced<G>;
   config.has_dense_accumulators = true;
   config.gemm = gemm<G>, config.gemv = gemv<G>;
-  config.gemv_rows = kRows, config.gemv_cols = kCols;
+  config.gemv_rows = kStreamRows, config.gemv_cols = kCols;
   config.gemv_cols_of_one_row = kRowPanels * kQuantizedCols;
   return config;
 }();

@@ -44,8 +44,7 @@ class Program : public torch::CustomClassHolder {
   Tensors step(const c10::intrusive_ptr<PagedCache>& cache, const Tensors& inputs,
                const std::vector<int64_t>& padding, bool is_small) {
     Tensors outputs;
-    const auto run = [&] { outputs = run_with(inputs, {}, is_small ? &steps_ : nullptr); };
-    cache->during(padding, [&] { is_small ? cpu::with_threads_awake(run) : run(); });
+    cache->during(padding, [&] { outputs = run_with(inputs, {}, is_small ? &steps_ : nullptr); });
     return outputs;
   }
 
@@ -61,7 +60,9 @@ class Program : public torch::CustomClassHolder {
     given.insert(given.end(), tokens.begin(), tokens.end());
     const auto graph = [&](Tensors all) {
       all.insert(all.begin(), weights_.begin(), weights_.end());
-      return runner_.boxed_run(std::move(all));
+      const auto run = [&] { all = runner_.boxed_run(std::move(all)); };
+      replayer == &steps_ ? cpu::with_threads_awake(run) : run();
+      return all;
     };
     return can_be_recorded_ && replayer ? replayer->run(weights_, std::move(given), graph)
                                         : graph(std::move(given));
@@ -72,8 +73,8 @@ class Program : public torch::CustomClassHolder {
   const bool can_be_recorded_;
   // A job that needs more bytes takes long enough without a recording. A step has large logits,
   // and speculation gives it many lengths.
-  Replayer replayer_{/*arena_bytes=*/2 << 20, /*most_calls=*/4096};
-  Replayer steps_{/*arena_bytes=*/32 << 20, /*most_calls=*/16384};
+  Replayer replayer_{/*arena_bytes=*/2 << 20, /*most_calls=*/4096, /*stays_awake=*/false};
+  Replayer steps_{/*arena_bytes=*/32 << 20, /*most_calls=*/16384, /*stays_awake=*/true};
   const Tensors weights_;
   const std::optional<int64_t> mask_;
   const std::vector<int64_t> always_;

@@ -6,6 +6,7 @@
 #include <c10/util/ScopeExit.h>
 
 #include "core/arithmetic.h"
+#include "cpu/runtime/parallel.h"
 #include "ops/common/allocation.h"
 
 namespace myops {
@@ -103,14 +104,17 @@ Tensors Recording::record(const Tensors& inputs, c10::function_ref<Tensors(Tenso
   return outputs;
 }
 
-Tensors Recording::replay(const Tensors& inputs) {
+Tensors Recording::replay(const Tensors& inputs, bool stays_awake) {
   for (size_t i = 0; i < inputs.size(); ++i) copy_bytes(inputs_[i], inputs[i]);
-  for (auto& step : steps_) {
-    if (const Loop* const loop = std::get_if<Loop>(&step))
-      loop->run(loop->arguments.data());
-    else
-      std::get<Series>(step).run(/*repeats=*/true);
-  }
+  const auto run = [&] {
+    for (auto& step : steps_) {
+      if (const Loop* const loop = std::get_if<Loop>(&step))
+        loop->run(loop->arguments.data());
+      else
+        std::get<Series>(step).run(/*repeats=*/true);
+    }
+  };
+  stays_awake ? cpu::with_threads_awake(run, &read_ahead_) : run();
   Tensors outputs(outputs_.size());
   std::ranges::transform(outputs_, outputs.begin(), copy_of);
   return outputs;

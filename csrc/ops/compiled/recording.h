@@ -6,6 +6,7 @@
 #include <map>
 #include <variant>
 
+#include "cpu/runtime/read_ahead.h"
 #include "ops/compiled/series.h"
 
 namespace myops {
@@ -39,7 +40,8 @@ class Recording {
   bool is_whole() const { return is_whole_; }  // or else it cannot be replayed
   size_t calls() const { return calls_; }
 
-  Tensors replay(const Tensors& inputs);
+  // If it `stays_awake`, the threads do so for all of it and read ahead, and each loop runs on one.
+  Tensors replay(const Tensors& inputs, bool stays_awake);
 
   at::Tensor empty(at::IntArrayRef sizes, at::IntArrayRef strides, at::ScalarType type);
   void add(Call call, bool starts_series);  // and runs it
@@ -56,6 +58,7 @@ class Recording {
   Arena& arena_;
   Tensors inputs_, outputs_;
   std::vector<std::variant<Loop, Series>> steps_;
+  cpu::ReadAhead read_ahead_;
   size_t calls_ = 0;
   bool is_whole_ = true;
 };

@@ -9,8 +9,9 @@ namespace myops {
 
 class Replayer {
  public:
-  // A recorded call holds about 2 kB.
-  Replayer(size_t arena_bytes, size_t most_calls) : arena_(arena_bytes), most_calls_(most_calls) {}
+  // A recorded call holds about 2 kB. `stays_awake` is that of Recording::replay.
+  Replayer(size_t arena_bytes, size_t most_calls, bool stays_awake)
+      : arena_(arena_bytes), most_calls_(most_calls), stays_awake_(stays_awake) {}
 
   // Gives graph(inputs), which reads `weights` too. While one thread is in here, others pass by.
   Tensors run(const Tensors& weights, Tensors inputs, c10::function_ref<Tensors(Tensors)> graph) {
@@ -23,7 +24,7 @@ class Replayer {
       sizes.insert(sizes.end(), input.sizes().begin(), input.sizes().end());
     const auto [place, is_new] = known_.try_emplace(std::move(sizes));
     auto& [is_tried, recording] = place->second;
-    if (recording) return recording->replay(inputs);
+    if (recording) return recording->replay(inputs, stays_awake_);
     if (is_new || is_tried) return lock.unlock(), graph(std::move(inputs));
     auto made = std::make_unique<Recording>(arena_);
     Tensors outputs = made->record(inputs, graph);
@@ -56,6 +57,7 @@ class Replayer {
   std::mutex mutex_;
   Arena arena_;
   const size_t most_calls_;
+  const bool stays_awake_;
   std::map<std::vector<int64_t>, Known> known_;
   size_t calls_ = 0;
   std::vector<const void*> addresses_;

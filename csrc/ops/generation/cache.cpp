@@ -95,12 +95,14 @@ void keep_all(const Cache& cache, int64_t index) {
   cache->with_layers(index, index + 1, [](Layers layer) { layer[0].keep_all(); });
 }
 
-// As a step's cached_attention does.
+// As a step's cached_attention does, with its usual scale.
 at::Tensor attend(const Cache& cache, int64_t index, const at::Tensor& query,
-                  std::optional<at::Tensor> mask, std::optional<double> scale) {
+                  std::optional<at::Tensor> mask, std::optional<double> softcap,
+                  std::optional<at::Tensor> sinks) {
   at::Tensor result;
   cache->during({}, [&] {
-    result = call("_myops::cached_attention", "", {query, query, index, mask, scale});
+    result = call("_myops::cached_attention", "",
+                  {query, query, index, mask, c10::IValue(), softcap, sinks});
   });
   return result;
 }

@@ -68,7 +68,7 @@ void read(Arguments arguments, Outputs results) {
   layer.read(result, 0, are_values);
 }
 
-enum Argument { kQuery, kAfter, kLayer, kMask, kScale };
+enum Argument { kQuery, kAfter, kLayer, kMask, kScale, kSoftcap, kSinks };
 
 Layouts accept_attention(Arguments arguments) {
   const Tensor &query = arguments[kQuery].toTensor(), mask = tensor_in(arguments[kMask]);
@@ -81,6 +81,13 @@ Layouts accept_attention(Arguments arguments) {
                 "the mask must have 4 dimensions, and the query's dtype or float32");
     if (!query.is_meta()) check_expands(kAttention, mask, {q[0], q[1], q[2], mask.size(3)}, false);
   }
+  const Tensor sinks = tensor_in(arguments[kSinks]);
+  MYOPS_CHECK(kAttention,
+              !sinks.defined() ||
+                  (sinks.scalar_type() == at::kFloat && expect_equal(sinks.sym_sizes(), {q[1]})),
+              "sinks must be a float32 vector with a value for each head");
+  MYOPS_CHECK(kAttention, arguments[kSoftcap].toOptional<double>().value_or(1) > 0,
+              "softcap must be positive");
   const c10::SymInt row = q[1] * q[3];
   return {{c10::SymDimVector(q), {q[2] * row, q[3], row, 1}, query.scalar_type()}};
 }
@@ -95,7 +102,10 @@ void attend(Arguments arguments, Outputs results) {
               "keys and values must have one size");
   MYOPS_CHECK(kAttention, !mask.defined() || mask.size(3) == 1 || mask.size(3) >= pages.end,
               "the mask has ", mask.size(3), " keys, but the cache ", pages.end);
-  Attention job = attention::job_for(query, pages.layout.heads, pages.end, mask, results[0]);
+  const Tensor sinks = densely(tensor_in(arguments[kSinks]));
+  PagedAttention job{attention::job_for(query, pages.layout.heads, pages.end, mask, results[0])};
+  job.softcap = arguments[kSoftcap].toOptional<double>().value_or(0);
+  job.sinks = sinks.defined() ? sinks.const_data_ptr<float>() : nullptr;
   job.scale = arguments[kScale].toOptional<double>().value_or(job.scale);
   cpu::attend(job, pages);
 }
@@ -123,7 +133,8 @@ TORCH_LIBRARY_FRAGMENT(_myops, library) {
   define_operator(library, kRead, "Tensor after, int layer, bool are_values, SymInt[] size",
                   {accept_read, read});
   define_operator(library, kAttention,
-                  "Tensor query, Tensor after, int layer, Tensor? mask, float? scale",
+                  "Tensor query, Tensor after, int layer, Tensor? mask, float? scale, float? "
+                  "softcap=None, Tensor? sinks=None",
                   {accept_attention, attend});
 }
 

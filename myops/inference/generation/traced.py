@@ -12,6 +12,7 @@ from transformers.cache_utils import Cache, DynamicLayer, EncoderDecoderCache
 from transformers.modeling_outputs import BaseModelOutput
 
 from myops._library import control
+from myops.inference.generation import interface
 
 _NO_LAYER = -1  # which raises an error if it is read
 
@@ -42,6 +43,7 @@ class _Layer(DynamicLayer):
             for are_values, size in ((False, heads.key_size), (True, heads.value_size))
         )
         self.is_initialized = True
+        interface.note_source(self.keys, self.values, after, self.index)
 
     def update(self, key_states: Tensor, value_states: Tensor, *_: Any, **__: Any) -> Any:
         if self.is_initialized:
@@ -127,7 +129,8 @@ class Step(_Traced):
             unread = control.read_cache(torch.zeros(1, dtype=dtype), _NO_LAYER, False, sizes)
             given["encoder_outputs"] = BaseModelOutput(unread[:, 0])
             given.update(zip(["attention_mask"], source[1:], strict=False))
-        return self.model(**given, cache=cache, use_cache=True, return_dict=True).logits.float()
+        with interface.used_by(self.model):
+            return self.model(**given, cache=cache, use_cache=True, return_dict=True).logits.float()
 
 
 class Fill(_Traced):
