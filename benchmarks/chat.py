@@ -83,7 +83,9 @@ class _Pair:
             others[title] = Side(run, then_pause)
         ours: Call = _generating(self.fast, tokens, count, **options)
         if kept:
-            _generating(self.fast, tokens[:, :kept], 1, cache=(cache := transformers.DynamicCache()))()
+            _generating(
+                self.fast, tokens[:, :kept], 1, cache=(cache := transformers.DynamicCache())
+            )()
             ours = lambda: _generating(self.fast, tokens, count, cache=copy.deepcopy(cache))()  # noqa: E731
         return Case(name, ours, None, target, None, others, then_pause)
 

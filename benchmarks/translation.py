@@ -22,13 +22,17 @@ _TEXTS = (
     "Today the tower belongs to the town, and anyone may climb it.",
     "Every morning they wrote the weather in a heavy book.",
 )
-_SPOKEN_TOKENS = 64  # as half a minute of speech has. The sound is noise, so both sides are held to it
+_SPOKEN_TOKENS = (
+    64  # as half a minute of speech has. The sound is noise, so both sides are held to it
+)
 
 Sides = Callable[[int], tuple[Call, Call, str]]  # by the beams: ours, theirs and a note
 
 
 def _engine(kind: Any, name: str, folder: Path) -> Any:
-    ctranslate2.converters.TransformersConverter(name).convert(str(folder), quantization="int8", force=True)
+    ctranslate2.converters.TransformersConverter(name).convert(
+        str(folder), quantization="int8", force=True
+    )
     return kind(str(folder), compute_type="int8", intra_threads=torch.get_num_threads())
 
 
@@ -54,7 +58,10 @@ def _whisper(folder: Path) -> Sides:
     fast = myops.optimize(load(_WHISPER, torch.float32, "AutoModelForSpeechSeq2Seq"), "int8")
     engine = _engine(ctranslate2.models.Whisper, _WHISPER, folder)
     prompt = ["<|startoftranscript|>", "<|en|>", "<|transcribe|>", "<|notimestamps|>"]
-    end, view = fast.generation_config.eos_token_id, ctranslate2.StorageView.from_array(features.numpy())
+    end, view = (
+        fast.generation_config.eos_token_id,
+        ctranslate2.StorageView.from_array(features.numpy()),
+    )
 
     def sides(beams: int) -> tuple[Call, Call, str]:
         lengths = {"min_new_tokens": _SPOKEN_TOKENS, "max_new_tokens": _SPOKEN_TOKENS}
@@ -79,4 +86,6 @@ def cases() -> Iterator[Case]:
                 sides = make(Path(folder))
                 for beams, name in names.items():
                     ours, theirs, note = sides(beams)
-                    yield Case(name, ours, Side(theirs, then_pause), 1.3, context=then_pause, note=note)
+                    yield Case(
+                        name, ours, Side(theirs, then_pause), 1.3, context=then_pause, note=note
+                    )

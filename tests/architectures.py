@@ -36,7 +36,10 @@ def prompts(*lengths, side="left"):
     """Padded with the token 1."""
     place, lengths = torch.arange(max(lengths)), torch.tensor(lengths)[:, None]
     mask = (place.flip(0) if side == "left" else place) < lengths
-    return {"input_ids": torch.randint(3, 120, mask.shape).where(mask, 1), "attention_mask": mask.long()}
+    return {
+        "input_ids": torch.randint(3, 120, mask.shape).where(mask, 1),
+        "attention_mask": mask.long(),
+    }
 
 
 def alone(batch, row):

@@ -16,7 +16,9 @@ def _read_behind(node: Any, are_values: bool) -> Any:
     node = attention.before_repeating(node) or node
     while node.target in (aten.clone.default, aten.alias.default):
         node = node.args[0]
-    return node if node.target is control.read_cache.default and node.args[2] == are_values else None
+    return (
+        node if node.target is control.read_cache.default and node.args[2] == are_values else None
+    )
 
 
 def fuse(graph: torch.fx.Graph) -> None:

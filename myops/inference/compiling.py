@@ -52,7 +52,9 @@ def program_for(
     `general` has examples to try first."""
     sizes, failure = tracing.sizes_of(tensors), None
     with progress.quietly():
-        for examples in itertools.chain([general] if general else [], tracing.examples_for(tensors)):
+        for examples in itertools.chain(
+            [general] if general else [], tracing.examples_for(tensors)
+        ):
             if any(known.serves(tracing.sizes_of(examples)) for known in earlier):
                 continue
             try:

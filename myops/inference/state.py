@@ -15,8 +15,8 @@ State = dict[str, Any]  # tensors and plain values, by their paths
 _NUMBERS = (bool, int, float, complex, torch.SymBool, torch.SymInt, torch.SymFloat)
 _CODE = (nn.Module, type, types.FunctionType, types.MethodType, types.ModuleType)
 _LEAVES = (*_NUMBERS, *_CODE, Tensor, type(None), str, bytes, torch.dtype, torch.Generator, Logger)
-# Besides what every module has, a recurrent layer has lists that follow its parameters.
-_TORCHS_OWN = {*vars(nn.Module()), "_flat_weights", "_flat_weight_refs"}
+# What every module has, a recurrent layer's lists of its parameters, and `generate`'s settings.
+_UNREAD = {*vars(nn.Module()), "_flat_weights", "_flat_weight_refs", "generation_config"}
 _MOST_DEPTH = 6  # a KV cache's tensors lie 4 deep
 
 
@@ -47,7 +47,7 @@ def state_of(model: nn.Module) -> State:
         for name, value in (vars(module) | module._parameters | module._buffers).items():
             # The hooks of weight_norm, spectral_norm and pruning make it anew before each use.
             is_derived = f"{name}_v" in module._parameters or f"{name}_orig" in module._parameters
-            if name not in _TORCHS_OWN and not is_derived:
+            if name not in _UNREAD and not is_derived:
                 found.update(_leaves(f"{path}.{name}".lstrip("."), value, seen, _MOST_DEPTH))
     return found
 

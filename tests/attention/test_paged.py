@@ -9,7 +9,12 @@ import torch
 pytestmark = pytest.mark.cpu_kernels
 
 # A dtype, and whether float32 is kept in 16 bits.
-FORMATS = [(torch.float32, False), (torch.float32, True), (torch.bfloat16, False), (torch.half, False)]
+FORMATS = [
+    (torch.float32, False),
+    (torch.float32, True),
+    (torch.bfloat16, False),
+    (torch.half, False),
+]
 
 
 def filled(keys, values, narrows=False, padding=(), window=0):
@@ -30,7 +35,9 @@ def exact(query, keys, values, mask):
 @pytest.mark.parametrize(("dtype", "narrows"), FORMATS)
 @pytest.mark.parametrize("size", [1, 24, 64, 80])
 def test_what_is_written_is_read(dtype, narrows, size):
-    magnitudes = 10.0 ** torch.linspace(*(-3, 3) if dtype == torch.half else (-25, 37), 150)[:, None]
+    magnitudes = (
+        10.0 ** torch.linspace(*(-3, 3) if dtype == torch.half else (-25, 37), 150)[:, None]
+    )
     keys, values = ((torch.randn(2, 3, 150, n) * magnitudes).to(dtype) for n in (size, size + 7))
     keys[0, 0, 5, 0], values[1, 2, 77, 0] = math.inf, math.nan
     held = filled(keys, values, narrows, [3, 100]).tensors(0)
@@ -52,7 +59,9 @@ def test_attention_is_right(dtype, narrows, group, queries, length, size):
     biases = torch.randn(2, 2 * group, queries, length)
     holes = biases.masked_fill(torch.rand_like(biases) < 0.3, -math.inf)
     holes[1, 0, 0] = -math.inf  # which gives zeros
-    window = causal(queries, length) + torch.full((queries, length), -math.inf).tril(length - queries - 20)
+    window = causal(queries, length) + torch.full((queries, length), -math.inf).tril(
+        length - queries - 20
+    )
     for mask in (causal(queries, length), window, holes, torch.zeros(1, 1, 1, 1)):
         wider = torch.nn.functional.pad(mask, (0, 9 * (mask.size(3) > 1)), value=math.nan)
         expected = exact(query, *cache.tensors(0), mask)
@@ -66,7 +75,12 @@ def test_a_query_depends_on_no_other_query_no_padding_and_no_thread(dtype, narro
     keys, values = torch.randn(2, 1, 3, 600, 40).to(dtype)
     query, mask = torch.randn(1, 6, 600, 40).to(dtype), causal(600, 600)
     whole = filled(keys, values, narrows).attend(0, query, mask, None, None)
-    for end, count, padding, threads in ((600, 1, 0, 2), (531, 3, 77, 1), (260, 11, 300, 3), (9, 1, 1, 2)):
+    for end, count, padding, threads in (
+        (600, 1, 0, 2),
+        (531, 3, 77, 1),
+        (260, 11, 300, 3),
+        (9, 1, 1, 2),
+    ):
         padded = [
             torch.nn.functional.pad(part[:, :, :end], (0, 0, padding, 0), value=math.nan)
             for part in (keys, values)
@@ -75,7 +89,9 @@ def test_a_query_depends_on_no_other_query_no_padding_and_no_thread(dtype, narro
         cache.select(0, 1, [0, 0])
         hidden = torch.nn.functional.pad(causal(count, end), (padding, 0), value=-math.inf)
         with support.threads(threads):
-            got = cache.attend(0, query[:, :, end - count : end].expand(2, -1, -1, -1), hidden, None, None)
+            got = cache.attend(
+                0, query[:, :, end - count : end].expand(2, -1, -1, -1), hidden, None, None
+            )
         assert torch.equal(got, whole[:, :, end - count : end].expand_as(got))
 
 
@@ -94,7 +110,10 @@ def test_bad_calls_are_refused():
     for call, cause in (
         (lambda: cache.attend(0, query[:1], None, None, None), "holds nothing that fits"),
         (lambda: cache.attend(0, query.half(), None, None, None), "holds nothing that fits"),
-        (lambda: cache.attend(0, query, torch.zeros(1, 1, 1, 8), None, None), "the mask has 8 keys"),
+        (
+            lambda: cache.attend(0, query, torch.zeros(1, 1, 1, 8), None, None),
+            "the mask has 8 keys",
+        ),
         (lambda: cache.attend(1, query, None, None, None), "no layer 1"),
         (lambda: cache.select(0, 1, [2]), "no sequence 2"),
         (lambda: cache.crop(0, 1, 1), "sliding window"),

@@ -20,11 +20,15 @@ def followed(result, batch):
     tokens = torch.cat([result.sequences, torch.full((len(result.sequences), 4), 9)], 1)
     mask = batch["attention_mask"]
     further = tokens.size(1) - mask.size(1)
-    return {"input_ids": tokens, "attention_mask": torch.nn.functional.pad(mask, (0, further), value=1)}
+    return {
+        "input_ids": tokens,
+        "attention_mask": torch.nn.functional.pad(mask, (0, further), value=1),
+    }
 
 
 def pickled(cache):
-    assert b"myops." not in (saved := pickle.dumps(cache))
+    saved = pickle.dumps(cache)
+    assert b"myops." not in saved
     return pickle.loads(saved)
 
 
@@ -44,7 +48,9 @@ def swapped(cache):
     return cache
 
 
-@pytest.mark.parametrize("change", [lambda cache: cache, copy.deepcopy, pickled, written, cropped, swapped])
+@pytest.mark.parametrize(
+    "change", [lambda cache: cache, copy.deepcopy, pickled, written, cropped, swapped]
+)
 def test_turns_pass_between_both_models(model, fast, change):
     batch = prompts(70, 66)
 
@@ -68,7 +74,12 @@ def test_copies_of_a_cache_do_not_disturb_each_other(quantized):
     results = []
     for cache, token in zip(caches, (5, 6), strict=True):
         inputs["input_ids"][0, -3] = token
-        results.append((quantized.generate(**inputs, **OPTIONS, cache=cache), quantized.generate(**inputs, **OPTIONS)))
+        results.append(
+            (
+                quantized.generate(**inputs, **OPTIONS, cache=cache),
+                quantized.generate(**inputs, **OPTIONS),
+            )
+        )
     for continued, anew in results:
         assert_generates_alike(continued, anew, tolerance=0)
         assert torch.equal(continued.cache.layers[0].values, anew.cache.layers[0].values)
@@ -106,8 +117,14 @@ def test_a_sliding_window_is_all_that_is_kept():
     with natively():
         first, expected = (side.generate(**batch, **OPTIONS) for side in (fast, model))
         assert first.cache.layers[0]._pages.native.tensors(0)[0].size(2) == 70
-        torch.testing.assert_close(copy.deepcopy(first.cache).layers[1].keys, expected.cache.layers[1].keys)
+        torch.testing.assert_close(
+            copy.deepcopy(first.cache).layers[1].keys, expected.cache.layers[1].keys
+        )
         inputs = followed(first, batch)
         wanted = model.generate(**inputs, **OPTIONS, cache=copy.deepcopy(expected.cache))
-        for side, cache in ((fast, copy.deepcopy(first.cache)), (model, first.cache), (fast, expected.cache)):
+        for side, cache in (
+            (fast, copy.deepcopy(first.cache)),
+            (model, first.cache),
+            (fast, expected.cache),
+        ):
             assert_generates_alike(side.generate(**inputs, **OPTIONS, cache=cache), wanted)

@@ -4,7 +4,17 @@
 import pytest
 import support
 import torch
-from architectures import BART, GROUPED, SHOWN, SIZES, T5, alone, assert_generates_alike, make, prompts
+from architectures import (
+    BART,
+    GROUPED,
+    SHOWN,
+    SIZES,
+    T5,
+    alone,
+    assert_generates_alike,
+    make,
+    prompts,
+)
 from optimized import names_in, natively
 
 import myops
@@ -57,7 +67,8 @@ USUAL = ("bloom", "gemma2", "mixtral", "opt", "t5")
 
 
 @pytest.mark.parametrize(
-    "name", [name for name in DECODERS | WITH_ENCODERS if support.target.whole_suites or name in USUAL]
+    "name",
+    [name for name in DECODERS | WITH_ENCODERS if support.target.whole_suites or name in USUAL],
 )
 def test_generate(name, capsys):
     has_encoder = name in WITH_ENCODERS
@@ -71,7 +82,9 @@ def test_generate(name, capsys):
             for way in ({}, {"num_beams": 3}):
                 expected = model.generate(**inputs, **options, **way)
                 assert_generates_alike(fast.generate(**inputs, **options, **way), expected)
-        together, single = (fast.generate(**inputs, **options) for inputs in (batch, alone(batch, 0)))
+        together, single = (
+            fast.generate(**inputs, **options) for inputs in (batch, alone(batch, 0))
+        )
         drafted = fast.generate(**alone(batch, 0), **options, prompt_lookup_num_tokens=4)
         calls = names_in(fast.generate, **batch, max_new_tokens=2)
     assert capsys.readouterr().err.count("compiling") <= 1 + 2 * has_encoder

@@ -27,13 +27,19 @@ def test_adapters(model):
 
 
 def test_a_pipeline(model, fast):
-    words = tokenizers.Tokenizer(tokenizers.models.WordLevel({f"w{i}": i for i in range(120)}, "w0"))
+    words = tokenizers.Tokenizer(
+        tokenizers.models.WordLevel({f"w{i}": i for i in range(120)}, "w0")
+    )
     words.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
-    tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_object=words, pad_token="w1", padding_side="left")
+    tokenizer = transformers.PreTrainedTokenizerFast(
+        tokenizer_object=words, pad_token="w1", padding_side="left"
+    )
     options = {"max_new_tokens": 6, "do_sample": False, "batch_size": 2}
     with natively():
         got, expected = (
-            transformers.pipeline("text-generation", side, tokenizer=tokenizer, device="cpu")(["w5 w9 w11", "w7"], **options)
+            transformers.pipeline("text-generation", side, tokenizer=tokenizer, device="cpu")(
+                ["w5 w9 w11", "w7"], **options
+            )
             for side in (fast, copy.deepcopy(model))
         )
     assert got == expected

@@ -1,7 +1,7 @@
 """transformers' `generate`, on a stand-in for the model whose steps are compiled."""
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from torch import nn
@@ -14,15 +14,17 @@ from myops.inference.generation.decoder import Decoder
 from myops.inference.generation.stand_in import StandIn
 
 
-def _path_to_generator(model: nn.Module) -> list[str]:
-    """It may lie within a wrapper, such as peft's."""
-    for path, module in model.named_modules():
-        if isinstance(module, GenerationMixin) and isinstance(module, PreTrainedModel):
-            return path.split(".") if path else []
-    raise CannotCompile("it is not that of transformers")
+def _generators_in(module: nn.Module, path: tuple[str, ...] = ()) -> Iterator[tuple[str, ...]]:
+    """They may lie within a wrapper, such as peft's, or in a model with a `generate` of its own."""
+    if isinstance(module, GenerationMixin) and isinstance(module, PreTrainedModel):
+        yield path
+        if type(module).generate is GenerationMixin.generate:
+            return
+    for name, child in module.named_children():
+        yield from _generators_in(child, (*path, name))
 
 
-def _with_replaced(parent: nn.Module, path: list[str], module: nn.Module) -> Any:
+def _with_replaced(parent: nn.Module, path: tuple[str, ...], module: nn.Module) -> Any:
     if not path:
         return module
     twin = copy.copy(parent)
@@ -36,24 +38,34 @@ def _snapshot_of(model: nn.Module) -> state.State:
     return state.stamp(model) | {"hooks": hooks}
 
 
+def _watch(model: nn.Module) -> Callable[[], str | None]:
+    before = _snapshot_of(model)
+    return lambda: state.first_change(before, _snapshot_of(model))
+
+
 class Generation:
     """What all calls of one optimized model share. `warn` takes what runs eagerly, and why."""
 
     def __init__(self, model: nn.Module, name: str, warn: Callable[[str, str], None]) -> None:
+        self._model = model
+        self._decoders = {
+            path: Decoder(model.get_submodule(".".join(path)), name, warn)
+            for path in _generators_in(model)
+        }
+        if not self._decoders:
+            raise CannotCompile("it is not that of transformers")
         if "cache" not in GenerateDecoderOnlyOutput.__dataclass_fields__:
             raise CannotCompile("this version of transformers is too old")
-        self._model, self._path = model, _path_to_generator(model)
-        self._inner = model.get_submodule(".".join(self._path))
-        self._decoder = Decoder(self._inner, name, warn)
 
     def eager_calls(self) -> int:
         """Of the model, each of which may have changed it."""
-        return self._decoder.eager_calls
+        return sum(decoder.eager_calls for decoder in self._decoders.values())
 
     def stand_in(self) -> Any:
         """For one call. It shares the model's submodules."""
-        inner = StandIn.of(self._inner, self._decoder)
-        if self._path:  # a wrapper may add hooks, or switch adapters, around the call
-            before = _snapshot_of(self._inner)
-            inner._change = lambda: state.first_change(before, _snapshot_of(self._inner))
-        return _with_replaced(self._model, self._path, inner)
+        made = self._model
+        for path, decoder in self._decoders.items():
+            # A wrapper may add hooks, or switch adapters, around the call.
+            change = _watch(decoder.model) if path else lambda: None
+            made = _with_replaced(made, path, StandIn.of(decoder, change))
+        return made

@@ -15,7 +15,7 @@ _OUT = np.float32(-1e9)  # the score of a beam that is not in the running
 
 
 class _Hypothesis(NamedTuple):
-    score: float
+    score: Any
     tokens: Any
     parents: Any  # the beam that each new token came from
 
@@ -36,7 +36,9 @@ class _Finished:
 
     def add(self, ended: list[_Hypothesis]) -> None:
         if self.may_improve and not self.is_settled():
-            ended = [one._replace(score=self._per_length(one.score, len(one.tokens))) for one in ended]
+            ended = [
+                one._replace(score=self._per_length(one.score, len(one.tokens))) for one in ended
+            ]
             self.best = sorted(self.best + ended, key=lambda one: -one.score)[: len(self.best)]
 
     def compare(self, running: Any, length: int) -> None:
@@ -92,7 +94,9 @@ def _result(job: Job, session: Session, finished: list[_Finished]) -> Any:
     sequences = _padded([one.tokens for one in chosen], filler)
     if not config.return_dict_in_generate:
         return sequences
-    output = GenerateBeamEncoderDecoderOutput if job.has_encoder else GenerateBeamDecoderOnlyOutput
+    output: Any = (
+        GenerateBeamEncoderDecoderOutput if job.has_encoder else GenerateBeamDecoderOnlyOutput
+    )
     scores = torch.from_numpy(np.array([one.score for one in chosen], np.float32))
     return output(
         sequences=sequences,

@@ -18,9 +18,9 @@ from transformers.cache_utils import (
 )
 
 from myops.inference.arguments import CannotCompile
-from myops.inference.generation.traced import Heads
+from myops.inference.generation.traced import LayerShape
 
-Layout = list[list[Heads | None]]  # for self-attention, and then for any cross-attention
+Layout = list[list[LayerShape | None]]  # for self-attention, and then for any cross-attention
 
 
 class Pages:
@@ -104,7 +104,7 @@ class PagedWindowLayer(PagedLayer, DynamicSlidingWindowLayer):
         self._pages.native.keep_all(self._index)
 
 
-_PAGED = {DynamicLayer: PagedLayer, DynamicSlidingWindowLayer: PagedWindowLayer}
+_PAGED: dict[type, type] = {DynamicLayer: PagedLayer, DynamicSlidingWindowLayer: PagedWindowLayer}
 _PLAIN = {paged: plain for plain, paged in _PAGED.items()}
 
 
@@ -128,16 +128,16 @@ def check_kind(cache: Any) -> None:
                 raise CannotCompile(f"its cache has a {kind.__name__}")
 
 
-def _heads_in(layer: Any) -> Heads | None:
+def _shape_of(layer: Any) -> LayerShape | None:
     if not layer.get_seq_length():
         return None
     if layer.keys.ndim != 4 or layer.keys.shape[:3] != layer.values.shape[:3]:
         raise CannotCompile("its cache holds something other than keys and values")
-    return Heads.of(layer.keys, layer.values)
+    return LayerShape.of(layer.keys, layer.values)
 
 
 def layout_of(cache: Any) -> Layout:
-    return [list(map(_heads_in, part.layers)) for part in parts_of(cache)]
+    return [list(map(_shape_of, part.layers)) for part in parts_of(cache)]
 
 
 def _refuse(cause: str) -> ValueError:
@@ -157,8 +157,8 @@ def _used_layers(cache: Any, layout: Layout) -> Iterator[tuple[int, Any]]:
     """Each with its place in the pages."""
     first = 0
     for part, wanted in zip(parts_of(cache), layout, strict=True):
-        for place, (layer, heads) in enumerate(zip(part.layers, wanted, strict=False)):
-            if heads:
+        for place, (layer, shape) in enumerate(zip(part.layers, wanted, strict=False)):
+            if shape:
                 yield first + place, layer
         first += len(wanted)
 
@@ -166,7 +166,7 @@ def _used_layers(cache: Any, layout: Layout) -> Iterator[tuple[int, Any]]:
 def _pages_in(cache: Any, layout: Layout) -> Pages | None:
     layers = list(_used_layers(cache, layout))
     pages = getattr(layers[0][1], "_pages", None) if layers else None
-    are_all = len(layers) == sum(heads is not None for part in layout for heads in part) and all(
+    are_all = len(layers) == sum(shape is not None for part in layout for shape in part) and all(
         getattr(layer, "_pages", None) is pages and layer._index == index
         for index, layer in layers
         if pages
@@ -174,21 +174,23 @@ def _pages_in(cache: Any, layout: Layout) -> Pages | None:
     return pages if pages and pages.is_whole and are_all else None
 
 
-def _check_fit(part: Any, wanted: list[Heads | None]) -> None:
-    found = list(map(_heads_in, part.layers))
+def _check_fit(part: Any, wanted: list[LayerShape | None]) -> None:
+    found = list(map(_shape_of, part.layers))
     if not any(found):
         return
-    counts = [sum(heads is not None for heads in side) for side in (found, wanted)]
+    counts = [sum(shape is not None for shape in side) for side in (found, wanted)]
     if counts[0] != counts[1]:
         raise _refuse("it has {} layers, but the model has {}".format(*counts))
-    for place, (held, heads) in enumerate(zip(found, wanted, strict=False)):
-        if held != heads:
-            raise _refuse(f"its layer {place} holds {held}, but the model's takes {heads}")
+    for place, (held, shape) in enumerate(zip(found, wanted, strict=False)):
+        if held != shape:
+            raise _refuse(f"its layer {place} holds {held}, but the model's takes {shape}")
     if len({layer.get_seq_length() for layer in part.layers} - {0}) > 1:
         raise CannotCompile("its cache has layers of several lengths")
 
 
-def paged(cache: Any, layout: Layout, narrows: bool, paddings: Sequence[list[int]], batch: int) -> Pages:
+def paged(
+    cache: Any, layout: Layout, narrows: bool, paddings: Sequence[list[int]], batch: int
+) -> Pages:
     """Moves what a plain cache holds into pages. `paddings` has each part's left padding."""
     parts = parts_of(cache)
     if len(parts) != len(layout):
@@ -196,7 +198,9 @@ def paged(cache: Any, layout: Layout, narrows: bool, paddings: Sequence[list[int
     for layer in (layer for part in parts for layer in part.layers[:1] if layer.get_seq_length()):
         held = layer.batch() if isinstance(layer, PagedLayer) else len(layer.keys)
         if held != batch:
-            raise ValueError(f"myops.optimize: the cache has {held} sequences, but the input {batch}")
+            raise ValueError(
+                f"myops.optimize: the cache has {held} sequences, but the input {batch}"
+            )
     if pages := _pages_in(cache, layout):
         return pages
     for part, wanted in zip(parts, layout, strict=True):

@@ -26,7 +26,9 @@ class Context:
     source_mask: Tensor | None = None
 
     @staticmethod
-    def of(given: dict[str, Any], batch: int, past: int, count: int, has_encoder: bool) -> "Context":
+    def of(
+        given: dict[str, Any], batch: int, past: int, count: int, has_encoder: bool
+    ) -> "Context":
         """From the arguments of a call with `count` new tokens."""
         mask = given.get("decoder_attention_mask" if has_encoder else "attention_mask")
         context = Context(np.ones((batch, past + count), np.int64), {})
@@ -71,5 +73,7 @@ class Context:
     def every(self, step: int) -> "Context":
         """With one of every `step` sequences."""
         along = {name: array[::step] for name, array in self.along.items()}
-        source = [None if part is None else part[::step] for part in (self.states, self.source_mask)]
+        source = [
+            None if part is None else part[::step] for part in (self.states, self.source_mask)
+        ]
         return Context(self.mask[::step], along, *source)

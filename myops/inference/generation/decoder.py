@@ -1,5 +1,6 @@
 """What is known of a model that generates, and its compiled programs."""
 
+import functools
 import inspect
 import threading
 from collections.abc import Callable
@@ -107,16 +108,17 @@ class Decoder:
         self.takes_static_cache = bool(model._can_compile_fullgraph)
         # Only where the user has traded accuracy for speed.
         self.narrows = any(
-            isinstance(weight, PackedWeight) and weight.matrix.bits
-            for weight in model.parameters()
+            isinstance(weight, PackedWeight) and weight.matrix.bits for weight in model.parameters()
         )
-        if self.has_encoder:
-            self.encoder = Optimized.around(encoder := model.get_encoder(), _Encoder(encoder, False))
         self.eager_calls = 0
         self.layout: caches.Layout = []
         self.failure: str | None = None
         self._by_sizes: dict[Any, Program] = {}
         self._lock = threading.Lock()
+
+    @functools.cached_property
+    def encoder(self) -> Any:
+        return Optimized.around(encoder := self.model.get_encoder(), _Encoder(encoder, False))
 
     def new_cache(self) -> Any:
         return caches.new_cache(self.config, self.has_encoder)
@@ -150,7 +152,7 @@ class Decoder:
         layout = caches.layout_of(cache)
         if cache.get_seq_length() != 2 or not all(map(any, layout)):
             raise CannotCompile("the model does not cache a key for each token")
-        if any(heads and heads.dtype == torch.float64 for heads in layout[0]):
+        if any(shape and shape.dtype == torch.float64 for shape in layout[0]):
             raise CannotCompile("the model is in float64")
         sides = len(layout[0]), layout[1] if self.has_encoder else []
         constants: dict[str, Tensor] = {}
@@ -169,7 +171,7 @@ class Decoder:
             given = {"decoder_input_ids": tokens, "encoder_outputs": BaseModelOutput(states[:1])}
             given |= {} if source_mask is None else {"attention_mask": source_mask}
         self.eager_calls += 1
-        self.model(**given, cache=cache, use_cache=True)
+        self.dtype = self.model(**given, cache=cache, use_cache=True, return_dict=True).logits.dtype
         return cache
 
     def source_inputs(self, states: Tensor, mask: Tensor | None) -> tuple[Tensor, ...]:

@@ -18,7 +18,9 @@ class Lookup:
         self._most, self._vocabulary = job.config.prompt_lookup_num_tokens, vocabulary
         self._longest = job.config.max_matching_ngram_size or _LONGEST_MATCH
         if self._most <= 0 or self._longest <= 0:
-            raise ValueError("prompt_lookup_num_tokens and max_matching_ngram_size must be positive")
+            raise ValueError(
+                "prompt_lookup_num_tokens and max_matching_ngram_size must be positive"
+            )
 
     def draft(self, tokens: Any) -> Any:
         text = tokens[0]
@@ -63,12 +65,16 @@ class Assistant:
     def learn(self, tokens: Any, logits: Tensor, accepted: int) -> None:
         self._generator.update_candidate_strategy(torch.from_numpy(tokens), logits, accepted)
         if self._model.generation_config.num_assistant_tokens_schedule == "heuristic":
-            self._model.generation_config.num_assistant_tokens = self._generator.num_assistant_tokens
+            self._model.generation_config.num_assistant_tokens = (
+                self._generator.num_assistant_tokens
+            )
 
 
 def can_check(config: Any, options: dict[str, Any]) -> bool:
     """Whether the drafts are for greedy search, and need nothing from the model but its tokens."""
     assistant = options.get("assistant_model")
-    is_special = config.use_mtp or config.speculation_type or "Assistant" in type(assistant).__name__
+    is_special = (
+        config.use_mtp or config.speculation_type or "Assistant" in type(assistant).__name__
+    )
     has_tokens = options.get("inputs_embeds") is None
     return has_tokens and not (is_special or config.do_sample or config.assistant_ensemble_weight)

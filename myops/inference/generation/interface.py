@@ -26,8 +26,15 @@ def _attention(
 ) -> tuple[Tensor, Any]:
     softcap, sinks = options.get("softcap"), options.get("s_aux")
     values, after, layer = getattr(key, "_myops_source", (None, None, None))
-    has_others = any(isinstance(options[name], Tensor) for name in options.keys() - {"s_aux", "position_ids"})
-    if value is not values or key.shape != value.shape or has_others or (not softcap and sinks is None):
+    has_others = any(
+        isinstance(options[name], Tensor) for name in options.keys() - {"s_aux", "position_ids"}
+    )
+    if (
+        value is not values
+        or key.shape != value.shape
+        or has_others
+        or (not softcap and sinks is None)
+    ):
         theirs = sys.modules[type(module).__module__].eager_attention_forward
         return theirs(module, query, key, value, mask, **options)
     extras = options.get("scaling"), softcap, None if sinks is None else sinks.float()

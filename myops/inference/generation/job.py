@@ -9,7 +9,12 @@ from myops.inference.generation.processors import Criteria, Processors
 
 class Job:
     def __init__(
-        self, model: Any, tokens: Tensor, inputs: dict[str, Any], options: dict[str, Any], vocabulary: int
+        self,
+        model: Any,
+        tokens: Tensor,
+        inputs: dict[str, Any],
+        options: dict[str, Any],
+        vocabulary: int,
     ) -> None:
         """`inputs` are the model's further arguments, and `options` the loop's."""
         self.model, self.inputs, self.options = model, inputs, options

@@ -27,6 +27,15 @@ _BANS: dict[type, tuple[str, Callable[[Any, int], bool]]] = {
 }
 
 
+def _among_the_rest(top_p: Any, scores: Tensor) -> Tensor:
+    """It sorts all scores, of which top-k has usually left a few."""
+    left = np.flatnonzero((scores.float().numpy() != -np.inf).any(0))
+    if top_p.filter_value != -np.inf or not 0 < 4 * len(left) < scores.size(1):
+        return top_p(None, scores)
+    columns = torch.from_numpy(left)
+    return scores.index_copy(1, columns, top_p(None, scores[:, columns]))
+
+
 class Processors:
     def __init__(self, processors: Sequence[Any], vocabulary: int) -> None:
         def banned_by(processor: Any) -> Any:
@@ -41,7 +50,9 @@ class Processors:
         """May write to `scores`."""
         ours = scores
         for processor, banned in self._steps:
-            if banned is None:
+            if type(processor) is logits_process.TopPLogitsWarper:
+                scores = _among_the_rest(processor, scores)
+            elif banned is None:
                 scores = processor(torch.from_numpy(tokens), scores)
             elif _BANS[type(processor)][1](processor, tokens.shape[1]):
                 if scores is not ours:  # which a processor may have kept

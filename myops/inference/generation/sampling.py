@@ -42,7 +42,7 @@ class _Sequences:
             job.streamer.end()
         if not job.config.return_dict_in_generate:
             return tokens
-        output = GenerateEncoderDecoderOutput if job.has_encoder else GenerateDecoderOnlyOutput
+        output: Any = GenerateEncoderDecoderOutput if job.has_encoder else GenerateDecoderOnlyOutput
         return output(sequences=tokens, scores=job.scores, logits=job.logits, cache=session.cache)
 
 

@@ -44,7 +44,9 @@ class Session:
         """`feed`, which runs each group of `copies` sequences only once if they are equal."""
         whole = self._context
         is_new = not any(part.get_seq_length() for part in caches.parts_of(self.cache))
-        if not (copies > 1 and is_new and all(_repeats(p, copies) for p in (tokens, *whole.parts()))):
+        if not (
+            copies > 1 and is_new and all(_repeats(p, copies) for p in (tokens, *whole.parts()))
+        ):
             return self.feed(tokens, keep)
         self._context = whole.every(copies)
         logits = self.feed(tokens[::copies], keep)
@@ -91,7 +93,9 @@ class Session:
 
     def _step(self, tokens: Tensor, keep: int) -> Tensor:
         end = self.length + tokens.shape[1]
-        along = {n: torch.from_numpy(a[:, self.length : end]) for n, a in self._context.along.items()}
+        along = {
+            n: torch.from_numpy(a[:, self.length : end]) for n, a in self._context.along.items()
+        }
         logits = reason = None
         if not self.is_eager:
             try:
@@ -136,7 +140,9 @@ class Session:
         program, tensors = decoder.program_for(inputs)
         return self._run(program, tensors, self._padding, batch * count <= _SMALL_ROWS)[0]
 
-    def _run(self, program: Program, inputs: list[Tensor], padding: list[int], is_small: bool) -> Any:
+    def _run(
+        self, program: Program, inputs: list[Tensor], padding: list[int], is_small: bool
+    ) -> Any:
         assert self._pages
         try:
             return program.step(self._pages.native, inputs, padding, is_small)

@@ -1,4 +1,4 @@
-"""A model as `generate` sees it: of its class and with its parts, but with our forward and loops."""
+"""A model as `generate` sees it: with its class and its parts, but our forward and loops."""
 
 import functools
 import inspect
@@ -33,27 +33,26 @@ _PLAIN_CLASSES = "GenerationMixin", "WhisperForConditionalGeneration"
 class StandIn:
     _decoder: Decoder
     _model_class: Any
-    _obstacle: str | None = None  # of this whole call
+    _change: Callable[[], str | None]
+    _obstacle: str | None = "its forward is called from outside it"  # for a whole call
+    _may_run_eagerly = True
     _copies = 1  # of each prompt
     _session: Session | None = None  # of the last forward
     config: Any
 
     @staticmethod
-    def of(model: Any, decoder: Decoder) -> Any:
-        made = object.__new__(_class_for(type(model)))
-        vars(made).update(vars(model), _decoder=decoder)
+    def of(decoder: Decoder, change: Callable[[], str | None]) -> Any:
+        """`change` tells what is no longer as it was when the user's call began."""
+        made: Any = object.__new__(_class_for(type(decoder.model)))  # type: ignore[arg-type]
+        vars(made).update(vars(decoder.model), _decoder=decoder, _change=change)
         # They run within each step.
         vars(made).update(_forward_hooks={}, _forward_pre_hooks={})
         vars(made).pop("forward", None)
         return made
 
-    def _change(self) -> str | None:
-        """What is no longer as it was when the call began."""
-        return None
-
     def generate(self, *args: Any, **kwargs: Any) -> Any:
-        if path := self._change():
-            self._obstacle = f"the model's wrapper changes {path}"
+        path = self._change()
+        self._obstacle = path and f"the model's wrapper changes {path}"
         return self._model_class.generate(self, *args, **kwargs)
 
     def get_encoder(self, *args: Any, **kwargs: Any) -> Any:
@@ -72,8 +71,8 @@ class StandIn:
 
     def _expand_inputs_for_generation(self, expand_size: int = 1, **kwargs: Any) -> Any:
         self._copies = expand_size
-        model = super(StandIn, self)
-        return model._expand_inputs_for_generation(expand_size=expand_size, **kwargs)  # type: ignore[misc]
+        expand = super()._expand_inputs_for_generation  # type: ignore[misc]
+        return expand(expand_size=expand_size, **kwargs)
 
     def _prepare_cache_for_generation(self, config: Any, given: Any, *others: Any) -> Any:
         if config.assistant_early_exit is not None:
@@ -93,7 +92,9 @@ class StandIn:
         if self._obstacle:
             raise CannotCompile(self._obstacle)
         check_surroundings()
-        known = {*_KNOWN_WITH_ENCODER, decoder.model.main_input_name} if decoder.has_encoder else _KNOWN
+        known = (
+            {*_KNOWN_WITH_ENCODER, decoder.model.main_input_name} if decoder.has_encoder else _KNOWN
+        )
         for name, value in given.items():
             if name not in known and value is not None and value is not False:
                 raise CannotCompile(f"it is given {name}")
@@ -113,7 +114,6 @@ class StandIn:
     def _forward(self, *args: Any, **kwargs: Any) -> Any:
         decoder, prefix = self._decoder, "decoder_" * self._decoder.has_encoder
         given = dict(zip(decoder.parameters, args, strict=False)) | kwargs
-        self._session = None
         try:
             self._check(given)
             tokens = given.get(f"{prefix}input_ids")
@@ -124,6 +124,8 @@ class StandIn:
             batch, count = tokens.shape[:2]
             context = Context.of(given, batch, cache.get_seq_length(), count, decoder.has_encoder)
         except CannotCompile as refusal:
+            if not self._may_run_eagerly:
+                raise
             decoder.eager_calls += 1
             result = decoder.model(*args, **kwargs)
             decoder.warn("generate", str(refusal))
@@ -133,7 +135,11 @@ class StandIn:
         tokens = tokens if tokens.is_floating_point() else tokens.long()
         logits = self._session.start(tokens, keep, self._copies)
         output = Seq2SeqLMOutput if decoder.has_encoder else CausalLMOutputWithPast
-        return output(logits=logits, cache=None if given.get("use_cache") is False else cache)
+        result = output(
+            logits=logits.to(decoder.dtype),
+            cache=None if given.get("use_cache") is False else cache,
+        )
+        return result.to_tuple() if given.get("return_dict") is False else result
 
     def _can_loop(self, config: Any, given: dict[str, Any]) -> bool:
         """Whether our loops do all that transformers' would."""
@@ -156,12 +162,16 @@ def _with_loop(theirs: Any, ours: Any, suits: Callable[..., bool]) -> Any:
         if not (self._can_loop(config, kwargs) and suits(config, kwargs)):
             return theirs(self, input_ids, **kwargs)
         given = {name: value for name, value in kwargs.items() if name not in parameters}
-        outputs = self._prefill(input_ids, config, given, is_first_iteration=not config.is_assistant)
-        if self._session:
-            job = Job(self, input_ids, given, kwargs, outputs.logits.size(-1))
-            return ours(job, self._session, outputs.logits[:, -1:])
-        self._prefill = lambda *_, **__: vars(self).pop("_prefill") and outputs
-        return theirs(self, input_ids, **kwargs)
+        self._may_run_eagerly, is_first = False, not config.is_assistant
+        try:
+            logits = self._prefill(input_ids, config, given, is_first_iteration=is_first).logits
+        except CannotCompile:  # before any token is fed
+            logits = None
+        self._may_run_eagerly = True
+        if logits is None:
+            return theirs(self, input_ids, **kwargs)
+        job = Job(self, input_ids, given, kwargs, logits.size(-1))
+        return ours(job, self._session, logits[:, -1:].float())
 
     return loop
 
@@ -176,7 +186,9 @@ def _class_for(base: Any) -> type:
         "forward": torch.no_grad()(forward),
         "_model_class": base,
         "_sample": _with_loop(base._sample, sampling.sample, lambda *_: True),
-        "_assisted_decoding": _with_loop(base._assisted_decoding, sampling.speculate, drafts.can_check),
+        "_assisted_decoding": _with_loop(
+            base._assisted_decoding, sampling.speculate, drafts.can_check
+        ),
         "_beam_search": _with_loop(base._beam_search, beams.search, beams.can_search),
         "__module__": base.__module__,
     }

@@ -17,17 +17,17 @@ from myops.inference.generation import interface
 _NO_LAYER = -1  # which raises an error if it is read
 
 
-class Heads(NamedTuple):
+class LayerShape(NamedTuple):
     """What a layer of the cache holds for each token."""
 
-    count: int
+    heads: int
     key_size: int
     value_size: int
     dtype: torch.dtype
 
     @staticmethod
-    def of(keys: Tensor, values: Tensor) -> "Heads":
-        return Heads(keys.size(1), keys.size(3), values.size(3), keys.dtype)
+    def of(keys: Tensor, values: Tensor) -> "LayerShape":
+        return LayerShape(keys.size(1), keys.size(3), values.size(3), keys.dtype)
 
 
 class _Layer(DynamicLayer):
@@ -37,10 +37,12 @@ class _Layer(DynamicLayer):
         self.index, self.length, self.width = index, length, width
         self.token: Tensor | None = None
 
-    def read(self, after: Tensor, batch: Any, heads: Heads) -> None:
+    def read(self, after: Tensor, batch: Any, shape: LayerShape) -> None:
         self.keys, self.values = (
-            control.read_cache(after, self.index, are_values, [batch, heads.count, self.width, size])
-            for are_values, size in ((False, heads.key_size), (True, heads.value_size))
+            control.read_cache(
+                after, self.index, are_values, [batch, shape.heads, self.width, size]
+            )
+            for are_values, size in ((False, shape.key_size), (True, shape.value_size))
         )
         self.is_initialized = True
         interface.note_source(self.keys, self.values, after, self.index)
@@ -50,7 +52,7 @@ class _Layer(DynamicLayer):
             raise RuntimeError(f"layer {self.index} of its cache is written twice")
         token = self.token = control.append_to_cache(key_states, value_states, self.index)
         self.length = self.length + key_states.size(2)
-        self.read(token, key_states.size(0), Heads.of(key_states, value_states))
+        self.read(token, key_states.size(0), LayerShape.of(key_states, value_states))
         return self.keys, self.values
 
     def get_seq_length(self) -> Any:
@@ -68,7 +70,7 @@ def _layers(first: int, count: int, length: Any, width: Any) -> Any:
 
 
 class _Traced(nn.Module):
-    def __init__(self, model: Any, own: int, cross: list[Heads | None]) -> None:
+    def __init__(self, model: Any, own: int, cross: list[LayerShape | None]) -> None:
         """The cache has `own` layers for self-attention, and then those for cross-attention."""
         super().__init__()
         self.model, self.own, self.cross = model, own, cross
@@ -117,13 +119,15 @@ class Step(_Traced):
         if length is None:
             torch._check((length := width - count) >= 0)
         cache = _layers(0, self.own, length, width)
-        given = self.named(tokens, mask) | along | ({} if kept is None else {"logits_to_keep": kept})
+        given = (
+            self.named(tokens, mask) | along | ({} if kept is None else {"logits_to_keep": kept})
+        )
         if source:
             positions, (features, dtype) = source[0].size(1), self.states
             cross = _layers(self.own, len(self.cross), positions, positions)
-            for layer, heads in zip(cross.layers, self.cross, strict=True):
-                if heads:
-                    layer.read(torch.zeros(1, dtype=heads.dtype), batch, heads)
+            for layer, shape in zip(cross.layers, self.cross, strict=True):
+                if shape:
+                    layer.read(torch.zeros(1, dtype=shape.dtype), batch, shape)
             cache = EncoderDecoderCache(cache, cross)
             sizes = [batch, 1, positions, features]
             unread = control.read_cache(torch.zeros(1, dtype=dtype), _NO_LAYER, False, sizes)
