@@ -1,4 +1,4 @@
-"""What serving MiniLM with myops.optimize costs in time to start and in memory:
+"""What myops.optimize costs in time to start, for MiniLM and SmolLM2, and in memory:
 python -m benchmarks.serving
 """
 
@@ -13,7 +13,7 @@ from pathlib import Path
 import torch
 
 import myops
-from benchmarks.workloads import MINI, load
+from benchmarks.workloads import MINI, SMOL, load
 
 _CALLS = 1000
 
@@ -33,17 +33,28 @@ def _serve(calls: int) -> None:
             print(f"after {call} calls: {_resident_mib():.0f} MiB")
 
 
+def _run(job: str) -> None:
+    if job == "generate":
+        fast = myops.optimize(load(SMOL, torch.float32, "AutoModelForCausalLM"), "int8")
+        fast.generate(torch.randint(1000, 20_000, (1, 32)), max_new_tokens=1)
+    else:
+        _serve(int(job))
+
+
 def main() -> None:
-    with tempfile.TemporaryDirectory() as cache:
-        # Inductor keeps its compiled headers in the temporary folder.
-        environment = os.environ | {"TORCHINDUCTOR_CACHE_DIR": cache, "TMPDIR": cache}
-        for title, calls in (("first process", 0), ("second process", 0), (None, _CALLS)):
-            began = time.perf_counter()
-            command = [sys.executable, "-m", "benchmarks.serving", str(calls)]
-            subprocess.run(command, env=environment, check=True)
-            if title:
-                print(f"{title}: {time.perf_counter() - began:.1f} s", flush=True)
+    for model, jobs in (("MiniLM", ("0", "0", str(_CALLS))), ("SmolLM2", ("generate",) * 2)):
+        with tempfile.TemporaryDirectory() as cache:
+            # Inductor keeps its compiled headers in the temporary folder.
+            environment = os.environ | {"TORCHINDUCTOR_CACHE_DIR": cache, "TMPDIR": cache}
+            for job, title in zip(jobs, ("first", "second", None), strict=False):
+                began = time.perf_counter()
+                command = [sys.executable, "-m", "benchmarks.serving", job]
+                subprocess.run(command, env=environment, check=True)
+                if title:
+                    print(
+                        f"{model}, {title} process: {time.perf_counter() - began:.1f} s", flush=True
+                    )
 
 
 if __name__ == "__main__":
-    _serve(int(sys.argv[1])) if sys.argv[1:] else main()
+    _run(sys.argv[1]) if sys.argv[1:] else main()

@@ -72,6 +72,12 @@ inline Exact scalar_sum(const GemmConfig& config, const Dense& a, const Dense& b
   return is_whole ? exact : total;
 }
 
+inline int rows_for(const GemmConfig& config, bool is_gemv) {
+  if (is_gemv && config.stream_rows > config.mr && random_bits() % 2)
+    return config.mr + 1 + random_bits() % (config.stream_rows - config.mr);
+  return 1 + random_bits() % (is_gemv ? config.gemv_rows : config.mr);
+}
+
 inline void check_float_format(const GemmConfig& config, DType dtype, int trial) {
   const DType acc_dtype = accumulator_dtype(config, dtype);
   const bool has_bytes = config.operation == Operation::ByteProduct;
@@ -79,9 +85,10 @@ inline void check_float_format(const GemmConfig& config, DType dtype, int trial)
   const bool is_whole = trial % 2 || acc_dtype != DType::Float || !is_fused ||
                         config.operation == Operation::SquaredDifference;
   const bool is_gemv = config.gemv && trial % 3 == 2;
-  const int rows = 1 + random_bits() % (is_gemv ? config.gemv_rows : config.mr);
-  const int cols = is_gemv ? config.nr * (1 + random_bits() % (config.gemv_cols / config.nr))
-                           : 1 + random_bits() % config.nr;
+  const int rows = rows_for(config, is_gemv);
+  const int cols = is_gemv && rows <= config.mr
+                       ? config.nr * (1 + random_bits() % (config.gemv_cols / config.nr))
+                       : 1 + random_bits() % config.nr;
   const int64_t depth = 1 + random_bits() % 300;
   const int run_length = trial % 5 ? kRunLength : kShortRunLength;
   Dense a(dtype, rows, depth, trial & 4),
@@ -189,7 +196,7 @@ inline float quantized_sum(const Grouping& grouping, const char* row, const char
 inline void check_grouped_format(const GemmConfig& config, DType dtype, int trial) {
   const Grouping& grouping = config.format == Format::Int8 ? kInt8Groups : kInt4Groups;
   const bool is_gemv = trial % 3 == 2, is_extreme = trial % 8 < 2;  // which would saturate pairs
-  const int rows = 1 + random_bits() % (is_gemv ? config.gemv_rows : config.mr);
+  const int rows = rows_for(config, is_gemv);
   const int cols =
       1 + random_bits() % (is_gemv && rows == 1 ? config.gemv_cols_of_one_row : config.nr);
   const int64_t k = 20 + random_bits() % 300, row_bytes = config.a_row_bytes(k);

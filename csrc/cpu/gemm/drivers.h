@@ -90,7 +90,7 @@ void multiply_gemv(const Gemm&, const GemmConfig&);
 inline bool suits_gemv(int64_t m, int64_t k, const GemmConfig& config) {
   // One stream of weights leaves the registers to more rows.
   const int most =
-      this_cpu.is_slow_on_many_streams() ? larger(config.mr, config.gemv_rows) : config.mr;
+      this_cpu.is_slow_on_many_streams() ? larger(config.mr, config.stream_rows) : config.mr;
   return m <= most && m * config.a_bytes(k) <= tuning::kBlockBytes;
 }
 

@@ -1,5 +1,5 @@
-// The GEMV driver: up to one tile of rows, which reads each weight once from end to end. Memory
-// bounds it, so the threads share out the panels.
+// The GEMV driver: up to one or two tiles of rows, which reads each weight once from end to end.
+// Memory bounds it, so the threads share out the panels.
 #include "cpu/gemm/plan.h"
 #include "cpu/gemm/shared_source.h"
 #include "cpu/runtime/read_ahead.h"
@@ -34,7 +34,7 @@ struct Rows {
     }
     for (; col < cols.end(); col += config.nr)
       multiply(kernels, batch, part, {col, smaller(config.nr, cols.end() - col)},
-               /*is_gemv=*/false);
+               /*is_gemv=*/gemm.m > config.mr);
   }
 
   void multiply(const GemmConfig& kernels, int64_t batch, const Gemm::Part& part, Range cols,

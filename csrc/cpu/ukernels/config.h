@@ -111,6 +111,7 @@ struct GemmConfig {
   GemmKernel gemm_transposed = nullptr;  // reads A down its columns, a stride from k to k
   GemvKernel gemv = nullptr;
   int gemv_rows = 0, gemv_cols = 0, gemv_cols_of_one_row = 0;  // at most
+  int stream_rows = 0;  // above mr and up to this many, it takes nr columns at a time
   CarryKernel carry = nullptr;
   bool has_dense_accumulators = false;  // its kernels add no bias, and write only rows of nr
   SkinnyKernels (*skinny)(DType) = nullptr;

@@ -47,10 +47,52 @@ __attribute__((noinline)) void multiply_panels(int steps, const TileOperands& op
   }
 }
 
+// More rows than a tile has take each run of one panel in two halves, which fit the registers. The
+// panel then still arrives as one stream, of which each half fetches as much as it reads.
+template <class Step, class T, int Rows>
+__attribute__((noinline)) void multiply_halves(int steps, const TileOperands& operands,
+                                               const Accumulators& acc) {
+  using L = typename Step::Operand;
+  using S = Vec<typename Step::Sum>;
+  constexpr int kVectors = kTileVectors / 2, kHalfBytes = kVectors * kLanes<L> * sizeof(T);
+  const int64_t a_stride = operands.a_stride;
+  const int run_steps = operands.run_length / Step::kValues;
+  const char* ahead = operands.b + 2 * kHalfBytes * run_steps + cpu::tuning::kOneStreamLeadBytes;
+  for (int first = 0; first < steps; first += run_steps) {
+    for (int half = 0; half < 2; ++half) {
+      S tile[Rows][kVectors] = {};
+      const T* b = as<T>(operands.b + (2 * first + half) * int64_t{kHalfBytes});
+      const char* a[(Rows + 2) / 3];  // a pointer reaches three rows with x86's addressing modes
+      unroll<(Rows + 2) / 3>(
+          [&](auto i) MYOPS_LAMBDA { a[i] = operands.a + 3 * i * a_stride + first * sizeof(L); });
+      for (int k = smaller(run_steps, steps - first); k > 0;
+           --k, b += kPanelStride<L>, ahead += kHalfBytes) {
+        unroll<kHalfBytes / kLineBytes>(
+            [&](auto line) MYOPS_LAMBDA { __builtin_prefetch(ahead + line * kLineBytes, 0, 2); });
+        add_step<Step>(tile, b,
+                       [&](auto r) MYOPS_LAMBDA { return load<L>(a[r / 3] + r % 3 * a_stride); });
+        unroll<(Rows + 2) / 3>([&](auto i) MYOPS_LAMBDA { a[i] += sizeof(L); });
+      }
+      unroll<Rows * kVectors>([&](auto i) MYOPS_LAMBDA {
+        constexpr int r = i / kVectors, v = i % kVectors;
+        char* const at = acc.to + r * acc.to_stride + (half * kVectors + v) * kVectorBytes;
+        store(at, first > 0 ? tile[r][v] + load<S>(at) : tile[r][v]);
+      });
+    }
+  }
+}
+
 template <class Step, class T>
 void gemv(int rows, int cols, int64_t depth, const TileOperands& operands,
           const Accumulators& acc) {
   using L = typename Step::Operand;
+  if constexpr (kVectorBytes == 64) {
+    if (rows > kTileRows) {
+      return with_constant<kTileRows>(rows - kTileRows, [&](auto more) {
+        multiply_halves<Step, T, kTileRows + more>(ceil_div(depth, Step::kValues), operands, acc);
+      });
+    }
+  }
   with_constant<kGemvRows>(rows, [&](auto r) {
     constexpr int kPanels = r == 1 ? kGemvPanels : 2;  // whose accumulators fit the registers
     for (int col = 0; col < cols; col += kPanels * kPanelStride<L>) {
@@ -66,6 +108,7 @@ void gemv(int rows, int cols, int64_t depth, const TileOperands& operands,
 template <class Step, class T>
 constexpr void add_gemv(GemmConfig& config) {
   config.gemv = gemv<Step, T>, config.gemv_rows = kGemvRows;
+  if (kVectorBytes == 64) config.stream_rows = 2 * kTileRows;
   config.gemv_cols = config.gemv_cols_of_one_row = kGemvPanels * config.nr;
 }
 

@@ -224,7 +224,7 @@ constexpr GemmConfig kRow = [] {
   config.pack_a = quantizing::pack_a<G>, config.pack_balanced_a = quantizing::pack_balanced<G>;
   config.has_dense_accumulators = true;
   config.gemm = gemm<G>, config.gemv = gemv<G>;
-  config.gemv_rows = kStreamRows, config.gemv_cols = kCols;
+  config.stream_rows = kStreamRows, config.gemv_rows = kRows, config.gemv_cols = kCols;
   config.gemv_cols_of_one_row = kRowPanels * kQuantizedCols;
   return config;
 }();
