@@ -12,9 +12,10 @@ from torch import Tensor, nn
 from myops.inference.runner import Runner
 
 # Those of a model's methods that change nothing in it.
-_GENERATES = re.compile(r"generate\w*|get_\w+_features")
+_GENERATES = re.compile(r"generate\w*|get_\w+_features|detect_language")
 _READS = re.compile(
-    r"can_generate|encode(_query|_document|_multi_process)?|predict|rank|similarity(_pairwise)?"
+    r"can_generate|compute_transition_scores"
+    r"|encode(_query|_document|_multi_process)?|predict|rank|similarity(_pairwise)?"
     r"|tokenize|preprocess|supports|save(_pretrained)?"
     r"|get_\w*(dimension|length|kwargs|backend)|num_parameters|get_memory_footprint"
 )

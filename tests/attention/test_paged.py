@@ -116,7 +116,7 @@ def test_bad_calls_are_refused():
         ),
         (lambda: cache.attend(1, query, None, None, None), "no layer 1"),
         (lambda: cache.select(0, 1, [2]), "no sequence 2"),
-        (lambda: cache.crop(0, 1, 1), "sliding window"),
+        (lambda: cache.crop(0, 1, 2), "sliding window"),
         (lambda: torch.ops._myops.append_to_cache(query, query, 0), "only within a step"),
     ):
         with pytest.raises((RuntimeError, IndexError), match=cause):

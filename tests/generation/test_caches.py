@@ -128,3 +128,12 @@ def test_a_sliding_window_is_all_that_is_kept():
             (fast, expected.cache),
         ):
             assert_generates_alike(side.generate(**inputs, **OPTIONS, cache=cache), wanted)
+        tokens, options = (
+            prompts(90)["input_ids"] % 4 + 3,
+            SHOWN | {"max_new_tokens": 80, "repetition_penalty": 0.2},
+        )
+        plain = fast.generate(tokens, **options)
+        for draft in ({"prompt_lookup_num_tokens": 5}, {"assistant_model": fast}):
+            drafted = fast.generate(tokens, **options, **draft)
+            assert_generates_alike(drafted, plain, tolerance=0)
+            assert torch.equal(drafted.cache.layers[0].keys, plain.cache.layers[0].keys)

@@ -92,3 +92,19 @@ def test_generate(name, capsys):
     tolerance = 1e-4 * (name in COPYING)
     for logits in (torch.cat(drafted.logits), torch.stack(together.logits)[:, 0]):
         torch.testing.assert_close(logits, torch.cat(single.logits), rtol=0, atol=tolerance)
+
+
+def test_unusual_inputs_of_an_encoder():
+    model = make("t5", "AutoModelForSeq2SeqLM", WITH_ENCODERS["t5"])
+    fast, batch, options = (
+        myops.optimize(model),
+        prompts(9, 0, side="right"),
+        SHOWN | {"max_new_tokens": 3},
+    )
+    with natively():
+        result = fast.generate(**batch, **options)
+    assert_generates_alike(result, model.generate(**batch, **options))
+    with pytest.raises(ValueError, match="is for 9 positions of the encoder, but the input has 4"):
+        fast.generate(**prompts(4, 4), **options, cache=result.cache)
+    with pytest.raises(ValueError, match="takes EncoderDecoderCache"):
+        fast.generate(**batch, **options, cache=result.cache.self_attention_cache)

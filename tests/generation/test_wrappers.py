@@ -28,7 +28,7 @@ def test_adapters(model):
 
 def test_a_pipeline(model, fast):
     words = tokenizers.Tokenizer(
-        tokenizers.models.WordLevel({f"w{i}": i for i in range(120)}, "w0")
+        tokenizers.models.WordLevel({f"w{i}": i for i in range(119)} | {"abcdef": 119}, "w0")
     )
     words.pre_tokenizer = tokenizers.pre_tokenizers.Whitespace()
     tokenizer = transformers.PreTrainedTokenizerFast(
@@ -36,6 +36,15 @@ def test_a_pipeline(model, fast):
     )
     options = {"max_new_tokens": 6, "do_sample": False, "batch_size": 2}
     with natively():
+        stops = {
+            "stop_strings": [f"{n}" for n in range(5)],
+            "tokenizer": tokenizer,
+            "max_new_tokens": 20,
+        }
+        stops |= prompts(4, 6) | SHOWN | {"output_scores": True}
+        results = [side.generate(**stops) for side in (fast, model)]
+        assert_generates_alike(*results)
+        assert fast.compute_transition_scores(results[0].sequences, results[0].scores).ndim == 2
         got, expected = (
             transformers.pipeline("text-generation", side, tokenizer=tokenizer, device="cpu")(
                 ["w5 w9 w11", "w7"], **options
@@ -45,7 +54,7 @@ def test_a_pipeline(model, fast):
     assert got == expected
 
 
-def test_whisper():
+def test_whisper(capsys):
     sizes = {"max_source_positions": 300, "max_target_positions": 30, "pad_token_id": 1}
     tokens = {"decoder_start_token_id": 3, "bos_token_id": 3, "eos_token_id": 2}
     model = make("whisper", "AutoModelForSpeechSeq2Seq", BART | sizes | tokens)
@@ -56,6 +65,7 @@ def test_whisper():
         begin_suppress_tokens=[2],
         no_timestamps_token_id=119,
         is_multilingual=True,
+        alignment_heads=[[0, 1]],
         lang_to_id={"<|en|>": 4, "<|de|>": 5},
         task_to_id={"transcribe": 6},
     )
@@ -68,3 +78,8 @@ def test_whisper():
         assert_generates_alike(got, expected)
         for ours, theirs in zip(got.cache, expected.cache, strict=True):
             torch.testing.assert_close(ours, theirs, rtol=1e-4, atol=1e-4)
+    capsys.readouterr()
+    with pytest.warns(UserWarning, match="given output_attentions"):
+        fast.generate(features, **options, return_token_timestamps=True)
+    assert_generates_alike(fast.generate(features, **options), got, tolerance=0)
+    assert "compiling" not in capsys.readouterr().err

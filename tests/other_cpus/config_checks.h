@@ -86,9 +86,10 @@ inline void check_float_format(const GemmConfig& config, DType dtype, int trial)
                         config.operation == Operation::SquaredDifference;
   const bool is_gemv = config.gemv && trial % 3 == 2;
   const int rows = rows_for(config, is_gemv);
-  const int cols = is_gemv && rows <= config.mr
-                       ? config.nr * (1 + random_bits() % (config.gemv_cols / config.nr))
-                       : 1 + random_bits() % config.nr;
+  const int cols =
+      is_gemv
+          ? config.nr * (1 + random_bits() % (rows > config.mr ? 1 : config.gemv_cols / config.nr))
+          : 1 + random_bits() % config.nr;
   const int64_t depth = 1 + random_bits() % 300;
   const int run_length = trial % 5 ? kRunLength : kShortRunLength;
   Dense a(dtype, rows, depth, trial & 4),

@@ -22,10 +22,12 @@ struct Rows {
     const GemmConfig& kernels = config.for_values(summary, part.b->summary());
     const int64_t width = config.panel_cols;
     int64_t col = cols.first;
-    if (gemm.m <= config.gemv_rows) {
+    if (gemm.m <= config.gemv_rows || gemm.m > config.mr) {
       const int64_t end = config.format == Format::Floats ? cols.end() & -width : cols.end();
       // Calls of like widths, since each needs several streams.
-      const int most = gemm.m == 1 ? config.gemv_cols_of_one_row : config.gemv_cols;
+      const int most = gemm.m == 1          ? config.gemv_cols_of_one_row
+                       : gemm.m > config.mr ? config.nr
+                                            : config.gemv_cols;
       const RowTiles calls(larger(ceil_div(end - col, width), 1), most / config.panel_cols);
       for (int64_t call = 0, count; col < end; ++call, col += count) {
         count = std::min(calls.height(call) * width, end - col);
@@ -34,7 +36,7 @@ struct Rows {
     }
     for (; col < cols.end(); col += config.nr)
       multiply(kernels, batch, part, {col, smaller(config.nr, cols.end() - col)},
-               /*is_gemv=*/gemm.m > config.mr);
+               /*is_gemv=*/false);
   }
 
   void multiply(const GemmConfig& kernels, int64_t batch, const Gemm::Part& part, Range cols,
@@ -49,15 +51,18 @@ struct Rows {
     for (int64_t k = 0; k < gemm.k; k += config.segment) {
       const Patch patch{batch, cols, {k, std::min(config.segment, gemm.k - k)}};
       const InPlace b = part.b->in_place(Side::B, patch);
-      const TileOperands operands{
+      TileOperands operands{
           a.data + config.a_bytes(k), b.data, a.stride, b.stride, gemm.run_length, b.col_bytes};
       if (is_gemv) {
         kernels.gemv(gemm.m, cols.count, patch.depth.count, operands, target);
       } else {
         Prefetch walk = tuning::stream_lead_bytes() ? part.b->prefetch(patch, 1) : Prefetch{};
         walk.line += tuning::stream_lead_bytes();
-        (kernels.gemm_widening ? kernels.gemm_widening : kernels.gemm)(
-            gemm.m, cols.count, patch.depth.count, operands, target, walk);
+        for (int64_t row = 0; row < gemm.m; row += config.mr, operands.a += config.mr * a.stride) {
+          (kernels.gemm_widening ? kernels.gemm_widening : kernels.gemm)(
+              smaller(config.mr, gemm.m - row), cols.count, patch.depth.count, operands,
+              {nullptr, acc + row * target.to_stride, target.to_stride}, walk);
+        }
       }
       if (gemm.k > config.segment) {
         config.carry(acc + kMostAccumulatorBytes, acc, gemm.m * target.to_stride, k == 0,

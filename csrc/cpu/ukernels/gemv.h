@@ -61,7 +61,8 @@ __attribute__((noinline)) void multiply_halves(int steps, const TileOperands& op
   for (int first = 0; first < steps; first += run_steps) {
     for (int half = 0; half < 2; ++half) {
       S tile[Rows][kVectors] = {};
-      const T* b = as<T>(operands.b + (2 * first + half) * int64_t{kHalfBytes});
+      const T* b =
+          reinterpret_cast<const T*>(operands.b + (2 * first + half) * int64_t{kHalfBytes});
       const char* a[(Rows + 2) / 3];  // a pointer reaches three rows with x86's addressing modes
       unroll<(Rows + 2) / 3>(
           [&](auto i) MYOPS_LAMBDA { a[i] = operands.a + 3 * i * a_stride + first * sizeof(L); });

@@ -91,8 +91,8 @@ void select(const Cache& cache, int64_t first, int64_t last, Numbers chosen) {
   });
 }
 
-void keep_all(const Cache& cache, int64_t index) {
-  cache->with_layers(index, index + 1, [](Layers layer) { layer[0].keep_all(); });
+void wait_for_crops(const Cache& cache, int64_t index, bool waits) {
+  cache->with_layers(index, index + 1, [=](Layers layer) { layer[0].wait_for_crops(waits); });
 }
 
 // As a step's cached_attention does, with its usual scale.
@@ -140,7 +140,7 @@ void define_paged_cache(torch::Library& library) {
       .def("tensors", tensors)
       .def("crop", crop)
       .def("select", select)
-      .def("keep_all", keep_all)
+      .def("wait_for_crops", wait_for_crops)
       .def("attend", attend);
 }
 

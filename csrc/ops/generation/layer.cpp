@@ -55,6 +55,10 @@ void PagedLayer::write(const at::Tensor& keys, const at::Tensor& values, at::Int
 
 void PagedLayer::commit() {
   length_ = end_;
+  if (!waits_for_crops_) forget_before_window();
+}
+
+void PagedLayer::forget_before_window() {
   const int64_t begin = window_ ? larger(begin_, length_ - window_) : begin_;
   for (Sequence& sequence : sequences_) {
     for (int64_t i = (begin_ + sequence.shift) / kPageKeys;
@@ -76,13 +80,14 @@ void PagedLayer::read(const at::Tensor& to, int64_t first, bool are_values) {
 }
 
 void PagedLayer::check_crop(int64_t tokens) const {
-  TORCH_CHECK(tokens == 0 || begin_ == 0 || (!window_ && tokens < length_ - begin_),
+  TORCH_CHECK(tokens == 0 || begin_ == 0 || length_ - tokens - begin_ >= larger(window_ - 1, 1),
               "myops: this cache cannot be cropped, since it has dropped the tokens before its "
               "sliding window");
 }
 
 void PagedLayer::crop(int64_t tokens) {
   end_ = length_ = larger(length_ - tokens, 0);
+  forget_before_window();
 }
 
 void PagedLayer::select(at::IntArrayRef chosen) {

@@ -36,7 +36,8 @@ class PagedLayer {
   void read(const at::Tensor& to, int64_t first, bool are_values);
 
   void start_at(int64_t position) { begin_ = length_ = end_ = position; }
-  void keep_all() { window_ = 0; }
+  // Whether it forgets only when it is cropped, so that a step can be taken back.
+  void wait_for_crops(bool waits) { waits_for_crops_ = waits; }
   void check_crop(int64_t tokens) const;
   void crop(int64_t tokens);
   void select(at::IntArrayRef sequences);
@@ -49,9 +50,10 @@ class PagedLayer {
   };
 
   void make_writable(Sequence& sequence, int64_t end) const;
+  void forget_before_window();
 
   int64_t window_;
-  bool narrows_;
+  bool narrows_, waits_for_crops_ = false;
   at::ScalarType type_ = at::ScalarType::Undefined;
   PageLayout layout_{};
   std::vector<Sequence> sequences_;

@@ -99,9 +99,14 @@ class PagedLayer(DynamicLayer):
 
 
 class PagedWindowLayer(PagedLayer, DynamicSlidingWindowLayer):
-    def activate_past_recording(self, **_: Any) -> None:
-        self.record_past = True
-        self._pages.native.keep_all(self._index)
+    @property
+    def record_past(self) -> bool:
+        return vars(self)["record_past"]
+
+    @record_past.setter
+    def record_past(self, waits: bool) -> None:
+        vars(self)["record_past"] = waits
+        self._pages.native.wait_for_crops(self._index, waits)
 
 
 _PAGED: dict[type, type] = {DynamicLayer: PagedLayer, DynamicSlidingWindowLayer: PagedWindowLayer}
@@ -194,7 +199,8 @@ def paged(
     """Moves what a plain cache holds into pages. `paddings` has each part's left padding."""
     parts = parts_of(cache)
     if len(parts) != len(layout):
-        raise _refuse(f"it is a {type(cache).__name__}")
+        needed = (DynamicCache, EncoderDecoderCache)[len(layout) - 1].__name__
+        raise _refuse(f"its class is {type(cache).__name__}, but this model takes {needed}")
     for layer in (layer for part in parts for layer in part.layers[:1] if layer.get_seq_length()):
         held = layer.batch() if isinstance(layer, PagedLayer) else len(layer.keys)
         if held != batch:
@@ -211,9 +217,11 @@ def paged(
         part.layers += [DynamicLayer() for _ in wanted[len(part.layers) :]]
     layers, windows = dict(_used_layers(cache, layout)), [0] * sum(map(len, layout))
     for index, layer in layers.items():
-        windows[index] = layer.sliding_window if layer.is_sliding and not layer.record_past else 0
+        windows[index] = layer.sliding_window if layer.is_sliding else 0
     pages = Pages(torch.classes._myops.PagedCache(windows, narrows))
     for index, layer in layers.items():
+        if layer.is_sliding:
+            pages.native.wait_for_crops(index, layer.record_past)
         if length := layer.get_seq_length():
             first, padding = length - layer.keys.size(2), paddings[index >= len(layout[0])]
             pages.native.assign(index, layer.keys.detach(), layer.values.detach(), first, padding)

@@ -2,6 +2,7 @@
 
 import functools
 import inspect
+import math
 import threading
 from collections.abc import Callable
 from typing import Any
@@ -43,12 +44,15 @@ def too_long(model: nn.Module, what: str, length: int, limit: int) -> ValueError
 
 class _Encoder(Runner):
     def __call__(self, **inputs: Any) -> Any:  # type: ignore[override]
-        tokens = inputs.get("input_ids")
-        if tokens is None or inputs.get("output_hidden_states") or inputs.get("output_attentions"):
+        if inputs.get("output_hidden_states") or inputs.get("output_attentions"):
+            return self._model(**inputs)  # as the steps will
+        tokens, mask = inputs.get("input_ids"), inputs.get("attention_mask")
+        if tokens is None:
             return super().__call__(**inputs)
-        if inputs.get("attention_mask") is None:  # so that one graph serves
-            inputs["attention_mask"] = torch.ones_like(tokens, dtype=torch.int64)
-        before = ignores_padding.set(True)  # the decoder hides it too
+        if mask is None:  # so that one graph serves
+            mask = inputs["attention_mask"] = torch.ones_like(tokens, dtype=torch.int64)
+        # The decoder hides it too, unless a sequence has nothing else.
+        before = ignores_padding.set(bool(mask.any(-1).all()))
         try:
             return super().__call__(**inputs)
         finally:
@@ -104,6 +108,7 @@ class Decoder:
         self.keeps_logits = "logits_to_keep" in self.parameters
         self.config = model.config.get_text_config(decoder=True)
         self.limit = context_limit(self.config, "max_target_positions")
+        self.vocabulary = getattr(self.config, "vocab_size", None) or math.inf
         self.is_causal = getattr(self.config, "is_causal", True)
         self.takes_static_cache = bool(model._can_compile_fullgraph)
         # Only where the user has traded accuracy for speed.

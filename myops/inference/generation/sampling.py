@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 from transformers.generation import GenerateDecoderOnlyOutput, GenerateEncoderDecoderOutput
 
-from myops.inference.generation import drafts
+from myops.inference.generation import caches, drafts
 from myops.inference.generation.job import Job
 from myops.inference.generation.session import Session
 
@@ -63,6 +63,11 @@ def speculate(job: Job, session: Session, logits: Tensor) -> Any:
         raise ValueError("myops.optimize: speculation takes one sequence at a time")
     kind = drafts.Lookup if job.config.prompt_lookup_num_tokens is not None else drafts.Assistant
     sequences, drafter = _Sequences(job), kind(job, logits.size(-1))
+    windows = [
+        layer
+        for layer in caches.parts_of(session.cache)[0].layers
+        if layer.is_sliding and not layer.record_past
+    ]
     session.cache.activate_past_recording()
     known: Tensor | None = logits  # unless the last token has yet to be fed
     while not sequences.are_done[0]:
@@ -83,4 +88,6 @@ def speculate(job: Job, session: Session, logits: Tensor) -> Any:
         drafter.learn(sequences.tokens, logits, accepted)
         if job.streamer is not None:
             job.streamer.put(torch.from_numpy(sequences.tokens[:, began:].copy()))
+    for layer in windows:
+        layer.record_past = False
     return sequences.result(session)

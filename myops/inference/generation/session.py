@@ -155,7 +155,12 @@ class Session:
         self._padding = paddings[0]
         if states is None:
             return
-        if not self.cache.cross_attention_cache.get_seq_length():
+        held = self.cache.cross_attention_cache.get_seq_length()
+        if held not in (0, states.size(1)):
+            raise ValueError(
+                f"myops.optimize: the cache is for {held} positions of the encoder, but the input has {states.size(1)}"
+            )
+        if not held:
             self._run(decoder.filling_program(states), [states], paddings[1], is_small=False)
         self.cache.is_updated.update(dict.fromkeys(range(len(decoder.layout[1])), True))
         self._source = decoder.source_inputs(states, self._context.source_mask)

@@ -10,7 +10,7 @@ from torch import Tensor
 from transformers.generation.configuration_utils import ALL_STATIC_CACHE_IMPLEMENTATIONS
 from transformers.modeling_outputs import CausalLMOutputWithPast, Seq2SeqLMOutput
 
-from myops.inference.arguments import CannotCompile
+from myops.inference.arguments import CannotCompile, naming_them
 from myops.inference.generation import beams, caches, drafts, sampling
 from myops.inference.generation.context import ALONG_TOKENS, Context
 from myops.inference.generation.decoder import Decoder, context_limit, too_long
@@ -20,6 +20,7 @@ from myops.inference.runner import check_surroundings
 
 _INPUTS = "input_ids", "inputs_embeds", "attention_mask"
 _KNOWN = {*_INPUTS, *ALONG_TOKENS, "cache", "use_cache", "return_dict", "logits_to_keep"}
+_KNOWN.add("tokenizer")  # for stop_strings, which transformers passes on to the model
 _KNOWN_WITH_ENCODER = {*_KNOWN, *(f"decoder_{name}" for name in _INPUTS), "encoder_outputs"}
 # Our loops stand for these too.
 _PARTS_OF_LOOPS = (
@@ -53,7 +54,12 @@ class StandIn:
     def generate(self, *args: Any, **kwargs: Any) -> Any:
         path = self._change()
         self._obstacle = path and f"the model's wrapper changes {path}"
-        return self._model_class.generate(self, *args, **kwargs)
+        attention = self.config._attn_implementation
+        try:
+            return self._model_class.generate(self, *args, **kwargs)
+        finally:  # Whisper switches it for good when it times the tokens
+            if self.config._attn_implementation != attention:
+                self.config._attn_implementation = attention
 
     def get_encoder(self, *args: Any, **kwargs: Any) -> Any:
         if self._obstacle or args or kwargs or not self._decoder.has_encoder:
@@ -120,6 +126,8 @@ class StandIn:
             tokens = given.get(f"{prefix}inputs_embeds") if tokens is None else tokens
             if tokens is None or tokens.ndim != 2 + tokens.is_floating_point():
                 raise CannotCompile("it is given no matrix of tokens")
+            if tokens.ndim == 2 and not 0 <= tokens.min() <= tokens.max() < decoder.vocabulary:
+                raise CannotCompile("it is given a token beyond its vocabulary")
             cache = decoder.new_cache() if given.get("cache") is None else given["cache"]
             batch, count = tokens.shape[:2]
             context = Context.of(given, batch, cache.get_seq_length(), count, decoder.has_encoder)
@@ -127,7 +135,8 @@ class StandIn:
             if not self._may_run_eagerly:
                 raise
             decoder.eager_calls += 1
-            result = decoder.model(*args, **kwargs)
+            with naming_them(decoder.model, args, kwargs):
+                result = decoder.model(*args, **kwargs)
             decoder.warn("generate", str(refusal))
             return result
         self._session = Session(decoder, cache, context)
