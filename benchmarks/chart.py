@@ -12,19 +12,18 @@ from benchmarks.cases import Row
 _PANELS = {
     "float32, against the fastest peer": ", float32",
     "int8, against the fastest peer's dynamic int8": ", int8",
-    "Against llama.cpp": "",
 }
 _WIN, _LOSS = "#2b7bba", "#d95f02"
-_TICKS = (0.4, 0.5, 0.7, 1, 1.5, 2, 3, 4)
+_TICKS = (0.7, 1, 1.5, 2, 3)
 
 
 def draw(peers: list[Row], threads: int, target: Path) -> None:
     groups: list[list[Row]] = [[] for _ in _PANELS]
     for row in peers:
-        groups[2 if "llama.cpp" in row.others else row.name.endswith("int8")].append(row)
+        groups[row.name.endswith("int8")].append(row)
     lowest = min(_TICKS[0], 0.8 * min(row.ratios[0] for row in peers))
     highest = 1.2 * max(_TICKS[-1], *(row.ratios[0] for row in peers))
-    figure = Figure(figsize=(8.5, 6.2), layout="constrained")
+    figure = Figure(figsize=(8.5, 4.8), layout="constrained")
     panels = figure.subplots(len(groups), sharex=True, height_ratios=list(map(len, groups)))
     for panel, (title, end), rows in zip(panels, _PANELS.items(), groups, strict=True):
         names = [row.name.removesuffix(end) for row in rows]

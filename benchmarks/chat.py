@@ -24,6 +24,7 @@ _JOBS = (
     *("decoding", "steps, against read bandwidth", "8 sequences", "prompt of 256"),
     *("prompt of 2,048", "decoding after 2,048", "editing with prompt lookup"),
 )
+_JUDGED_TOKENS = 256  # the prompt whose logits are held against those in float32
 _PASSAGE = (
     "The old lighthouse stood at the northern end of the island, where the cliffs fall steeply "
     "into the sea. For more than a century its keepers climbed the narow stairs every evening to "
@@ -52,7 +53,7 @@ def _model(name: str) -> Any:
         return transformers.LlamaForCausalLM(config).eval().requires_grad_(False)
 
 
-def _generating(fast: Any, tokens: Tensor, count: int, **options: Any) -> Callable[[], Tensor]:
+def _generating(fast: Any, tokens: Tensor, count: int, **options: Any) -> Callable[[], Any]:
     options |= {"max_new_tokens": count, "min_new_tokens": count, "pad_token_id": 0}
     return lambda: fast.generate(tokens, attention_mask=torch.ones_like(tokens), **options)
 
@@ -64,7 +65,7 @@ class _Pair:
         model, self.steps = _model(name), _STEPS[name]
         kind, self.target, self.share = _FORMATS[weights]
         llama.write(model, path := folder / kind, kind)
-        self.path = path
+        self.model, self.path = model, path
         if weights == "bfloat16":
             self.fast = myops.optimize(copy.deepcopy(model).bfloat16())
         else:
@@ -87,7 +88,19 @@ class _Pair:
                 self.fast, tokens[:, :kept], 1, cache=(cache := transformers.DynamicCache())
             )()
             ours = lambda: _generating(self.fast, tokens, count, cache=copy.deepcopy(cache))()  # noqa: E731
-        return Case(name, ours, None, target, None, others, then_pause)
+        case = Case(name, ours, None, target, None, others, then_pause)
+        if tokens.size(1) == _JUDGED_TOKENS:
+            shown = {"return_dict_in_generate": True, "output_logits": True}
+            sides = {
+                "ours": _generating(self.fast, tokens, 1, **shown)().logits[0],
+                "llama.cpp": engine.logits_after(tokens)[:, 0],
+            }
+            with torch.no_grad():
+                right = self.model(tokens, logits_to_keep=1).logits[:, 0]
+            case.errors = {
+                key: float((side - right).norm() / right.norm()) for key, side in sides.items()
+            }
+        return case
 
     def editing(self, name: str) -> Case:
         request = f"Repeat this text, with its spelling corrected:\n\n{_PASSAGE}"

@@ -73,7 +73,8 @@ def _prompt(name: str, model: Any, packed: Any, kind: str) -> Iterator[Case]:
     )
     with tempfile.TemporaryDirectory() as folder:
         llama.write(model, path := Path(folder, kind), kind)
-        theirs = llama.runner(path, tokens[0].tolist(), False, torch.get_num_threads())
+        engine = llama.Engine(path, torch.get_num_threads(), 1, is_flash=False)
+        theirs = functools.partial(engine.logits_after, tokens)
         right = exact()
         sides = {"ours": ours, "llama.cpp": theirs}
         errors = {key: float((side() - right).norm() / right.norm()) for key, side in sides.items()}

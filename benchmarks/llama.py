@@ -10,8 +10,6 @@ import llama_cpp
 import numpy as np
 import torch
 
-from benchmarks.workloads import NEW_TOKENS
-
 _CONTEXT = 4096
 
 
@@ -129,23 +127,12 @@ class Engine:
         logits = llama_cpp.llama_get_logits(self._context)
         return np.ctypeslib.as_array(logits, (len(sequences), self._owner.n_vocab()))
 
+    def logits_after(self, tokens: torch.Tensor) -> torch.Tensor:
+        self.crop(0)
+        return torch.from_numpy(self.feed(tokens.tolist()).copy())[:, None]
+
     def generate(self, sequences: list[list[int]], count: int, kept: int = 0) -> None:
         """Greedily, after the `kept` tokens that it has already seen."""
         self.crop(kept)
         for _ in range(count):
             sequences = self.feed(sequences).argmax(1)[:, None].tolist()
-
-
-def runner(
-    path: Path, tokens: list[int], decodes: bool, threads: int
-) -> Callable[[], torch.Tensor]:
-    """Gives the logits that the workload does."""
-    engine, steps = Engine(path, threads, 1, is_flash=True), [tokens]
-    if decodes:
-        steps = [tokens[:-NEW_TOKENS], *([token] for token in tokens[-NEW_TOKENS:-1])]
-
-    def run() -> torch.Tensor:
-        engine.crop(0)
-        return torch.from_numpy(np.stack([engine.feed([step]).copy() for step in steps], 1))
-
-    return run

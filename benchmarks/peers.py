@@ -1,26 +1,25 @@
 """Optimized models, against the fastest of the other ways to run them.
 
-The peers are ONNX Runtime, OpenVINO, frozen Inductor and llama.cpp: pip install ".[peers]".
+The peers are ONNX Runtime, OpenVINO and frozen Inductor: pip install ".[peers]".
 """
 
 import functools
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
 
 import torch
 from torch import Tensor
 
 import myops
-from benchmarks import llama, runtimes
+from benchmarks import runtimes
 from benchmarks.cases import Call, Case, Side, is_wanted, then_pause
 from benchmarks.workloads import WORKLOADS, Decoder, Inputs, Judge, Prompt, Workload
 
 Run = Callable[[], Tensor]
 
 # By the weights' bits. A side whose outputs are further off has been given another model.
-_MOST_ERRORS = {32: 1e-3, 16: 0.05, 8: 0.3, 4: 0.3}
+_MOST_ERRORS = {32: 1e-3, 8: 0.3}
 
 
 def _for_each_thread_count(make: Callable[[int], Run]) -> Run:
@@ -92,39 +91,10 @@ def _of_encoder(workload: Workload, directory: Path) -> Iterator[Case]:
         )
 
 
-def _generating(workload: Workload, weights: str | None) -> Run:
-    dtype = torch.float32 if weights else torch.bfloat16
-    wrapper: Any = workload.build(dtype)
-    wrapper.model = myops.optimize(wrapper.model, weights)
-    return workload.call(wrapper, dtype)
-
-
-def _of_language_model(workload: Workload, directory: Path) -> Iterator[Case]:
-    decodes, judge = workload.build is Decoder, functools.cache(lambda: Judge(workload))
-    kinds = ((16, None, "BF16", 1.3), (8, "int8", "Q8_0", 1.5), (4, "int4", "Q4_0", 1.5))
-    for bits, weights, kind, target in kinds:
-        if not is_wanted(name := f"{workload.name}, {weights or 'bfloat16'}"):
-            continue
-        llama.write(Prompt(torch.float32).model, path := directory / f"{kind}.gguf", kind)
-        tokens = workload.inputs(torch.float32)[0][0].tolist()
-        peers = {
-            "llama.cpp": _for_each_thread_count(
-                functools.partial(llama.runner, path, tokens, decodes)
-            )
-        }
-        ours = _generating(workload, weights)
-        case = _case(name, judge(), ours, peers, bits, target if decodes else 3)
-        if not weights:
-            judge().check(ours(), workload.call(workload.build(torch.bfloat16), torch.bfloat16)())
-        yield case
-        torch.compiler.reset()
-
-
 def cases() -> Iterator[Case]:
     for workload in WORKLOADS:
-        if workload.trains:
+        if workload.trains or workload.build in (Prompt, Decoder):  # for which see chat.py
             continue
         torch.compiler.reset()
-        suite = _of_language_model if workload.build in (Prompt, Decoder) else _of_encoder
         with tempfile.TemporaryDirectory() as directory:
-            yield from suite(workload, Path(directory))
+            yield from _of_encoder(workload, Path(directory))

@@ -25,11 +25,11 @@ from myops.cli.info import caption, facts
 
 ROOT = Path(__file__).resolve().parents[1]
 THREADS = 2
-PACKAGES = ("transformers", "onnxruntime", "openvino", "ctranslate2", "llama-cpp-python")
+PACKAGES = ("transformers", "onnxruntime", "openvino", "ctranslate2")
 
-RUNTIMES = ("ONNX Runtime", "OpenVINO", "CTranslate2", "llama.cpp")
+RUNTIMES = ("ONNX Runtime", "OpenVINO", "CTranslate2")
 PEERS = (*RUNTIMES, "Inductor", "ATen")
-WEIGHTS = ("float32", "bfloat16", "int8", "int4")
+WEIGHTS = ("float32", "bfloat16", "int8")
 DTYPES = ("float32", "bfloat16")
 
 # A row's suite, and how the names of its cases start. DTYPE stands for the column's.
@@ -130,8 +130,7 @@ def _jobs(results: Results) -> Iterator[list[str]]:
                 errors = [_error(row.errors["ours"]), _error(row.errors[peer])]
             if compiled or enabled:
                 yield [job, weights, time, *_speeds(compiled, enabled), *errors]
-            # A mean of prompt and decoding would say nothing about either.
-            all_compiled += [row for row in compiled if "llama.cpp" not in row.others]
+            all_compiled += compiled
             all_enabled += enabled
         if weights in ("float32", "int8"):
             yield ["**Geometric mean**", weights, "", *_speeds(all_compiled, all_enabled), "", ""]
@@ -152,7 +151,7 @@ def _headline(results: Results) -> Iterator[list[str]]:
     yield ["`enable()` alone, float32", "eager PyTorch", _mean(enabled)]
     rows = [row for row in results["peers"] if "ATen" in row.others]
     yield ["`optimize`, float32", "eager PyTorch", _mean([row.others["ATen"][0] for row in rows])]
-    encoders = [row for row in results["peers"] if not re.match("ResNet|SmolLM", row.name)]
+    encoders = [row for row in results["peers"] if "ResNet" not in row.name]
     for work, rows in (("real sentences", results["sentences"]), ("encoders", encoders)):
         for weights in ("float32", "int8"):
             ratios = [row.ratios[0] for row in rows if row.name.endswith(weights)]
