@@ -76,7 +76,7 @@ def _prompt(name: str, model: Any, packed: Any, kind: str) -> Iterator[Case]:
         engine = llama.Engine(path, torch.get_num_threads(), 1, is_flash=False)
         theirs = functools.partial(engine.logits_after, tokens)
         right = exact()
-        sides = {"ours": ours, "llama.cpp": theirs}
+        sides: dict[str, Any] = {"ours": ours, "llama.cpp": theirs}
         errors = {key: float((side() - right).norm() / right.norm()) for key, side in sides.items()}
         others: dict[str, Call | Side] = {"pack alone": Side(eager, then_pause)}
         yield Case(

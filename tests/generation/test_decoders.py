@@ -33,7 +33,12 @@ DECODERS = {
     "gemma3_text": WINDOW | {"layer_types": ["sliding_attention", "full_attention"]},
     "gpt2": SIZES,
     "gpt_bigcode": SIZES,
-    "gpt_neo": SIZES | {"attention_types": [[["global", "local"], 1]], "window_size": 5},
+    "gpt_neo": SIZES
+    | {
+        "attention_types": [[["global", "local"], 1]],
+        "window_size": 5,
+        "max_position_embeddings": 100,
+    },
     "gpt_neox": SIZES,
     "gpt_oss": WINDOW | EXPERTS | {"num_local_experts": 4},
     "gptj": SIZES | {"rotary_dim": 8},

@@ -1,6 +1,7 @@
 """Feeds tokens to a model with one cache: natively, or else eagerly."""
 
 import math
+import sys
 from typing import Any
 
 import numpy as np
@@ -131,7 +132,9 @@ class Session:
             self._move_to_pages(batch)
         width, length, kept = end, None, None
         if decoder.takes_static_cache:
-            width, length = end + -end % _WIDTH_STEP, torch.from_numpy(np.array(self.length))
+            # The model's tables may end at its limit.
+            width = max(end, min(end + -end % _WIDTH_STEP, decoder.limit or sys.maxsize))
+            length = torch.from_numpy(np.array(self.length))
         if decoder.keeps_logits:
             kept = torch.from_numpy(np.arange(count - keep, count))
         mask = np.zeros((batch, width), np.int64)
@@ -158,7 +161,8 @@ class Session:
         held = self.cache.cross_attention_cache.get_seq_length()
         if held not in (0, states.size(1)):
             raise ValueError(
-                f"myops.optimize: the cache is for {held} positions of the encoder, but the input has {states.size(1)}"
+                f"myops.optimize: the cache is for {held} positions of the encoder, but the "
+                f"input has {states.size(1)}"
             )
         if not held:
             self._run(decoder.filling_program(states), [states], paddings[1], is_small=False)
