@@ -145,12 +145,17 @@ def test_the_policy_reads_no_other_setting():
 
 
 @pytest.mark.slow
-def test_the_recipe_for_generate_never_goes_stale(tmp_path, monkeypatch):
+def test_a_step_that_transformers_compiles_never_goes_stale(tmp_path, monkeypatch):
     import peft
     import transformers
 
-    page = (support.TESTS.parent / "docs/compile.md").read_text()
-    recipe = re.search(r"(?s)### `generate`.*?```python\n(.*?)```", page)[1]
+    sizes = {"hidden_size": 128, "intermediate_size": 256, "num_attention_heads": 2}
+    model = transformers.LlamaForCausalLM(transformers.LlamaConfig(num_hidden_layers=1, **sizes))
+    config = transformers.CompileConfig(backend="myops", mode=None)
+    config._compile_all_devices = True
+    model.generation_config.update(
+        cache_implementation="static", max_cache_len=512, compile_config=config
+    )
     prompt = torch.tensor([[1, 40, 7]])
 
     def assert_fresh(model):
@@ -164,8 +169,9 @@ def test_the_recipe_for_generate_never_goes_stale(tmp_path, monkeypatch):
     # Guards do not depend on Inductor's work, which takes seconds each time.
     monkeypatch.setattr(myops.compile, "compile_fx", lambda graph, *_, **__: graph.forward)
     try:
-        exec(recipe, scope := {})
-        model = scope["model"]
+        myops.enable()
+        myops.pack(model.eval(), weights="int8")
+        model.generate(prompt, max_new_tokens=8)
         model.save_pretrained(tmp_path)
         model.model.layers[0].mlp.register_forward_hook(lambda _, __, result: result + 1)
         assert_fresh(model)

@@ -9,7 +9,7 @@
 namespace myops::cpu {
 
 void ReadAhead::Trail::start_product(int64_t product) {
-  if (products_.size() <= size_t(product)) products_.resize(product + 1);
+  if (products_.size() <= std::size_t(product)) products_.resize(product + 1);
   if (product != current_ + 1 || product_ <= product) {
     product_ = product + 1, run_ = offset_ = ahead_bytes_ = 0;
   } else {
@@ -27,7 +27,7 @@ bool ReadAhead::Trail::fetch() {
   // A longer burst would delay the next job. Prefetches alone come faster than memory, and most are
   // then dropped, so loads follow them.
   constexpr int64_t kBurstBytes = 1024, kLeadBytes = 4096;
-  if (ahead_bytes_ >= this_cpu.l2_bytes || size_t(product_) >= products_.size()) return false;
+  if (ahead_bytes_ >= this_cpu.l2_bytes || std::size_t(product_) >= products_.size()) return false;
   Product& product = products_[product_];
   if (run_ >= product.count) return ++product_, run_ = offset_ = 0, true;
   const Run& run = product.runs[run_];
@@ -47,7 +47,7 @@ ReadAhead::Shares::Shares(ReadAhead& owner, int64_t units, int64_t count)
       units_(units),
       count_(count),
       ticket_(++owner.tickets_) {
-  if (owner.leaders_shares_.size() <= size_t(product_)) owner.leaders_shares_.push_back(1);
+  if (owner.leaders_shares_.size() <= std::size_t(product_)) owner.leaders_shares_.push_back(1);
   const float share = owner.leaders_shares_[product_];
   others_ = units - std::lround(units * share / (count - 1 + share));
 }

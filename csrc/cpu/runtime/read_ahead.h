@@ -67,7 +67,7 @@ class ReadAhead {
 
   void start_step(int threads) {
     next_ = 0;
-    if (trails_.size() < size_t(threads)) trails_ = std::vector<Trail>(threads);
+    if (trails_.size() < std::size_t(threads)) trails_ = std::vector<Trail>(threads);
   }
 
   Trail* trails() { return trails_.data(); }
