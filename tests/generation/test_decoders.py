@@ -46,7 +46,6 @@ DECODERS = {
     "llama": GROUPED,
     "mistral": WINDOW,
     "mixtral": EXPERTS | {"num_local_experts": 4},
-    "mpt": SIZES,
     "olmo2": GROUPED,
     "opt": SIZES | {"ffn_dim": 96, "word_embed_proj_dim": 64},
     "phi": GROUPED,
@@ -113,3 +112,11 @@ def test_unusual_inputs_of_an_encoder():
         fast.generate(**prompts(4, 4), **options, cache=result.cache)
     with pytest.raises(ValueError, match="takes EncoderDecoderCache"):
         fast.generate(**batch, **options, cache=result.cache.self_attention_cache)
+
+
+def test_a_model_that_does_not_export_runs_eagerly():
+    model = make("mpt", "AutoModelForCausalLM", SIZES)
+    options = prompts(9, 4) | SHOWN | {"max_new_tokens": 4, "num_beams": 2, "use_cache": True}
+    with pytest.warns(UserWarning, match="generate runs eagerly.*does not export"):
+        got = myops.optimize(model).generate(**options)
+    assert_generates_alike(got, model.generate(**options))

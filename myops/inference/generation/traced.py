@@ -116,8 +116,7 @@ class Step(_Traced):
     def forward(self, *inputs: Any) -> Tensor:
         tokens, mask, length, kept, along, source = inputs
         (batch, count), width = tokens.shape[:2], mask.size(1)
-        if length is None:
-            torch._check((length := width - count) >= 0)
+        length = width - count if length is None else length
         cache = _layers(0, self.own, length, width)
         given = (
             self.named(tokens, mask) | along | ({} if kept is None else {"logits_to_keep": kept})
