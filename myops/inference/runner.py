@@ -20,11 +20,20 @@ from myops.inference.padding import eagerly
 from myops.inference.program import Program, Request
 
 # Set while a caller is known to read no position that the mask hides.
-ignores_padding = contextvars.ContextVar("ignores_padding", default=False)
+_ignores_padding = contextvars.ContextVar("ignores_padding", default=False)
 
-_MOST_SHAPES = 1024  # that are remembered; a further one costs some microseconds of guards
+MOST_SHAPES = 1024  # that are remembered; a further one costs some microseconds of guards
 
 is_batch_invariant = control.is_batch_invariant.default
+
+
+@contextlib.contextmanager
+def ignoring_padding(is_ignored: bool) -> Iterator[None]:
+    before = _ignores_padding.set(is_ignored)
+    try:
+        yield
+    finally:
+        _ignores_padding.reset(before)
 
 
 def check_surroundings() -> None:
@@ -56,7 +65,7 @@ class Runner:
         return Runner, (self._model, self._skips_padding, self._name)
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
-        zeroes = self._skips_padding or ignores_padding.get()
+        zeroes = self._skips_padding or _ignores_padding.get()
         # The order of those that the model names cannot matter to it.
         kwargs = {name: kwargs[name] for name in self._declared if name in kwargs} | kwargs
         tensors: list[Tensor] = []
@@ -182,7 +191,7 @@ class Runner:
         kind, sizes = key[0], tracing.sizes_of(tensors)
         if 0 in sizes:
             return None
-        if len(self._by_shapes) >= _MOST_SHAPES:
+        if len(self._by_shapes) >= MOST_SHAPES:
             self._by_shapes = {}
         by_shapes = self._by_shapes  # which another thread may forget meanwhile
         for program in self._programs.get(kind, ()):

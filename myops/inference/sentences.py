@@ -9,7 +9,7 @@ from typing import Any
 from torch import nn
 
 from myops.inference.module import Optimized
-from myops.inference.runner import Runner, ignores_padding
+from myops.inference.runner import Runner, ignoring_padding
 
 # After pooling, these read the sentence's embedding, unless they are told to read another.
 _AFTER_POOLING = ("Dense", "Dropout", "LayerNorm", "Normalize")
@@ -51,11 +51,8 @@ class OptimizedSentences(Optimized):
             given = inspect.signature(method).bind_partial(*args).arguments if args[1:] else {}
             # Only None returns the rows of the padding.
             is_pooled = (given | kwargs).get("output_value", "") is not None
-            before = ignores_padding.set(is_pooled)
-            try:
+            with ignoring_padding(is_pooled):
                 return method(*args, **kwargs)
-            finally:
-                ignores_padding.reset(before)
 
         return encode
 

@@ -4,6 +4,7 @@
 // broadcasts keys and values as they lie, and softmax never moves a value between lanes.
 #pragma once
 
+#include "cpu/attention/arena.h"
 #include "cpu/attention/kernels.h"
 #include "cpu/attention/products.h"
 #include "math/real/decay.h"
@@ -26,23 +27,7 @@ MYOPS_INLINE V lifted_weight(V score) {
   return decay<kWeightMargin, kWeightMargin>(score);
 }
 
-// Hands out pieces of scratch memory. Without any, it only counts.
-class Arena {
- public:
-  MYOPS_INLINE explicit Arena(char* scratch = nullptr) : start_(scratch) {}
-
-  template <class L>
-  MYOPS_INLINE L* take(int64_t count) {
-    const int64_t offset = std::exchange(used_, used_ + padded(count) * sizeof(L));
-    return start_ ? as<L>(start_ + offset) : nullptr;
-  }
-
-  MYOPS_INLINE int64_t used() const { return used_; }
-
- private:
-  char* start_;
-  int64_t used_ = 0;
-};
+using cpu::Arena;
 
 // panel[feature][lane] = row_of(lane)[feature] * factor. Further lanes repeat the last.
 template <class L, class RowOf>

@@ -1,9 +1,9 @@
 // The driver of attention over pages. A task is some queries of one key head, with all of their
 // keys or, if that would leave threads idle, with a segment of them.
 #include <algorithm>
-#include <utility>
 #include <vector>
 
+#include "cpu/attention/arena.h"
 #include "cpu/attention/key_ranges.h"
 #include "cpu/gemm/tuning.h"
 #include "cpu/paged/kernels.h"
@@ -74,24 +74,21 @@ class Plan {
  private:
   // A worker's scratch. Without any, it only counts.
   struct Room {
-    char* start;
-    int64_t bytes = 0;
     PagedQuery* queries;
     float *scaled, *sums;
     double* totals;
     char* of_kernel;
+    int64_t bytes;
 
-    template <class T>
-    T* take(int64_t count) {
-      const int64_t offset = std::exchange(bytes, bytes + round_up(count * sizeof(T), kLineBytes));
-      return start ? reinterpret_cast<T*>(start + offset) : nullptr;
-    }
-
-    Room(const Plan& plan, char* scratch) : start(scratch) {
+    Room(const Plan& plan, char* scratch) {
       const int64_t rows = plan.most_rows_, size = plan.job_.size;
-      queries = take<PagedQuery>(rows), scaled = take<float>(rows * padded(size));
-      sums = take<float>(rows * sums_length(size)), totals = take<double>(rows * sums_length(size));
-      of_kernel = take<char>(plan.kernels_.scratch_bytes(plan.pages_.layout));
+      Arena arena(scratch);
+      queries = arena.take<PagedQuery>(rows);
+      scaled = arena.take<float>(rows * padded(size));
+      sums = arena.take<float>(rows * sums_length(size));
+      totals = arena.take<double>(rows * sums_length(size));
+      of_kernel = arena.take<char>(plan.kernels_.scratch_bytes(plan.pages_.layout));
+      bytes = arena.used();
     }
   };
 

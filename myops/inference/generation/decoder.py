@@ -11,15 +11,14 @@ import torch
 from torch import Tensor, nn
 from transformers.modeling_outputs import BaseModelOutput
 
-from myops.inference import arguments, compiling
+from myops.inference import arguments, compiling, tracing
 from myops.inference.arguments import CannotCompile, first_line
 from myops.inference.generation import caches, traced
 from myops.inference.module import Optimized
 from myops.inference.program import Program, Request
-from myops.inference.runner import Runner, ignores_padding, is_batch_invariant
+from myops.inference.runner import MOST_SHAPES, Runner, ignoring_padding, is_batch_invariant
 from myops.packing.weight import PackedWeight
 
-_MOST_SIZES = 1024  # that are remembered; a further one costs some microseconds of guards
 _STRETCHED_ROPES = ("dynamic", "linear", "yarn")
 
 
@@ -52,11 +51,8 @@ class _Encoder(Runner):
         if mask is None:  # so that one graph serves
             mask = inputs["attention_mask"] = torch.ones_like(tokens, dtype=torch.int64)
         # The decoder hides it too, unless a sequence has nothing else.
-        before = ignores_padding.set(bool(mask.any(-1).all()))
-        try:
+        with ignoring_padding(bool(mask.any(-1).all())):
             return super().__call__(**inputs)
-        finally:
-            ignores_padding.reset(before)
 
 
 class Programs:
@@ -71,7 +67,7 @@ class Programs:
         """`examples` are the same inputs with sizes that differ from each other, and from 1."""
         tensors: list[Tensor] = []
         structure = arguments.flatten((inputs, {}), tensors)
-        kind, sizes = (structure, is_batch_invariant()), [n for t in tensors for n in t.shape]
+        kind, sizes = (structure, is_batch_invariant()), tracing.sizes_of(tensors)
         known = self._known.setdefault(kind, [])
 
         def lookup() -> Program | None:
@@ -104,7 +100,7 @@ class Decoder:
     def __init__(self, model: Any, name: str, warn: Callable[[str, str], None]) -> None:
         self.model, self.name, self.warn = model, name, warn
         self.has_encoder = bool(model.config.is_encoder_decoder)
-        self.parameters = list(inspect.signature(model.forward).parameters)
+        self.parameters = arguments.parameter_names(model, inspect.Parameter.KEYWORD_ONLY)
         self.keeps_logits = "logits_to_keep" in self.parameters
         self.config = model.config.get_text_config(decoder=True)
         self.limit = context_limit(self.config, "max_target_positions")
@@ -193,7 +189,7 @@ class Decoder:
         tensors = inputs.tensors()
         key = inputs.tokens.dtype, is_batch_invariant(), *inputs.along, *[t.shape for t in tensors]
         if not (program := self._by_sizes.get(key)):
-            if len(self._by_sizes) >= _MOST_SIZES:
+            if len(self._by_sizes) >= MOST_SHAPES:
                 self._by_sizes = {}
             program = self._by_sizes[key] = self._steps.find(tuple(inputs), tuple(inputs.general()))
         return program, tensors

@@ -14,8 +14,8 @@ _LONGEST_MATCH = 16  # beyond which two places in a text are hardly ever told ap
 class Lookup:
     """What followed the longest earlier occurrence of the sequence's end."""
 
-    def __init__(self, job: Job, vocabulary: int) -> None:
-        self._most, self._vocabulary = job.config.prompt_lookup_num_tokens, vocabulary
+    def __init__(self, job: Job) -> None:
+        self._most, self._vocabulary = job.config.prompt_lookup_num_tokens, job.vocabulary
         self._longest = job.config.max_matching_ngram_size or _LONGEST_MATCH
         if self._most <= 0 or self._longest <= 0:
             raise ValueError(
@@ -44,8 +44,8 @@ class Lookup:
 class Assistant:
     """One of transformers' generators of candidates."""
 
-    def __init__(self, job: Job, vocabulary: int) -> None:
-        options, self._vocabulary = job.options, vocabulary
+    def __init__(self, job: Job) -> None:
+        options = job.options
         self._model = options["assistant_model"]
         self._generator = job.model._get_candidate_generator(
             generation_config=job.config,

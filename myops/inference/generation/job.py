@@ -18,6 +18,7 @@ class Job:
     ) -> None:
         """`inputs` are the model's further arguments, and `options` the loop's."""
         self.model, self.inputs, self.options = model, inputs, options
+        self.vocabulary = vocabulary
         self.has_encoder = model.config.is_encoder_decoder
         self.tokens = tokens.long().numpy()
         self.config = config = options["generation_config"]

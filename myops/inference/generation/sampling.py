@@ -62,7 +62,7 @@ def speculate(job: Job, session: Session, logits: Tensor) -> Any:
     if len(job.tokens) > 1:
         raise ValueError("myops.optimize: speculation takes one sequence at a time")
     kind = drafts.Lookup if job.config.prompt_lookup_num_tokens is not None else drafts.Assistant
-    sequences, drafter = _Sequences(job), kind(job, logits.size(-1))
+    sequences, drafter = _Sequences(job), kind(job)
     windows = [
         layer
         for layer in caches.parts_of(session.cache)[0].layers
