@@ -8,6 +8,7 @@ from accelerate.utils import modeling
 from torch import Tensor, nn
 
 from myops.packing import saving
+from myops.packing.layout import Matrix
 from myops.packing.modules import role_of
 from myops.packing.quantized import is_bytes, read_entry
 from myops.packing.state import StateTensor
@@ -27,10 +28,7 @@ def _loaded(model: nn.Module, name: str, value: Tensor, dtype: Any) -> Tensor:
             found.store.origin = weight.store.origin
         return found
     if weight is not None and saving.is_watched(module) and is_bytes(value):  # offloaded
-        is_transposed = role_of(module).is_transposed
-        return PackedWeight.wrapped(
-            read_entry(name, value, weight.shape, weight.dtype, is_transposed)
-        )
+        return PackedWeight.wrapped(read_entry(name, value, Matrix.of(weight, role_of(module))))
     return value.plain() if isinstance(value, StateTensor) else value
 
 

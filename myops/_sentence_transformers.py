@@ -8,6 +8,7 @@ from sentence_transformers.base.modules.module import Module
 from torch import nn
 
 from myops.packing import saving
+from myops.packing.layout import Matrix
 from myops.packing.quantized import is_bytes, read_entry
 from myops.packing.weight import PackedWeight
 
@@ -27,7 +28,8 @@ def _load_packed_weights(*args: Any, **kwargs: Any) -> Any:
     loaded = _load_weights(*args, **kwargs)
     for key, values in loaded.items() if isinstance(loaded, dict) else ():
         if key.endswith(".weight") and is_bytes(values):
-            loaded[key] = PackedWeight.wrapped(read_entry(key, values, None, torch.float32, False))
+            like = Matrix(0, 0, torch.float32, is_transposed=False)
+            loaded[key] = PackedWeight.wrapped(read_entry(key, values, like, has_any_size=True))
     return loaded
 
 

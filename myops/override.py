@@ -7,7 +7,7 @@ import threading
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from myops import catalogue
+from myops import catalogue, policy
 from myops._library import control
 from myops._memory import keep_freed_blocks
 
@@ -19,6 +19,7 @@ class _Selection:
     operators: list[str]
     cuda: bool = False
     batch_invariant: bool = False
+    int16: bool = False
 
 
 _lock = threading.Lock()
@@ -50,7 +51,7 @@ def _switching() -> Iterator[None]:
         last = _selections[-1]
         if last.operators:
             keep_freed_blocks()
-        control.route(last.operators, last.cuda, last.batch_invariant)
+        control.route(last.operators, last.cuda, last.batch_invariant, last.int16)
 
 
 def enable(
@@ -59,20 +60,24 @@ def enable(
     *,
     cuda: bool = False,
     batch_invariant: bool = False,
+    precision: str | None = None,
 ) -> None:
     """Runs torch's operators on our kernels from now on, in the whole process.
 
     `include` and `exclude` hold operator names such as "addmm". On CUDA only the calls that ATen
     has no kernel for are taken, unless `cuda` is true. With `batch_invariant`, a sequence's
     outputs on the CPU have the same bits in any batch, padded or not, at once or through a cache.
+    `precision="int16"` lets large products on the CPU run in 16-bit integers, about 1e-4 off.
 
     Each call replaces the last selection. Switch while no other thread is running operators:
     torch's dispatcher does not guard its tables against that.
     """
     chosen = _operators(include, exclude), bool(cuda), bool(batch_invariant)
+    int16 = policy.is_int16(precision, "myops.enable")
     with _switching():
         last = _selections[-1]
         last.operators, last.cuda, last.batch_invariant = chosen
+        last.int16 = int16
 
 
 def disable() -> None:
@@ -87,9 +92,11 @@ def use(
     *,
     cuda: bool = False,
     batch_invariant: bool = False,
+    precision: str | None = None,
 ) -> Iterator[None]:
     """`enable` for a block, after which the earlier selection holds again."""
-    block = _Selection(_operators(include, exclude), bool(cuda), bool(batch_invariant))
+    int16 = policy.is_int16(precision, "myops.use")
+    block = _Selection(_operators(include, exclude), bool(cuda), bool(batch_invariant), int16)
     with _switching():
         _selections.append(block)
     try:
@@ -104,6 +111,11 @@ def _counts(reset: bool) -> Iterator[tuple[str, str, str, int]]:
     return zip(*control.counts(reset), strict=True)
 
 
+def is_left(reason: str) -> bool:
+    """Whether the calls with this reason have gone to ATen."""
+    return bool(reason) and not reason.startswith("computed in floats")
+
+
 def stats(reset: bool = False) -> dict[str, tuple[int, int]]:
     """{operator: (calls taken, calls left to ATen)}, for the operators that have had calls.
 
@@ -112,12 +124,15 @@ def stats(reset: bool = False) -> dict[str, tuple[int, int]]:
     totals: dict[str, tuple[int, int]] = {}
     for name, _, reason, calls in sorted(_counts(reset)):
         taken, left = totals.get(name, (0, 0))
-        totals[name] = (taken, left + calls) if reason else (taken + calls, left)
+        totals[name] = (taken + calls * (not reason), left + calls * is_left(reason))
     return totals
 
 
 def explain() -> dict[tuple[str, str, str], int]:
-    """{(operator, dtype, reason): calls} for the calls left to ATen, the most frequent first."""
+    """{(operator, dtype, reason): calls} for the calls left to ATen, the most frequent first.
+
+    It also has the calls for which the processor or batch invariance rules out `precision`.
+    """
     left: collections.Counter[tuple[str, str, str]] = collections.Counter()
     for name, dtype, reason, calls in _counts(False):
         if reason:

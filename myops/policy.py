@@ -28,19 +28,26 @@ def processor() -> tuple[Any, ...]:
     return control.cpu_capability(), torch.backends.cpu.get_cpu_capability(), features
 
 
+def is_int16(precision: object, caller: str) -> bool:
+    if not (precision is None or (isinstance(precision, str) and precision == "int16")):
+        raise ValueError(f'{caller}: precision must be None or "int16", but got {precision!r}')
+    return precision is not None
+
+
 def reason_to_leave(
     overload: OpOverload,
     arguments: Sequence[Any],
     keywords: Mapping[str, Any] | None = None,
     *,
     cuda: bool = False,
+    precision: str | None = None,
     device: str | None = None,
     features: Sequence[str] | None = None,
 ) -> str | None:
     """Why the call of `overload`'s twin would fall back to ATen, or None if it would be ours.
 
     The tensors may be fake or on the meta device, so a call may still fall back for its values or
-    for overlap. `cuda` is that of `enable`.
+    for overlap. `cuda` and `precision` are those of `enable`.
 
     `device` and `features` describe another machine: the features are names from
     `torch.cpu.get_capabilities()`, "amd" or "intel", the name of our kernels after "myops:",
@@ -51,4 +58,5 @@ def reason_to_leave(
     devices = [leaf.device for leaf in tree_leaves(given) if isinstance(leaf, Tensor)]
     place = device or next((found for found in devices if found.type != "cpu"), "cpu")
     plain = list(map(_plain, given))
-    return control.fallback_reason(overload.name(), plain, place, cuda, features)
+    int16 = is_int16(precision, "myops.policy")
+    return control.fallback_reason(overload.name(), plain, place, cuda, features, int16)

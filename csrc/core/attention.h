@@ -33,6 +33,7 @@ struct Attention {
   double scale;
   bool is_causal = false;  // query i sees keys 0 to i
   bool is_batch_invariant = false;
+  bool may_use_int16 = false;  // for the forward's two products
 };
 
 // Sequences whose tokens lie one after the other in the rows of a single batch. The mask has a

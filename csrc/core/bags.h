@@ -13,7 +13,7 @@ struct Bags {
   Matrices out;  // with contiguous rows
   int64_t count, length;
 
-  // Of Int8Rows, or of Floats in the dtype of `out`.
+  // Of a quantized table, or of Floats in the dtype of `out`.
   const char* rows;
   int64_t row_bytes;
   Format format;

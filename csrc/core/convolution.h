@@ -30,6 +30,7 @@ struct ConvolutionOperands {
   Volume input, weight, out;
   Window windows[kSpatialDims];
   int64_t groups = 1;
+  bool may_use_int16 = false;  // with a plain weight
 };
 
 // What a sum's order of additions may depend on, besides the weight's sizes.
@@ -43,8 +44,9 @@ struct Convolution : ConvolutionOperands {
   // Their strides are not read: a scale and a bias are dense, and a residual is laid out like
   // `out`.
   PostOps post_ops = {};
-  // In place of the weight's data: a column for each index of its first dimension, whose k runs
-  // through the second for each tap. The weight's strides are then those of channels last.
+  // In place of the weight's data, and quantized only for one group that is not transposed: a
+  // column for each index of its first dimension, whose k runs through the second for each tap. The
+  // weight's strides are then those of channels last.
   const Weight* packed = nullptr;
 };
 

@@ -44,6 +44,7 @@ struct GroupedLinear {
   bool is_gated = false;
   // out = input @ weight, which is an input's gradient. It takes none of the options above.
   bool is_backward = false;
+  bool may_use_int16 = false;  // for that gradient
 };
 
 // A gate's half has to start a panel, on any processor.

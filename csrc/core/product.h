@@ -44,6 +44,7 @@ struct Product {
   Number alpha = kOne, beta;
   Summand summand = Summand::Product;
   bool is_batch_invariant = false;  // each sum's order must follow from k alone; CPU only
+  bool may_use_int16 = false;       // the user has allowed it; only for a product of one term
 
   MYOPS_INLINE Product transposed() const {
     Product t = *this;

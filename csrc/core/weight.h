@@ -7,7 +7,7 @@
 namespace myops {
 
 // How the values are encoded. Each has a row of traits in cpu/formats.
-enum class Format : uint8_t { Floats, Int8, Int4, Int8Rows };
+enum class Format : uint8_t { Floats, Int8, Int4, Int8Rows, Int16, Int16Rows };
 
 // A header, and then panels of `nr` output features. A panel is a series of steps, each with `kr`
 // input features of all its columns. With nr = 1 it is a table, whose rows are read one at a time.

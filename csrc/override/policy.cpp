@@ -77,7 +77,7 @@ Stack with_empty_lists(Arguments given, const c10::FunctionSchema& schema) {
 
 // The stack has the arguments of `fallback_reason`. A described processor has every kernel.
 void explain_call(const c10::OperatorHandle&, Stack* stack) {
-  const Stack given = torch::jit::pop(*stack, 5);
+  const Stack given = torch::jit::pop(*stack, 6);
   const Definition* own = definition_of(given[0].toStringRef());
   TORCH_CHECK_VALUE(own && replaced_by(*own), "myops: ", given[0], " replaces nothing in ATen");
   const Stack arguments = with_empty_lists(given[1].toListRef(), own->op.schema());
@@ -87,6 +87,7 @@ void explain_call(const c10::OperatorHandle&, Stack* stack) {
       is_described ? processor_with(given[4].to<std::vector<std::string>>()) : this_processor();
   const bool is_built = device.is_cpu() || (device.is_cuda() && (is_described || cuda_backend()));
   Circumstances circumstances{processor, device.is_cuda(), given[3].toBool()};
+  circumstances.allows_int16 |= given[5].toBool() && !is_batch_invariant();
   if (device.is_cuda() && !is_described) circumstances.gpu = device;
   Reason reason = is_built ? decide(own->record, arguments, circumstances).reason : kNoKernel;
   if (!reason) reason = refusal_of(*own, arguments);
@@ -141,7 +142,8 @@ Decision decide(const Record& record, Arguments arguments, const Circumstances& 
   if (decision.reason) return decision;
   if (!circumstances.is_on_cuda) {
     const FallbackRule fallback = is_batch_invariant() ? never_falls_back : routing.fallback;
-    return {decision.type, fallback({arguments, decision.type, circumstances.processor})};
+    return {decision.type, fallback({arguments, decision.type, circumstances.processor,
+                                     circumstances.allows_int16})};
   }
   if (record.devices == Devices::Cpu) return {decision.type, kNoKernel};
   const bool is_taken =
@@ -155,7 +157,8 @@ Decision decide(const Record& record, Arguments arguments, const Circumstances& 
 
 TORCH_LIBRARY_FRAGMENT(_myops, library) {
   library.def(
-      "fallback_reason(str overload, Any[] arguments, Device device, bool cuda, str[]? features) "
+      "fallback_reason(str overload, Any[] arguments, Device device, bool cuda, str[]? features, "
+      "bool int16=False) "
       "-> str?",
       torch::CppFunction::makeFromBoxedFunction<explain_call>());
   library.def("product_by_policy(str overload, Tensor[] tensors, Scalar[] numbers) -> Tensor",

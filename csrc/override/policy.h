@@ -1,6 +1,7 @@
 // Which of ATen's calls we take: the one policy of enable(), the compile backend and the tests.
 #pragma once
 
+#include "ops/common/precision.h"
 #include "ops/record/record.h"
 
 namespace myops {
@@ -10,6 +11,7 @@ struct Circumstances {
   bool is_on_cuda;
   bool takes_all_cuda;                 // the user asked for it
   std::optional<at::Device> gpu = {};  // that would run the call
+  bool allows_int16 = myops::allows_int16();
 };
 
 struct Decision {

@@ -42,6 +42,20 @@ std::optional<at::Device> gpu_of(Arguments arguments) {
   return gpu;
 }
 
+// Why a call that we take ignores precision="int16" at any size. Python knows the first words.
+Reason reason_for_floats(const Record& record, at::ScalarType type) {
+  const Family family = record.family;
+  if (!is_int16_asked_for() || !(set_of(type) & kFloats) || type == at::kDouble ||
+      !(family == Family::Product || family == Family::Attention || family == Family::Convolution))
+    return nullptr;
+  if (is_batch_invariant()) return "computed in floats: batch_invariant=True rules out int16";
+  const bool has_pairs =
+      type == at::kBFloat16 && family != Family::Attention && cpu::this_cpu.uses(cpu::kAvx512Bf16);
+  return cpu::this_cpu.gains_from_int16() && !has_pairs
+             ? nullptr
+             : "computed in floats: this processor gains nothing from int16";
+}
+
 }  // namespace
 
 Route::Route(const Definition& ours, c10::OperatorHandle theirs, Tally& tally)
@@ -110,6 +124,8 @@ bool Route::take(c10::DispatchKeySet keys, Arguments arguments, Attempt& attempt
   }
   if (!reason) {
     tally_.count_taken();
+    if (const Reason why = is_on_cuda ? nullptr : reason_for_floats(ours.record, type))
+      tally_.count_left(type, why);
     return true;
   }
   TORCH_CHECK_WITH(OutOfMemoryError,

@@ -73,10 +73,12 @@ std::deque<Switch>& switches() {
 }
 
 // Takes over exactly the operators in `names`.
-void select(const std::vector<std::string>& names, bool takes_all_cuda, bool batch_invariant) {
+void select(const std::vector<std::string>& names, bool takes_all_cuda, bool batch_invariant,
+            bool int16) {
   static std::mutex mutex;
   const std::lock_guard lock(mutex);
   set_batch_invariant(batch_invariant);
+  set_int16(int16);
   for (Switch& each : switches()) each.prepare(takes_all_cuda);  // those that are off are watched
   for (Switch& each : switches()) {
     const bool is_wanted = std::find(names.begin(), names.end(), each.name) != names.end();
@@ -105,7 +107,8 @@ std::tuple<Names, Names, Names, std::vector<int64_t>> counts(bool reset) {
 }  // namespace
 
 TORCH_LIBRARY_FRAGMENT(_myops, library) {
-  library.def("route(str[] operators, bool cuda, bool batch_invariant) -> ()", select);
+  library.def("route(str[] operators, bool cuda, bool batch_invariant, bool int16) -> ()", select);
+  library.def("allows_int16() -> bool", allows_int16);
   library.def("is_batch_invariant() -> bool", is_batch_invariant);
   library.def("counts(bool reset) -> (str[], str[], str[], int[])", counts);
 }

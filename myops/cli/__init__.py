@@ -48,6 +48,7 @@ def _parser() -> argparse.ArgumentParser:
     run.add_argument(
         "--batch-invariant", action="store_true", help="no row of a product depends on its batch"
     )
+    run.add_argument("--precision", choices=["int16"], help="run large products in 16-bit integers")
     run.add_argument(
         "--compare", action="store_true", help="run ATen beside some calls, and estimate the gain"
     )

@@ -23,6 +23,7 @@ from myops.compile import (
     native,
     nodes,
     norms,
+    precision,
     rotary,
     softmax,
     whole,
@@ -42,15 +43,23 @@ _FUSIONS: tuple[Step, ...] = (
     merging.merge_neighbours,
     norms.fuse_norms,
     hand_over.quantize_in_producers,
-    native.call_directly,
 )
 
 
-def _fuse(graph: torch.fx.Graph) -> None:
+def _fuse(asked: str | None, graph: torch.fx.Graph) -> None:
     # Inductor runs a subgraph, such as a branch of `cond`, again: it can hold only real operators.
     if nodes.is_outermost(graph):
         for step in _FUSIONS:
             step(graph)
+        native.call_directly(graph, precision.twins(asked))
+    precision.call_twins(asked, graph)
+
+
+def _name_of(step: Any) -> Any:
+    """The same in every process."""
+    if isinstance(step, functools.partial):
+        return _name_of(step.func), step.args
+    return getattr(step, "__name__", step)
 
 
 class _Passes(custom_graph_pass.CustomGraphPass):
@@ -63,7 +72,7 @@ class _Passes(custom_graph_pass.CustomGraphPass):
 
     def uuid(self) -> bytes:
         """Of all that the passes and the policy look at, besides the graph."""
-        steps = [getattr(step, "__name__", step) for step in self.steps]
+        steps = list(map(_name_of, self.steps))
         taken = list(map(str, replacements()))
         state = str((__version__, taken, policy.processor(), steps, guards.settings()))
         files = tuple(sorted(map(str, Path(__file__).parent.glob("*.py"))))
@@ -88,7 +97,10 @@ def _with_our_passes(
 ) -> tuple[dict[str, Any], UseOurKernels]:
     """Inductor's settings."""
     given = {name.replace("-", "_"): value for name, value in (options or {}).items()}
-    kernels = UseOurKernels(*(bool(given.pop(key, False)) for key in ("cuda", "fuse_pointwise")))
+    if (asked := given.pop("precision", None)) != precision.ATTENTION:
+        policy.is_int16(asked, 'backend="myops"')
+    cuda, fuse_pointwise = (bool(given.pop(key, False)) for key in ("cuda", "fuse_pointwise"))
+    kernels = UseOurKernels(cuda, fuse_pointwise, asked)
     settings = torch._TorchCompileInductorWrapper(mode, given, None).config  # which checks them
     with config.patch(settings):
         joint: tuple[Step, ...] = (softmax.fuse_attention,)
@@ -101,7 +113,7 @@ def _with_our_passes(
                 kernels,
                 kernels.defer_products,
                 division.check_divisors,
-                _fuse,
+                functools.partial(_fuse, asked),
                 native.spell_out_defaults,
             ),
         }
@@ -132,8 +144,9 @@ def backend(
     mode: str | None = None,
     options: dict[str, Any] | None = None,
 ) -> Any:
-    """`mode` and `options` are Inductor's, with two more options. `fuse_pointwise` lets it replace
-    our pointwise operators by its own fused code, with its numerics. `cuda` is that of `enable`."""
+    """`mode` and `options` are Inductor's, with three more options. `fuse_pointwise` lets it
+    replace our pointwise operators by its own fused code, with its numerics. `cuda` and `precision`
+    are those of `enable`."""
     settings, kernels = _with_our_passes(options, mode)
     guards.install()
     with config.patch(settings):

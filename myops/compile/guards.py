@@ -14,6 +14,7 @@ from myops._library import control
 
 _HAS_CUDA = control.has_cuda()
 _is_batch_invariant = control.is_batch_invariant.default
+_allows_int16 = control.allows_int16.default
 
 
 def settings() -> tuple[Any, ...]:
@@ -24,7 +25,8 @@ def settings() -> tuple[Any, ...]:
         torch.cuda.tunable.is_enabled(),
     )
     onednn = mkldnn.enabled, mkldnn.matmul.fp32_precision, mkldnn.conv.fp32_precision
-    return _is_batch_invariant(), onednn, blas, config.freezing, config.pattern_matcher
+    switches = _is_batch_invariant(), _allows_int16()
+    return *switches, onednn, blas, config.freezing, config.pattern_matcher
 
 
 def global_hooks() -> tuple[int, int]:

@@ -53,13 +53,15 @@ def replacements() -> dict[OpOverload, OpOverload]:
 class UseOurKernels:
     cuda: bool
     fuse_pointwise: bool
+    precision: str | None
 
     def fallback_reason(self, ours: OpOverload, arguments: Any, keywords: Any) -> str | None:
         # Float32 parameters give a 16-bit norm float32 statistics, but torch traces 16-bit ones.
         dtypes = {tensor.dtype for tensor in arguments if isinstance(tensor, torch.Tensor)}
         if catalogue.record_of(ours).needs_one_dtype_to_compile and len(dtypes) > 1:
             return "its dtypes differ"
-        return policy.reason_to_leave(ours, arguments, keywords, cuda=self.cuda)
+        of_all = self.precision if self.precision == "int16" else None
+        return policy.reason_to_leave(ours, arguments, keywords, cuda=self.cuda, precision=of_all)
 
     def calls(
         self, graph: torch.fx.Graph

@@ -2,7 +2,7 @@
 and reuses. It would otherwise go through the dispatcher, and have each result allocated."""
 
 import functools
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import sympy
@@ -141,12 +141,12 @@ def lower(op: OpOverload, *arguments: Any) -> Any:
     return ir.TensorBox.create(Call(layout, op, arguments))
 
 
-def call_directly(graph: torch.fx.Graph) -> None:
+def call_directly(graph: torch.fx.Graph, twins: Mapping[OpOverload, OpOverload]) -> None:
     for op in _PLANNED if is_native() else ():
         for call in nodes.calls_of(graph, op):
             result = nodes.first_result(call) if len(op._schema.returns) > 1 else call
             if result and nodes.value_of(result).is_cpu:
-                lowering = functools.wraps(lower)(functools.partial(lower, op))
+                lowering = functools.wraps(lower)(functools.partial(lower, twins.get(op, op)))
                 strides.replace_in_lowering(result, lowering, *nodes.arguments_of(call).values())
 
 

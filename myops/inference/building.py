@@ -22,7 +22,7 @@ from torch.utils._sympy.interp import sympy_interp
 from torch.utils._sympy.reference import PythonReferenceAnalysis
 
 import myops.compile
-from myops.compile import nodes, scores
+from myops.compile import nodes, precision, scores
 from myops.inference import cached_attention, guards, padding, recording
 from myops.inference.arguments import CannotCompile
 from myops.inference.cache import LIBRARY, Manifest
@@ -205,6 +205,8 @@ def build(trace: Trace, request: Request, folder: Path, may_skip: bool = True) -
         examples = [node.meta["val"] for node in graph.graph.find_nodes(op="placeholder")]
         options = _OPTIONS | {"aot_inductor.output_path": str(folder / LIBRARY)}
         options["_pre_fusion_custom_pass"] = before_codegen
+        if any(isinstance(w, PackedWeight) and w.matrix.bits for w in trace.weights):
+            options["precision"] = precision.ATTENTION
         torch._inductor.aot_compile(
             graph, tuple(examples), options=myops.compile.inductor_configs(options)
         )

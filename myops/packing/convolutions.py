@@ -9,6 +9,7 @@ from torch._ops import OpOverload
 
 from myops import policy
 from myops._library import ops
+from myops.packing.formats import Format
 from myops.packing.products import fits, is_watched, uncast
 from myops.packing.tensor import PackedTensor
 
@@ -16,6 +17,8 @@ aten = torch.ops.aten
 _packed_convolution = ops.packed_convolution.default
 
 _PLACES = 200  # of the image by which a layer is judged
+# Each element of each window is rounded, which fewer multiplications would not repay.
+_LEAST_FILTERS, _LEAST_DEPTH = 64, 128
 
 LAYERS = (
     nn.Conv1d,
@@ -38,6 +41,16 @@ def reason_for_fallback(layer: Any) -> str | None:
     return policy.reason_to_leave(
         ops.convolution.default, (input, weight, None, *geometry), device="cpu"
     )
+
+
+def reason_for_floats(layer: Any, format: Format) -> str | None:
+    if not format.serves_convolutions:
+        return f"convolutions are not quantized to {format.name}"
+    if layer.transposed or layer.groups > 1:
+        return "transposed and grouped convolutions are not quantized"
+    weight = layer.weight
+    is_wide = len(weight) >= _LEAST_FILTERS and weight.shape[1:].numel() >= _LEAST_DEPTH
+    return None if is_wide else "it is too narrow to gain from quantizing"
 
 
 def _takes(input: Any, weight: Any, bias: Any) -> bool:

@@ -48,7 +48,8 @@ class Matrix(NamedTuple):
         rows, *others = sizes[::-1] if role.is_transposed else sizes
         has_channels_last = suggest_memory_format(values) != torch.contiguous_format
         taps, dtype = tuple(others[1:]), values.dtype
-        bits = format.bits if format and dtype in format.dtypes and not taps else None
+        is_served = format and dtype in format.dtypes and (not taps or format.serves_convolutions)
+        bits = format.bits if format and is_served else None
         layout = role.is_transposed, taps, has_channels_last, bits
         return Matrix(rows, math.prod(others), dtype, *layout, role.is_table and not taps, experts)
 

@@ -95,8 +95,13 @@ def _converted(weight: PackedTensor, **options: Any) -> Tensor:
     dtype, device = options.get("dtype") or weight.dtype, options.get("device") or weight.device
     stays = weight.is_whole and device.type == weight.device.type
     if stays and (format := weight.matrix.format) and dtype in format.dtypes:
+        matrix = weight.matrix._replace(dtype=dtype)
+        if matrix.taps:
+            like = torch.empty_strided(matrix.shape, matrix.strides, device="meta")
+            like = torch.empty_like(like, memory_format=options.get("memory_format"))
+            matrix = Matrix.of(like, matrix.role)._replace(dtype=dtype, bits=matrix.bits)
         with torch.inference_mode(False):
-            store = Store(weight.panels.clone(), weight.matrix._replace(dtype=dtype))
+            store = Store(weight.panels.clone(), matrix)
         return weight.on(store)
     values = aten._to_copy.default(weight.unpack(), **options)
     if not stays or reason_not_to_pack(values):
@@ -118,7 +123,7 @@ def _decoded(weight: PackedTensor, values: Any) -> Any:
     if not is_bytes(values) or len(values) in (1, weight.size(-1)):
         return values
     key, matrix = weight.store.layer, weight.matrix
-    return weight.wrapped(read_entry(key, values, weight.shape, matrix.dtype, matrix.is_transposed))
+    return weight.wrapped(read_entry(key, values, matrix))
 
 
 def _overwrite(weight: Any, values: Any, non_blocking: bool = False) -> Any:

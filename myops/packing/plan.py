@@ -153,7 +153,9 @@ def reason_to_skip(slot: Slot, format: Format | None) -> str | None:
                 if is_sharded
                 else f"the weight has {weight.dim()} dimensions"
             )
-        return reason_not_to_pack(weight) or convolutions.reason_for_fallback(layer)
+        return reason_not_to_pack(weight) or (
+            None if format else convolutions.reason_for_fallback(layer)
+        )
     is_stack = modules.is_experts(layer)
     if weight.dim() > 2 + is_stack or (is_stack and not (weight.dim() == 3 and len(weight))):
         return f"the weight has {weight.dim()} dimensions"
@@ -186,8 +188,9 @@ def _reason_to_leave(slot: Slot, format: Format | None, holders: Holders) -> str
 def _reasons_for_floats(model: nn.Module, slots: list[Slot], format: Format) -> dict[str, str]:
     adapters, routers, found = modules.adapters(model), modules.routers(model), {}
     for slot in slots:
-        if isinstance(slot.layer, convolutions.LAYERS):
-            found[slot.name] = "convolutions are not quantized"
+        if isinstance(slot.layer, convolutions.LAYERS) and slot.layer not in adapters:
+            if reason := convolutions.reason_for_floats(slot.layer, format):
+                found[slot.name] = reason
         elif slot.layer in adapters or slot.layer in routers:
             kind = "adapters" if slot.layer in adapters else "routers"
             found[slot.name] = f"{kind} are not quantized"
@@ -244,7 +247,8 @@ def plan(
         if reason := _reason_to_leave(slot, format, holders):
             found.left[layer] = reason
             continue
-        wanted = None if isinstance(layer, convolutions.LAYERS) else format
+        is_exact = isinstance(layer, convolutions.LAYERS) and slot.name in for_floats
+        wanted = None if is_exact else format
         if wanted and (slot.name in finer or any(isinstance(m, modules.TABLES) for m in tied)):
             wanted = formats.BY_BITS[wanted.finer_bits]
         held = weight.matrix.format if isinstance(weight, PackedWeight) else None

@@ -1,5 +1,6 @@
 """Reads the bytes as which a quantized weight is saved."""
 
+import math
 from typing import Any
 
 import torch
@@ -16,46 +17,32 @@ def is_bytes(values: Any) -> bool:
     return isinstance(values, Tensor) and values.dtype == torch.uint8 and values.dim() == 1
 
 
-def read_quantized(
-    saved: Tensor,
-    dtype: torch.dtype,
-    is_transposed: bool,
-    experts: int = 0,
-    may_borrow: bool = False,
-) -> Store:
-    """Checks saved bytes, and holds a copy of them, or those of a mapped file themselves."""
+def read_quantized(saved: Tensor, like: Matrix, may_borrow: bool = False) -> Store:
+    """Checks saved bytes, and holds a copy of them, or those of a mapped file themselves. The bytes
+    give the matrix its sizes and its encoding, and `like` the rest."""
     fills_storage = type(saved) is Tensor and saved.untyped_storage().nbytes() == saved.nbytes
     borrows = may_borrow and fills_storage and not (saved.is_inference() or saved.data_ptr() % 4)
     with torch.inference_mode(False):
         panels = saved.detach().to("cpu", copy=not borrows, memory_format=torch.contiguous_format)
-        bits, out_features, in_features, is_table = control.describe_quantized(panels, experts or 1)
-        matrix = Matrix(out_features, in_features, dtype, is_transposed)
-        matrix = matrix._replace(bits=bits, is_table=bool(is_table), experts=experts)
+        bits, n, k, is_table = control.describe_quantized(panels, like.experts or 1)
+        matrix = like._replace(out_features=n, in_features=k, bits=bits, is_table=bool(is_table))
+        if like.taps and (is_table or k % math.prod(like.taps)):
+            matrix = matrix._replace(taps=(), has_channels_last=False)  # and so no convolution's
         return Store(panels.view(BY_BITS[bits].held_as), matrix, Origin(bits=bits))
 
 
-def read_like(saved: Tensor, matrix: Matrix) -> Store:
-    return read_quantized(saved, matrix.dtype, matrix.is_transposed, matrix.experts)
-
-
 def read_entry(
-    key: str,
-    saved: Tensor,
-    shape: torch.Size | None,
-    dtype: torch.dtype,
-    is_transposed: bool,
-    may_borrow: bool = False,
+    key: str, saved: Tensor, like: Matrix, has_any_size: bool = False, may_borrow: bool = False
 ) -> Store:
     """Checks saved bytes against the weight that they are for."""
-    experts = shape[0] if shape is not None and len(shape) == 3 else 0
     try:
-        store = read_quantized(saved, dtype, is_transposed, experts, may_borrow)
+        store = read_quantized(saved, like, may_borrow)
     except RuntimeError as error:
         cause = str(error).removeprefix("myops.pack: ")
         raise RuntimeError(f"myops.pack: cannot load {key}: {cause}") from None
-    if shape is not None and store.matrix.shape != shape:
+    if not has_any_size and store.matrix.shape != like.shape:
         raise RuntimeError(
             f"myops.pack: cannot load {key}: it was saved as a weight of {store.matrix.shape}, "
-            f"but the model has one of {tuple(shape)}"
+            f"but the model has one of {like.shape}"
         )
     return store

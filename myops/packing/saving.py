@@ -23,9 +23,7 @@ def loaded(key: str, weight: PackedWeight, values: Tensor, keeps_floats: bool = 
         is_alike = source is not None and source.matrix.encoded_like(matrix) == matrix
         values = source if source is not None and is_alike else values.plain()
     if is_bytes(values):
-        values = PackedWeight.wrapped(
-            read_entry(key, values, weight.shape, weight.dtype, matrix.is_transposed)
-        )
+        values = PackedWeight.wrapped(read_entry(key, values, matrix))
     elif values.shape != weight.shape:
         raise RuntimeError(
             f"myops.pack: cannot load {key}: expected a vector of uint8 or values of "
@@ -56,9 +54,8 @@ def adopt_bytes(model: nn.Module, saved: dict[str, Any], prefix: str) -> None:
     """Gives the plain layers below `model` the quantized weights that the checkpoint has."""
     for name, weight in model.named_parameters(remove_duplicate=False):
         key, layer = prefix + name, model.get_submodule(name.rpartition(".")[0])
-        if type(weight) is nn.Parameter and weight.dim() in (2, 3) and is_bytes(saved.get(key)):
-            is_transposed = role_of(layer).is_transposed
-            store = read_entry(key, saved[key], weight.shape, weight.dtype, is_transposed)
+        if type(weight) is nn.Parameter and weight.dim() >= 2 and is_bytes(saved.get(key)):
+            store = read_entry(key, saved[key], Matrix.of(weight, role_of(layer)))
             store.origin = Origin(key.removesuffix(".weight"), store.matrix.bits)
             become(weight, PackedWeight.wrapped(store))
             watch(layer)

@@ -20,7 +20,7 @@ from torch.utils._pytree import tree_leaves, tree_map, tree_map_only
 from myops._library import control
 from myops.packing import calls, graphs
 from myops.packing.layout import Matrix
-from myops.packing.quantized import read_like
+from myops.packing.quantized import read_quantized
 from myops.packing.store import Origin, Store, writing
 from myops.packing.weight import PackedWeight
 
@@ -71,7 +71,7 @@ class Mirror:
     def revive(self) -> None:
         """Arithmetic on the bytes of a model that is gone needs a store too."""
         if self.store() is None:
-            store = read_like(self.contents, self.matrix)
+            store = read_quantized(self.contents, self.matrix)
             store.origin, self.store = None, lambda: store
             store.mirrors.add(self)
 
@@ -89,7 +89,7 @@ class Mirror:
         if not self.bits:
             return store.write(self.contents)
         try:
-            found = read_like(self.contents, store.matrix)
+            found = read_quantized(self.contents, store.matrix)
         except RuntimeError as error:
             cause = str(error).removeprefix("myops.pack: ")
             raise RuntimeError(

@@ -35,7 +35,13 @@ class PackedWeight(DispatchingTensor):
         if self.is_whole and matrix.bits:
             saved, requires_grad = self.panels.view(torch.uint8), _requires_grad(self)
             arguments = saved, matrix.dtype, matrix.is_transposed, requires_grad
-            return quantized_weight, (*arguments, *notes, matrix.experts)
+            return quantized_weight, (
+                *arguments,
+                *notes,
+                matrix.experts,
+                matrix.taps,
+                matrix.has_channels_last,
+            )
         if not is_parameter or not self.is_whole:
             plain = self.unpack().requires_grad_(self.requires_grad)
             return (
@@ -88,8 +94,11 @@ def quantized_weight(
     origin: Mapping[str, Any] | None = None,
     attributes: Mapping[str, Any] | None = None,
     experts: int = 0,
+    taps: tuple[int, ...] = (),
+    has_channels_last: bool = False,
 ) -> PackedWeight:
-    store = read_quantized(saved, dtype, is_transposed, experts)
+    like = Matrix(0, 0, dtype, is_transposed, taps, has_channels_last, experts=experts)
+    store = read_quantized(saved, like)
     store.origin = Origin(**origin) if origin else store.origin
     return PackedWeight.wrapped(store, requires_grad, attributes)
 

@@ -22,6 +22,7 @@ from transformers.quantizers import HfQuantizer, register_quantizer
 from myops._memory import discard, return_freed_blocks
 from myops.packing import gradients, layers, modules, shards
 from myops.packing.becoming import become
+from myops.packing.layout import Matrix
 from myops.packing.plan import (
     EXCLUDED,
     Choice,
@@ -67,8 +68,8 @@ def _read(model: nn.Module, key: str, saved: Tensor, dtype: torch.dtype) -> Tens
     """transformers checks the result's size."""
     path = key.rpartition(".")[0]
     role = modules.role_of(model.get_submodule(path))
-    shape = model.get_parameter(key).shape if role.is_stack else None
-    store = read_entry(key, saved, shape, dtype, role.is_transposed, may_borrow=True)
+    like = Matrix.of(model.get_parameter(key), role)._replace(dtype=dtype)
+    store = read_entry(key, saved, like, has_any_size=not role.is_stack, may_borrow=True)
     matrix = store.matrix
     if matrix.format and dtype not in matrix.format.dtypes:
         return matrix._replace(dtype=torch.float32).unpack(store.panels).to(dtype)

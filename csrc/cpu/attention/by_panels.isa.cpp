@@ -1,5 +1,7 @@
 // Attention over a segment for many queries.
-#include "cpu/attention/panel.h"
+#include <optional>
+
+#include "cpu/attention/int16_block.h"
 
 namespace myops::MYOPS_ISA {
 namespace {
@@ -56,6 +58,28 @@ MYOPS_INLINE int pack_queries(const GemmConfig& config, L* to, Grid<L> panel, in
                        panel.matrix().transposed(), lanes, size);
 }
 
+// A bit for each query that sees all of the block at `first`. The last of a causal block would be
+// the only one in its panel.
+uint64_t seeing_all_of(const Attention& job, const Query* queries, int64_t lanes, int64_t first) {
+  uint64_t found = 0;
+  for (int64_t i = 0; i < lanes; ++i)
+    found |=
+        uint64_t{queries[i].begin <= first && queries[i].end >= first + kKeyBlock + job.is_causal}
+        << i;
+  return found;
+}
+
+template <class L>
+void hide_lanes(Grid<L> scores, int64_t keys, uint64_t lanes) {
+  using V = Vec<L>;
+  for (int lane = 0; lanes; lane += kCount<V>, lanes >>= kCount<V>) {
+    Ints<V> is_hidden;
+    for (int i = 0; i < kCount<V>; ++i) is_hidden[i] = lanes >> i & 1;
+    for (L* at = scores.data + lane; at < scores[keys]; at += scores.stride)
+      store(at, is_hidden != 0 ? splat<V>(-kInfinity<V>) : load<V>(at));
+  }
+}
+
 template <class L>
 struct PanelScratch {
   static constexpr int kWidth = kPanelStride<L>;
@@ -64,6 +88,8 @@ struct PanelScratch {
   View* views;
   int* summaries;  // of the packed panels, or kUnpacked
   PanelMask<L> mask;
+  float* rounded_queries;
+  Int16Block rounded;
 
   MYOPS_INLINE PanelScratch(Arena& arena, int64_t count, int64_t size)
       : keys{arena.take<L>(kKeyBlock * staged_length(size)), staged_length(size)},
@@ -78,7 +104,10 @@ struct PanelScratch {
         weight(arena.take<L>(count)),
         views(arena.take<View>(ceil_div(count, kWidth))),
         summaries(arena.take<int>(ceil_div(count, kWidth))),
-        mask(arena, kWidth) {}
+        mask(arena, kWidth),
+        rounded_queries(
+            arena.take<float>(ceil_div(count, kWidth) * Int16Block::panel_length(size))),
+        rounded(arena, size) {}
 };
 
 template <class T>
@@ -89,11 +118,15 @@ void by_panels(const Queries& queries, int64_t first, bool continues, char* scra
   const Attention& job = queries.job;
   const int64_t count = queries.count, size = job.size;
   Arena arena(scratch);
-  const PanelScratch<L> room(arena, count, size);
+  PanelScratch<L> room(arena, count, size);
   const GemmConfig &fastest = *cpu::fastest_config(job.dtype),
                    &plain = cpu::plain_config(job.dtype);
   // Fewer scores would not repay it.
   const bool may_pack = &fastest != &plain && count >= kWidth && job.keys >= kKeyBlock;
+  const GemmConfig* const rounding = int16_config_for(job);
+  const auto rounded_panel = [&](int64_t at) MYOPS_LAMBDA {
+    return room.rounded_queries + at / kWidth * Int16Block::panel_length(size);
+  };
   const auto each_panel = [&](auto body) MYOPS_LAMBDA {
     for (int64_t at = 0; at < count; at += kWidth) {
       body(at, smaller(kWidth, count - at), room.views[at / kWidth],
@@ -115,6 +148,9 @@ void by_panels(const Queries& queries, int64_t first, bool continues, char* scra
     for (int64_t lane = kWidth; lane < smaller(2 * kWidth, count - at); ++lane)
       prefetch(row_of(lane), size);
     pack_panel<L>(panel, lanes, size, job.scale, row_of);
+    if (rounding)
+      rounding->pack_b(reinterpret_cast<char*>(rounded_panel(at)), 0, panel.matrix().transposed(),
+                       lanes, size);
     room.summaries[at / kWidth] =
         !may_pack
             ? kUnpacked
@@ -127,13 +163,14 @@ void by_panels(const Queries& queries, int64_t first, bool continues, char* scra
     // A copy is repaid from the second panel on: rows far apart would share cache sets.
     const auto rows_of = [&](const Heads& heads, Grid<L> staged) MYOPS_LAMBDA {
       const Matrices from = queries.rows_of(heads, low);
-      if (std::is_same_v<T, L> && count <= kWidth)
+      if (std::is_same_v<T, L> && count <= kWidth && !rounding)
         return Grid<L>{as<L>(from.data), from.row_stride};
       pack_rows(plain, staged, from, high - low, size);
       return staged;
     };
     Grid<L> keys{}, values{};
     int key_summary = kUnpacked;
+    std::optional<bool> is_rounded;
     const auto suits_fastest = [&](int query_summary) MYOPS_LAMBDA {
       if (query_summary == kUnpacked) return false;
       if (key_summary == kUnpacked)
@@ -161,18 +198,31 @@ void by_panels(const Queries& queries, int64_t first, bool continues, char* scra
     each_panel([&](int64_t at, int64_t lanes, View& all, Grid<L> panel, Grid<L> sums) MYOPS_LAMBDA {
       const View view = all.within(low, high);
       if (view.keys() == 0 || !room.mask.prepare(job, queries.each + at, lanes, view)) return;
-      const bool is_packed = suits_fastest(room.summaries[at / kWidth]);
-      if (is_packed) panel.data = room.packed_queries + at * padded(size);
-      if (!is_packed && !keys.data) keys = rows_of(job.key, room.keys);
       if (!values.data) values = rows_of(job.value, room.values);
       alignas(kLineBytes) L factors[kWidth];
       RowsAhead ahead(size * sizeof(T));
       list_share(ahead, at, lanes);
       ahead.spread(view.keys() + size);
+      uint64_t done = 0;  // a bit for each lane
+      if constexpr (std::is_same_v<L, float>) {
+        const uint64_t seeing = rounding ? seeing_all_of(job, queries.each + at, lanes, block) : 0;
+        if (seeing && !is_rounded.has_value())
+          is_rounded = room.rounded.round(*rounding, queries.rows_of(job.key, block), values);
+        if (seeing && *is_rounded) {
+          done = room.rounded.attend(seeing, queries.each + at, lanes, rounded_panel(at), room.mask,
+                                     view, room.scores, {sums, room.largest + at, room.weight + at},
+                                     ahead);
+        }
+        if (__builtin_popcountll(done) == lanes) return;
+      }
+      const bool is_packed = suits_fastest(room.summaries[at / kWidth]);
+      if (is_packed) panel.data = room.packed_queries + at * padded(size);
+      if (!is_packed && !keys.data) keys = rows_of(job.key, room.keys);
       product<false>(is_packed ? fastest : plain, room.scores, Onto<L>{false},
                      (is_packed ? room.packed_keys : keys).from(view.begin - low), panel,
                      view.keys(), lanes, size, chain_of(job), &ahead);
       room.mask.apply(room.scores, queries.each + at, lanes, view);
+      hide_lanes(room.scores, view.keys(), done);
       weigh_panel(room.scores.data, view.keys(), lanes, room.largest + at, room.weight + at,
                   factors);
       product<true>(plain, sums, Onto<L>{true, factors}, values.from(view.begin - low), room.scores,

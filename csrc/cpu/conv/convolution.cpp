@@ -11,6 +11,7 @@ constexpr const Algorithm* kAlgorithms[] = {&kDirectNhwc, &kDepthwiseNchw, &kDep
                                             &kIm2colGemm};
 
 void correlate(const Correlation& conv) {
+  if (conv.job.packed && conv.job.packed->format != Format::Floats) return kIm2colGemm.run(conv);
   for (const Algorithm* algorithm : kAlgorithms) {
     if (algorithm->supports(conv)) return algorithm->run(conv);
   }

@@ -75,10 +75,17 @@ int64_t chunks_for(int64_t pixels, int64_t acc_bytes) {
 void correlate_with(const Correlation& conv, const Source& weight) {
   const Convolution& job = conv.job;
   const int64_t k = conv.input.depth();
-  const GemmConfig& config =
-      job.packed && k % 2 == 0 ? config_for(*job.packed, job.dtype) : unpadded_config(job.dtype, k);
-  const bool pixels_are_rows = !has_vectors_along_pixels(conv, config, weight);
-  const Im2colSource windows(conv.input, /*lines_are_pixels=*/true, job.groups);
+  const bool is_quantized = job.packed && job.packed->format != Format::Floats;
+  const GemmConfig* const rounding =
+      job.may_use_int16 ? int16_config(conv.pixels.pixels(), conv.filters(), k, job.dtype)
+                        : nullptr;
+  const GemmConfig& config = rounding ? *rounding
+                             : is_quantized || (job.packed && k % 2 == 0)
+                                 ? config_for(*job.packed, job.dtype)
+                                 : unpadded_config(job.dtype, k);
+  const bool pixels_are_rows = is_quantized || !has_vectors_along_pixels(conv, config, weight);
+  const Im2colSource windows(conv.input, /*lines_are_pixels=*/true, job.groups, 0,
+                             is_quantized ? job.packed->balance : nullptr);
   const Source *a = &windows.simplest(), *b = &weight;
   int64_t m = conv.pixels.pixels(), n = conv.filters();
   if (!pixels_are_rows) std::swap(a, b), std::swap(m, n);
@@ -90,7 +97,7 @@ void correlate_with(const Correlation& conv, const Source& weight) {
   gemm.shape = pixels_are_rows ? Shape::PixelsAreRows : Shape::PixelsAreColumns;
   const bool is_plain = gemm.run_length == kRunLength && a->strided.data && b->strided.data &&
                         placement.is_one_line() && !epilogue.has_post_ops();
-  if (!is_plain || conv.pixels.pixels() > tuning::kSmallSide)
+  if (!is_plain || rounding || conv.pixels.pixels() > tuning::kSmallSide)
     return multiply(gemm, config, job.dtype);
   multiply(Product{epilogue.out, epilogue.self, a->strided, b->strided.transposed(), job.groups, 1,
                    m, n, gemm.k, kOne, epilogue.scaling.beta, Summand::Product,
@@ -136,7 +143,8 @@ void weight_gradient_by_gemm(const WeightGradient& job) {
   const Gemm::Part part{b, &epilogue, n};
   Gemm gemm{a, &part, m, k, job.groups * chunks};
   gemm.run_length = gradient_run_length(pixels);
-  multiply(gemm, unpadded_config(dtype, k), dtype);
+  const GemmConfig* const rounding = job.may_use_int16 ? int16_config(m, n, k, dtype) : nullptr;
+  multiply(gemm, rounding ? *rounding : unpadded_config(dtype, k), dtype);
   if (chunks == 1) return;
   const std::unique_ptr<char[]> total(new char[padded(elements) * acc_bytes]);
   MYOPS_FOR_THIS_CPU(add_slabs)(dtype, total.get(), slabs.get(), chunks, elements);

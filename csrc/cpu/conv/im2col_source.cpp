@@ -5,13 +5,14 @@
 namespace myops::cpu {
 
 Im2colSource::Im2colSource(const Im2col& im2col, bool lines_are_pixels, int64_t groups,
-                           int64_t chunk_pixels)
+                           int64_t chunk_pixels, const BFloat16* balance)
     : im2col_(im2col),
       lines_are_pixels_(lines_are_pixels),
       groups_(groups),
       chunk_pixels_(chunk_pixels) {
+  balance_ = balance;
   im2col_.simplify();
-  const auto matrices = chunk_pixels ? std::nullopt : im2col_.as_matrices();
+  const auto matrices = chunk_pixels || balance ? std::nullopt : im2col_.as_matrices();
   if (!matrices) return;
   plain_.emplace(lines_are_pixels
                      ? Sample{*matrices, groups, im2col.pixels(), im2col.depth()}

@@ -22,7 +22,7 @@ namespace cpu {
 class Im2colSource final : public Source {
  public:
   Im2colSource(const Im2col& im2col, bool lines_are_pixels, int64_t groups = 1,
-               int64_t chunk_pixels = 0);
+               int64_t chunk_pixels = 0, const BFloat16* balance = nullptr);
 
   // Itself, or the same values as matrices where strides can describe them.
   const Source& simplest() const { return plain_ ? *plain_ : static_cast<const Source&>(*this); }

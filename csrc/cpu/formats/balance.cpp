@@ -40,21 +40,17 @@ float largest_of(const std::vector<float>& sizes) {
   return *std::max_element(sizes.begin(), sizes.end());
 }
 
-Range block_at(int64_t first, int64_t k) {
-  return {first, smaller(kBlockFeatures, k - first)};
-}
-
 double mean_square(const std::vector<float>& sizes, Range part) {
   double sum = 0;
   for (int64_t i = part.first; i < part.end(); ++i) sum += double{sizes[i]} * sizes[i];
   return sum / part.count;
 }
 
-bool is_even(const std::vector<float>& sizes, int64_t k, float tolerated) {
-  for (int64_t first = 0; first < k; first += kBlockFeatures) {
-    const Range block = block_at(first, k);
+bool is_even(const std::vector<float>& sizes, int64_t k, Evenness wanted) {
+  for (int64_t first = 0; first < k; first += wanted.block) {
+    const Range block{first, smaller(wanted.block, k - first)};
     const float least = *std::min_element(&sizes[first], &sizes[first] + block.count);
-    if (tolerated * least < std::sqrt(mean_square(sizes, block))) return false;
+    if (wanted.tolerated * least < std::sqrt(mean_square(sizes, block))) return false;
   }
   return true;
 }
@@ -81,12 +77,12 @@ class Balancer {
     auto [sizes, peaks] = columns_of(inverse_peaks(usual_row));
     for (int64_t i = 0; i < k_; ++i)
       sizes[i] = std::max(std::sqrt(sizes[i] / larger(n_, 1)), peaks[i] / kMostPeak);
-    const bool needs_none = n_ < kLeastRows || is_even(sizes, k_, wanted.tolerated);
+    const bool needs_none = n_ < kLeastRows || is_even(sizes, k_, wanted);
     if (!needs_none) {
       const float usual = upper_octile(sizes), least = kLeastFactor * largest_of(sizes);
       for (float& size : sizes)
         size = std::max(std::min(size, std::max(size / wanted.kept, usual)), least);
-      spare_rows(sizes, usual, usual_row * kDeadRow, wanted.tolerated);
+      spare_rows(sizes, usual, usual_row * kDeadRow, wanted);
     }
     // No factor exceeds 1, so no input overflows.
     const float largest = largest_of(sizes);
@@ -134,14 +130,14 @@ class Balancer {
   }
 
   // A row that reads the features which the others ignore would become spikes. If that raised its
-  // error for even inputs by more than `tolerated`, those features count as large enough for it.
+  // error for even inputs by more than is tolerated, those features count as large enough for it.
   // The few columns above `usual` are taken as balanced, since a row may miss them by chance.
-  void spare_rows(std::vector<float>& sizes, float usual, float dead_row, float tolerated) const {
+  void spare_rows(std::vector<float>& sizes, float usual, float dead_row, Evenness wanted) const {
     std::vector<float> capped(k_), before(padded(k_)), after(padded(k_));
     for (int64_t i = 0; i < k_; ++i)
       capped[i] = std::min(sizes[i], usual), before[i] = capped[i] / sizes[i];
-    for (int64_t first = 0; first < k_; first += kBlockFeatures) {
-      const Range block = block_at(first, k_);
+    for (int64_t first = 0; first < k_; first += wanted.block) {
+      const Range block{first, smaller(wanted.block, k_ - first)};
       const double of_inputs = std::sqrt(mean_square(capped, block));
       for (int64_t i = first; i < block.end(); ++i) after[i] = of_inputs / sizes[i];
     }
@@ -151,7 +147,7 @@ class Balancer {
     const double of_usual_row = mean_square(capped, {0, k_}) * k_;
     for (int64_t row = 0; row < n_; ++row) {
       const bool is_harmed = row_peaks_[row] > dead_row && without[row] > 0 &&
-                             with[row] > tolerated * tolerated * without[row];
+                             with[row] > wanted.tolerated * wanted.tolerated * without[row];
       factors[row] =
           is_harmed ? std::min(factors[row] * std::sqrt(of_usual_row / without[row]), 0x1p120) : 0;
     }

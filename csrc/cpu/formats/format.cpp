@@ -34,7 +34,7 @@ void unpack(const Matrices& to, const Weight& from, const int64_t* rows, int64_t
   const double values = 1.0 * count * from.k * (from.nr == 1 ? 1 : larger(16 / from.kr, 1));
   parallel_ranges(count, threads_for(values, kValuesPerThread), 1,
                   [&](int64_t begin, int64_t end, int) {
-                    if (from.format == Format::Int8Rows)
+                    if (from.nr == 1 && from.format != Format::Floats)
                       return MYOPS_FOR_THIS_CPU(gather_rows)(to.from(0, begin, 0), from,
                                                              rows + begin, end - begin);
                     for (int64_t i = begin; i < end; ++i)

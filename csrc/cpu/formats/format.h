@@ -32,7 +32,8 @@ struct BalanceKernels {
 };
 
 MYOPS_DECLARE_PER_ISA(GroupedCodec grouped_codec(Format, DType))
-MYOPS_DECLARE_PER_ISA(GroupedCodec table_codec(DType))
+MYOPS_DECLARE_PER_ISA(GroupedCodec int16_codec(DType))
+MYOPS_DECLARE_PER_ISA(GroupedCodec table_codec(Format, DType))
 MYOPS_DECLARE_PER_ISA(BalanceKernels balance_kernels(DType))
 MYOPS_DECLARE_PER_ISA(void gather_rows(const Matrices& to, const Weight& table, const int64_t* rows,
                                        int64_t count))
@@ -58,12 +59,13 @@ struct FormatTraits {
   bool (*has_its_checksum)(const Weight&);  // null without one
 };
 
-extern const FormatTraits kFloatsFormat, kInt8Format, kInt4Format, kInt8RowsFormat;
+extern const FormatTraits kFloatsFormat, kInt8Format, kInt4Format, kInt8RowsFormat, kInt16Format,
+    kInt16RowsFormat;
 // Floats too, laid out as a table.
 extern const FormatTraits kFloatRowsFormat;
 // In the order of `Format`.
-inline constexpr const FormatTraits* kFormats[] = {&kFloatsFormat, &kInt8Format, &kInt4Format,
-                                                   &kInt8RowsFormat};
+inline constexpr const FormatTraits* kFormats[] = {
+    &kFloatsFormat, &kInt8Format, &kInt4Format, &kInt8RowsFormat, &kInt16Format, &kInt16RowsFormat};
 
 inline const FormatTraits& traits_of(Format format) {
   return *kFormats[static_cast<int>(format)];
@@ -78,6 +80,7 @@ void decode_block(const Matrices& to, const Weight& from, Range cols, Range dept
 struct Evenness {
   float tolerated;  // no balance, unless a column is this many times smaller than those around it
   float kept;       // the largest columns stay up to this many times larger than the others
+  int64_t block;    // of the columns that count as around each other
 };
 
 // Writes a factor for each of the k columns of `plain`, which evens out their sizes.

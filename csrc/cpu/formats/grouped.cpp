@@ -1,12 +1,16 @@
-// The rows of int8 and int4 and of 8-bit tables, whose layout is in core/grouping.h.
+// The rows of the quantized formats, whose layouts are in core/grouping.h and core/int16_groups.h.
 #include <cstring>
 #include <vector>
 
-#include "core/grouping.h"
+#include "core/int16_groups.h"
 #include "cpu/formats/format.h"
 
 namespace myops::cpu {
 namespace {
+
+constexpr bool is_table(Format format) {
+  return format == Format::Int8Rows || format == Format::Int16Rows;
+}
 
 GroupedHeader header_in(const char* bytes) {
   GroupedHeader header;
@@ -59,23 +63,29 @@ Weight lay_out(DType, int64_t n, int64_t k) {
                      col_bytes, round_up(n, kQuantizedCols)});
 }
 
+Weight lay_out_int16(DType, int64_t n, int64_t k) {
+  const int64_t col_bytes = (ceil_div(k, 2) + ceil_div(k, kInt16Group)) * sizeof(uint32_t);
+  return with_bytes({Format::Int16, DType::Float, n, k, kQuantizedCols, kInt16Group,
+                     sizeof(Int16Step), col_bytes, round_up(n, kQuantizedCols)});
+}
+
+template <Format F, int LevelBytes>
 Weight lay_out_table(DType, int64_t n, int64_t k) {
-  const int64_t row_bytes = k + ceil_div(k, kTableGroup) * sizeof(BFloat16);
+  const int64_t row_bytes = k * LevelBytes + ceil_div(k, kTableGroup) * sizeof(BFloat16);
   return with_bytes(
-      {Format::Int8Rows, DType::Float, n, k, 1, kTableGroup, kTableGroup, row_bytes, n});
+      {F, DType::Float, n, k, 1, kTableGroup, kTableGroup * LevelBytes, row_bytes, n});
 }
 
 template <Format F>
 std::optional<Weight> read_header(const char* bytes) {
   const GroupedHeader header = header_in(bytes);
-  const bool is_table = F == Format::Int8Rows;
-  if (header.version == 0 || header.bits != traits_of(F).bits || header.is_table != is_table ||
+  if (header.version == 0 || header.bits != traits_of(F).bits || header.is_table != is_table(F) ||
       !is_countable(header.n, header.k))
     return {};
   Weight weight = traits_of(F).lay_out({}, header.n, header.k);
   const int64_t before_balance = weight.bytes - balance_bytes(header.k);
   if (header.version == 1) {
-    if (is_table || header.is_balanced) return {};
+    if (is_table(F) || header.is_balanced || F == Format::Int16) return {};
     weight.bytes = before_balance;
   }
   if (header.is_balanced)
@@ -84,8 +94,9 @@ std::optional<Weight> read_header(const char* bytes) {
 }
 
 GroupedCodec codec_of(Format format, DType dtype) {
-  return format == Format::Int8Rows ? MYOPS_FOR_THIS_CPU(table_codec)(dtype)
-                                    : MYOPS_FOR_THIS_CPU(grouped_codec)(format, dtype);
+  return is_table(format)          ? MYOPS_FOR_THIS_CPU(table_codec)(format, dtype)
+         : format == Format::Int16 ? MYOPS_FOR_THIS_CPU(int16_codec)(dtype)
+                                   : MYOPS_FOR_THIS_CPU(grouped_codec)(format, dtype);
 }
 
 // Layers with a balance cannot share their quantized input, so 8 bits tolerate what can at most
@@ -93,7 +104,8 @@ GroupedCodec codec_of(Format format, DType dtype) {
 // divergence. Large weights often meet large inputs, as in such a model's head, whose divergence
 // a full balance would quadruple. A table has no inputs.
 Evenness evenness_of(Format format) {
-  return {format == Format::Int4 ? 1.25f : 2, format == Format::Int8Rows ? 1.0f : 4};
+  return {format == Format::Int4 ? 1.25f : 2, is_table(format) ? 1.0f : 4,
+          format == Format::Int16 ? kInt16Group : kBlockFeatures};
 }
 
 bool encode(Weight& to, const Matrices& from) {
@@ -115,7 +127,7 @@ bool encode(Weight& to, const Matrices& from) {
              [&](Range cols) { quantize(to, cols, from.from(0, cols.first, 0), inverse.data()); });
   GroupedHeader header;
   header.bits = traits_of(to.format).bits, header.n = to.n, header.k = to.k;
-  header.is_balanced = to.balance != nullptr, header.is_table = to.format == Format::Int8Rows;
+  header.is_balanced = to.balance != nullptr, header.is_table = is_table(to.format);
   header.checksum = checksum_of(header, to);
   std::memcpy(to.data, &header, sizeof header);
   return true;
@@ -136,6 +148,10 @@ constexpr FormatTraits traits(int bits, decltype(FormatTraits::lay_out) lay_out)
 
 const FormatTraits kInt8Format = traits<Format::Int8>(kInt8Groups.bits, lay_out<kInt8Groups>),
                    kInt4Format = traits<Format::Int4>(kInt4Groups.bits, lay_out<kInt4Groups>),
-                   kInt8RowsFormat = traits<Format::Int8Rows>(8, lay_out_table);
+                   kInt8RowsFormat =
+                       traits<Format::Int8Rows>(8, lay_out_table<Format::Int8Rows, 1>),
+                   kInt16Format = traits<Format::Int16>(16, lay_out_int16),
+                   kInt16RowsFormat =
+                       traits<Format::Int16Rows>(16, lay_out_table<Format::Int16Rows, 2>);
 
 }  // namespace myops::cpu

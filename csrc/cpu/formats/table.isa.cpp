@@ -16,15 +16,17 @@ MYOPS_INLINE void prefetch_row(const char* row, int64_t bytes) {
 }
 
 // Of the group that holds value `at` of a row of k. It need not be aligned.
+template <class Level>
 MYOPS_INLINE const char* scale_at(const char* row, int64_t k, uint64_t at) {
-  return row + k + at / kTableGroup * sizeof(BFloat16);
+  return row + k * sizeof(Level) + at / kTableGroup * sizeof(BFloat16);
 }
 
+template <class Level>
 MYOPS_INLINE float scale_of(const char* row, int64_t k, int64_t at) {
-  return widen<float, BFloat16>(load<uint16_t>(scale_at(row, k, at)));
+  return widen<float, BFloat16>(load<uint16_t>(scale_at<Level>(row, k, at)));
 }
 
-template <class T>
+template <class T, class Level>
 void quantize_row(const Weight& to, Range rows, const Matrices& plain, const float* inverse) {
   using V = Vec<float>;
   constexpr int N = kCount<V>;
@@ -35,37 +37,39 @@ void quantize_row(const Weight& to, Range rows, const Matrices& plain, const flo
     widen_block<T>(reinterpret_cast<float*>(values), 0, plain.from(0, 0, first), 1, count);
     for (int v = 0; v * N < count; ++v)
       largest = max(largest, fabs(values[v] *= load<V>(inverse + first + v * N)));
-    const float wanted = largest_lane(largest) / 127;
-    store(const_cast<char*>(scale_at(row, to.k, first)),
+    constexpr float kHighest = std::numeric_limits<Level>::max();
+    // Rounding the scale down would clip a value by half a step of 8 bits, but by 128 of 16.
+    const float wanted = largest_lane(largest) / kHighest * (sizeof(Level) > 1 ? 1 + 0x1p-7f : 1);
+    store(const_cast<char*>(scale_at<Level>(row, to.k, first)),
           narrow<BFloat16>(wanted < kLeastScale ? 0.0f : wanted));
-    const float scale = scale_of(row, to.k, first), steps = scale == 0 ? 0 : 1 / scale;
+    const float scale = scale_of<Level>(row, to.k, first), steps = scale == 0 ? 0 : 1 / scale;
     for (int v = 0; v * N < count; ++v) {
-      const V rounded = at_most(values[v] * steps, 127) + kSumOrigin;
-      store_up_to(as<int8_t>(row) + first + v * N, Vec<int32_t>(rounded), count - v * N);
+      const V rounded = at_most(values[v] * steps, kHighest) + kSumOrigin;
+      store_up_to(as<Level>(row) + first + v * N, Vec<int32_t>(rounded), count - v * N);
     }
   }
 }
 
 // Whole vectors can be read, since the balance follows the last row.
-template <class T>
+template <class T, class Level>
 MYOPS_INLINE void restore_row(const Matrices& to, const Weight& from, Range rows, Range depth) {
   using V = Vec<float>;
   const char* const row = from.panel(rows.first);
   for (int64_t done = 0, at = depth.first; done < depth.count; done += kCount<V>, at += kCount<V>) {
-    V value = load_as<V>(as<int8_t>(row) + at) * scale_of(row, from.k, at);
+    V value = load_as<V>(as<Level>(row) + at) * scale_of<Level>(row, from.k, at);
     if (from.balance) value *= load_widened<V>(from.balance + at);
     store_up_to(as<T>(to.data) + done, value, smaller(depth.count - done, kCount<V>));
   }
 }
 
-template <class T>
+template <class T, class Level>
 void restore(const Matrices& to, const Weight& from, Range rows, Range depth) {
-  restore_row<T>(to, from, rows, depth);
+  restore_row<T, Level>(to, from, rows, depth);
 }
 
-// Some columns of one bag, whose sums stay in registers. A balance is never negative, so it can
-// wait until the end.
-template <class T, bool IsQuantized, bool IsMax, int Vectors>
+// Some columns of one bag, whose sums stay in registers. Floats have a void Level. A balance is
+// never negative, so it can wait until the end.
+template <class T, class Level, bool IsMax, int Vectors>
 MYOPS_INLINE void combine_columns(const Bags& job, int64_t bag, int64_t first, int64_t last_index) {
   using L = WideLane<T>;
   using V = Vec<L>;
@@ -80,12 +84,12 @@ MYOPS_INLINE void combine_columns(const Bags& job, int64_t bag, int64_t first, i
     if (job.indices[i] == job.skipped) continue;
     const char* const row = job.rows + job.indices[i] * job.row_bytes;
     L factor = job.factors ? job.factors[i] : 1;
-    if constexpr (IsQuantized) factor *= scale_of(row, job.length, first);
+    if constexpr (!std::is_void_v<Level>) factor *= scale_of<Level>(row, job.length, first);
     unroll<Vectors>([&](auto v) MYOPS_LAMBDA {
       const int64_t at = first + v * N;
       V value;
-      if constexpr (IsQuantized) {
-        value = load_as<V>(as<int8_t>(row) + at);
+      if constexpr (!std::is_void_v<Level>) {
+        value = load_as<V>(as<Level>(row) + at);
       } else {
         value = count == Vectors * N
                     ? load_as<V>(as<T>(row) + at)
@@ -101,7 +105,7 @@ MYOPS_INLINE void combine_columns(const Bags& job, int64_t bag, int64_t first, i
     ++terms;
   }
   unroll<Vectors>([&](auto v) MYOPS_LAMBDA {
-    if constexpr (IsQuantized) {
+    if constexpr (!std::is_void_v<Level>) {
       if (job.balance) totals[v] *= load_widened<V>(job.balance + first + v * N);
     }
     if (job.mode == BagMode::Mean && terms > 0) totals[v] /= static_cast<L>(terms);
@@ -109,42 +113,51 @@ MYOPS_INLINE void combine_columns(const Bags& job, int64_t bag, int64_t first, i
   });
 }
 
-template <class T, bool IsQuantized, bool IsMax,
+template <class T, class Level, bool IsMax,
           int Vectors = smaller(kTableGroup / kLanes<WideLane<T>>, 8)>
 void combine(const Bags& job, Range bags) {
   constexpr int kWidth = Vectors * kLanes<WideLane<T>>;
-  if constexpr (IsQuantized && kWidth > 16) {
-    if (2 * job.length <= kWidth) return combine<T, IsQuantized, IsMax, Vectors / 2>(job, bags);
+  if constexpr (!std::is_void_v<Level> && kWidth > 16) {
+    if (2 * job.length <= kWidth) return combine<T, Level, IsMax, Vectors / 2>(job, bags);
   }
   const int64_t last_index = job.starts[bags.end()];
   for (int64_t bag = bags.first; bag < bags.end(); ++bag) {
     for (int64_t first = 0; first < job.length; first += kWidth)
-      combine_columns<T, IsQuantized, IsMax, Vectors>(job, bag, first, last_index);
+      combine_columns<T, Level, IsMax, Vectors>(job, bag, first, last_index);
   }
 }
 
-template <class T, bool IsQuantized>
+template <class T, class Level>
 void combine(const Bags& job, Range bags) {
-  job.mode == BagMode::Max ? combine<T, IsQuantized, true>(job, bags)
-                           : combine<T, IsQuantized, false>(job, bags);
+  job.mode == BagMode::Max ? combine<T, Level, true>(job, bags)
+                           : combine<T, Level, false>(job, bags);
+}
+
+// Calls body(Tag<T>, Tag<Level>).
+template <class Body>
+auto visit_table(Format format, DType dtype, Body body) {
+  return visit_narrow_float(dtype, [&](auto tag) {
+    return format == Format::Int8Rows ? body(tag, Tag<int8_t>{}) : body(tag, Tag<int16_t>{});
+  });
 }
 
 }  // namespace
 
-GroupedCodec table_codec(DType dtype) {
-  return visit_narrow_float(dtype, [](auto tag) {
+GroupedCodec table_codec(Format format, DType dtype) {
+  return visit_table(format, dtype, [](auto tag, auto level) {
     using T = typename decltype(tag)::type;
-    return GroupedCodec{quantize_row<T>, restore<T>};
+    using Level = typename decltype(level)::type;
+    return GroupedCodec{quantize_row<T, Level>, restore<T, Level>};
   });
 }
 
 void gather_rows(const Matrices& to, const Weight& table, const int64_t* rows, int64_t count) {
-  visit_narrow_float(to.dtype, [to, table, rows, count](auto tag) {
+  visit_table(table.format, to.dtype, [to, table, rows, count](auto tag, auto level) {
     using T = typename decltype(tag)::type;
     Matrices row = to;
     for (int64_t i = 0; i < count; ++i, row.data += to.row_stride * sizeof(T)) {
       if (i + kRowsAhead < count) prefetch_row(table.panel(rows[i + kRowsAhead]), table.col_bytes);
-      restore_row<T>(row, table, {rows[i], 1}, {0, table.k});
+      restore_row<T, typename decltype(level)::type>(row, table, {rows[i], 1}, {0, table.k});
     }
   });
 }
@@ -152,10 +165,11 @@ void gather_rows(const Matrices& to, const Weight& table, const int64_t* rows, i
 void combine_bags(const Bags& job, Range bags) {
   if (job.format == Format::Floats) {
     return visit_float(job.out.dtype,
-                       [&](auto tag) { combine<typename decltype(tag)::type, false>(job, bags); });
+                       [&](auto tag) { combine<typename decltype(tag)::type, void>(job, bags); });
   }
-  visit_narrow_float(job.out.dtype,
-                     [&](auto tag) { combine<typename decltype(tag)::type, true>(job, bags); });
+  visit_table(job.format, job.out.dtype, [&](auto tag, auto level) {
+    combine<typename decltype(tag)::type, typename decltype(level)::type>(job, bags);
+  });
 }
 
 }  // namespace myops::MYOPS_ISA

@@ -2,6 +2,7 @@
 // B stays in a cache while the rows of a block of A pass by, and the tiles prefetch the next slice.
 #include <utility>
 
+#include "cpu/gemm/float_groups.h"
 #include "cpu/gemm/plan.h"
 #include "cpu/gemm/shared_source.h"
 #include "cpu/runtime/scratch.h"
@@ -12,9 +13,10 @@ namespace {
 // What all tasks of a GEMM have in common. A task's scratch has one slice of B or two, a block of
 // A, and the accumulators of its unfinished columns.
 struct Job {
-  Job(const Gemm& gemm, const GemmConfig& config)
+  Job(const Gemm& gemm, const GemmConfig& config, const GemmConfig* in_floats)
       : gemm(gemm),
         config(config),
+        in_floats(in_floats),
         plan(plan_blocks(gemm, config)),
         a(gemm.a),
         carries(plan.depth > config.segment),
@@ -33,13 +35,16 @@ struct Job {
     return rows * cols * config.acc_bytes * (carries ? 3 : 1);
   }
 
-  int64_t scratch_bytes() const {
+  int64_t scratch_bytes() const { return acc_end() + (in_floats ? FloatGroups::kScratchBytes : 0); }
+
+  int64_t acc_end() const {
     return acc_offset +
            acc_bytes(plan.rows.most(), plan.holds_all_depth() ? plan.nc : plan.cols.most());
   }
 
   const Gemm& gemm;
   const GemmConfig& config;
+  const GemmConfig* const in_floats;
   const Plan plan;
   const Source *a, *shared_b = nullptr;
   const bool carries;  // from one segment to the next
@@ -59,7 +64,10 @@ class BlockTask {
         a_(scratch + job.a_offset),
         b_(scratch),
         next_b_(a_ - job.slice_bytes),
-        acc_(scratch + job.acc_offset) {}
+        acc_(scratch + job.acc_offset) {
+    if (job.in_floats)
+      in_floats_.emplace(job.gemm, *job.in_floats, batch_, scratch + job.acc_end());
+  }
 
   void run() {
     for (Slice slice = first_slice(0), next; slice.block < plan_.depth; slice = next) {
@@ -235,8 +243,9 @@ class BlockTask {
           epilogue.prefetch(batch_, rows, *offset, cols.count);
         }
         kernel(rows.count, cols.count, depth.count,
-               {a.data, b.data, a.stride, b.stride, job_.gemm.run_length, b.col_bytes}, target,
-               walk);
+               {a.data, b.data, a.stride, b.stride, job_.gemm.run_length, b.col_bytes,
+                in_floats_ ? in_floats_->of_tile(slice.part, rows, cols, slice.at) : nullptr},
+               target, walk);
         if (carries) {
           config.carry(panel_acc + (rows_.count + 2 * row) * dense, acc, rows.count * row_bytes,
                        slice.at == in_segment, is_last);
@@ -260,6 +269,7 @@ class BlockTask {
   const RowTiles tiles_;
   char *a_, *b_, *next_b_, *acc_;
   Panel panels_[Plan::kMostSlicePanels];
+  std::optional<FloatGroups> in_floats_;
   int a_summary_ = kAnyValues;
   // Of the slice that is being packed.
   int64_t packed_depth_ = 0;
@@ -268,8 +278,8 @@ class BlockTask {
 
 }  // namespace
 
-void multiply_blocked(const Gemm& gemm, const GemmConfig& config) {
-  Job job(gemm, config);
+void multiply_blocked(const Gemm& gemm, const GemmConfig& config, const GemmConfig* in_floats) {
+  Job job(gemm, config, in_floats);
   const Plan& plan = job.plan;
   std::optional<SharedSource> a, b;
   if (plan.a == Packing::Once) job.a = &a.emplace(gemm, config, Side::A, plan.threads);

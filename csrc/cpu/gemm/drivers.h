@@ -84,7 +84,11 @@ void multiply(const Gemm&, const GemmConfig&, DType);
 // Judges by a sample, which is small beside the product. Null if neither operand needs lifting.
 const GemmConfig* lifting_config(const Gemm&, DType);
 
-void multiply_blocked(const Gemm&, const GemmConfig&);
+// The row for a GEMM whose caller allows 16-bit integers, or null if floats are as quick.
+const GemmConfig* int16_config(int64_t m, int64_t n, int64_t k, DType);
+
+// A row that rounds both operands needs a plain one `in_floats`.
+void multiply_blocked(const Gemm&, const GemmConfig&, const GemmConfig* in_floats = nullptr);
 // For a tile of rows, and weights that are packed for this row.
 void multiply_gemv(const Gemm&, const GemmConfig&);
 inline bool suits_gemv(int64_t m, int64_t k, const GemmConfig& config) {

@@ -18,7 +18,7 @@ void multiply(const Linears& job);
 // out = gradient @ weight, in floats, for the input features from one that starts a block. No size
 // is 0, and `out` starts at the first of them.
 void multiply_backward(const Matrices& out, const Matrices& gradient, int64_t rows, const Weight&,
-                       Range features);
+                       Range features, bool may_use_int16);
 
 // The threads share out all groups at once. No row depends on the others, nor on the threads.
 void multiply(const GroupedLinear& job);

@@ -67,7 +67,8 @@ void multiply(const GroupedLinear& job) {
     const auto& [rows, weight, bias] = job.groups[i];
     const Matrices out = job.out.from(0, rows.first, cols.first),
                    input = job.input.from(0, job.gathered ? 0 : rows.first, 0);
-    if (job.is_backward) return multiply_backward(out, input, rows.count, weight, cols);
+    if (job.is_backward)
+      return multiply_backward(out, input, rows.count, weight, cols, job.may_use_int16);
     Linear halves[2];
     for (int half = 0; half <= job.is_gated; ++half) {
       const int64_t first = half * weight.n / 2 + cols.first;

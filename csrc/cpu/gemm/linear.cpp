@@ -64,14 +64,17 @@ void multiply(const Linears& job) {
 }
 
 void multiply_backward(const Matrices& out, const Matrices& gradient, int64_t rows,
-                       const Weight& weight, Range features) {
+                       const Weight& weight, Range features, bool may_use_int16) {
   const StridedSource a({gradient, 1, rows, weight.n});
   const TransposedWeightSource b(weight, features.first, gradient.dtype);
   const Epilogue epilogue(out, {});
   const Gemm::Part part{&b, &epilogue, features.count};
   Gemm gemm{&a, &part, rows, weight.n};
   gemm.least_width = kBlockFeatures;
-  multiply(gemm, unpadded_config(gradient.dtype, weight.n), gradient.dtype);
+  // A row must not depend on its batch, so their number has no say.
+  const GemmConfig* const config =
+      may_use_int16 ? int16_config(INT32_MAX, weight.k, weight.n, gradient.dtype) : nullptr;
+  multiply(gemm, config ? *config : unpadded_config(gradient.dtype, weight.n), gradient.dtype);
 }
 
 }  // namespace myops::cpu

@@ -20,7 +20,7 @@ class Planner {
                  is_a_packed() ? kWorkPerElement : config.pack_a_cost};
     plan.cols = {units * width, width, units, 1, kWorkPerElement * config.speedup};
     const uint32_t panels = uint32_t(kSliceRowBytes - 1) / uint32_t(config.tile_row_bytes()) + 1;
-    config.format == Format::Floats ? choose_slices(panels) : choose_quantized_slices(panels);
+    config.pack_b ? choose_slices(panels) : choose_quantized_slices(panels);
     keeps_b_ = can_keep_b_in_cache();
     keeps_b_ ? cut_beside_kept_b() : cut_for_caches();
     share_among_threads();
@@ -33,7 +33,7 @@ class Planner {
   int64_t block_values() const {
     const bool is_seldom_read = !a_.data && gemm_.shape != Shape::PixelsAreRows &&
                                 n_ * config_.acc_bytes <= kMostSlicesForAInPlace * kSliceRowBytes;
-    const int64_t bytes = config_.format != Format::Floats ? quantized_block_bytes()
+    const int64_t bytes = !config_.pack_b  ? quantized_block_bytes()
                           : is_seldom_read ? std::min(this_cpu.l2_bytes / 2, kBlockBytes)
                                            : kBlockBytes;
     return uint32_t(bytes) / config_.a_step_bytes * config_.kr;
@@ -90,9 +90,9 @@ class Planner {
     const int64_t shallow_rows = std::max(kShallowRowsPerDepth * plan.depth, kLeastShallowRows);
     const int64_t most_rows =
         std::min(std::max<int64_t>(block_values() / std::min(plan.kc, plan.depth), config_.mr),
-                 config_.format != Format::Floats ? kMostQuantizedTiles * config_.mr
-                 : has_long_rows()                ? gemm_.m
-                                                  : shallow_rows);
+                 !config_.pack_b   ? kMostQuantizedTiles * config_.mr
+                 : has_long_rows() ? gemm_.m
+                                   : shallow_rows);
     if (gemm_.m > most_rows) plan.rows.parts = ceil_div(gemm_.m, most_rows);
     choose_block_depth();
     if (plan.holds_all_depth()) return;

@@ -119,7 +119,13 @@ const GemmConfig* lifting_config(const Product& p) {
 
 }  // namespace
 
+const GemmConfig* int16_config(int64_t m, int64_t n, int64_t k, DType dtype) {
+  return repays_int16(m, n, k, dtype, this_cpu) ? int16_config(dtype) : nullptr;
+}
+
 void multiply(const Gemm& gemm, const GemmConfig& config, DType dtype) {
+  if (config.format == Format::Int16 && !gemm.parts[0].b->is_packed_for(config))
+    return multiply_blocked(gemm, config, &plain_config(dtype));
   if (config.conversion != Conversion::Other) {
     if (const GemmConfig* lifting = lifting_config(gemm, dtype))
       return multiply_blocked(gemm, *lifting);
@@ -131,6 +137,11 @@ void multiply(const Gemm& gemm, const GemmConfig& config, DType dtype) {
 void multiply(const Product& product) {
   Product p = product;
   normalize(p);
+  if (const GemmConfig* const config =
+          p.may_use_int16 ? int16_config(p.m, p.n, p.k, p.a.dtype) : nullptr) {
+    const Epilogue epilogue(p, /*conj_acc=*/false, config->acc_bytes);
+    return multiply(StridedGemm(p, &epilogue), *config, p.a.dtype);
+  }
   // a conj(b) = conj(conj(a) b)
   const bool conj_acc = std::exchange(p.b.conj, false);
   p.a.conj ^= conj_acc;

@@ -1,12 +1,15 @@
 #include "cpu/gemm/source.h"
 
-#include "core/grouping.h"
+#include "core/int16_groups.h"
 #include "cpu/formats/format.h"
 #include "cpu/gemm/tuning.h"
 
 namespace myops::cpu {
 
-int Target::pack(const Matrices& values, int64_t lines, int64_t depth) const {
+int Target::pack(const Matrices& values, int64_t lines, int64_t depth,
+                 const BFloat16* balance) const {
+  if (balance)
+    return config.pack_balanced_a(data, row_bytes, values, lines, depth, balance), kAnyValues;
   if (side == Side::A) return config.pack_a(data, row_bytes, values, lines, depth);
   int summary = kAnyValues;
   for (int64_t line = 0; line < lines; line += config.nr) {
@@ -27,7 +30,9 @@ int Source::pack(const Target& to, const Patch& patch) const {
     for (int64_t k = 0; k < patch.depth.count; k += kStagedDepth) {
       const Range depth{patch.depth.first + k, std::min(kStagedDepth, patch.depth.count - k)};
       const Matrices values = stage(to.side, room, {patch.batch, {first, lines}, depth});
-      summary = std::min(summary, to.from(line, k).pack(values, lines, depth.count));
+      summary =
+          std::min(summary, to.from(line, k).pack(values, lines, depth.count,
+                                                  balance_ ? balance_ + depth.first : nullptr));
     }
   }
   return summary;
@@ -78,13 +83,8 @@ int InputSource::pack(const Target& to, const Patch& patch) const {
     const int64_t line = lines.first + done, row = gathered_ ? gathered_[line] : line;
     count = gathered_ ? 1 : lines.count;
     const Matrices values = input_.from(0, row, depth.first);
-    const Target room = to.from(done, 0);
-    if (balance_) {
-      to.config.pack_balanced_a(room.data, room.row_bytes, values, count, depth.count,
-                                balance_ + depth.first);
-    } else {
-      summary = std::min(summary, room.pack(values, count, depth.count));
-    }
+    summary = std::min(summary, to.from(done, 0).pack(values, count, depth.count,
+                                                      balance_ ? balance_ + depth.first : nullptr));
   }
   return summary;
 }
@@ -123,7 +123,7 @@ Prefetch WeightSource::prefetch(const Patch& patch, uint32_t calls) const {
 }
 
 int TransposedWeightSource::pack(const Target& to, const Patch& patch) const {
-  constexpr int64_t kDepth = 64;  // a panel of any format, and a third of L1 in float32
+  constexpr int64_t kDepth = kInt16Group;  // whole panels and steps of any format
   alignas(kLineBytes) char room[kDepth * kBlockFeatures * sizeof(double)];
   const Matrices block{room, dtype_, false, 0, kBlockFeatures, 1};
   int summary = kAnyValues;

@@ -32,8 +32,9 @@ struct Target : PackedBlock {
     return moved;
   }
 
-  // Returns the packers' summary.
-  int pack(const Matrices& values, int64_t lines, int64_t depth) const;
+  // Returns the packers' summary. A balance starts where the values of A do.
+  int pack(const Matrices& values, int64_t lines, int64_t depth,
+           const BFloat16* balance = nullptr) const;
 };
 
 // Some lines over some values of k, which start a step.
@@ -80,6 +81,8 @@ class Source {
   // The values of a patch of at most that size, which it may copy to `room`.
   virtual Matrices stage(Side, char* /*room*/, const Patch&) const { return {}; }
   ~Source() = default;
+
+  const BFloat16* balance_ = nullptr;  // of the weight that this input meets
 };
 
 // A stack of matrices. With several terms, k runs through those of each in turn, in whole steps.
@@ -103,7 +106,8 @@ class StridedSource final : public Source {
 class InputSource final : public Source {
  public:
   InputSource(const Matrices& input, const int64_t* gathered, const BFloat16* balance)
-      : input_(input), gathered_(gathered), balance_(balance) {
+      : input_(input), gathered_(gathered) {
+    balance_ = balance;
     if (!gathered) strided = input;
   }
 
@@ -112,7 +116,6 @@ class InputSource final : public Source {
  private:
   Matrices input_;
   const int64_t* gathered_;
-  const BFloat16* balance_;
 };
 
 // A weight's columns, `lines` of them for each batch. Floats and tables can be packed again.

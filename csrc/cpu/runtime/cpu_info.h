@@ -25,6 +25,11 @@ struct CpuInfo {
   MYOPS_INLINE bool has(Features wanted) const { return (present & wanted) == wanted; }
   MYOPS_INLINE bool uses(Features wanted) const { return (enabled & wanted) == wanted; }
 
+  // Whether 16-bit integers are multiplied and added well ahead of float32. Without VNNI that takes
+  // separate pipes for the additions, which Intel's processors lack.
+  MYOPS_INLINE bool gains_from_int16() const {
+    return uses(kAvx2) && (has(kAmd) || uses(uses(kAvx512) ? kAvx512Vnni : kAvxVnni));
+  }
   // Whether one core writes to memory faster past its caches.
   MYOPS_INLINE bool has_fast_streaming_stores() const { return has(kAmd); }
   // Whether a plain sequential read gets all of a core's bandwidth.

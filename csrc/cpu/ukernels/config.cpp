@@ -39,6 +39,11 @@ const GemmConfig& plain_config(DType a, Operation operation) {
   return *find(a, operation, Format::Floats, /*is_plain=*/true);
 }
 
+const GemmConfig* int16_config(DType a) {
+  return this_cpu.gains_from_int16() ? fastest_config(a, Operation::Product, Format::Int16)
+                                     : nullptr;
+}
+
 const GemmConfig& config_for(const Weight& weight, DType a) {
   // No kernel reads a table.
   if (weight.nr == 1) return *fastest_config(a);

@@ -15,12 +15,23 @@
 
 namespace myops {
 
+// For a kernel that rounds both operands as they are packed, and may find its sums unfit.
+class FloatTerms {
+ public:
+  // Adds the step that starts at `k` to the accumulators of the rows that have their bit set.
+  virtual void add(char* to, int64_t to_stride, unsigned rows, int64_t k) = 0;
+
+ protected:
+  ~FloatTerms() = default;
+};
+
 // Packed rows of A, and a panel of B. Strides are in bytes, from row to row and from step to step.
 struct TileOperands {
   const char *a, *b;
   int64_t a_stride, b_stride;
   int run_length = kRunLength;  // or a shorter even one
   int64_t b_col_bytes = 0;      // Weight::col_bytes, for a kernel that reads several panels
+  FloatTerms* in_floats = nullptr;
 };
 
 // to = earlier + each run + bias. Those two may be null. Strides are in bytes.
@@ -196,6 +207,9 @@ inline const GemmConfig& unpadded_config(DType a, int64_t k) {
   const GemmConfig& fastest = *fastest_config(a);
   return k & (fastest.kr - 1) ? plain_config(a) : fastest;
 }
+
+// The row that rounds floats to 16-bit integers, or null if that gains nothing here.
+const GemmConfig* int16_config(DType a);
 
 // The one that reads this weight's panels, or else the fastest that can be given its values.
 const GemmConfig& config_for(const Weight&, DType a);

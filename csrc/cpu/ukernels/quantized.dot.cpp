@@ -1,24 +1,18 @@
 // The microkernel of quantized products: unsigned weights times signed bytes of the input, summed
 // exactly over a group, and then scaled and added up in float32.
-#include "cpu/gemm/tuning.h"
 #include "cpu/ukernels/pack_quantized.h"
+#include "cpu/ukernels/quantized_tiles.h"
 
 namespace myops::MYOPS_ISA {
 namespace {
+
+using namespace quantized;
 
 using Quads = Vec<int32_t>;  // of bytes, or their sums
 using Floats = Vec<float>;
 using Shorts = Vec<int16_t>;
 
 #if defined(__AVX512VNNI__) || defined(__AVXVNNI__) || defined(__ARM_FEATURE_DOTPROD)
-#if defined(__AVX512VNNI__)
-constexpr cpu::Features kDot = cpu::kAvx512Vnni;
-#elif defined(__AVXVNNI__)
-constexpr cpu::Features kDot = cpu::kAvxVnni;
-#else
-constexpr cpu::Features kDot = cpu::kNeonDot;
-#endif
-
 // sum + the four products in each lane
 MYOPS_INLINE Quads add_products(Quads sum, Quads weights, Quads input) {
 #if defined(__ARM_FEATURE_DOTPROD)
@@ -34,8 +28,6 @@ MYOPS_INLINE Quads add_products(Quads sum, Quads weights, Quads input) {
 #endif
 }
 #else
-constexpr cpu::Features kDot = 0;
-
 // Of neighbouring bytes. The packer keeps them within 16 bits.
 MYOPS_INLINE Shorts paired_products(Quads weights, Quads input) {
 #if defined(__AVX512F__)
@@ -64,23 +56,7 @@ MYOPS_INLINE Quads add_products(Quads sum, Quads weights, Quads input) {
 }
 #endif
 
-constexpr int kPanelVectors = kQuantizedLineBytes / kVectorBytes;
-// With a step's weights, a broadcast and, without the instruction, a product and a constant, the
-// sums fill the registers.
-constexpr int kVectors =
-    kVectorRegisters / 8 > kPanelVectors ? kVectorRegisters / 8 : kPanelVectors;
 constexpr int kRows = kVectorRegisters == 32 ? 6 : kVectors > 2 ? 2 : kDot ? 6 : 5;
-constexpr int kPanels = kVectors / kPanelVectors, kCols = kPanels * kQuantizedCols;
-// Where panels are read one at a time, the registers have room for more rows.
-constexpr int kStreamRows = kVectorBytes == 64 ? 12 : kRows;
-// A single row waits for memory, which more streams keep busier.
-constexpr int kRowPanels = 8 / kPanelVectors;
-
-// Each line of a panel prefetches from `at`, in one panel or in each, and then moves it on.
-struct Lead {
-  const char* at;
-  int64_t step;
-};
 
 template <const Grouping& G, int Rows, int Panels, int Fetches>
 __attribute__((noinline)) void multiply_tile(int64_t depth, const TileOperands& operands,
@@ -184,48 +160,27 @@ void gemm(int rows, int cols, int64_t depth, const TileOperands& operands, const
 }
 
 template <const Grouping& G>
-void gemv(int rows, int cols, int64_t depth, const TileOperands& operands,
-          const Accumulators& acc) {
-  // With its share of the scales, a line of the panel is a little longer than one of the cache.
-  constexpr int kStep = kQuantizedLineBytes + kQuantizedLineBytes / 2 / G.lines();
-  const Lead ahead{operands.b + cpu::tuning::kGemvLeadBytes,
-                   cpu::this_cpu.prefetches_across_pages() ? 0 : kStep};
-  if (rows > kRows || cpu::this_cpu.is_slow_on_many_streams()) {
-    return with_constant<kStreamRows>(rows, [&](auto r) {
-      TileOperands panel = operands;
-      for (int col = 0; col < cols; col += kQuantizedCols) {
-        panel.b = operands.b + col * operands.b_col_bytes;
-        multiply_tile<G, r, 1, 1>(depth, panel, {nullptr, acc.to + col * sizeof(float), 0},
-                                  {panel.b + cpu::tuning::kOneStreamLeadBytes, kStep});
-      }
-    });
+struct Tiles {
+  static constexpr int kRows = MYOPS_ISA::kRows;
+  static constexpr int kLineStep = kQuantizedLineBytes + kQuantizedLineBytes / 2 / G.lines();
+
+  template <int Rows, int Panels>
+  static void multiply(int64_t depth, const TileOperands& operands, const Accumulators& acc,
+                       Lead ahead) {
+    multiply_tile<G, Rows, Panels, Panels>(depth, operands, acc, ahead);
   }
-  with_constant<kRows>(rows, [&](auto r) {
-    with_constant<r == 1 ? kRowPanels : kPanels>(ceil_div(cols, kQuantizedCols), [&](auto panels) {
-      multiply_tile<G, r, panels, panels>(depth, operands, acc, ahead);
-    });
-  });
-}
+};
 
 template <const Grouping& G>
 constexpr GemmConfig kRow = [] {
-  GemmConfig config{};
-  config.name = kDot ? "quantized, by dot products" : "quantized", config.needs = kNeeds | kDot;
-  config.operation = Operation::Product, config.format = G.format;
-  config.dtypes = kDTypesOf<float> | kDTypesOf<BFloat16> | kDTypesOf<Half>;
-  config.mr = kRows, config.nr = kCols, config.kr = G.values;
-  config.panel_cols = config.vector_cols = kQuantizedCols;
-  config.least_kc = 2 * G.values;  // which share a line of scales
-  config.segment = kNoSegments;
+  GemmConfig config =
+      config_for_tiles<Tiles<G>>(kDot ? "quantized, by dot products" : "quantized", G.format);
+  config.kr = G.values, config.least_kc = 2 * G.values;  // which share a line of scales
   config.a_step_bytes = sizeof(quantizing::PackedGroup<G>);
   config.b_step_bytes = kCols * G.step_bytes();
-  config.acc_bytes = sizeof(float), config.conversion = Conversion::Other;
-  config.speedup = 2, config.pack_a_cost = kDot ? 128 : 64;
   config.pack_a = quantizing::pack_a<G>, config.pack_balanced_a = quantizing::pack_balanced<G>;
-  config.has_dense_accumulators = true;
-  config.gemm = gemm<G>, config.gemv = gemv<G>;
-  config.stream_rows = kStreamRows, config.gemv_rows = kRows, config.gemv_cols = kCols;
-  config.gemv_cols_of_one_row = kRowPanels * kQuantizedCols;
+  config.pack_a_cost = kDot ? 128 : 64;
+  config.gemm = gemm<G>, config.has_dense_accumulators = true;
   return config;
 }();
 

@@ -7,19 +7,25 @@
 #define MYOPS_EACH_LIST(LIST)             \
   LIST(avx512_bf16, kBFloat16PairConfigs) \
   LIST(avx512_vnni, kQuantizedConfigs)    \
+  LIST(avx512_vnni, kInt16GroupConfigs)   \
   LIST(avx512,      kQuantizedConfigs)    \
+  LIST(avx512,      kInt16GroupConfigs)   \
   LIST(avx512,      kInt16PairConfigs)    \
   LIST(avx512,      kFmaConfigs)          \
   LIST(avx2_vnni,   kQuantizedConfigs)    \
+  LIST(avx2_vnni,   kInt16GroupConfigs)   \
   LIST(avx2,        kQuantizedConfigs)    \
+  LIST(avx2,        kInt16GroupConfigs)   \
   LIST(avx2,        kInt16PairConfigs)    \
   LIST(avx2,        kFmaConfigs)          \
   LIST(baseline,    kQuantizedConfigs)    \
+  LIST(baseline,    kInt16GroupConfigs)   \
   LIST(baseline,    kFmaConfigs)
 #else
 #define MYOPS_EACH_LIST(LIST)       \
   LIST(neon_dot, kQuantizedConfigs) \
   LIST(baseline, kQuantizedConfigs) \
+  LIST(baseline, kInt16GroupConfigs) \
   LIST(baseline, kFmaConfigs)
 #endif
 

@@ -5,6 +5,7 @@
 #include "ops/attention/job.h"
 #include "ops/common/allocation.h"
 #include "ops/common/map_job.h"
+#include "ops/common/precision.h"
 #include "ops/common/strides.h"
 #include "ops/products/fallback.h"
 
@@ -166,7 +167,7 @@ TORCH_LIBRARY_FRAGMENT(myops, library) {
        .kills_aten = for_empty_tensors});
   record.further_keys = {c10::DispatchKey::NestedTensorCPU};
   record.routing.dtypes |= kBool;
-  define(library, std::move(record));
+  define_with_int16_twin(library, std::move(record));
 }
 
 }  // namespace myops::attention

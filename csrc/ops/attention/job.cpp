@@ -2,6 +2,7 @@
 
 #include "ops/common/map_job.h"
 #include "ops/common/memory.h"
+#include "ops/common/precision.h"
 #include "ops/common/product.h"
 
 namespace myops::attention {
@@ -38,6 +39,7 @@ Attention job_for(const at::Tensor& query, int64_t key_heads, int64_t keys, cons
   }
   job.scale = 1 / std::sqrt(static_cast<double>(job.size));
   job.is_batch_invariant = is_batch_invariant();
+  job.may_use_int16 = allows_int16();
   return job;
 }
 

@@ -5,6 +5,7 @@
 #include "ops/attention/job.h"
 #include "ops/common/allocation.h"
 #include "ops/common/map_job.h"
+#include "ops/common/precision.h"
 #include "ops/packed/weight.h"
 
 namespace myops::attention {
@@ -89,12 +90,13 @@ void compute(Arguments arguments, c10::ArrayRef<Tensor> results) {
 }  // namespace
 
 TORCH_LIBRARY_FRAGMENT(_myops, library) {
-  define(library,
-         fused_record(kRagged, routed_overload(kRagged,
-                                               "ragged_attention(Tensor query, Tensor key, Tensor "
-                                               "value, Tensor mask, Tensor starts, Tensor "
-                                               "positions, float? scale) -> Tensor",
-                                               {accept, compute})));
+  define_with_int16_twin(
+      library,
+      fused_record(kRagged, routed_overload(kRagged,
+                                            "ragged_attention(Tensor query, Tensor key, Tensor "
+                                            "value, Tensor mask, Tensor starts, Tensor "
+                                            "positions, float? scale) -> Tensor",
+                                            {accept, compute})));
 }
 
 }  // namespace myops::attention

@@ -5,6 +5,7 @@
 #include "ops/common/checks.h"
 #include "ops/common/map_job.h"
 #include "ops/common/memory.h"
+#include "ops/common/precision.h"
 
 namespace myops {
 namespace {
@@ -26,6 +27,8 @@ void compute(const ProductCall& call, const at::Tensor& out) {
   p.n = b.dim() == 1 ? 1 : b.size(-1);
   p.summand = call.summand;
   p.is_batch_invariant = is_batch_invariant();
+  p.may_use_int16 = allows_int16() && p.summand == Summand::Product && p.terms == 1 &&
+                    (a.dim() < 3 || !may_be_attention(p.n, p.k));
   p.alpha = a.is_neg() ^ b.is_neg() ^ out.is_neg() ? call.alpha.negated() : call.alpha;
   p.beta = self.is_neg() ^ out.is_neg() ? call.beta.negated() : call.beta;
   if (p.out.conj) {

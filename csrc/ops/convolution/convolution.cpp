@@ -4,6 +4,7 @@
 #include "ops/common/allocation.h"
 #include "ops/common/map_job.h"
 #include "ops/common/memory.h"
+#include "ops/common/precision.h"
 #include "ops/common/product.h"
 #include "ops/convolution/fallback.h"
 #include "ops/convolution/geometry.h"
@@ -16,6 +17,11 @@ constexpr const char* kName = "convolution";
 
 SumOrder sum_order() {
   return is_batch_invariant() ? SumOrder::Fixed : SumOrder::FollowsBatch;
+}
+
+ConvolutionOperands with_precision(ConvolutionOperands operands) {
+  operands.may_use_int16 = allows_int16();
+  return operands;
 }
 
 Layouts accept_forward(Arguments arguments) {
@@ -33,8 +39,8 @@ void forward(Arguments arguments, Tensors results) {
                    weight = without_view_bits(arguments[1].toTensor()),
                    bias = densely(tensor_in(arguments[2]));
   const Geometry geometry(kName, weight.dim(), arguments.slice(3));
-  Convolution job{geometry.operands(input, weight, results[0]), geometry.is_transposed,
-                  sum_order()};
+  Convolution job{with_precision(geometry.operands(input, weight, results[0])),
+                  geometry.is_transposed, sum_order()};
   if (bias.defined()) job.post_ops.bias = {input_data(bias), job.dtype};
   cpu::convolve(job);
 }
@@ -75,12 +81,12 @@ void backward(Arguments arguments, Tensors results) {
   }
   const Geometry geometry(kName, weight.dim(), arguments.slice(4));
   if (results[0].defined())
-    cpu::convolve(
-        {geometry.operands(gradient, weight, results[0]), !geometry.is_transposed, sum_order()});
+    cpu::convolve({with_precision(geometry.operands(gradient, weight, results[0])),
+                   !geometry.is_transposed, sum_order()});
   if (results[1].defined()) {
-    cpu::find_weight_gradient({geometry.is_transposed
-                                   ? geometry.operands(gradient, results[1], input)
-                                   : geometry.operands(input, results[1], gradient)});
+    cpu::find_weight_gradient(
+        {with_precision(geometry.is_transposed ? geometry.operands(gradient, results[1], input)
+                                               : geometry.operands(input, results[1], gradient))});
   }
   if (results[2].defined()) rows::sum_all_but(results[2], gradient, 1);
 }
@@ -92,31 +98,32 @@ TORCH_LIBRARY_FRAGMENT(myops, library) {
       "SymInt[] stride, SymInt[] padding, SymInt[] dilation, bool transposed, SymInt[] "
       "output_padding, SymInt groups";
   const std::string operands = "Tensor input, Tensor weight, Tensor? bias, " + geometry;
-  define(library,
-         routed_record(
-             {.name = kName,
-              .family = Family::Convolution,
-              .dims = "bchw,oc,o->bohw",
-              .overloads =
-                  {routed_overload(kName, "convolution(" + operands + ") -> Tensor",
-                                   {accept_forward, forward}),
-                   routed_overload(
-                       kName,
-                       "convolution_backward(Tensor grad_output, Tensor input, Tensor weight, "
-                       "SymInt[]? bias_sizes, " +
-                           geometry + ", bool[3] output_mask) -> (Tensor, Tensor, Tensor)",
-                       {accept_backward, backward}),
-                   // What TorchScript's traces hold.
-                   routed_overload(
-                       kName,
-                       "_convolution(" + operands +
-                           ", bool benchmark, bool deterministic, bool cudnn_enabled, bool "
-                           "allow_tf32) -> Tensor",
-                       {accept_forward, forward})},
-              .validation = kAsGoodAsAten,
-              .fallback = for_faster_convolution,
-              .compiled = Compiled::AsOurs,
-              .kills_aten = may_kill_aten}));
+  define_with_int16_twin(
+      library,
+      routed_record(
+          {.name = kName,
+           .family = Family::Convolution,
+           .dims = "bchw,oc,o->bohw",
+           .overloads =
+               {routed_overload(kName, "convolution(" + operands + ") -> Tensor",
+                                {accept_forward, forward}),
+                routed_overload(
+                    kName,
+                    "convolution_backward(Tensor grad_output, Tensor input, Tensor weight, "
+                    "SymInt[]? bias_sizes, " +
+                        geometry + ", bool[3] output_mask) -> (Tensor, Tensor, Tensor)",
+                    {accept_backward, backward}),
+                // What TorchScript's traces hold.
+                routed_overload(
+                    kName,
+                    "_convolution(" + operands +
+                        ", bool benchmark, bool deterministic, bool cudnn_enabled, bool "
+                        "allow_tf32) -> Tensor",
+                    {accept_forward, forward})},
+           .validation = kAsGoodAsAten,
+           .fallback = for_faster_convolution,
+           .compiled = Compiled::AsOurs,
+           .kills_aten = may_kill_aten}));
 }
 
 }  // namespace myops::convolution

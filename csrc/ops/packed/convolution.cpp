@@ -116,8 +116,12 @@ auto accept(Arguments arguments) {
   if (kVariant.has_scale) check_scale_and_bias(arguments, geometry, weight_size[0]);
   const Tensor shape = allocate(
       layout_of(weight_size, input.scalar_type(), arguments[kChannelsLast].toBool()), at::kMeta);
-  check_weight_type(kName, input, panels);
+  const bool is_quantized = panels.itemsize() == 1;
+  if (!is_quantized) check_weight_type(kName, input, panels);
   const Weight weight = read_weight(kName, panels, matrix_of(weight_size), input.scalar_type());
+  MYOPS_CHECK(kName,
+              !is_quantized || (!geometry.is_transposed && geometry.groups == 1 && weight.nr != 1),
+              "a quantized weight needs one group, and must be neither transposed nor a table");
   checked_addend(kName, "residual", arguments[kResidual], input, sizes);
   const Activation activation = activation_named(kName, arguments[kActivation]);
   const Layout layout =
@@ -142,7 +146,8 @@ Tensor input_gradient(const SavedCall& p, const Tensor& gradient) {
   c10::SymDimVector sizes = list(kWeightSize);
   const auto [rows, cols] = matrix_of(sizes);
   std::rotate(sizes.begin() + 1, sizes.begin() + 2, sizes.end());
-  const Tensor weight = call("myops::unpack_weight", "", {p.arguments[kWeight], rows, cols})
+  const Tensor weight = call("myops::unpack_weight", "",
+                             {p.arguments[kWeight], rows, cols, Value(), gradient.scalar_type()})
                             .view_symint(sizes)
                             .movedim(-1, 1);
   return std::get<0>(at::convolution_backward_symint(

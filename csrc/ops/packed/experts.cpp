@@ -10,6 +10,7 @@
 #include "cpu/gemm/gemm.h"
 #include "ops/common/allocation.h"
 #include "ops/common/map_job.h"
+#include "ops/common/precision.h"
 #include "ops/packed/epilogue.h"
 #include "ops/packed/rows.h"
 #include "ops/products/grouped.h"
@@ -192,6 +193,7 @@ Layouts accept_grouped(Arguments arguments) {
 void compute_grouped(Arguments arguments, c10::ArrayRef<Tensor> results) {
   GroupedLinear job;
   job.is_backward = arguments[kIsBackward].toBool();
+  job.may_use_int16 = allows_int16();
   Experts(kGrouped, arguments, job.is_backward)
       .multiply(job, results[0],
                 ends_of(kGrouped, arguments[kOffsets].toTensor(), results[0].size(0)).data());

@@ -88,7 +88,8 @@ inline QuantizedRows wanted_by(const char* name, const c10::IValue& reader,
   if (reader.isNone() || reader.toTensor().is_meta() || result.type == at::kDouble) return {};
   check_same_device(name, at::kCPU, reader.toTensor());
   const Weight weight = checked_header(name, reader.toTensor());
-  if (weight.nr == 1 || weight.k != result.length) return {};
+  // Rounding to 16 bits is too cheap to hand over.
+  if (weight.nr == 1 || weight.format == Format::Int16 || weight.k != result.length) return {};
   return {nullptr, weight.format, weight.balance};
 }
 

@@ -1,7 +1,8 @@
 // packed_linear_backward: gradient @ weight, the gradient of a packed layer's input. It decodes the
-// panels a block at a time, and multiplies in floats.
+// panels a block at a time, and multiplies in floats unless the user allows int16.
 #include "cpu/gemm/gemm.h"
 #include "ops/autograd/formulas.h"
+#include "ops/common/precision.h"
 #include "ops/packed/rows.h"
 #include "ops/packed/weight.h"
 #include "ops/record/routed.h"
@@ -29,7 +30,7 @@ auto accept(Arguments arguments) {
     if (result.is_meta() || result.numel() == 0) return result;
     if (weight.n == 0) return result.zero_();
     cpu::multiply_backward(Rows(result, result.sizes()), Rows(gradient, gradient.sizes()),
-                           result.numel() / weight.k, weight, {0, weight.k});
+                           result.numel() / weight.k, weight, {0, weight.k}, allows_int16());
     return result;
   };
 }
@@ -61,7 +62,7 @@ TORCH_LIBRARY_FRAGMENT(_myops, library) {
        in_two_steps(accept)},
       from_partials({kSecond, 0, 0}, backward, forward), batch_rows);
   record.family = Family::Internal;
-  define(library, std::move(record));
+  define_with_int16_twin(library, std::move(record));
 }
 
 }  // namespace myops

@@ -64,11 +64,14 @@ auto accept_quantizing(Arguments arguments) {
   const int64_t bits = arguments[1].toInt();
   const auto format = std::ranges::find(cpu::kFormats, bits, &cpu::FormatTraits::bits);
   MYOPS_CHECK_AS(ValueError, kName, bits != 0 && format != std::end(cpu::kFormats),
-                 "bits must be 8 or 4, but got ", bits);
+                 "bits must be 16, 8 or 4, but got ", bits);
   const bool is_table = arguments[2].toBool();
-  MYOPS_CHECK_AS(ValueError, kName, !is_table || bits == 8, "a table has 8 bits, but got ", bits);
+  MYOPS_CHECK_AS(ValueError, kName, !is_table || bits != 4, "a table has 16 or 8 bits, but got ",
+                 bits);
   return accept_encoding(kName, arguments[0].toTensor(),
-                         is_table ? cpu::kInt8RowsFormat : **format);
+                         !is_table   ? **format
+                         : bits == 8 ? cpu::kInt8RowsFormat
+                                     : cpu::kInt16RowsFormat);
 }
 
 // Reads all of it, as loading should. Gives the bits, the sizes, and whether it is a table.

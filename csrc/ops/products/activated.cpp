@@ -4,6 +4,7 @@
 
 #include "ops/common/allocation.h"
 #include "ops/common/map_job.h"
+#include "ops/common/precision.h"
 #include "ops/common/product.h"
 #include "ops/products/derivative.h"
 #include "ops/products/fallback.h"
@@ -59,19 +60,20 @@ void compute(Arguments arguments, c10::ArrayRef<at::Tensor> results) {
 }  // namespace
 
 TORCH_LIBRARY_FRAGMENT(myops, library) {
-  define(library,
-         routed_record(
-             {.name = kName,
-              .family = Family::Product,
-              .dims = "?mn,mk,kn->mn",
-              .overloads = {routed_overload(
-                  kName,
-                  "_addmm_activation(Tensor self, Tensor mat1, Tensor mat2, *, Scalar beta=1, "
-                  "Scalar alpha=1, bool use_gelu=False) -> Tensor",
-                  {accept, compute})},
-              .validation = kLongSum,
-              .fallback = for_faster_product<1>,
-              .compiled = Compiled::AsOurs}));
+  define_with_int16_twin(
+      library,
+      routed_record(
+          {.name = kName,
+           .family = Family::Product,
+           .dims = "?mn,mk,kn->mn",
+           .overloads = {routed_overload(
+               kName,
+               "_addmm_activation(Tensor self, Tensor mat1, Tensor mat2, *, Scalar beta=1, "
+               "Scalar alpha=1, bool use_gelu=False) -> Tensor",
+               {accept, compute})},
+           .validation = kLongSum,
+           .fallback = for_faster_product<1>,
+           .compiled = Compiled::AsOurs}));
 }
 
 }  // namespace myops

@@ -1,4 +1,5 @@
 // addmm, addmv, addbmm and baddbmm, and mm, mv, bmm and dot.
+#include "ops/common/precision.h"
 #include "ops/common/product.h"
 #include "ops/products/derivative.h"
 #include "ops/products/fallback.h"
@@ -180,7 +181,7 @@ TORCH_LIBRARY_FRAGMENT(myops, library) {
       record<true,  2, 1, 1>("addmv",   "?m,mk,k->m",        "mat",    "vec",    kLowerOnCuda),
       record<false, 2, 1, 1>("mv",      "mk,k->m",           "self",   "vec",    kLowerOnCuda, "addmv"),
       record<false, 1, 1, 0>("dot",     "k,k->",             "self",   "tensor", kWidestOnCuda),
-  }) define(library, each);
+  }) define_with_int16_twin(library, each);
   // clang-format on
 }
 

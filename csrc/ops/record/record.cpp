@@ -3,6 +3,7 @@
 #include <torch/version.h>
 
 #include "ops/backends/backend.h"
+#include "ops/common/precision.h"
 #include "ops/transforms/transforms.h"
 
 namespace myops {
@@ -59,6 +60,18 @@ void register_kernels(const Registrar& registrar) {
   }
   for (Key key : {Key::Conjugate, Key::Negative})
     registrar.implement(key, torch::CppFunction::makeFallthrough());
+}
+
+Kernel in_int16(Kernel kernel) {
+  return [kernel](Arguments arguments, Attempt& attempt) {
+    const Int16Scope scope;
+    kernel(arguments, attempt);
+    if (!attempt.kept || !*attempt.kept) return;
+    *attempt.kept = [work = std::move(*attempt.kept)](const at::Tensor& planned) {
+      const Int16Scope again;
+      return work(planned);
+    };
+  };
 }
 
 }  // namespace
@@ -142,6 +155,20 @@ void define(torch::Library& library, Record given) {
     register_batching(registrar);
     register_autocast(registrar);
   }
+}
+
+void define_with_int16_twin(torch::Library& library, Record record) {
+  static auto* const internal =
+      new torch::Library(torch::Library::FRAGMENT, "_myops", std::nullopt, __FILE__, __LINE__);
+  Record twin = record;
+  twin.family = Family::Internal, twin.routing = kNotRouted, twin.transforms = kRouted;
+  twin.overloads.clear(), twin.further_keys.clear();
+  for (const Overload& overload : record.overloads) {
+    if (form_of(torch::schema(overload.schema.c_str())) == Form::Functional)
+      twin.overloads.push_back({"int16_" + overload.schema, in_int16(overload.kernel)});
+  }
+  define(library, std::move(record));
+  define(*internal, std::move(twin));
 }
 
 const std::deque<Operator>& operators() {

@@ -130,6 +130,10 @@ struct Operator {
 // Defines the overloads, with their kernels and transforms. Each file calls it for its own records.
 void define(torch::Library& library, Record record);
 
+// Also defines each functional overload again as _myops::int16_<name>, through which compiled code
+// asks for that precision.
+void define_with_int16_twin(torch::Library& library, Record record);
+
 const std::deque<Operator>& operators();
 
 }  // namespace myops

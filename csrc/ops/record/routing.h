@@ -25,6 +25,7 @@ struct CpuCall {
   Arguments arguments;
   at::ScalarType type;  // of the first tensor that has dimensions
   const Processor& processor;
+  bool allows_int16 = false;
 };
 
 // Why ATen serves a call better, or null.

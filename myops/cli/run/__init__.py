@@ -58,6 +58,7 @@ def _switch(options: argparse.Namespace) -> dict[str, Any]:
         "exclude": names_in(options.exclude),
         "cuda": options.cuda,
         "batch_invariant": options.batch_invariant,
+        "precision": options.precision,
     }
 
 

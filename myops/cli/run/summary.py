@@ -12,6 +12,7 @@ from rich.table import Table
 from myops.cli.output import table
 from myops.cli.run.estimate import Estimate
 from myops.cli.run.workers import Count
+from myops.override import is_left
 
 # Of an operator's time. Below it, the ratio is largely borrowed from calls of other shapes.
 _WELL_TRIED = 0.8
@@ -29,7 +30,9 @@ def calls_by_operator(counts: list[Count]) -> list[dict[str, Any]]:
             if operator == name and reason
         ]
         left = sum(
-            calls for (operator, _, why), calls in totals.items() if operator == name and why
+            calls
+            for (operator, _, why), calls in totals.items()
+            if operator == name and is_left(why)
         )
         rows.append(
             {"operator": name, "taken": totals[name, "", ""], "left": left, "reasons": reasons}

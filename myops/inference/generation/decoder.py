@@ -107,9 +107,10 @@ class Decoder:
         self.vocabulary = getattr(self.config, "vocab_size", None) or math.inf
         self.is_causal = getattr(self.config, "is_causal", True)
         self.takes_static_cache = bool(model._can_compile_fullgraph)
-        # Only where the user has traded accuracy for speed.
+        # Only where the user has traded more accuracy for speed than float16 would lose.
         self.narrows = any(
-            isinstance(weight, PackedWeight) and weight.matrix.bits for weight in model.parameters()
+            isinstance(weight, PackedWeight) and weight.matrix.bits in (8, 4)
+            for weight in model.parameters()
         )
         self.eager_calls = 0
         self.layout: caches.Layout = []

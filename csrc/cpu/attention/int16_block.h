@@ -1,0 +1,211 @@
+// A whole block of keys against panels of queries, with both products in 16-bit integers.
+//
+// The values of a block share scales, so only a query that sees all of its keys takes this path,
+// and only if rounding leaves its scores accurate. Each query decides by itself.
+#pragma once
+
+#include "cpu/attention/panel.h"
+#include "cpu/formats/int16_levels.h"
+
+namespace myops::MYOPS_ISA {
+
+static_assert(kKeyBlock == kInt16Group);
+
+// Fewer queries for each key would not repay rounding it.
+constexpr int kLeastInt16Queries = 64;
+
+// Null if the job stays in floats.
+MYOPS_INLINE const GemmConfig* int16_config_for(const Attention& job) {
+  const bool pays = job.may_use_int16 && job.dtype != DType::Double && job.keys >= kKeyBlock &&
+                    job.queries * job.group >= kLeastInt16Queries;
+  return pays ? cpu::int16_config(job.dtype) : nullptr;
+}
+
+// A panel's running sums, as by_panels keeps them.
+struct PanelSums {
+  Grid<float> values;
+  float *largest, *weight;
+};
+
+class Int16Block {
+  using V = Vec<float>;
+  using I = Vec<int32_t>;
+  static constexpr int N = kCount<V>, kWidth = kPanelStride<float>;
+  static constexpr int kStepLength = sizeof(Int16Step) / sizeof(float);
+
+ public:
+  // Of a panel of rounded queries, in floats.
+  static MYOPS_INLINE int64_t panel_length(int64_t size) {
+    return ceil_div(size, kInt16Group) * kStepLength * kWidth;
+  }
+
+  MYOPS_INLINE Int16Block(Arena& arena, int64_t size)
+      : size_(size),
+        keys_(rows(arena, kKeyBlock, ceil_div(size, kInt16Group) * kStepLength)),
+        balanced_(rows(arena, kKeyBlock, size)),
+        values_(rows(arena, size, kStepLength)),
+        weights_{arena.take<float>(panel_length(kKeyBlock)), 0},
+        of_features_(arena.take<float>(size)),
+        of_keys_(arena.take<float>(kKeyBlock)) {}
+
+  // Returns whether integers can hold the block. `values` are padded to whole vectors.
+  MYOPS_OUTLINE bool round(const GemmConfig& config, const Matrices& keys, Grid<float> values) {
+    config_ = &config;
+    pack_rows(config, keys_, keys, kKeyBlock, size_);
+    int32_t largest = 0;
+    for (int key = 0; key < kKeyBlock; ++key) {
+      for (int64_t group = 0; group * kInt16Group < size_; ++group)
+        largest = larger(largest, load<int32_t>(keys_[key] + group * kStepLength + kInt16Pairs));
+    }
+    largest_key_scale_ = bit_cast<float>(largest);
+    if (!is_finite(largest_key_scale_) || !balance(values)) return false;
+    pack_rows(config, values_, balanced_.matrix().transposed(), size_, kKeyBlock);
+    return true;
+  }
+
+  // Adds the block to the sums of the queries that it suits, and returns a bit for each of those.
+  MYOPS_OUTLINE uint64_t attend(uint64_t seeing, const Query* queries, int64_t lanes, float* panel,
+                                const PanelMask<float>& mask, const View& view, Grid<float> scores,
+                                const PanelSums& sums, RowsAhead& ahead) const {
+    product<false>(*config_, scores, Onto<float>{false}, keys_, Grid<float>{panel, 0}, kKeyBlock,
+                   lanes, size_, kRunLength, &ahead);
+    mask.apply(scores, queries, lanes, view);
+    uint64_t taken = 0;
+    for (int64_t lane = 0; lane < round_up(lanes, kQuantizedCols); lane += N) {
+      I sees, has_mask;
+      for (int i = 0; i < N; ++i) {
+        sees[i] = -int32_t(seeing >> (lane + i) & 1);
+        has_mask[i] = -(sees[i] && queries[lane + i].mask);
+      }
+      const I is_taken = weigh(lane, sees, has_mask, panel, scores.from(0, lane), sums);
+      for (int i = 0; i < N; ++i) taken |= uint64_t(is_taken[i] & 1) << (lane + i);
+    }
+    if (taken)
+      product<false>(*config_, sums.values, Onto<float>{true}, values_, weights_, size_, lanes,
+                     kKeyBlock, kRunLength, &ahead);
+    return taken;
+  }
+
+ private:
+  // Sizes beyond these go in floats, so that nothing below leaves the range.
+  static constexpr float kLeastFeature = 0x1p-60f, kMostFeature = 0x1p60f, kLeastKey = 0x1p-20f;
+  // Beside the block's largest, a smaller weight counts as this. It stays negligible for any key.
+  static constexpr float kLeastExponent = -40;
+  // A mask has hidden a key whose score is this far below the largest.
+  static constexpr float kHiddenBelow = 80;
+  // A score's error is about 19,000 times both scales. It may be 2^-12 of the block's largest
+  // score, or of 1, which is about what TF32 has.
+  static constexpr float kErrorPerScales = 19000 * 0x1p12f;
+
+  static MYOPS_INLINE Grid<float> rows(Arena& arena, int64_t count, int64_t length) {
+    return {arena.take<float>(count * staged_length(length)), staged_length(length)};
+  }
+
+  // Divides each key's values by their size, which its weights take over: a key with most of the
+  // weight often has tiny values. That size is relative to each feature's largest value.
+  MYOPS_INLINE bool balance(Grid<float> values) const {
+    for (int64_t at = 0; at < size_; at += N) {
+      I peak{};
+      for (int key = 0; key < kKeyBlock; ++key)
+        peak = max(peak, size_of(load<V>(values[key] + at)));
+      if (any(peak != 0 && !(V(peak) >= kLeastFeature && V(peak) <= kMostFeature))) return false;
+      store(of_features_ + at, int16::inverse_of(V(peak)));
+    }
+    for (int first = 0; first < kKeyBlock; first += N) {
+      V sizes[N] = {};
+      for (int64_t at = 0; at < size_; at += N) {
+        const V factor = load<V>(of_features_ + at);
+        unroll<N>([&](auto i) MYOPS_LAMBDA {
+          sizes[i] = max(sizes[i], fabs(load<V>(values[first + i] + at)) * factor);
+        });
+      }
+      const V size = fold_each<N>(sizes, [](V a, V b) MYOPS_LAMBDA { return max(a, b); });
+      if (any(size != 0 && size < kLeastKey)) return false;
+      store(of_keys_ + first, size);
+      alignas(kLineBytes) float inverses[N];
+      store(inverses, int16::inverse_of(size));
+      for (int64_t at = 0; at < size_; at += N) {
+        unroll<N>([&](auto i) MYOPS_LAMBDA {
+          store(balanced_[first + i] + at, load<V>(values[first + i] + at) * inverses[i]);
+        });
+      }
+    }
+    return true;
+  }
+
+  // lifted_weight, within 5e-5.
+  static MYOPS_INLINE V rough_weight(V score) {
+    score = at_least(score, kLeastExponent);
+    const auto [n, power] = octaves_in<kWeightMargin>(score);
+    const V r = mul_add(n, splat<V>(-FitFor<V>::kLn2[0]), score);
+    V sum = splat<V>(1.0f / 24);
+    for (float term : {1.0f / 6 + 0.0012f, 0.5f, 1.0f - 3.6e-5f, 1.0f})
+      sum = mul_add(sum, r, splat<V>(term));
+    return sum * power;
+  }
+
+  // Rounds the weights of one vector of queries, and returns the lanes that it takes.
+  MYOPS_INLINE I weigh(int64_t lane, I sees, I has_mask, const float* panel, Grid<float> scores,
+                       const PanelSums& sums) const {
+    const int64_t place =
+        lane / kQuantizedCols * kQuantizedCols * kStepLength + lane % kQuantizedCols;
+    float* const scales = weights_.data + place;
+    if (!any(sees)) return store(scales, V{}), sees;
+    V most[4], least[4];
+    unroll<4>([&](auto i) MYOPS_LAMBDA { most[i] = least[i] = load<V>(scores[i]); });
+    for (int key = 4; key < kKeyBlock; key += 4) {
+      unroll<4>([&](auto i) MYOPS_LAMBDA {
+        const V score = load<V>(scores.data + (key + i) * kWidth);
+        most[i] = max(score, most[i]), least[i] = min(score, least[i]);
+      });
+    }
+    const V top = max(max(most[0], most[1]), max(most[2], most[3])),
+            bottom = min(min(least[0], least[1]), min(least[2], least[3]));
+    I of_query{};
+    for (int64_t at = 0; at < panel_length(size_); at += kStepLength * kWidth)
+      of_query = max(of_query, load<I>(panel + at + place));
+    const V reach = at_least(max(top, -bottom), 1);
+    const I is_taken = sees && is_finite(top - bottom) &&
+                       (!has_mask || top - bottom < kHiddenBelow) &&
+                       V(of_query) * largest_key_scale_ * kErrorPerScales <= reach;
+
+    V weights[2] = {}, squares[2] = {}, peaks[2] = {};
+    for (int key = 0; key < kKeyBlock; key += 4) {
+      unroll<4>([&](auto i) MYOPS_LAMBDA {
+        float* const at = scores.data + (key + i) * kWidth;
+        const V weight = rough_weight(load<V>(at) - top), scaled = weight * of_keys_[key + i];
+        weights[i % 2] += weight, peaks[i % 2] = max(peaks[i % 2], scaled);
+        squares[i % 2] = mul_add(scaled, scaled, squares[i % 2]);
+        store(at, scaled);
+      });
+    }
+    const V scale = int16::scale_for(squares[0] + squares[1], max(peaks[0], peaks[1])),
+            inverse = int16::inverse_of(scale);
+#pragma GCC unroll 4
+    for (int pair = 0; pair < kInt16Pairs; ++pair) {
+      const float* const at = scores.data + 2 * pair * kWidth;
+      store(scales + (1 + pair) * kQuantizedCols,
+            int16::pair_of(load<V>(at), load<V>(at + kWidth), inverse));
+    }
+
+    const V before = load<V>(sums.largest + lane), now = is_taken ? max(top, before) : before;
+    const V factor = decay(before - now), share = decay(top - now);
+    store(scales, is_taken ? scale * share : V{});
+    store(sums.largest + lane, now);
+    store(sums.weight + lane, mul_add(load<V>(sums.weight + lane), factor,
+                                      is_taken ? (weights[0] + weights[1]) * share : V{}));
+    if (any(factor != 1)) {
+      for (float* at = sums.values.data + lane; at < sums.values[size_]; at += kWidth)
+        store(at, load<V>(at) * factor);
+    }
+    return is_taken;
+  }
+
+  int64_t size_;
+  const GemmConfig* config_ = nullptr;
+  Grid<float> keys_, balanced_, values_, weights_;
+  float *of_features_, *of_keys_;
+  float largest_key_scale_ = 0;
+};
+
+}  // namespace myops::MYOPS_ISA
