@@ -12,14 +12,14 @@ import torch
 from torch import Tensor
 
 import myops
-from benchmarks import runtimes
+from benchmarks import runtimes, tf32
 from benchmarks.cases import Call, Case, Side, is_wanted, then_pause
 from benchmarks.workloads import WORKLOADS, Decoder, Inputs, Judge, Prompt, Workload
 
 Run = Callable[[], Tensor]
 
 # By the weights' bits. A side whose outputs are further off has been given another model.
-_MOST_ERRORS = {32: 1e-3, 8: 0.3}
+_MOST_ERRORS = {32: 1e-3, 16: 2e-3, 8: 0.3}
 
 
 def _for_each_thread_count(make: Callable[[int], Run]) -> Run:
@@ -70,7 +70,8 @@ def _case(
 
 
 def _of_encoder(workload: Workload, directory: Path) -> Iterator[Case]:
-    names = {weights: f"{workload.name}, {weights or 'float32'}" for weights in (None, "int8")}
+    formats = None, "int16", "int8"
+    names = {weights: f"{workload.name}, {weights or 'float32'}" for weights in formats}
     if not any(map(is_wanted, names.values())):
         return
     model, inputs = workload.build(torch.float32), workload.inputs(torch.float32)
@@ -78,12 +79,19 @@ def _of_encoder(workload: Workload, directory: Path) -> Iterator[Case]:
     path = runtimes.export(model, inputs, directory / "model.onnx", is_dynamic=False)
     is_query, is_transformer = inputs[0].numel() <= 32, "ResNet" not in workload.name
     target = 1.5 if is_query else 1
+    if is_wanted(names[None]) or is_wanted(names["int16"]):
+        peers = _of_onnx(path, inputs) | {"Inductor": _frozen(workload), "ATen": aten}
     if is_wanted(names[None]):
         ours = _optimized(workload, None)
         judge.check(ours(), aten())
-        peers = _of_onnx(path, inputs) | {"Inductor": _frozen(workload), "ATen": aten}
         group = ("Transformer encoders, float32", 1.2) if is_transformer else None
         yield _case(names[None], judge, ours, peers, 32, target, group)
+    if is_wanted(names["int16"]):
+        group = ("Transformer encoders, int16", 1.6) if is_transformer else None
+        case = _case(names["int16"], judge, _optimized(workload, "int16"), peers, 16, 1.3, group)
+        with tf32.simulated():
+            case.errors["TF32"] = judge.error(aten())
+        yield case
     if is_wanted(names["int8"]) and is_transformer:
         ours, peers = _optimized(workload, "int8"), _of_onnx(runtimes.with_int8(path), inputs)
         yield _case(

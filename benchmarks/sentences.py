@@ -16,13 +16,14 @@ import transformers
 from torch import Tensor
 
 import myops
-from benchmarks import runtimes
+from benchmarks import runtimes, tf32
 from benchmarks.cases import Case, Side, is_wanted, then_pause
 from benchmarks.workloads import MINI, Encoder
 
 JOBS = {"MiniLM, 256 sentences": False, "MiniLM, 256 sentences, sorted": True}
 _COUNT, _BATCH = 256, 32
-_TARGETS = {None: 1.3, "int8": 1.4}
+_TARGETS = {None: 1.3, "int16": 2, "int8": 1.4}
+_MOST_ERRORS = {None: 1e-5, "int16": 1e-3, "int8": 0.1}
 
 Batches = list[tuple[Tensor, Tensor]]
 
@@ -55,12 +56,13 @@ def _of_weights(weights: str | None, folder: Path) -> Iterator[Case]:
         return
     encoder, precise = (Encoder(MINI, dtype) for dtype in (torch.float32, torch.float64))
     path = runtimes.export(encoder, _batches(False)[0], folder / "model.onnx", is_dynamic=True)
-    path = runtimes.with_int8(path) if weights else path
+    of_peers = weights if weights == "int8" else None
+    path = runtimes.with_int8(path) if of_peers else path
     fast = myops.optimize(encoder.model, weights, skip_padding=True)
     makers: dict[str, Callable[[int], runtimes.Model]] = {
         "ours": lambda _: lambda tokens, mask: fast(tokens, mask).last_hidden_state,
         **{peer: functools.partial(make, path) for peer, make in runtimes.OF_ONNX.items()},
-        "CTranslate2": functools.partial(runtimes.ctranslate2, MINI, folder / "converted", weights),
+        "CTranslate2": functools.partial(runtimes.ctranslate2, MINI, folder / "converted", of_peers),
     }
     makers = {side: functools.cache(make) for side, make in makers.items()}
     for name in filter(is_wanted, names):
@@ -68,11 +70,15 @@ def _of_weights(weights: str | None, folder: Path) -> Iterator[Case]:
         with torch.no_grad():
             exact = _real_tokens([precise(*batch) for batch in batches], batches)
         runs = {side: functools.partial(_embed, make, batches) for side, make in makers.items()}
+        outputs = {side: run() for side, run in runs.items()}
+        if weights == "int16":
+            with torch.no_grad(), tf32.simulated():
+                outputs["TF32"] = [encoder(*batch) for batch in batches]
         errors = {
-            side: float((_real_tokens(run(), batches) - exact).norm() / exact.norm())
-            for side, run in runs.items()
+            side: float((_real_tokens(output, batches) - exact).norm() / exact.norm())
+            for side, output in outputs.items()
         }
-        if not errors["ours"] <= (0.1 if weights else 1e-5):
+        if not errors["ours"] <= _MOST_ERRORS[weights]:
             raise SystemExit(f"{name}: the outputs are off by {errors}")
         case = Case(name, runs.pop("ours"), None, _TARGETS[weights], None, {}, then_pause)
         case.others = {peer: Side(run, then_pause) for peer, run in runs.items()}

@@ -5,6 +5,7 @@
 
 #include "ops/backends/backend.h"
 #include "ops/common/product.h"
+#include "ops/common/spare_blocks.h"
 #include "override/route.h"
 
 namespace myops {
@@ -79,6 +80,7 @@ void select(const std::vector<std::string>& names, bool takes_all_cuda, bool bat
   const std::lock_guard lock(mutex);
   set_batch_invariant(batch_invariant);
   set_int16(int16);
+  keep_spare_blocks(!names.empty());
   for (Switch& each : switches()) each.prepare(takes_all_cuda);  // those that are off are watched
   for (Switch& each : switches()) {
     const bool is_wanted = std::find(names.begin(), names.end(), each.name) != names.end();

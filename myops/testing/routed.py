@@ -61,6 +61,7 @@ ARGUMENTS: dict[str, Callable[..., tuple[Any, ...]]] = {
     "convolution": _of_convolution,
     "weight_int8pack_mm": _of_int8pack,
     "grouped_mm": _of_grouped_mm,
+    "embedding_backward": lambda x: (x, torch.zeros(len(x), dtype=torch.long, device=x.device), 1, -1, False),
     "max_pool2d": lambda x: (x, [3], [2], [1]),
     **dict.fromkeys(("sum", "mean", "var", "var_mean"), lambda x: (x, [-1])),
     # ATen's kernel takes contiguous rows for granted.
@@ -138,6 +139,7 @@ FUNCTIONS: dict[str, Callable[..., Array]] = {
     "max_pool2d": _max_pool2d,
     "sum": lambda x: x.sum(-1) + 0,
     "mean": lambda x: _mean(x)[..., 0] + 0,
+    "embedding_backward": lambda x: x.sum(0, keepdims=True) + 0,
     "var": _var,
     "var_mean": _var,
     "attention": _attention,

@@ -15,8 +15,11 @@ namespace {
 
 // A task's queries share the cost of staging each block. With their sums and totals they take 20
 // bytes for each feature, which must leave room in L2. Small heads gain nothing from more rows.
-int64_t most_task_rows(int64_t size) {
-  return std::max<int64_t>(this_cpu.l2_bytes / 32 / std::max<int64_t>(size, 64), kWidestPanel);
+// Rounding a block to int16 costs more than staging it, and the rounded queries are smaller.
+int64_t most_task_rows(const Attention& job) {
+  const int64_t bytes = job.may_use_int16 ? 16 : 32;
+  return std::max<int64_t>(this_cpu.l2_bytes / bytes / std::max<int64_t>(job.size, 64),
+                           kWidestPanel);
 }
 
 class Plan {
@@ -28,7 +31,7 @@ class Plan {
         heads_(job.batches * job.key_heads),
         head_rows_(job.queries * job.group),
         keys_(job.is_causal ? std::min(job.keys, job.queries) : job.keys) {
-    const int64_t most = most_task_rows(job.size);
+    const int64_t most = most_task_rows(job);
     const int64_t wanted =
         heads_ % threads_ ? ceil_div(tuning::kTasksPerThread * threads_, heads_) : 1;
     rows_ = std::min(most, ceil_div(head_rows_, std::max(wanted, ceil_div(head_rows_, most))));

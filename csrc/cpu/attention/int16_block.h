@@ -70,15 +70,14 @@ class Int16Block {
     product<false>(*config_, scores, Onto<float>{false}, keys_, Grid<float>{panel, 0}, kKeyBlock,
                    lanes, size_, kRunLength, &ahead);
     mask.apply(scores, queries, lanes, view);
-    uint64_t taken = 0;
+    uint64_t taken = 0, masked = 0;
+    for (int64_t i = 0; view.has_mask && i < lanes; ++i)
+      masked |= uint64_t{queries[i].mask != nullptr} << i;
     for (int64_t lane = 0; lane < round_up(lanes, kQuantizedCols); lane += N) {
-      I sees, has_mask;
-      for (int i = 0; i < N; ++i) {
-        sees[i] = -int32_t(seeing >> (lane + i) & 1);
-        has_mask[i] = -(sees[i] && queries[lane + i].mask);
-      }
-      const I is_taken = weigh(lane, sees, has_mask, panel, scores.from(0, lane), sums);
-      for (int i = 0; i < N; ++i) taken |= uint64_t(is_taken[i] & 1) << (lane + i);
+      const I sees = lanes_in(seeing >> lane);
+      const I is_taken =
+          weigh(lane, sees, lanes_in(masked >> lane), panel, scores.from(0, lane), sums);
+      taken |= uint64_t(sum_lanes(is_taken & splat<I>(1) << lane_numbers<I>())) << lane;
     }
     if (taken)
       product<false>(*config_, sums.values, Onto<float>{true}, values_, weights_, size_, lanes,
@@ -91,6 +90,8 @@ class Int16Block {
   static constexpr float kLeastFeature = 0x1p-60f, kMostFeature = 0x1p60f, kLeastKey = 0x1p-20f;
   // Beside the block's largest, a smaller weight counts as this. It stays negligible for any key.
   static constexpr float kLeastExponent = -40;
+  // From this size on, a score's own rounding counts.
+  static constexpr float kMostScore = 0x1p12f;
   // A mask has hidden a key whose score is this far below the largest.
   static constexpr float kHiddenBelow = 80;
   // A score's error is about 19,000 times both scales. It may be 2^-12 of the block's largest
@@ -99,6 +100,10 @@ class Int16Block {
 
   static MYOPS_INLINE Grid<float> rows(Arena& arena, int64_t count, int64_t length) {
     return {arena.take<float>(count * staged_length(length)), staged_length(length)};
+  }
+
+  static MYOPS_INLINE I lanes_in(uint64_t bits) {
+    return (splat<I>(int32_t(bits)) & splat<I>(1) << lane_numbers<I>()) != 0;
   }
 
   // Divides each key's values by their size, which its weights take over: a key with most of the
@@ -133,15 +138,16 @@ class Int16Block {
     return true;
   }
 
-  // lifted_weight, within 5e-5.
-  static MYOPS_INLINE V rough_weight(V score) {
-    score = at_least(score, kLeastExponent);
-    const auto [n, power] = octaves_in<kWeightMargin>(score);
-    const V r = mul_add(n, splat<V>(-FitFor<V>::kLn2[0]), score);
-    V sum = splat<V>(1.0f / 24);
-    for (float term : {1.0f / 6 + 0.0012f, 0.5f, 1.0f - 3.6e-5f, 1.0f})
-      sum = mul_add(sum, r, splat<V>(term));
-    return sum * power;
+  // exp(score) 2^octaves, for whole octaves, which come with kSumOrigin and the bias added. The
+  // polynomial is the cubic nearest to 2^r, in relative terms: within 7.5e-5.
+  static MYOPS_INLINE V rough_weight(V score, V octaves) {
+    const V log2_of_e = splat<V>(FitFor<V>::kLog2OfE[0]),
+            shifted = mul_add(score, log2_of_e, octaves);
+    const V r = mul_add(score, log2_of_e, octaves - shifted);
+    V power = splat<V>(0.0551716688f);
+    for (float term : {0.242611133f, 0.693260986f, 0.999928073f})
+      power = mul_add(power, r, splat<V>(term));
+    return power * V(bits_of(shifted) << 23);
   }
 
   // Rounds the weights of one vector of queries, and returns the lanes that it takes.
@@ -151,36 +157,44 @@ class Int16Block {
         lane / kQuantizedCols * kQuantizedCols * kStepLength + lane % kQuantizedCols;
     float* const scales = weights_.data + place;
     if (!any(sees)) return store(scales, V{}), sees;
-    V most[4], least[4];
-    unroll<4>([&](auto i) MYOPS_LAMBDA { most[i] = least[i] = load<V>(scores[i]); });
-    for (int key = 4; key < kKeyBlock; key += 4) {
-      unroll<4>([&](auto i) MYOPS_LAMBDA {
-        const V score = load<V>(scores.data + (key + i) * kWidth);
-        most[i] = max(score, most[i]), least[i] = min(score, least[i]);
-      });
-    }
-    const V top = max(max(most[0], most[1]), max(most[2], most[3])),
-            bottom = min(min(least[0], least[1]), min(least[2], least[3]));
+    const auto fold_scores = [&](int step, auto combine) MYOPS_LAMBDA {
+      V folded[4];
+      unroll<4>([&](auto i) MYOPS_LAMBDA { folded[i] = load<V>(scores.data + i * step * kWidth); });
+      for (int key = 4 * step; key < kKeyBlock; key += 4 * step) {
+        unroll<4>([&](auto i) MYOPS_LAMBDA {
+          folded[i] = combine(load<V>(scores.data + (key + i * step) * kWidth), folded[i]);
+        });
+      }
+      return combine(combine(folded[0], folded[1]), combine(folded[2], folded[3]));
+    };
+    const auto lower = [](V a, V b) MYOPS_LAMBDA { return min(a, b); };
+    const V top = fold_scores(1, [](V a, V b) MYOPS_LAMBDA { return max(a, b); });
+    if (any(has_mask)) sees &= !has_mask || top - fold_scores(1, lower) < kHiddenBelow;
     I of_query{};
     for (int64_t at = 0; at < panel_length(size_); at += kStepLength * kWidth)
       of_query = max(of_query, load<I>(panel + at + place));
-    const V reach = at_least(max(top, -bottom), 1);
-    const I is_taken = sees && is_finite(top - bottom) &&
-                       (!has_mask || top - bottom < kHiddenBelow) &&
+    const V reach = at_least(max(top, -fold_scores(8, lower)), 1);  // for which a sample will do
+    const I is_taken = sees && fabs(top) < kMostScore &&
                        V(of_query) * largest_key_scale_ * kErrorPerScales <= reach;
 
-    V weights[2] = {}, squares[2] = {}, peaks[2] = {};
+    // Weights are relative to the whole octave above the largest.
+    const V above = (top * float{FitFor<V>::kLog2OfE[0]} + 0.5f + kSumOrigin) - kSumOrigin;
+    const V octaves = kSumOrigin + kExponentBias<V> + kWeightMargin - above,
+            lowest = top + kLeastExponent;
+    const float* const of_keys = of_keys_;
+    V weights[2] = {}, squares[2] = {};
     for (int key = 0; key < kKeyBlock; key += 4) {
       unroll<4>([&](auto i) MYOPS_LAMBDA {
         float* const at = scores.data + (key + i) * kWidth;
-        const V weight = rough_weight(load<V>(at) - top), scaled = weight * of_keys_[key + i];
-        weights[i % 2] += weight, peaks[i % 2] = max(peaks[i % 2], scaled);
-        squares[i % 2] = mul_add(scaled, scaled, squares[i % 2]);
+        const V weight = rough_weight(max(lowest, load<V>(at)), octaves),
+                scaled = weight * of_keys[key + i];
+        weights[i % 2] += weight, squares[i % 2] = mul_add(scaled, scaled, squares[i % 2]);
         store(at, scaled);
       });
     }
-    const V scale = int16::scale_for(squares[0] + squares[1], max(peaks[0], peaks[1])),
-            inverse = int16::inverse_of(scale);
+    const V square = squares[0] + squares[1],
+            peak = at_most(sqrt(square), 1 << kWeightMargin) * 1.001f;
+    const V scale = int16::scale_for(square, peak), inverse = int16::inverse_of(scale);
 #pragma GCC unroll 4
     for (int pair = 0; pair < kInt16Pairs; ++pair) {
       const float* const at = scores.data + 2 * pair * kWidth;
@@ -188,8 +202,9 @@ class Int16Block {
             int16::pair_of(load<V>(at), load<V>(at + kWidth), inverse));
     }
 
-    const V before = load<V>(sums.largest + lane), now = is_taken ? max(top, before) : before;
-    const V factor = decay(before - now), share = decay(top - now);
+    const V before = load<V>(sums.largest + lane), origin = above * float{FitFor<V>::kLn2[0]};
+    const V now = is_taken ? max(origin, before) : before;
+    const V factor = decay(before - now), share = decay(origin - now);
     store(scales, is_taken ? scale * share : V{});
     store(sums.largest + lane, now);
     store(sums.weight + lane, mul_add(load<V>(sums.weight + lane), factor,

@@ -87,7 +87,7 @@ MYOPS_OUTLINE void product(const GemmConfig& config, Grid<L> to, Onto<L> onto, G
                      onto.factors ? reinterpret_cast<const char*>(onto.factors + lane) : nullptr};
     for (uint32_t tile = 0; tile < tiles.count; ++tile) {
       if (ahead) ahead->fetch_share();
-      if (onto.adds) acc.bias = acc.to;
+      if (onto.adds) (config.format == Format::Int16 ? acc.earlier : acc.bias) = acc.to;
       const int height = tiles.height(tile);
       kernel(height, smaller(config.nr, lanes - lane), depth, operands, acc, nothing);
       operands.a += height * (IsTransposed ? kSize : operands.a_stride);

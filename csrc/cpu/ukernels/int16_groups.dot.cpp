@@ -34,45 +34,97 @@ MYOPS_INLINE I add_products(I sum, I a, I b) {
 // sums of 10,000 times that. Far smaller ones mean operands of unlike scale, or terms that cancel.
 constexpr int32_t kLeastTrustedSum = 1 << 24;
 
-// Zero, or normal and so small that its product with a sum is finite.
-MYOPS_INLINE bool is_ordinary(uint32_t scale) {
-  return scale == 0 || scale - 0x00800000 < bit_cast<uint32_t>(0x1p95f) - 0x00800000;
+// Below this, a scale of B times a sum is finite. Scales are compared by their bits.
+constexpr int32_t kMostScaleBits = (127 + 95) << 23;
+
+// In a wide tile, every other vector's columns vote on that. Columns of zeros have no say.
+constexpr int kVoterStep = N == kQuantizedCols ? 2 : 1;
+
+MYOPS_INLINE I least_trusted(V scales) {
+  return scales == 0 ? I{} : splat<I>(kLeastTrustedSum);
 }
 
-// A bit for each row in which most columns have a sum that is too small to trust. Columns of
-// zeros have no say, and of a wide tile every other vector has.
+MYOPS_INLINE I is_below(I sums, I least) {
+  return (sums < 0 ? -sums : sums) < least;
+}
+
+// Whether at least half of the voters doubt some row, or a scale of B is out of range.
 template <int Rows, int Width>
-MYOPS_INLINE unsigned doubtful_rows(const I (&sums)[Rows][Width], const V (&scales)[Width]) {
-  constexpr int kStep = N == kQuantizedCols ? 2 : 1, kTallies = (Rows + 2) / 3;
-  I tallies[kTallies] = {};  // with a byte for each of three rows, and one for all voters
-  unroll<(Width + kStep - 1) / kStep>([&](auto i) MYOPS_LAMBDA {
-    const I least = scales[i * kStep] == 0 ? I{} : splat<I>(kLeastTrustedSum);
+MYOPS_INLINE bool has_doubts(const I (&sums)[Rows][Width], const V (&scales)[Width]) {
+  I tallies[2] = {};  // with a byte for each of three rows, and the top one for all voters
+  static_assert(kLeastTrustedSum == 1 << 24 && Rows <= 6);
+  unroll<(Width + kVoterStep - 1) / kVoterStep>([&](auto i) MYOPS_LAMBDA {
+    const I least = least_trusted(scales[i * kVoterStep]);
     tallies[0] += least;
     unroll<Rows>([&](auto r) MYOPS_LAMBDA {
-      const I sum = sums[r][i * kStep];
       I& tally = tallies[r / 3];
-      tally = (sum < 0 ? -sum : sum) < least ? tally + (1 << 8 * (r % 3)) : tally;
+      tally = is_below(sums[r][i * kVoterStep], least) ? tally + (1 << 8 * (r % 3)) : tally;
     });
   });
-  static_assert(kLeastTrustedSum == 1 << 24, "it also counts in the top byte");
-  uint32_t counts[kTallies];
-  unroll<kTallies>([&](auto i) MYOPS_LAMBDA { counts[i] = sum_lanes(tallies[i]); });
-  unsigned rows = 0;
-  unroll<Rows>([&](auto r) MYOPS_LAMBDA {
-    rows |= unsigned(2 * (counts[r / 3] >> 8 * (r % 3) & 0xff) > counts[0] >> 24) << r;
-  });
-  return rows;
+  I largest{};
+  unroll<Width>([&](auto v) MYOPS_LAMBDA { largest = max(largest, I(scales[v])); });
+  const I counts = fold_each<2>(tallies, [](I a, I b) MYOPS_LAMBDA { return a + b; });
+  const uint32_t to_top_bit = (128 - (counts[0] >> 24) / 2) * 0x010101;
+  return (((counts[0] + to_top_bit) | (counts[N / 2] + to_top_bit)) & 0x808080) ||
+         any(largest >= kMostScaleBits);
 }
 
-// Adds the terms of the infinities in a group of a row to its totals, for one panel.
-MYOPS_OUTLINE void add_infinities(float* totals, const char* step, const char* group, int pairs) {
-  const auto* const weights = as<int16_t>(group + kQuantizedLineBytes);
-  for (int k = 0; k < 2 * pairs; ++k) {
-    const int sign = as<int16_t>(step)[k];
-    for (int col = 0; sign != 0 && col < kQuantizedCols; ++col)
-      totals[col] += sign * weights[(k / 2 * kQuantizedCols + col) * 2 + k % 2] * kInfinity<float>;
-  }
+MYOPS_INLINE V add_scaled(V total, I sums, V of_cols, float of_row) {
+  return mul_add(convert<float>(sums) * of_cols, splat<V>(of_row), total);
 }
+
+// A group of a tile, with its sums in memory, for the rare cases.
+struct RareGroup {
+  const I* sums;
+  int rows, width, pairs;
+  const char *steps, *group;
+  int64_t row_bytes, panel_bytes;
+
+  V scales(int v) const {
+    return load<V>(group + v / kPanelVectors * panel_bytes + v % kPanelVectors * kVectorBytes);
+  }
+
+  bool needs_floats(int row, float of_row) const {
+    I votes{}, largest{};
+    for (int v = 0; v < width; ++v) largest = max(largest, I(scales(v)));
+    for (int v = 0; v < width; v += kVoterStep) {
+      const I least = least_trusted(scales(v));
+      votes += (least != 0) - 2 * is_below(sums[row * width + v], least);
+    }
+    return any(largest >= kMostScaleBits) || !is_finite(of_row) ||
+           (of_row != 0 && sum_lanes(votes) > 0);
+  }
+
+  void add_infinities(float* totals, const char* step) const {
+    for (int k = 0; k < 2 * pairs; ++k) {
+      const int sign = as<int16_t>(step)[k];
+      for (int col = 0; sign != 0 && col < width * N; ++col) {
+        const char* const line =
+            group + col / kQuantizedCols * panel_bytes + (1 + k / 2) * kQuantizedLineBytes;
+        totals[col] +=
+            sign * as<int16_t>(line)[col % kQuantizedCols * 2 + k % 2] * kInfinity<float>;
+      }
+    }
+  }
+
+  MYOPS_OUTLINE void add(char* to, int64_t to_stride, const char* earlier, int64_t earlier_stride,
+                         FloatTerms* in_floats, int64_t k) const {
+    unsigned skipped = 0;  // a bit for each row
+    for (int row = 0; row < rows; ++row) {
+      const char* const step = steps + row * row_bytes;
+      const float of_row = as<Int16Step>(step)->scale;
+      const bool skips = in_floats ? needs_floats(row, of_row) : of_row == kInfinity<float>;
+      for (int v = 0; v < width; ++v) {
+        const V total = load<V>(earlier + row * earlier_stride + v * kVectorBytes);
+        store(to + row * to_stride + v * kVectorBytes,
+              skips ? total : add_scaled(total, sums[row * width + v], scales(v), of_row));
+      }
+      if (skips && !in_floats) add_infinities(as<float>(to + row * to_stride), step);
+      skipped |= skips << row;
+    }
+    if (skipped && in_floats) in_floats->add(to, to_stride, skipped, k);
+  }
+};
 
 // fetch(lines, panel_bytes) comes before that many lines of each panel.
 template <int Rows, int Panels, class Fetch>
@@ -133,45 +185,35 @@ MYOPS_INLINE void multiply_tile(int64_t depth, const TileOperands& operands,
 
     V of_cols[kWidth];
     unroll<kWidth>([&](auto v) MYOPS_LAMBDA { of_cols[v] = load<V>(vector_in(group, v)); });
-    uint32_t of_rows[Rows];
-    unsigned skipped = 0;  // a bit for each row whose terms are added below
-    unroll<Rows>([&](auto r) MYOPS_LAMBDA {
-      of_rows[r] = load<uint32_t>(steps + r * row_bytes + offsetof(Int16Step, scale));
-      skipped |= unsigned(of_rows[r] == bit_cast<uint32_t>(kInfinity<float>)) << r;
-    });
-    if constexpr (!Fetch::kIsGemv) {
-      if (operands.in_floats) {
-        skipped = doubtful_rows(sums, of_cols);
-        Pairs lowest = splat<Pairs>(UINT32_MAX), highest{};
-        unroll<kWidth>([&](auto v) MYOPS_LAMBDA {
-          lowest = min(lowest, Pairs(of_cols[v]) - 1), highest = max(highest, Pairs(of_cols[v]));
-        });
-        unroll<Rows>([&](auto r) MYOPS_LAMBDA {
-          skipped = (skipped & ~(unsigned(of_rows[r] == 0) << r)) |
-                    unsigned(!is_ordinary(of_rows[r])) << r;
-        });
-        if (any(lowest < 0x007fffff || highest >= bit_cast<uint32_t>(0x1p95f))) {
-          skipped = (1 << Rows) - 1;
-          unroll<kWidth>([&](auto v) MYOPS_LAMBDA { of_cols[v] = V{}; });
-        }
-      }
+    const auto scale_of = [&](int r) MYOPS_LAMBDA {
+      return steps + r * row_bytes + offsetof(Int16Step, scale);
+    };
+    bool is_rare = false;
+    if (!Fetch::kIsGemv && operands.in_floats) {
+      if constexpr (!Fetch::kIsGemv) is_rare = has_doubts(sums, of_cols);
+    } else {
+      uint32_t carried = 0;  // into the sign, from an exponent that is not finite
+      unroll<Rows>([&](auto r)
+                       MYOPS_LAMBDA { carried |= load<uint32_t>(scale_of(r)) + (1 << 23); });
+      is_rare = carried >> 31;
     }
     const bool ends = k + kInt16Group >= depth && !acc.bias;
-    char* const to = ends ? acc.to : between_groups;
+    char* to = ends ? acc.to : between_groups;
     const int64_t to_stride = ends ? acc.to_stride : kDense;
-    each_sum([&](auto r, auto v) MYOPS_LAMBDA {
-      const V of_row = V(splat<Pairs>(skipped >> r & 1 ? 0 : of_rows[r]));
-      store(to + r * to_stride + v * kVectorBytes,
-            mul_add(convert<float>(sums[r][v]) * of_cols[v], of_row,
-                    load<V>(earlier + r * earlier_stride + v * kVectorBytes)));
-    });
-    if (__builtin_expect(skipped, 0)) {
-      if (operands.in_floats) operands.in_floats->add(to, to_stride, skipped, k);
-      for (int i = 0; !operands.in_floats && i < Rows * Panels; ++i) {
-        if (skipped >> i / Panels & 1)
-          add_infinities(as<float>(to + i / Panels * to_stride) + i % Panels * kQuantizedCols,
-                         steps + i / Panels * row_bytes, group + i % Panels * panel_bytes, pairs);
-      }
+    if (__builtin_expect(is_rare, 0)) {
+      I held[Rows * kWidth];
+      each_sum([&](auto r, auto v) MYOPS_LAMBDA { held[r * kWidth + v] = sums[r][v]; });
+      RareGroup{held, Rows, kWidth, pairs, steps, group, row_bytes, panel_bytes}.add(
+          to, to_stride, earlier, earlier_stride, operands.in_floats, k);
+    } else {
+      unroll<Rows>([&](auto r) MYOPS_LAMBDA {
+        const float of_row = load<float>(scale_of(r));
+        unroll<kWidth>([&](auto v) MYOPS_LAMBDA {
+          store(to + v * kVectorBytes,
+                add_scaled(load<V>(earlier + v * kVectorBytes), sums[r][v], of_cols[v], of_row));
+        });
+        to += to_stride, earlier += earlier_stride;
+      });
     }
     earlier = between_groups, earlier_stride = kDense;
     steps += sizeof(Int16Step), group += (is_weight ? 1 : kPanels) * kInt16PanelStepBytes;
@@ -237,7 +279,8 @@ void gemm(int rows, int cols, int64_t depth, const TileOperands& operands, const
 constexpr GemmConfig kRow = [] {
   GemmConfig config =
       config_for_tiles<Tiles>(kDot ? "int16, by dot products" : "int16", Format::Int16);
-  config.kr = config.least_kc = kInt16Group;
+  config.kr = kInt16Group;
+  config.least_kc = 4 * kInt16Group;  // slices that would fit L1 are 5% slower to pack
   config.a_step_bytes = sizeof(Int16Step), config.b_step_bytes = kPanels * kInt16PanelStepBytes;
   config.pack_a = int16::pack_a, config.pack_balanced_a = int16::pack_rows<true>;
   config.pack_b = int16::pack_b<kPanels>, config.pack_a_cost = 16;

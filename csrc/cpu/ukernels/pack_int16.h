@@ -31,8 +31,10 @@ struct Groups {
 
   // For values that are contiguous along k, and pairs that will be. Returns the scales.
   MYOPS_OUTLINE V round_along(uint32_t* to, int64_t line_stride) const {
-    V values[N][kGroupVectors], squares[N] = {};
-    I peaks[N] = {};
+    V values[N][kGroupVectors], squares[N];
+    I peaks[N];
+    for (int line = lines; line < N; ++line) squares[line] = V{}, peaks[line] = I{};
+    const int vectors = ceil_div(count, 2 * N) * 2;
     for (int line = 0; line < lines; ++line) {
       const T* const row = &from.at<T>(0, line, 0);
       V sum{};
@@ -50,7 +52,7 @@ struct Groups {
           add(v);
         });
       } else {
-        for (V& unused : values[line]) unused = V{};
+        values[line][vectors - 1] = V{};
         each_vector<V>(count,
                        [&](int64_t at, auto... lanes) MYOPS_LAMBDA { add(at / N, lanes...); });
       }
@@ -67,8 +69,9 @@ struct Groups {
         const auto rounded = [&](int v) MYOPS_LAMBDA {
           return Vec<uint16_t>(level_of(values[line][v], inverse));
         };
-        store(to + line * line_stride + i * N,
-              shuffle<EvenLanes>(rounded(2 * i), rounded(2 * i + 1)));
+        if (2 * i < vectors)
+          store(to + line * line_stride + i * N,
+                shuffle<EvenLanes>(rounded(2 * i), rounded(2 * i + 1)));
       });
     }
     return with_rare_lines(scales, V(peak), {to, line_stride, 1});

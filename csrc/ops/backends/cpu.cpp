@@ -8,6 +8,7 @@
 #include "cpu/rows/rows.h"
 #include "cpu/sparse/sparse.h"
 #include "ops/backends/backend.h"
+#include "ops/common/spare_blocks.h"
 
 namespace myops {
 namespace {
@@ -15,6 +16,14 @@ namespace {
 class CpuBackend final : public Backend {
   at::Tensor allocate(at::IntArrayRef sizes, at::IntArrayRef strides, at::ScalarType type,
                       at::Device) const override {
+    size_t bytes = c10::elementSize(type);
+    for (const int64_t size : sizes) bytes *= size;
+    if (c10::Allocator* const reusing = reusing_allocator(bytes)) {
+      constexpr c10::DispatchKeySet kKeys(c10::DispatchKey::CPU);
+      return strides.empty()
+                 ? at::detail::empty_generic(sizes, reusing, kKeys, type, std::nullopt)
+                 : at::detail::empty_strided_generic(sizes, strides, reusing, kKeys, type);
+    }
     return strides.empty() ? at::detail::empty_cpu(sizes, type)
                            : at::detail::empty_strided_cpu(sizes, strides, type);
   }
