@@ -100,6 +100,13 @@ bool is_onednn_faster(const Pass& pass, const Processor& processor) {
          known_less(pass.channels * pass.taps, is_wide ? 16 : 32);
 }
 
+// With fewer filters, rounding each window takes most of what the integers gain.
+bool repays_int16(const Pass& pass) {
+  return known_equal(pass.groups, 1) && known_less(127, pass.filters) &&
+         known_less(255, pass.channels * pass.taps) && known_less(127, pass.pixels) &&
+         !pass.is_mostly_padding && !(pass.is_transposed && pass.is_strided);
+}
+
 // Without oneDNN, ATen calls MKL for each image and group. A transposed pass is then one product
 // with a column for each tap of each filter.
 bool is_mkl_faster(const Pass& pass, const Processor& processor) {
@@ -147,7 +154,10 @@ Reason for_faster_convolution(const CpuCall& call) {
   }
   if (call.type != at::kFloat) return nullptr;
   if (!processor.uses(cpu::kAvx2)) return "not measured against ATen on this processor";
-  return if_either_pass(is_onednn_faster);
+  if (!call.allows_int16 || !processor.gains_from_int16()) return if_either_pass(is_onednn_faster);
+  return if_either_pass([](const Pass& each, const Processor& used) {
+    return is_onednn_faster(each, used) && !repays_int16(each);
+  });
 }
 
 }  // namespace myops::convolution
