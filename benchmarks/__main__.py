@@ -16,6 +16,7 @@ SUITES = (
     *DEFAULT,
     "packed",
     "quantized",
+    "int16",
     "experts",
     "attention",
     "convolution",

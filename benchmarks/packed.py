@@ -14,7 +14,7 @@ WIDTHS = ((384, 384), (576, 1536), (1536, 384), (768, 3072), (4096, 1000))  # in
 
 
 @functools.lru_cache(4)
-def _weights(k: int, n: int, dtype: torch.dtype, is_packed: bool) -> Iterator[torch.Tensor]:
+def weights(k: int, n: int, dtype: torch.dtype, is_packed: bool) -> Iterator[torch.Tensor]:
     return limits.rotating(
         random(n, k, dtype=dtype), ops.pack_weight if is_packed else lambda weight: weight
     )
@@ -23,8 +23,8 @@ def _weights(k: int, n: int, dtype: torch.dtype, is_packed: bool) -> Iterator[to
 def layer(rows: int, k: int, n: int, dtype: torch.dtype, is_packed: bool) -> Call:
     x, bias = random(rows, k, dtype=dtype), random(n, dtype=dtype)
     if is_packed:
-        return lambda: ops.packed_linear.default(x, next(_weights(k, n, dtype, True)), bias, n)
-    return lambda: torch.nn.functional.linear(x, next(_weights(k, n, dtype, False)), bias)
+        return lambda: ops.packed_linear.default(x, next(weights(k, n, dtype, True)), bias, n)
+    return lambda: torch.nn.functional.linear(x, next(weights(k, n, dtype, False)), bias)
 
 
 def _float32(k: int, n: int) -> Iterator[Case]:

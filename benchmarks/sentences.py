@@ -62,7 +62,9 @@ def _of_weights(weights: str | None, folder: Path) -> Iterator[Case]:
     makers: dict[str, Callable[[int], runtimes.Model]] = {
         "ours": lambda _: lambda tokens, mask: fast(tokens, mask).last_hidden_state,
         **{peer: functools.partial(make, path) for peer, make in runtimes.OF_ONNX.items()},
-        "CTranslate2": functools.partial(runtimes.ctranslate2, MINI, folder / "converted", of_peers),
+        "CTranslate2": functools.partial(
+            runtimes.ctranslate2, MINI, folder / "converted", of_peers
+        ),
     }
     makers = {side: functools.cache(make) for side, make in makers.items()}
     for name in filter(is_wanted, names):

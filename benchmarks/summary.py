@@ -29,7 +29,7 @@ PACKAGES = ("transformers", "onnxruntime", "openvino", "ctranslate2")
 
 RUNTIMES = ("ONNX Runtime", "OpenVINO", "CTranslate2")
 PEERS = (*RUNTIMES, "Inductor", "ATen")
-WEIGHTS = ("float32", "bfloat16", "int8")
+WEIGHTS = ("float32", "bfloat16", "int16", "int8")
 DTYPES = ("float32", "bfloat16")
 
 # A row's suite, and how the names of its cases start. DTYPE stands for the column's.
@@ -132,7 +132,7 @@ def _jobs(results: Results) -> Iterator[list[str]]:
                 yield [job, weights, time, *_speeds(compiled, enabled), *errors]
             all_compiled += compiled
             all_enabled += enabled
-        if weights in ("float32", "int8"):
+        if weights != "bfloat16":
             yield ["**Geometric mean**", weights, "", *_speeds(all_compiled, all_enabled), "", ""]
 
 
@@ -149,11 +149,11 @@ def _families(results: Results) -> Iterator[list[str]]:
 def _headline(results: Results) -> Iterator[list[str]]:
     enabled = [row.ratios[0] for row in results["models"] if ", float32," in row.name]
     yield ["`enable()` alone, float32", "eager PyTorch", _mean(enabled)]
-    rows = [row for row in results["peers"] if "ATen" in row.others]
+    rows = [row for row in results["peers"] if row.name.endswith("float32")]
     yield ["`optimize`, float32", "eager PyTorch", _mean([row.others["ATen"][0] for row in rows])]
     encoders = [row for row in results["peers"] if "ResNet" not in row.name]
     for work, rows in (("real sentences", results["sentences"]), ("encoders", encoders)):
-        for weights in ("float32", "int8"):
+        for weights in ("float32", "int16", "int8"):
             ratios = [row.ratios[0] for row in rows if row.name.endswith(weights)]
             yield [f"`optimize`, {work}, {weights}", "the fastest runtime", _mean(ratios)]
 

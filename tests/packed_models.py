@@ -8,7 +8,7 @@ from torch import nn
 import myops
 from myops.packing import PackedWeight
 
-FORMATS = [None, "int8", "int4"]
+FORMATS = [None, "int16", "int8", "int4"]
 
 
 class Conv1D(nn.Module):

@@ -63,13 +63,14 @@ def _parser() -> argparse.ArgumentParser:
 
 def _split(arguments: list[str]) -> tuple[list[str], list[str]]:
     """Our own, and those of the program to run, which argparse must not see."""
+    takes_values = "--include", "--exclude", "--precision"
     for i, argument in enumerate(arguments[1:] if arguments[:1] == ["run"] else (), 1):
         before = arguments[i - 1]
         # In `run --json script.py`, the script is not the file to write.
         is_json = before == "--json" and not argument.endswith(".py")
         if argument == "--":
             return arguments[:i], arguments[i + 1 :]
-        if not (argument.startswith("-") or is_json or before in ("--include", "--exclude")):
+        if not (argument.startswith("-") or is_json or before in takes_values):
             return arguments[:i], arguments[i:]
     return arguments, []
 

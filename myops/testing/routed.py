@@ -61,7 +61,13 @@ ARGUMENTS: dict[str, Callable[..., tuple[Any, ...]]] = {
     "convolution": _of_convolution,
     "weight_int8pack_mm": _of_int8pack,
     "grouped_mm": _of_grouped_mm,
-    "embedding_backward": lambda x: (x, torch.zeros(len(x), dtype=torch.long, device=x.device), 1, -1, False),
+    "embedding_backward": lambda x: (
+        x,
+        torch.zeros(len(x), dtype=torch.long, device=x.device),
+        1,
+        -1,
+        False,
+    ),
     "max_pool2d": lambda x: (x, [3], [2], [1]),
     **dict.fromkeys(("sum", "mean", "var", "var_mean"), lambda x: (x, [-1])),
     # ATen's kernel takes contiguous rows for granted.

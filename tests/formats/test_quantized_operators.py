@@ -1,4 +1,4 @@
-"""The operators on quantized weights, and their format as docs/quantization.md gives it."""
+"""The operators on quantized weights, and their format as the manual gives it."""
 
 import hashlib
 import itertools
@@ -12,7 +12,7 @@ import torch
 
 from myops._library import control, ops
 
-pytestmark = [pytest.mark.cpu_kernels, pytest.mark.parametrize("bits", [8, 4])]
+pytestmark = [pytest.mark.cpu_kernels, pytest.mark.parametrize("bits", [16, 8, 4])]
 
 DTYPES = (torch.float32, torch.bfloat16, torch.float16)
 HADAMARD = np.array([[(-1) ** (i & j).bit_count() for j in range(64)] for i in range(64)])
@@ -33,15 +33,32 @@ def decoded(saved):
     body, balance = np.split(np.frombuffer(data, np.uint8)[64:], [-2 * (k + -k % 64)])
     balance = bfloat16s(balance)[:k]
     assert is_balanced or (balance == 1).all()
-    values = decoded_table(body, n, k) if is_table else decoded_panels(body, bits, n, k)
+    values = (decoded_table if is_table else decoded_pairs if bits == 16 else decoded_panels)(
+        body, bits, n, k
+    )
     return torch.from_numpy(values.astype(float) * balance)
 
 
-def decoded_table(body, n, k):
-    row_bytes = k + 2 * -(-k // 64)
+def decoded_table(body, bits, n, k):
+    row_bytes = k * bits // 8 + 2 * -(-k // 64)
     assert len(body) == n * row_bytes + -n * row_bytes % 64
     rows = body[: n * row_bytes].reshape(n, row_bytes)
-    return rows[:, :k].view(np.int8) * bfloat16s(rows[:, k:]).reshape(n, -1).repeat(64, 1)[:, :k]
+    levels, scales = (part.copy() for part in np.hsplit(rows, [k * bits // 8]))
+    return levels.view(f"<i{bits // 8}") * bfloat16s(scales).reshape(n, -1).repeat(64, 1)[:, :k]
+
+
+def decoded_pairs(body, _, n, k):
+    panels = []
+    for lines in body.reshape(-(-n // 16), -1, 16, 4):
+        groups = np.split(lines, range(65, len(lines), 65))
+        levels = [np.hstack(group[1:].view("<i2")).astype(np.int64) for group in groups]
+        assert all((own**2).sum(1).max() < 2**31 for own in levels)
+        scaled = [
+            own.astype("f4") * group[0].view("<f4")
+            for own, group in zip(levels, groups, strict=True)
+        ]
+        panels.append(np.hstack(scaled))
+    return np.vstack(panels)[:n, :k]
 
 
 def decoded_panels(body, bits, n, k):
@@ -72,14 +89,14 @@ def error(got, expected):
 
 def test_the_format_and_its_error(bits):
     sizes = (1, 37), (17, 64), (40, 203), (16, 129), (300, 1)
-    for (n, k), spread, is_table in itertools.product(sizes, (0, 2), {False, bits == 8}):
+    for (n, k), spread, is_table in itertools.product(sizes, (0, 2), {False, bits != 4}):
         weight = torch.randn(k, n).T if n % 2 else torch.randn(n, k)
         weight *= (torch.randn(k) * spread * (n >= 16)).exp()
         saved = ops.quantize_weight(weight, bits, is_table)
         assert saved.shape == ops.quantize_weight(weight.to("meta"), bits, is_table).shape
         assert control.describe_quantized(saved) == [bits, n, k, is_table]
         values = decoded(saved)
-        assert error(values, weight) < (0.007 if bits == 8 else 0.095)
+        assert error(values, weight) < {16: 1e-4, 8: 0.007, 4: 0.095}[bits]
         rows = torch.randint(n, (2, 3))
         for dtype in DTYPES:
             assert torch.equal(
@@ -97,10 +114,13 @@ def test_every_processor_writes_the_bytes_of_version_2(bits):
         saved = [
             ops.quantize_weight(values.to(dtype), bits, is_table)
             for values in (weight, uneven)
-            for is_table in (False, bits == 8)
+            for is_table in (False, bits != 4)
         ]
         digest = hashlib.sha256(torch.cat(saved).numpy()).hexdigest()
-        assert digest[:16] == {8: "a19a1f37ac2971c8", 4: "205313435d1cbb3b"}[bits]
+        assert (
+            digest[:16]
+            == {16: "4ae86b2689ff34a3", 8: "a19a1f37ac2971c8", 4: "205313435d1cbb3b"}[bits]
+        )
 
 
 def outliers(n, k, ratio, count):
@@ -114,7 +134,7 @@ def error_of_layer(x, weight, bits):
     return error(got, x.double() @ weight.double().T)
 
 
-USUAL_ERROR = {8: 0.0115, 4: 0.085}
+USUAL_ERROR = {16: 1.3e-4, 8: 0.0115, 4: 0.085}
 
 
 @pytest.mark.parametrize("ratio", [20, 1000, 1e9, 1e-3])
@@ -182,7 +202,8 @@ def test_a_row_depends_on_neither_its_batch_nor_the_threads(bits):
     x, saved = torch.randn(450, 333), ops.quantize_weight(outliers(200, 333, 9, 9)[1], bits)
     x[7, 5], x[8, 300] = float("nan"), float("inf")
     whole = ops.packed_linear(x, saved, None, 200)
-    assert whole.isnan().all(1).nonzero().tolist() == [[7], [8]] and whole[9:].isfinite().all()
+    assert whole[7].isnan().all() and (whole[8].isinf() if bits == 16 else whole[8].isnan()).all()
+    assert whole[:7].isfinite().all() and whole[9:].isfinite().all()
     for threads, rows in ((1, 1), (2, 3), (3, 17), (2, 100), (5, 441)):
         with support.threads(threads):
             assert torch.equal(ops.packed_linear(x[9:][:rows], saved, None, 200), whole[9:][:rows])

@@ -1,4 +1,4 @@
-// A software model of vpdpbusd at any width, after Intel's manual.
+// A software model of vpdpbusd and vpdpwssd at any width, after Intel's manual.
 #pragma once
 
 #include <immintrin.h>
@@ -13,6 +13,15 @@ __attribute__((noinline)) V dot_bytes(V sum, V unsigned_bytes, V signed_bytes) {
   for (size_t lane = 0; lane < sizeof(V) / 4; ++lane) {
     for (int shift = 0; shift < 32; shift += 8)
       sum[lane] += uint8_t(unsigned_bytes[lane] >> shift) * int8_t(signed_bytes[lane] >> shift);
+  }
+  return sum;
+}
+
+template <class V>
+__attribute__((noinline)) V dot_pairs(V sum, V a, V b) {
+  for (size_t lane = 0; lane < sizeof(V) / 4; ++lane) {
+    for (int shift = 0; shift < 32; shift += 16)
+      sum[lane] = uint32_t(sum[lane]) + int16_t(a[lane] >> shift) * int16_t(b[lane] >> shift);
   }
   return sum;
 }

@@ -175,7 +175,7 @@ void make_rows_count() {
     for (cpu::ConfigList row = *list; *row; ++row) {
       GemmConfig& config = *new GemmConfig(**row);
       const bool is_floats = config.format == Format::Floats, is_pairs = config.kr == 2;
-      config.pack_a = is_floats                      ? count_packing<kCopyCost>
+      config.pack_a = is_floats || config.format == Format::Int16 ? count_packing<kCopyCost>
                       : config.needs & cpu::kByteDot ? count_packing<2 * kQuantizingCost>
                                                      : count_packing<kQuantizingCost>;
       if (config.pack_b) config.pack_b = count_packing<kCopyCost>;
@@ -322,7 +322,8 @@ void check_jobs() {
   using P = std::pair<Format, DType>;
   for (const auto& [format, dtype] :
        {P{Format::Floats, DType::Float}, P{Format::Floats, DType::BFloat16},
-        P{Format::Int8, DType::Float}, P{Format::Int4, DType::Float}}) {
+        P{Format::Int16, DType::Float}, P{Format::Int8, DType::Float},
+        P{Format::Int4, DType::Float}}) {
     for (int64_t m : {1, 4, 16, 32, 257, 512}) {
       // MiniLM, BERT and SmolLM2.
       for (const auto& [width, hidden] : {std::pair(384, 1536), {768, 3072}, {576, 1536}}) {

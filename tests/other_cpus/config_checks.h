@@ -4,7 +4,7 @@
 
 #include <complex>
 
-#include "core/grouping.h"
+#include "core/int16_groups.h"
 #include "cpu/formats/format.h"
 #include "cpu/ukernels/config.h"
 #include "float_checks.h"
@@ -243,6 +243,73 @@ inline void check_grouped_format(const GemmConfig& config, DType dtype, int tria
   }
 }
 
+// Notes the rows that a kernel leaves to floats.
+struct SkippedRows final : FloatTerms {
+  unsigned rows = 0;
+  void add(char*, int64_t, unsigned more, int64_t) override { rows |= more; }
+};
+
+// With a weight, or with a B that the row packs itself.
+inline void check_int16_format(const GemmConfig& config, DType dtype, int trial) {
+  const bool is_gemv = trial % 3 == 2, is_weight = trial % 3 > 0, is_extreme = trial % 8 < 2;
+  const int rows = rows_for(config, is_gemv);
+  const int cols =
+      !is_weight
+          ? config.nr - trial % 2
+          : 1 + random_bits() % (is_gemv && rows == 1 ? config.gemv_cols_of_one_row : config.nr);
+  const int64_t k = 20 + random_bits() % 300, row_bytes = config.a_row_bytes(k),
+                width = round_up(cols, config.nr);
+  Dense x(dtype, rows, k, trial & 4), values(dtype, cols, k, trial & 8),
+      out(DType::Float, rows, width), ones(DType::Float, rows, width);
+  std::normal_distribution<float> normal;
+  for (auto [operand, lines] : {std::pair(&x, rows), std::pair(&values, cols)}) {
+    for (int64_t i = 0; i < lines * k; ++i)
+      operand->set(i / k, i % k, is_extreme ? 1 : normal(random_bits));
+  }
+  for (int64_t i = 0; i < rows * width; ++i) ones.set(i / width, i % width, 1);
+  const bool has_infinity = trial % 5 == 4;
+  if (has_infinity) x.set(0, 7, INFINITY);
+  Weight weight = cpu::kInt16Format.lay_out(dtype, cols, k);
+  std::vector<char> bytes(std::max(weight.bytes, config.b_bytes(k))), input(rows * row_bytes);
+  weight.data = bytes.data();
+  SkippedRows skipped;
+  TileOperands operands{input.data(), bytes.data(), row_bytes, 0};
+  if (is_weight) {
+    expect(cpu::kInt16Format.encode(weight, values.matrix) && config.reads(weight), "encoding",
+           trial);
+    operands.b = weight.panel(0), operands.b_col_bytes = weight.col_bytes;
+  } else {
+    config.pack_b(bytes.data(), config.tile_row_bytes(), values.matrix, cols, k);
+    operands.in_floats = &skipped;
+  }
+  weight.balance
+      ? config.pack_balanced_a(input.data(), row_bytes, x.matrix, rows, k, weight.balance)
+      : void(config.pack_a(input.data(), row_bytes, x.matrix, rows, k));
+  Accumulators acc{nullptr, out.bytes.data(), width * config.acc_bytes};
+  const bool adds = !is_gemv && trial % 2;
+  if (adds) acc.earlier = acc.bias = ones.bytes.data(), acc.bias_stride = acc.to_stride;
+  Prefetch walk = Prefetch::of({weight.data, weight.bytes, 1, 0}, 3);
+  is_gemv ? config.gemv(rows, cols, k, operands, acc)
+          : config.gemm(rows, cols, k, operands, acc, walk);
+  // A short last group can have small sums by chance.
+  expect(skipped.rows == (has_infinity && !is_weight) || k % kInt16Group < 4, "the rows in floats",
+         trial);
+  for (int i = 0; i < rows * cols; ++i) {
+    const int row = i / cols, col = i % cols;
+    if (skipped.rows >> row & 1) continue;
+    const double got = out(row, col).real() - 2 * adds;
+    if (has_infinity && row == 0) {
+      expect(std::fabs(values(col, 7).real()) < 1e-3 || got == INFINITY * values(col, 7).real(),
+             config.name, trial);
+      continue;
+    }
+    const double exact = scalar_sum(config, x, values, row, col, k, kRunLength, true).real();
+    // Six standard deviations of the rounding errors, or all of them the same way.
+    expect(std::fabs(got - exact) < (is_extreme ? 3.5e-4 * k : 8e-4 * std::sqrt(k)), config.name,
+           trial);
+  }
+}
+
 // A row with a fallback must name it for the values that it would get wrong.
 inline void check_summaries(const GemmConfig& config, DType dtype) {
   Dense hard(dtype, 1, 3);
@@ -266,8 +333,9 @@ inline int check_configs(int trials) {
         for (int bit = 1; cpu::this_cpu.uses(config->needs) && config->dtypes >> bit; ++bit) {
           const auto dtype = static_cast<DType>(bit);
           if (!(config->dtypes >> bit & 1)) continue;
-          const auto check =
-              config->format == Format::Floats ? check_float_format : check_grouped_format;
+          const auto check = config->format == Format::Floats  ? check_float_format
+                             : config->format == Format::Int16 ? check_int16_format
+                                                               : check_grouped_format;
           for (int trial = 0; trial < trials; ++trial) check(*config, dtype, trial);
           if (config->fallback) check_summaries(*config, dtype);
         }

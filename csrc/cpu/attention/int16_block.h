@@ -88,6 +88,8 @@ class Int16Block {
  private:
   // Sizes beyond these go in floats, so that nothing below leaves the range.
   static constexpr float kLeastFeature = 0x1p-60f, kMostFeature = 0x1p60f, kLeastKey = 0x1p-20f;
+  // The mean of a key's other values, beside its largest. Normal ones have about 0.3.
+  static constexpr float kLeastOthers = 1.0f / 64;
   // Beside the block's largest, a smaller weight counts as this. It stays negligible for any key.
   static constexpr float kLeastExponent = -40;
   // From this size on, a score's own rounding counts.
@@ -106,33 +108,52 @@ class Int16Block {
     return (splat<I>(int32_t(bits)) & splat<I>(1) << lane_numbers<I>()) != 0;
   }
 
-  // Divides each key's values by their size, which its weights take over: a key with most of the
-  // weight often has tiny values. That size is relative to each feature's largest value.
-  MYOPS_INLINE bool balance(Grid<float> values) const {
+  // Of each feature, the inverse of its sizes' geometric mean, which no single key decides.
+  MYOPS_INLINE bool measure_features(Grid<float> values) const {
     for (int64_t at = 0; at < size_; at += N) {
-      I peak{};
-      for (int key = 0; key < kKeyBlock; ++key)
-        peak = max(peak, size_of(load<V>(values[key] + at)));
-      if (any(peak != 0 && !(V(peak) >= kLeastFeature && V(peak) <= kMostFeature))) return false;
-      store(of_features_ + at, int16::inverse_of(V(peak)));
-    }
-    for (int first = 0; first < kKeyBlock; first += N) {
-      V sizes[N] = {};
-      for (int64_t at = 0; at < size_; at += N) {
-        const V factor = load<V>(of_features_ + at);
-        unroll<N>([&](auto i) MYOPS_LAMBDA {
-          sizes[i] = max(sizes[i], fabs(load<V>(values[first + i] + at)) * factor);
-        });
+      I peak{}, logarithms{}, count{};
+      for (int key = 0; key < kKeyBlock; ++key) {
+        const I size = size_of(load<V>(values[key] + at));
+        peak = max(peak, size), logarithms += size >> 8, count -= size != 0;
       }
-      const V size = fold_each<N>(sizes, [](V a, V b) MYOPS_LAMBDA { return max(a, b); });
-      if (any(size != 0 && size < kLeastKey)) return false;
+      const V mean =
+          V(convert<int32_t>(convert<float>(logarithms) / convert<float>(max(count, splat<I>(1))))
+            << 8);
+      if (any(peak != 0 && !(mean >= kLeastFeature && V(peak) <= kMostFeature))) return false;
+      store(of_features_ + at, int16::inverse_of(mean));
+    }
+    return true;
+  }
+
+  // Divides each key's values by their size, which its weights take over: a key with most of the
+  // weight often has tiny values. That fails if one value of a key dwarfs its others.
+  MYOPS_INLINE bool balance(Grid<float> values) const {
+    if (!measure_features(values)) return false;
+    V largest{};
+    for (int first = 0; first < kKeyBlock; first += N) {
+      V peaks[N], sums[N];
+      for (int i = 0; i < N; ++i) {
+        V peak{}, sum{};
+        for (int64_t at = 0; at < size_; at += N) {
+          const V size = fabs(load<V>(values[first + i] + at)) * load<V>(of_features_ + at);
+          peak = max(peak, size), sum += size;
+        }
+        peaks[i] = peak, sums[i] = sum;
+      }
+      const V peak = fold_each<N>(peaks, [](V a, V b) MYOPS_LAMBDA { return max(a, b); });
+      const V sum = fold_each<N>(sums, [](V a, V b) MYOPS_LAMBDA { return a + b; });
+      if (any(sum - peak < peak * ((size_ - 1) * kLeastOthers))) return false;
+      store(of_keys_ + first, peak), largest = max(largest, peak);
+    }
+    const V to_one = int16::inverse_of(splat<V>(largest_lane(largest)));
+    for (int first = 0; first < kKeyBlock; first += N) {
+      const V peak = load<V>(of_keys_ + first), size = peak * to_one;
+      if (any(peak != 0 && size < kLeastKey)) return false;
       store(of_keys_ + first, size);
-      alignas(kLineBytes) float inverses[N];
-      store(inverses, int16::inverse_of(size));
-      for (int64_t at = 0; at < size_; at += N) {
-        unroll<N>([&](auto i) MYOPS_LAMBDA {
+      const V inverses = int16::inverse_of(size);
+      for (int i = 0; i < N; ++i) {
+        for (int64_t at = 0; at < size_; at += N)
           store(balanced_[first + i] + at, load<V>(values[first + i] + at) * inverses[i]);
-        });
       }
     }
     return true;
