@@ -8,6 +8,7 @@
 //   - A block raises the largest score so far, and rescales the sums so far. It adds its weighted
 //     values as one chain, and its weights as four chains, by the key's place modulo 4.
 //   - Each segment starts anew, and is merged into the total in double.
+//   - A block in integers (int16_block.h) has its own arithmetic, and joins the sums in its place.
 //
 // A hidden key adds exact zeros, so it does not matter whether a kernel visits it.
 #pragma once

@@ -52,9 +52,10 @@ class Planner {
     }
     plan.nc = panels * config_.nr, plan.kc = config_.least_kc;
     if (plan.depth <= plan.kc) return;
-    const int64_t most =
-        std::min({slice_bytes(gemm_.m) / (panels * config_.b_step_bytes) * config_.kr,
-                  block_values() / kLeastBlockRows, config_.segment});
+    const int64_t bytes =
+        config_.format == Format::Int16 ? int16_slice_bytes(gemm_.m) : slice_bytes(gemm_.m);
+    const int64_t most = std::min({bytes / (panels * config_.b_step_bytes) * config_.kr,
+                                   block_values() / kLeastBlockRows, config_.segment});
     if (carries()) {
       while (2 * plan.kc <= most) plan.kc *= 2;
     } else if (most > plan.kc) {

@@ -40,6 +40,11 @@ MYOPS_INLINE int64_t slice_bytes(int64_t rows) {
                   1024 * kSliceRowBytes);
 }
 
+// Rounding a slice that would fit L1 reads its floats in runs that are too short: 5% slower.
+MYOPS_INLINE int64_t int16_slice_bytes(int64_t rows) {
+  return std::max(slice_bytes(rows), this_cpu.l2_bytes / 8);
+}
+
 // Slices are kept shallow enough for a block of A to have this many rows, beside which packing B
 // costs under 5%.
 constexpr int64_t kLeastBlockRows = 384;

@@ -279,8 +279,7 @@ void gemm(int rows, int cols, int64_t depth, const TileOperands& operands, const
 constexpr GemmConfig kRow = [] {
   GemmConfig config =
       config_for_tiles<Tiles>(kDot ? "int16, by dot products" : "int16", Format::Int16);
-  config.kr = kInt16Group;
-  config.least_kc = 4 * kInt16Group;  // slices that would fit L1 are 5% slower to pack
+  config.kr = config.least_kc = kInt16Group;
   config.a_step_bytes = sizeof(Int16Step), config.b_step_bytes = kPanels * kInt16PanelStepBytes;
   config.pack_a = int16::pack_a, config.pack_balanced_a = int16::pack_rows<true>;
   config.pack_b = int16::pack_b<kPanels>, config.pack_a_cost = 16;

@@ -8,7 +8,7 @@
 //     complex product rounds each term, and addbmm may start a run with each matrix.
 //   - A shallow convolution has short runs. Direct NHWC convolution starts one with each row of a
 //     window, and depthwise convolution has the chains of conv/depthwise.h.
-//   - A quantized weight's groups are summed exactly, and then added up as one chain.
+//   - Groups of quantized values are summed exactly, and then added up as one chain.
 //
 // A sum of any length thus takes at most 128 + 31 + 1 roundings of half an epsilon. These two
 // numbers decide bits, so they never follow the processor.

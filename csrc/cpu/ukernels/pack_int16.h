@@ -28,6 +28,7 @@ struct Groups {
   Matrices from;
   int lines, count;
   const BFloat16* balance;
+  int64_t next;  // elements further, where the groups lie that come after these
 
   // For values that are contiguous along k, and pairs that will be. Returns the scales.
   MYOPS_OUTLINE V round_along(uint32_t* to, int64_t line_stride) const {
@@ -37,6 +38,9 @@ struct Groups {
     const int vectors = ceil_div(count, 2 * N) * 2;
     for (int line = 0; line < lines; ++line) {
       const T* const row = &from.at<T>(0, line, 0);
+      unroll<kInt16Group * sizeof(T) / kLineBytes>([&](auto i) MYOPS_LAMBDA {
+        __builtin_prefetch(row + next + i * kLineBytes / sizeof(T));
+      });
       V sum{};
       I peak{};
       const auto add = [&](int v, auto... lanes) MYOPS_LAMBDA {
@@ -47,10 +51,7 @@ struct Groups {
         sum = mul_add(x, x, sum);
       };
       if (count == kInt16Group) {
-        unroll<kGroupVectors>([&](auto v) MYOPS_LAMBDA {
-          if (v * N * sizeof(T) % kLineBytes == 0) __builtin_prefetch(row + kInt16Group + v * N);
-          add(v);
-        });
+        unroll<kGroupVectors>(add);
       } else {
         values[line][vectors - 1] = V{};
         each_vector<V>(count,
@@ -195,7 +196,8 @@ MYOPS_INLINE void each_group(const Matrices& from, int64_t lines, int64_t room, 
         body(line, group,
              Groups<typename decltype(tag)::type, IsBalanced>{
                  from.from(0, line, k), int(larger(smaller(N, lines - line), 0)),
-                 int(smaller(kInt16Group, depth - k)), IsBalanced ? balance + k : nullptr});
+                 int(smaller(kInt16Group, depth - k)), IsBalanced ? balance + k : nullptr,
+                 group + 1 < groups ? kInt16Group : N * from.row_stride - k});
       }
     }
   });
