@@ -1,4 +1,4 @@
-"""Products, attention and fine-tuning in 16-bit integers. `peers` and `sentences` have the models."""
+"""Products, attention and fine-tuning in 16-bit integers."""
 
 import contextlib
 import copy
@@ -51,10 +51,10 @@ def _plain_layer(x: Tensor, n: int) -> Tensor:
 
 def _attention() -> Iterator[Case]:
     for heads, length, size in ((24, 512, 32), (12, 512, 64), (6, 1500, 64), (8, 2048, 128)):
-        inputs = [random(1, length, heads, size).transpose(1, 2) for _ in range(3)]
+        query, key, value = (random(1, length, heads, size).transpose(1, 2) for _ in range(3))
         for is_causal in (False, True):
             attend = torch.nn.functional.scaled_dot_product_attention
-            call = functools.partial(attend, *inputs, is_causal=is_causal)
+            call = functools.partial(attend, query, key, value, is_causal=is_causal)
             name = f"int16 attention, {heads} x {length} x {size}" + ", causal" * is_causal
             others: dict[str, Call | Side] = {"our float32": Side(call, myops.use)}
             yield Case(name, call, call, 1.7, ("int16 attention", 1.7), others, _in_int16)
