@@ -56,7 +56,8 @@ struct GroupedHeader {
   int64_t bits = 0, n = 0, k = 0;
   Checksum checksum = {};  // of all the bytes, with zeros here
   // Version 1 has zeros here, and no balance after its panels.
-  uint8_t is_balanced = 0, is_table = 0, unused[14] = {};
+  uint8_t is_balanced = 0, is_table = 0, unused[2] = {};
+  Taps taps = {};
 };
 
 static_assert(sizeof(GroupedHeader) == Weight::kHeaderBytes);

@@ -1,6 +1,8 @@
 // A layer's weight, laid out once as the GEMM kernels read it.
 #pragma once
 
+#include <array>
+
 #include "core/arithmetic.h"
 #include "core/range.h"
 
@@ -8,6 +10,9 @@ namespace myops {
 
 // How the values are encoded. Each has a row of traits in cpu/formats.
 enum class Format : uint8_t { Floats, Int8, Int4, Int8Rows, Int16, Int16Rows };
+
+// The sizes of a convolution's kernel, and then zeros.
+using Taps = std::array<uint32_t, 3>;
 
 // A header, and then panels of `nr` output features. A panel is a series of steps, each with `kr`
 // input features of all its columns. With nr = 1 it is a table, whose rows are read one at a time.
@@ -29,6 +34,7 @@ struct Weight {
   char* data = nullptr;  // where the header is
   // A factor for each input feature, by which its stored values were divided. Null if all are 1.
   const BFloat16* balance = nullptr;
+  Taps taps = {};  // which a quantized weight keeps, so that loading can check them
 
   // Of the panel whose first column is `col`.
   MYOPS_INLINE char* panel(int64_t col) const { return data + kHeaderBytes + col * col_bytes; }

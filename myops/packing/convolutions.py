@@ -62,8 +62,13 @@ def _takes(input: Any, weight: Any, bias: Any) -> bool:
     )
 
 
+def _reads(weight: PackedTensor, is_transposed: bool, groups: int) -> bool:
+    """A model may use a layer's weight in other ways, as a tied decoder does."""
+    return not weight.matrix.bits or not (is_transposed or groups != 1)
+
+
 def _convolution(input: Any, weight: Any, bias: Any, *geometry: Any) -> Any:
-    if not _takes(input, weight, bias):
+    if not (_takes(input, weight, bias) and _reads(weight, geometry[3], geometry[5])):
         return None
     return _packed_convolution(
         input,
@@ -85,7 +90,10 @@ def _through(
         def apply(input: Tensor, weight: Any, bias: Tensor | None) -> Tensor:
             is_usual = len(args) == 4 and type(args[0]) is type(args[1]) is type(args[2]) is tuple
             is_direct = is_usual and not is_transposed and input.dim() == dims + 2
-            if not (is_direct and isinstance(weight, PackedTensor)) or is_watched(weight):
+            is_direct = (
+                is_direct and isinstance(weight, PackedTensor) and _reads(weight, False, args[3])
+            )
+            if not is_direct or is_watched(weight):
                 return function(input, weight, bias, *args, **kwargs)
             # A layer's own call, spared a second trip through Python.
             return _packed_convolution(

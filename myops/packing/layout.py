@@ -96,7 +96,8 @@ class Matrix(NamedTuple):
             return ops.cat([part.view(torch.uint8) for part in parts]).view(parts[0].dtype)
         rows = values.T if self.is_transposed else values.movedim(1, -1).flatten(1)
         if format := self.format:
-            return ops.quantize_weight(rows, format.bits, self.is_table).view(format.held_as)
+            saved = ops.quantize_weight(rows, format.bits, self.is_table, self.taps)
+            return saved.view(format.held_as)
         return ops.pack_weight(rows, self.is_table)
 
     def panels_of(self, expert: int, panels: Tensor) -> Tensor:

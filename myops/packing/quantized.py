@@ -1,6 +1,5 @@
 """Reads the bytes as which a quantized weight is saved."""
 
-import math
 from typing import Any
 
 import torch
@@ -24,10 +23,10 @@ def read_quantized(saved: Tensor, like: Matrix, may_borrow: bool = False) -> Sto
     borrows = may_borrow and fills_storage and not (saved.is_inference() or saved.data_ptr() % 4)
     with torch.inference_mode(False):
         panels = saved.detach().to("cpu", copy=not borrows, memory_format=torch.contiguous_format)
-        bits, n, k, is_table = control.describe_quantized(panels, like.experts or 1)
+        bits, n, k, is_table, *taps = control.describe_quantized(panels, like.experts or 1)
         matrix = like._replace(out_features=n, in_features=k, bits=bits, is_table=bool(is_table))
-        if like.taps and (is_table or k % math.prod(like.taps)):
-            matrix = matrix._replace(taps=(), has_channels_last=False)  # and so no convolution's
+        has_channels_last = like.has_channels_last and len(taps) > 1
+        matrix = matrix._replace(taps=tuple(taps), has_channels_last=has_channels_last)
         return Store(panels.view(BY_BITS[bits].held_as), matrix, Origin(bits=bits))
 
 

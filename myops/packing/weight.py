@@ -39,7 +39,6 @@ class PackedWeight(DispatchingTensor):
                 *arguments,
                 *notes,
                 matrix.experts,
-                matrix.taps,
                 matrix.has_channels_last,
             )
         if not is_parameter or not self.is_whole:
@@ -94,10 +93,9 @@ def quantized_weight(
     origin: Mapping[str, Any] | None = None,
     attributes: Mapping[str, Any] | None = None,
     experts: int = 0,
-    taps: tuple[int, ...] = (),
     has_channels_last: bool = False,
 ) -> PackedWeight:
-    like = Matrix(0, 0, dtype, is_transposed, taps, has_channels_last, experts=experts)
+    like = Matrix(0, 0, dtype, is_transposed, (), has_channels_last, experts=experts)
     store = read_quantized(saved, like)
     store.origin = Origin(**origin) if origin else store.origin
     return PackedWeight.wrapped(store, requires_grad, attributes)

@@ -91,6 +91,22 @@ def test_a_sequence_depends_on_neither_its_padding_nor_its_batch():
     assert torch.equal(rounded(q, k, v, MASKS["right"][None])[:1, :, :300], alone)
 
 
+def test_a_causal_mask_gives_the_bits_of_is_causal():
+    q, k, v = heads(600, 600)
+    assert torch.equal(
+        rounded(q, k, v, PLACES[:, None] >= PLACES), rounded(q, k, v, is_causal=True)
+    )
+
+
+def test_an_offset_of_all_keys_and_a_sink_without_values():
+    q, k, v = heads()
+    k[..., 3] = 1000.3
+    assert error(rounded(q, k, v), exact(q, k, v)) < USUAL_ERROR
+    v[:, :, 5], bias = 0, 45.0 * (PLACES[None, :300] == 5)
+    k[..., 3] = 0
+    assert error(rounded(q, k, v, bias), exact(q, k, v, bias)) < USUAL_ERROR
+
+
 def test_a_bias():
     q, k, v = heads(300, 300)
     for bias in (torch.randn(1, 2, 300, 300), -(PLACES[:300] - PLACES[:300, None]).abs() / 4):
@@ -103,6 +119,9 @@ def test_operands_of_unlike_scale(ratio):
     scales = torch.ones(64).index_fill(0, torch.tensor([3, 40]), ratio)
     assert error(rounded(q * scales, k / scales, v), exact(q, k, v)) < 7e-4
     assert error(rounded(q, k, v * scales) / scales, exact(q, k, v)) < 2 * USUAL_ERROR
+    assert (
+        error(rounded(q * scales, k / scales, v, torch.full((1, 300), 1e3)), exact(q, k, v)) < 7e-4
+    )
     spiked = v.clone()
     spiked[:, :, 9, 0] = ratio
     assert error(rounded(q, k, spiked)[..., 1:], exact(q, k, v)[..., 1:]) < 2 * USUAL_ERROR

@@ -118,6 +118,27 @@ def test_operands_of_unlike_scale(ratio):
                 assert error(left @ right, a.double() @ b.double()) < 8e-4
 
 
+@pytest.mark.parametrize("columns", [[21], range(16, 32), range(0, 128, 3)], ids=len)
+@pytest.mark.parametrize("ratio", [1e3, 1e6])
+def test_a_few_columns_of_unlike_scale(ratio, columns):
+    a, b = torch.randn(50, 128), torch.randn(128, 128)
+    a[:, :6] /= ratio
+    b[:6, list(columns)] *= ratio
+    with in_int16():
+        assert error(a @ b, a.double() @ b.double()) < 8e-4
+
+
+def test_a_convolution_whose_format_follows_the_threads():
+    layer = nn.Conv3d(64, 65, 1, padding=(1, 1, 0)).requires_grad_(False)
+    x, results = torch.randn(3, 64, 8, 8, 8).to(memory_format=torch.channels_last_3d), []
+    for threads in (1, 2):
+        with in_int16(), support.threads(threads):
+            results.append(
+                ops.convolution(x, layer.weight, layer.bias, [1], [1, 1, 0], [1], False, [0], 1)
+            )
+    assert torch.equal(*results)
+
+
 def test_small_features_pass_a_selection():
     a = torch.randn(40, 128) * torch.ones(128).index_fill(0, torch.tensor([5]), 1e5)
     with in_int16():

@@ -81,6 +81,11 @@ def test_tables_have_16_bits():
         assert 0 < error(packed(tokens).detach(), table(tokens).detach()) < 4e-5
 
 
+def test_a_table_of_tiny_values():
+    values = torch.randn(20, 70) * 1e-32
+    assert error(ops.unpack_weight(ops.quantize_weight(values, 16, True), 20, 70), values) < 4e-5
+
+
 def convolutions():
     return nn.ModuleDict(
         {
@@ -127,6 +132,19 @@ def test_which_convolutions_keep_their_values():
         ops.packed_convolution(
             torch.ones(1, 4, 3), saved, None, [4, 2, 1], [1], [0], [1], False, [0], 2
         )
+
+
+def test_a_convolutions_weight_serves_other_calls_but_no_other_layer():
+    layer = myops.pack(nn.Conv2d(64, 64, (1, 4)), "int16").requires_grad_(False)
+    x, values = torch.randn(1, 128, 5, 5), layer.weight.unpack()
+    for call in (
+        lambda weight: nn.functional.conv_transpose2d(x[:, :64], weight),
+        lambda weight: nn.functional.conv2d(x, weight, None, (1, 1), (0, 0), (1, 1), 2),
+    ):
+        torch.testing.assert_close(call(layer.weight), call(values))
+    for other in (nn.Conv2d(64, 64, (4, 1)), nn.Conv2d(256, 64, 1), nn.Linear(256, 64)):
+        with pytest.raises(RuntimeError, match="it was saved as a weight of .64, 64, 1, 4."):
+            myops.pack(other, "int16").load_state_dict(layer.state_dict())
 
 
 def test_convolutions_are_saved_converted_and_written():

@@ -58,14 +58,15 @@ MYOPS_INLINE int pack_queries(const GemmConfig& config, L* to, Grid<L> panel, in
                        panel.matrix().transposed(), lanes, size);
 }
 
-// A bit for each query that sees all of the block at `first`. The last of a causal block would be
-// the only one in its panel.
-uint64_t seeing_all_of(const Attention& job, const Query* queries, int64_t lanes, int64_t first) {
+// A bit for each query that sees all of the block at `first`. On a causal mask's diagonal, the
+// block's last would be the only one in its panel.
+uint64_t seeing_all_of(const Query* queries, int64_t lanes, int64_t first) {
   uint64_t found = 0;
-  for (int64_t i = 0; i < lanes; ++i)
-    found |=
-        uint64_t{queries[i].begin <= first && queries[i].end >= first + kKeyBlock + job.is_causal}
-        << i;
+  for (int64_t i = 0; i < lanes; ++i) {
+    const Query& query = queries[i];
+    found |= uint64_t{query.begin <= first && query.end - query.is_on_diagonal >= first + kKeyBlock}
+             << i;
+  }
   return found;
 }
 
@@ -205,7 +206,7 @@ void by_panels(const Queries& queries, int64_t first, bool continues, char* scra
       ahead.spread(view.keys() + size);
       uint64_t done = 0;  // a bit for each lane
       if constexpr (std::is_same_v<L, float>) {
-        const uint64_t seeing = rounding ? seeing_all_of(job, queries.each + at, lanes, block) : 0;
+        const uint64_t seeing = rounding ? seeing_all_of(queries.each + at, lanes, block) : 0;
         if (seeing && !is_rounded.has_value())
           is_rounded = room.rounded.round(*rounding, queries.rows_of(job.key, block), values);
         if (seeing && *is_rounded) {

@@ -69,14 +69,18 @@ class Int16Block {
                                 const PanelSums& sums, RowsAhead& ahead) const {
     product<false>(*config_, scores, Onto<float>{false}, keys_, Grid<float>{panel, 0}, kKeyBlock,
                    lanes, size_, kRunLength, &ahead);
+    // Before the mask, which adds nothing to their error. A sample will do.
+    V spreads[kWidth / N];
+    for (int64_t lane = 0; lane < lanes; lane += N)
+      spreads[lane / N] = largest_of<8>(scores.data + lane) - least_of<8>(scores.data + lane);
     mask.apply(scores, queries, lanes, view);
     uint64_t taken = 0, masked = 0;
     for (int64_t i = 0; view.has_mask && i < lanes; ++i)
       masked |= uint64_t{queries[i].mask != nullptr} << i;
     for (int64_t lane = 0; lane < round_up(lanes, kQuantizedCols); lane += N) {
       const I sees = lanes_in(seeing >> lane);
-      const I is_taken =
-          weigh(lane, sees, lanes_in(masked >> lane), panel, scores.from(0, lane), sums);
+      const I is_taken = weigh(lane, sees, lanes_in(masked >> lane), spreads + lane / N, panel,
+                               scores.from(0, lane), sums);
       taken |= uint64_t(sum_lanes(is_taken & splat<I>(1) << lane_numbers<I>())) << lane;
     }
     if (taken)
@@ -96,12 +100,35 @@ class Int16Block {
   static constexpr float kMostScore = 0x1p12f;
   // A mask has hidden a key whose score is this far below the largest.
   static constexpr float kHiddenBelow = 80;
-  // A score's error is about 19,000 times both scales. It may be 2^-12 of the block's largest
-  // score, or of 1, which is about what TF32 has.
+  // A score's error is about 19,000 times both scales. It may be 2^-12 of the spread of the block's
+  // scores, or of 1, which is about what TF32 has.
   static constexpr float kErrorPerScales = 19000 * 0x1p12f;
 
   static MYOPS_INLINE Grid<float> rows(Arena& arena, int64_t count, int64_t length) {
     return {arena.take<float>(count * staged_length(length)), staged_length(length)};
+  }
+
+  // Of the scores of every Step-th key, for a vector of queries.
+  template <int Step, class Combine>
+  static MYOPS_INLINE V fold_scores(const float* scores, Combine combine) {
+    V folded[4];
+    unroll<4>([&](auto i) MYOPS_LAMBDA { folded[i] = load<V>(scores + i * Step * kWidth); });
+    for (int key = 4 * Step; key < kKeyBlock; key += 4 * Step) {
+      unroll<4>([&](auto i) MYOPS_LAMBDA {
+        folded[i] = combine(load<V>(scores + (key + i * Step) * kWidth), folded[i]);
+      });
+    }
+    return combine(combine(folded[0], folded[1]), combine(folded[2], folded[3]));
+  }
+
+  template <int Step = 1>
+  static MYOPS_INLINE V largest_of(const float* scores) {
+    return fold_scores<Step>(scores, [](V a, V b) MYOPS_LAMBDA { return max(a, b); });
+  }
+
+  template <int Step = 1>
+  static MYOPS_INLINE V least_of(const float* scores) {
+    return fold_scores<Step>(scores, [](V a, V b) MYOPS_LAMBDA { return min(a, b); });
   }
 
   static MYOPS_INLINE I lanes_in(uint64_t bits) {
@@ -147,10 +174,10 @@ class Int16Block {
     }
     const V to_one = int16::inverse_of(splat<V>(largest_lane(largest)));
     for (int first = 0; first < kKeyBlock; first += N) {
-      const V peak = load<V>(of_keys_ + first), size = peak * to_one;
-      if (any(peak != 0 && size < kLeastKey)) return false;
+      const V size = load<V>(of_keys_ + first) * to_one;
+      if (any(size < kLeastKey)) return false;
       store(of_keys_ + first, size);
-      const V inverses = int16::inverse_of(size);
+      const V inverses = 1 / size;
       for (int i = 0; i < N; ++i) {
         for (int64_t at = 0; at < size_; at += N)
           store(balanced_[first + i] + at, load<V>(values[first + i] + at) * inverses[i]);
@@ -172,31 +199,20 @@ class Int16Block {
   }
 
   // Rounds the weights of one vector of queries, and returns the lanes that it takes.
-  MYOPS_INLINE I weigh(int64_t lane, I sees, I has_mask, const float* panel, Grid<float> scores,
-                       const PanelSums& sums) const {
+  MYOPS_INLINE I weigh(int64_t lane, I sees, I has_mask, const V* spread, const float* panel,
+                       Grid<float> scores, const PanelSums& sums) const {
     const int64_t place =
         lane / kQuantizedCols * kQuantizedCols * kStepLength + lane % kQuantizedCols;
     float* const scales = weights_.data + place;
     if (!any(sees)) return store(scales, V{}), sees;
-    const auto fold_scores = [&](int step, auto combine) MYOPS_LAMBDA {
-      V folded[4];
-      unroll<4>([&](auto i) MYOPS_LAMBDA { folded[i] = load<V>(scores.data + i * step * kWidth); });
-      for (int key = 4 * step; key < kKeyBlock; key += 4 * step) {
-        unroll<4>([&](auto i) MYOPS_LAMBDA {
-          folded[i] = combine(load<V>(scores.data + (key + i * step) * kWidth), folded[i]);
-        });
-      }
-      return combine(combine(folded[0], folded[1]), combine(folded[2], folded[3]));
-    };
-    const auto lower = [](V a, V b) MYOPS_LAMBDA { return min(a, b); };
-    const V top = fold_scores(1, [](V a, V b) MYOPS_LAMBDA { return max(a, b); });
-    if (any(has_mask)) sees &= !has_mask || top - fold_scores(1, lower) < kHiddenBelow;
+    const V top = largest_of(scores.data);
+    if (any(has_mask)) sees &= !has_mask || top - least_of(scores.data) < kHiddenBelow;
     I of_query{};
     for (int64_t at = 0; at < panel_length(size_); at += kStepLength * kWidth)
       of_query = max(of_query, load<I>(panel + at + place));
-    const V reach = at_least(max(top, -fold_scores(8, lower)), 1);  // for which a sample will do
     const I is_taken = sees && fabs(top) < kMostScore &&
-                       V(of_query) * largest_key_scale_ * kErrorPerScales <= reach;
+                       V(of_query) * largest_key_scale_ * kErrorPerScales <= at_least(*spread, 1) &&
+                       is_finite(*spread);
 
     // Weights are relative to the whole octave above the largest.
     const V above = (top * float{FitFor<V>::kLog2OfE[0]} + 0.5f + kSumOrigin) - kSumOrigin;

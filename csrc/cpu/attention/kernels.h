@@ -53,6 +53,7 @@ struct KeyRange {
 struct Query : KeyRange {
   int64_t head, position;
   bool is_non_finite;  // set by `finish`: its result is not finite, or no key had any weight
+  bool is_on_diagonal = false;  // it sees further than the position before
 };
 
 // Lets each block of a segment be a task. A query's largest score so far passes from one to the

@@ -29,15 +29,17 @@ Queries KeyRanges::describe(Query* to, int64_t batch, int64_t key_head, int64_t 
   int64_t position = first_row / job_.group, member = first_row % job_.group;
   for (Query* query = to; query < to + rows; ++query) {
     const int64_t head = key_head * job_.group + member;
-    KeyRange range = of_mask_.empty()
-                         ? KeyRange{0, job_.keys, nullptr, false}
-                         : of_mask_[batch * batch_step_ + head * head_step_ + position * row_step_];
+    const int64_t place = batch * batch_step_ + head * head_step_ + position * row_step_;
+    KeyRange range = of_mask_.empty() ? KeyRange{0, job_.keys, nullptr, false} : of_mask_[place];
+    const bool is_on_diagonal =
+        job_.is_causal ? range.end > position
+                       : row_step_ && position > 0 && of_mask_[place - 1].end < range.end;
     if (job_.is_causal && range.end > position + 1) {
       // If the keys that outweigh the lowest numbers are all hidden, those count after all.
       if (range.begin > position) range = {0, 0, job_.mask.row(batch, head, position), false};
       range.end = position + 1;
     }
-    *query = {range, head, position, false};
+    *query = {range, head, position, false, is_on_diagonal};
     if (++member == job_.group) member = 0, ++position;
   }
   return {job_, batch, key_head, to, rows};

@@ -83,7 +83,10 @@ void correlate_with(const Correlation& conv, const Source& weight) {
                              : is_quantized || (job.packed && k % 2 == 0)
                                  ? config_for(*job.packed, job.dtype)
                                  : unpadded_config(job.dtype, k);
-  const bool pixels_are_rows = is_quantized || !has_vectors_along_pixels(conv, config, weight);
+  // In integers that choice changes bits, and ATen's format of the result can follow the threads.
+  const bool pixels_are_rows =
+      rounding ? job.input.strides[1] == 1
+               : is_quantized || !has_vectors_along_pixels(conv, config, weight);
   const Im2colSource windows(conv.input, /*lines_are_pixels=*/true, job.groups, 0,
                              is_quantized ? job.packed->balance : nullptr);
   const Source *a = &windows.simplest(), *b = &weight;

@@ -83,6 +83,7 @@ std::optional<Weight> read_header(const char* bytes) {
       !is_countable(header.n, header.k))
     return {};
   Weight weight = traits_of(F).lay_out({}, header.n, header.k);
+  weight.taps = header.taps;
   const int64_t before_balance = weight.bytes - balance_bytes(header.k);
   if (header.version == 1) {
     if (is_table(F) || header.is_balanced || F == Format::Int16) return {};
@@ -126,7 +127,7 @@ bool encode(Weight& to, const Matrices& from) {
   each_panel(to,
              [&](Range cols) { quantize(to, cols, from.from(0, cols.first, 0), inverse.data()); });
   GroupedHeader header;
-  header.bits = traits_of(to.format).bits, header.n = to.n, header.k = to.k;
+  header.bits = traits_of(to.format).bits, header.n = to.n, header.k = to.k, header.taps = to.taps;
   header.is_balanced = to.balance != nullptr, header.is_table = is_table(to.format);
   header.checksum = checksum_of(header, to);
   std::memcpy(to.data, &header, sizeof header);

@@ -41,7 +41,9 @@ void quantize_row(const Weight& to, Range rows, const Matrices& plain, const flo
     // Rounding the scale down would clip a value by half a step of 8 bits, but by 128 of 16.
     const float wanted = largest_lane(largest) / kHighest * (sizeof(Level) > 1 ? 1 + 0x1p-7f : 1);
     store(const_cast<char*>(scale_at<Level>(row, to.k, first)),
-          narrow<BFloat16>(wanted < kLeastScale ? 0.0f : wanted));
+          narrow<BFloat16>(sizeof(Level) > 1      ? max(wanted, kLeastNormal<float>)
+                           : wanted < kLeastScale ? 0.0f
+                                                  : wanted));
     const float scale = scale_of<Level>(row, to.k, first), steps = scale == 0 ? 0 : 1 / scale;
     for (int v = 0; v * N < count; ++v) {
       const V rounded = at_most(values[v] * steps, kHighest) + kSumOrigin;

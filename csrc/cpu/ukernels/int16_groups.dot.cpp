@@ -32,67 +32,71 @@ MYOPS_INLINE I add_products(I sum, I a, I b) {
 
 // Rounding both operands leaves a sum about 19,000 off, whatever its size, and random signs give
 // sums of 10,000 times that. Far smaller ones mean operands of unlike scale, or terms that cancel.
-constexpr int32_t kLeastTrustedSum = 1 << 24;
+// A row's sums are trusted if most reach this, and if one does in units of the largest scale,
+// whose column would else spoil the row's norm.
+constexpr float kLeastTrustedSum = 0x1p24f;
 
 // Below this, a scale of B times a sum is finite. Scales are compared by their bits.
 constexpr int32_t kMostScaleBits = (127 + 95) << 23;
 
-// In a wide tile, every other vector's columns vote on that. Columns of zeros have no say.
+// In a wide tile, every other vector's columns vote. Those of zeros have no say.
 constexpr int kVoterStep = N == kQuantizedCols ? 2 : 1;
 
-MYOPS_INLINE I least_trusted(V scales) {
-  return scales == 0 ? I{} : splat<I>(kLeastTrustedSum);
-}
-
-MYOPS_INLINE I is_below(I sums, I least) {
-  return (sums < 0 ? -sums : sums) < least;
-}
-
-// Whether at least half of the voters doubt some row, or a scale of B is out of range.
+// Whether a row may not be trusted, or a scale of B is out of range. `scaled` has the sums times
+// their columns' scales.
 template <int Rows, int Width>
-MYOPS_INLINE bool has_doubts(const I (&sums)[Rows][Width], const V (&scales)[Width]) {
-  I tallies[2] = {};  // with a byte for each of three rows, and the top one for all voters
-  static_assert(kLeastTrustedSum == 1 << 24 && Rows <= 6);
+MYOPS_INLINE bool has_doubts(const V (&scaled)[Rows][Width], const V (&scales)[Width]) {
+  static_assert(Rows <= 6);
+  I peak{};
+  unroll<Width>([&](auto v) MYOPS_LAMBDA { peak = max(peak, I(scales[v])); });
+  const int32_t largest = largest_lane(peak);
+  const V least_largest = splat<V>(bit_cast<float>(largest)) * kLeastTrustedSum;
+  // The first two count small sums, in a byte for each of three rows, and the voters in the top
+  // byte. The third counts lanes with a large one, in five bits for each row.
+  I tallies[4] = {};
   unroll<(Width + kVoterStep - 1) / kVoterStep>([&](auto i) MYOPS_LAMBDA {
-    const I least = least_trusted(scales[i * kVoterStep]);
-    tallies[0] += least;
-    unroll<Rows>([&](auto r) MYOPS_LAMBDA {
-      I& tally = tallies[r / 3];
-      tally = is_below(sums[r][i * kVoterStep], least) ? tally + (1 << 8 * (r % 3)) : tally;
-    });
+    tallies[0] = scales[i * kVoterStep] == 0 ? tallies[0] : tallies[0] + (1 << 24);
   });
-  I largest{};
-  unroll<Width>([&](auto v) MYOPS_LAMBDA { largest = max(largest, I(scales[v])); });
-  const I counts = fold_each<2>(tallies, [](I a, I b) MYOPS_LAMBDA { return a + b; });
+  uint32_t ones = 0;
+  unroll<Rows>([&](auto r) MYOPS_LAMBDA {
+    V most;
+    unroll<Width>([&](auto v) MYOPS_LAMBDA {
+      const V size = fabs(scaled[r][v]);
+      most = v == 0 ? size : max(most, size);
+      I& small = tallies[r / 3];
+      if (v % kVoterStep == 0)
+        small = size < scales[v] * kLeastTrustedSum ? small + (1 << 8 * (r % 3)) : small;
+    });
+    tallies[2] = most >= least_largest ? tallies[2] + (1 << 5 * r) : tallies[2];
+    ones += 1 << 5 * r;
+  });
+  const I counts = fold_each<4>(tallies, [](I a, I b) MYOPS_LAMBDA { return a + b; });
   const uint32_t to_top_bit = (128 - (counts[0] >> 24) / 2) * 0x010101;
-  return (((counts[0] + to_top_bit) | (counts[N / 2] + to_top_bit)) & 0x808080) ||
-         any(largest >= kMostScaleBits);
+  return (((counts[0] + to_top_bit) | (counts[N / 4] + to_top_bit)) & 0x808080) |
+         (~(counts[N / 2] + 15 * ones) & 16 * ones) | (largest >= kMostScaleBits);
 }
 
-MYOPS_INLINE V add_scaled(V total, I sums, V of_cols, float of_row) {
-  return mul_add(convert<float>(sums) * of_cols, splat<V>(of_row), total);
-}
-
-// A group of a tile, with its sums in memory, for the rare cases.
+// A group of a tile, with its scaled sums in memory, for the rare cases.
 struct RareGroup {
-  const I* sums;
+  const V* scaled;
   int rows, width, pairs;
   const char *steps, *group;
   int64_t row_bytes, panel_bytes;
 
-  V scales(int v) const {
-    return load<V>(group + v / kPanelVectors * panel_bytes + v % kPanelVectors * kVectorBytes);
-  }
-
   bool needs_floats(int row, float of_row) const {
-    I votes{}, largest{};
-    for (int v = 0; v < width; ++v) largest = max(largest, I(scales(v)));
-    for (int v = 0; v < width; v += kVoterStep) {
-      const I least = least_trusted(scales(v));
-      votes += (least != 0) - 2 * is_below(sums[row * width + v], least);
+    I votes{}, peak{};
+    V most{};
+    for (int v = 0; v < width; ++v) {
+      const V scales = load<V>(group + v / kPanelVectors * panel_bytes +
+                               v % kPanelVectors * kVectorBytes),
+              size = fabs(scaled[row * width + v]);
+      peak = max(peak, I(scales)), most = max(most, size);
+      if (v % kVoterStep == 0) votes += (scales != 0) - 2 * (size < scales * kLeastTrustedSum);
     }
-    return any(largest >= kMostScaleBits) || !is_finite(of_row) ||
-           (of_row != 0 && sum_lanes(votes) > 0);
+    const int32_t largest = largest_lane(peak);
+    if (largest >= kMostScaleBits || !is_finite(of_row)) return true;
+    return of_row != 0 && (sum_lanes(votes) > 0 ||
+                           largest_lane(most) < bit_cast<float>(largest) * kLeastTrustedSum);
   }
 
   void add_infinities(float* totals, const char* step) const {
@@ -117,7 +121,7 @@ struct RareGroup {
       for (int v = 0; v < width; ++v) {
         const V total = load<V>(earlier + row * earlier_stride + v * kVectorBytes);
         store(to + row * to_stride + v * kVectorBytes,
-              skips ? total : add_scaled(total, sums[row * width + v], scales(v), of_row));
+              skips ? total : mul_add(scaled[row * width + v], splat<V>(of_row), total));
       }
       if (skips && !in_floats) add_infinities(as<float>(to + row * to_stride), step);
       skipped |= skips << row;
@@ -185,12 +189,15 @@ MYOPS_INLINE void multiply_tile(int64_t depth, const TileOperands& operands,
 
     V of_cols[kWidth];
     unroll<kWidth>([&](auto v) MYOPS_LAMBDA { of_cols[v] = load<V>(vector_in(group, v)); });
+    V scaled[Rows][kWidth];
+    each_sum([&](auto r, auto v)
+                 MYOPS_LAMBDA { scaled[r][v] = convert<float>(sums[r][v]) * of_cols[v]; });
     const auto scale_of = [&](int r) MYOPS_LAMBDA {
-      return steps + r * row_bytes + offsetof(Int16Step, scale);
+      return steps + r * row_bytes + sizeof(Int16Step::pairs);
     };
     bool is_rare = false;
     if (!Fetch::kIsGemv && operands.in_floats) {
-      if constexpr (!Fetch::kIsGemv) is_rare = has_doubts(sums, of_cols);
+      if constexpr (!Fetch::kIsGemv) is_rare = has_doubts(scaled, of_cols);
     } else {
       uint32_t carried = 0;  // into the sign, from an exponent that is not finite
       unroll<Rows>([&](auto r)
@@ -201,8 +208,8 @@ MYOPS_INLINE void multiply_tile(int64_t depth, const TileOperands& operands,
     char* to = ends ? acc.to : between_groups;
     const int64_t to_stride = ends ? acc.to_stride : kDense;
     if (__builtin_expect(is_rare, 0)) {
-      I held[Rows * kWidth];
-      each_sum([&](auto r, auto v) MYOPS_LAMBDA { held[r * kWidth + v] = sums[r][v]; });
+      V held[Rows * kWidth];
+      each_sum([&](auto r, auto v) MYOPS_LAMBDA { held[r * kWidth + v] = scaled[r][v]; });
       RareGroup{held, Rows, kWidth, pairs, steps, group, row_bytes, panel_bytes}.add(
           to, to_stride, earlier, earlier_stride, operands.in_floats, k);
     } else {
@@ -210,7 +217,7 @@ MYOPS_INLINE void multiply_tile(int64_t depth, const TileOperands& operands,
         const float of_row = load<float>(scale_of(r));
         unroll<kWidth>([&](auto v) MYOPS_LAMBDA {
           store(to + v * kVectorBytes,
-                add_scaled(load<V>(earlier + v * kVectorBytes), sums[r][v], of_cols[v], of_row));
+                mul_add(scaled[r][v], splat<V>(of_row), load<V>(earlier + v * kVectorBytes)));
         });
         to += to_stride, earlier += earlier_stride;
       });

@@ -25,7 +25,7 @@ bool is_int16_asked_for();
 bool allows_int16();
 
 // Whether a batched product may be one of the two in attention that torch has decomposed. Hidden
-// keys would share their scales with others there. No head is wider than this.
+// keys would share their scales with others there. Heads are rarely wider than this.
 inline bool may_be_attention(int64_t n, int64_t k) {
   return n <= 256 || k <= 256;
 }

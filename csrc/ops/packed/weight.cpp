@@ -29,7 +29,8 @@ void check_served_by_bytes(const char* name, at::ScalarType type) {
 }
 
 // The work of packing `values` in a format.
-auto accept_encoding(const char* name, const Tensor& values, const cpu::FormatTraits& format) {
+auto accept_encoding(const char* name, const Tensor& values, const cpu::FormatTraits& format,
+                     Taps taps = {}) {
   MYOPS_CHECK(name, values.dim() == 2, "weight must be a matrix, but its size is ",
               values.sym_sizes());
   const at::ScalarType type = values.scalar_type();
@@ -46,7 +47,7 @@ auto accept_encoding(const char* name, const Tensor& values, const cpu::FormatTr
         allocate(at::IntArrayRef{weight.bytes / static_cast<int64_t>(c10::elementSize(held))}, {},
                  held, values.device());
     if (values.is_meta()) return result;
-    weight.data = static_cast<char*>(result.mutable_data_ptr());
+    weight.data = static_cast<char*>(result.mutable_data_ptr()), weight.taps = taps;
     const bool is_in_range = format.encode(weight, matrices_of(values.resolve_neg(), 2));
     MYOPS_CHECK_AS(ValueError, name, is_in_range,
                    "the weight holds a value that is not finite, or above 2^100");
@@ -68,13 +69,23 @@ auto accept_quantizing(Arguments arguments) {
   const bool is_table = arguments[2].toBool();
   MYOPS_CHECK_AS(ValueError, kName, !is_table || bits != 4, "a table has 16 or 8 bits, but got ",
                  bits);
+  const Arguments sizes = arguments[3].toListRef();
+  Taps taps{};
+  for (size_t i = 0; i < sizes.size(); ++i) {
+    MYOPS_CHECK_AS(ValueError, kName,
+                   i < taps.size() && sizes[i].toInt() > 0 && sizes[i].toInt() <= INT32_MAX,
+                   "kernel_size must have up to three positive sizes, but got ", arguments[3]);
+    taps[i] = sizes[i].toInt();
+  }
   return accept_encoding(kName, arguments[0].toTensor(),
                          !is_table   ? **format
                          : bits == 8 ? cpu::kInt8RowsFormat
-                                     : cpu::kInt16RowsFormat);
+                                     : cpu::kInt16RowsFormat,
+                         taps);
 }
 
-// Reads all of it, as loading should. Gives the bits, the sizes, and whether it is a table.
+// Reads all of it, as loading should. Gives the bits, the sizes, whether it is a table, and any
+// taps.
 std::vector<int64_t> describe_quantized(const Tensor& bytes, int64_t count) {
   MYOPS_CHECK("pack", is_bytes(bytes), "a quantized weight is a vector of uint8, but got ",
               bytes.scalar_type());
@@ -85,7 +96,8 @@ std::vector<int64_t> describe_quantized(const Tensor& bytes, int64_t count) {
     const cpu::FormatTraits& format = cpu::traits_of(weight.format);
     MYOPS_CHECK("pack", format.has_its_checksum && format.has_its_checksum(weight), kDamaged,
                 ": its checksum is wrong");
-    const std::vector<int64_t> found{format.bits, weight.n, weight.k, weight.nr == 1};
+    std::vector<int64_t> found{format.bits, weight.n, weight.k, weight.nr == 1};
+    found.insert(found.end(), weight.taps.begin(), std::ranges::find(weight.taps, 0u));
     if (index == 0) first = found;
     MYOPS_CHECK("pack", found == first, kDamaged, ": its experts differ in size or format");
   }
@@ -239,10 +251,10 @@ TORCH_LIBRARY_FRAGMENT(myops, library) {
   define(library, packed_record("pack_weight", "nk->p",
                                 {"pack_weight(Tensor weight, bool as_table=False) -> Tensor",
                                  in_two_steps(accept_packing)}));
-  define(library,
-         packed_record("quantize_weight", "nk->p",
-                       {"quantize_weight(Tensor weight, int bits, bool as_table=False) -> Tensor",
-                        in_two_steps(accept_quantizing)}));
+  define(library, packed_record("quantize_weight", "nk->p",
+                                {"quantize_weight(Tensor weight, int bits, bool as_table=False, "
+                                 "int[] kernel_size=[]) -> Tensor",
+                                 in_two_steps(accept_quantizing)}));
   define(library,
          packed_record("unpack_weight", "p->nk",
                        {"unpack_weight(Tensor weight, SymInt out_features, SymInt "
