@@ -56,5 +56,9 @@ def assert_close(got, expected):
     torch.testing.assert_close(got, expected, rtol=1e-4, atol=1e-4)
 
 
+def table_format(weights):
+    return {None: "float32", "int4": "int8"}.get(weights, weights)
+
+
 def formats_in(model):
     return {own.name: own.format for own in myops.describe(model).entries if own.is_packed}

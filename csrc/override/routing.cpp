@@ -110,7 +110,9 @@ std::tuple<Names, Names, Names, std::vector<int64_t>> counts(bool reset) {
 
 TORCH_LIBRARY_FRAGMENT(_myops, library) {
   library.def("route(str[] operators, bool cuda, bool batch_invariant, bool int16) -> ()", select);
-  library.def("allows_int16() -> bool", allows_int16);
+  // In one call, since a guard of compiled code makes it each time.
+  library.def("switches() -> (bool batch_invariant, bool int16)",
+              [] { return std::tuple(is_batch_invariant(), allows_int16()); });
   library.def("is_batch_invariant() -> bool", is_batch_invariant);
   library.def("counts(bool reset) -> (str[], str[], str[], int[])", counts);
 }

@@ -13,8 +13,7 @@ from torch.nn.modules import module
 from myops._library import control
 
 _HAS_CUDA = control.has_cuda()
-_is_batch_invariant = control.is_batch_invariant.default
-_allows_int16 = control.allows_int16.default
+_switches = control.switches.default
 
 
 def settings() -> tuple[Any, ...]:
@@ -25,8 +24,7 @@ def settings() -> tuple[Any, ...]:
         torch.cuda.tunable.is_enabled(),
     )
     onednn = mkldnn.enabled, mkldnn.matmul.fp32_precision, mkldnn.conv.fp32_precision
-    switches = _is_batch_invariant(), _allows_int16()
-    return *switches, onednn, blas, config.freezing, config.pattern_matcher
+    return *_switches(), onednn, blas, config.freezing, config.pattern_matcher
 
 
 def global_hooks() -> tuple[int, int]:

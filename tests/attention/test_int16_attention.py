@@ -39,7 +39,7 @@ def test_it_is_nearer_than_tf32(queries, keys, size, is_causal):
     assert error(got, expected) < min(
         USUAL_ERROR, error(attend(*map(tf32, (q, k, v)), is_causal=is_causal), expected)
     )
-    assert (error(got, expected) > 1e-5) == (gains() and keys > 128 * is_causal)
+    assert (error(got, expected) > 1e-5) == gains()
     for threads in (1, 3, 7):
         with support.threads(threads):
             assert torch.equal(rounded(q, k, v, is_causal=is_causal), got)

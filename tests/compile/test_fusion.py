@@ -34,7 +34,7 @@ def operators_run_by(compiled, *given, **options):
     with torch.profiler.profile(record_shapes=True) as profile:
         compiled(*given, **options)
     return [
-        own for own in profile.events() if "myops::" in own.name and "_myops::is" not in own.name
+        own for own in profile.events() if "myops::" in own.name and own.name != "_myops::switches"
     ]
 
 

@@ -205,7 +205,7 @@ def test_nothing_changes_unless_it_is_asked_for_and_pays():
     assert error(ops.mm(a, b), a.double() @ b.double()) < 1e-6
     with pytest.raises(ValueError, match='precision must be None or "int16"'):
         myops.enable(precision="int8")
-    assert not control.allows_int16()
+    assert not control.switches()[1]
 
 
 @pytest.mark.parametrize(

@@ -73,7 +73,7 @@ def test_optimize_rounds_attention_only_with_quantized_weights(weights):
     assert all(torch.equal(again, first) for again in replayed)
     assert error(first, expected) < 2e-4
     assert (error(first, expected) > 1e-5) == bool(weights and uses_integers())
-    assert not control.allows_int16()
+    assert not control.switches()[1]
 
 
 def test_an_encoder_that_skips_its_padding():
@@ -110,7 +110,7 @@ def test_a_model_with_convolutions_is_saved_and_loaded(tmp_path):
 
 def test_the_command_line(tmp_path):
     (script := tmp_path / "script.py").write_text(
-        "import torch; print(torch.ops._myops.allows_int16())"
+        "import torch; print(torch.ops._myops.switches()[1])"
     )
     command = [sys.executable, "-m", "myops", "run", "--precision", "int16", script]
     assert subprocess.run(command, capture_output=True, text=True, check=True).stdout == "True\n"

@@ -11,7 +11,7 @@ import torch.distributed as dist
 import torch.distributed.checkpoint as checkpoint
 import transformers
 from optimized import names_in
-from packed_models import FORMATS, formats_in, packed_names
+from packed_models import FORMATS, formats_in, packed_names, table_format
 from torch import nn
 from torch.distributed.device_mesh import init_device_mesh
 from torch.distributed.fsdp import fully_shard
@@ -21,7 +21,7 @@ from torch.distributed.tensor.parallel import ColwiseParallel, RowwiseParallel, 
 import myops
 
 TOKENS = torch.arange(10).view(2, 5) * 111
-TOLERANCES = {None: 1e-5, "int8": 0.02, "int4": 0.15}
+TOLERANCES = {None: 1e-5, "int16": 3e-4, "int8": 0.02, "int4": 0.15}
 
 
 def make():
@@ -43,7 +43,9 @@ def error(got, expected):
 def shards_are_packed(mesh, weights):
     plain = make()
     model = myops.pack(sharded(plain, mesh), weights)
-    assert [*formats_in(model).values()] == ["int8"] * bool(weights) + [weights or "float32"] * 2
+    assert [*formats_in(model).values()] == [table_format(weights)] * bool(weights) + [
+        weights or "float32"
+    ] * 2
     assert myops.describe(model).bytes < (0.16 if weights else 0.52) * myops.describe(plain).bytes
     for mode in (torch.no_grad, torch.enable_grad):
         with mode():

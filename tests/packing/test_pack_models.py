@@ -17,6 +17,7 @@ from packed_models import (
     formats_in,
     packed_copy,
     packed_names,
+    table_format,
 )
 from torch import nn
 
@@ -44,7 +45,7 @@ def test_a_tie_to_a_weight_in_use_holds(weights, tmp_path):
     held = holding(model)
     myops.pack(model.head, weights), myops.pack(fresh.head, weights)
     assert model.embed.weight is model.head.weight
-    assert formats_in(model) == {"embed.weight": "int8" if weights else "float32"}
+    assert formats_in(model) == {"embed.weight": table_format(weights)}
     assert torch.equal(held[2](TOKENS), model(TOKENS))
     assert_saved_with_its_tie(model, fresh, tmp_path)
 
@@ -249,7 +250,7 @@ def released_model():
     return model
 
 
-@pytest.mark.parametrize("weights", FORMATS)
+@pytest.mark.parametrize("weights", [None, "int8", "int4"])
 def test_files_of_format_version_1_load(weights):
     """They hold `released_model`, with its narrow layers quantized too."""
     path = support.TESTS / "released" / f"{weights or 'float32'}.pt"

@@ -38,7 +38,7 @@ MODELS = {
     },
 }
 TOKENS = torch.arange(24).view(2, 12) * 41
-TOLERANCES = {None: 1e-5, "int8": 0.03, "int4": 0.2}
+TOLERANCES = {None: 1e-5, "int16": 3e-4, "int8": 0.03, "int4": 0.2}
 
 
 def make(name, **sizes):

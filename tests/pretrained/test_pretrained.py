@@ -202,7 +202,7 @@ def test_importing_myops_imports_none_of_them():
 
 def test_bad_input_is_refused_by_name(tmp_path):
     model = make("llama")
-    with pytest.raises(ValueError, match='weights must be "int8" or "int4"'):
+    with pytest.raises(ValueError, match='weights must be "int16", "int8" or "int4"'):
         myops.QuantizationConfig("int3")
     model.model.layers[1].mlp.up_proj.weight.data[0, 0] = torch.inf
     model.save_pretrained(tmp_path)
