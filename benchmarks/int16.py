@@ -23,7 +23,8 @@ _in_int16 = functools.partial(myops.use, precision="int16")
 
 
 def _products() -> Iterator[Case]:
-    target = 1.7 if torch.cpu.get_capabilities().get("avx512_vnni") else 1.45
+    has_vnni = any(map(torch.cpu.get_capabilities().get, ("avx512_vnni", "avx_vnni")))
+    target = 1.7 if has_vnni else 1.45
     for k, n in packed.WIDTHS:
         for rows in (64, 256, 2048):
             group = f"int16 weights, {rows} rows, against packed float32"
@@ -97,7 +98,7 @@ def _fine_tuning() -> Iterator[Case]:
     gap = max(abs(a / b - 1) for a, b in zip(losses, theirs, strict=True))
     if not gap < _MOST_LOSS_GAP:
         raise SystemExit(f"the loss curves differ by {gap:.2%}:\n{losses}\n{theirs}")
-    note = f"loss {losses[0]:.2f} to {losses[-1]:.2f} in {_STEPS} steps, within {gap:.3%} of ATen's"
+    note = f"loss {losses[0]:.2f} to {losses[-1]:.2f} in {_STEPS} steps, within {gap:.0e} of ATen's"
     usual = [name for name, own in myops.catalogue.records().items() if own.is_taken_by_default]
     others: dict[str, Call | Side] = {
         "our float32": Side(ours.step, myops.use),
