@@ -9,7 +9,7 @@ namespace {
 using namespace int16;
 using namespace quantized;
 
-// sum + the two products in each lane
+// sum + the two products in each lane. It wraps, since a column whose scale is 0 may hold anything.
 MYOPS_INLINE I add_products(I sum, I a, I b) {
 #if defined(MYOPS_MODELLED) && (defined(__AVX512VNNI__) || defined(__AVXVNNI__))
   return model::dot_pairs(sum, a, b);
@@ -20,13 +20,14 @@ MYOPS_INLINE I add_products(I sum, I a, I b) {
   asm("%{vex%} vpdpwssd %2, %1, %0" : "+x"(sum) : "x"(a), "x"(b));
   return sum;
 #elif defined(__AVX512F__)
-  return sum + I(_mm512_madd_epi16(__m512i(a), __m512i(b)));
+  return I(Pairs(sum) + Pairs(_mm512_madd_epi16(__m512i(a), __m512i(b))));
 #elif defined(__AVX2__)
-  return sum + I(_mm256_madd_epi16(__m256i(a), __m256i(b)));
+  return I(Pairs(sum) + Pairs(_mm256_madd_epi16(__m256i(a), __m256i(b))));
 #elif defined(__SSE2__)
-  return sum + I(_mm_madd_epi16(__m128i(a), __m128i(b)));
+  return I(Pairs(sum) + Pairs(_mm_madd_epi16(__m128i(a), __m128i(b))));
 #else
-  return sum + (I(Pairs(a) << 16) >> 16) * (I(Pairs(b) << 16) >> 16) + (a >> 16) * (b >> 16);
+  const auto low = [](I pairs) MYOPS_LAMBDA { return I(Pairs(pairs) << 16) >> 16; };
+  return I(Pairs(sum) + Pairs(low(a) * low(b)) + Pairs((a >> 16) * (b >> 16)));
 #endif
 }
 
