@@ -50,9 +50,9 @@ def test_16_bit_floats_and_shared_heads(dtype):
     q, k, v = heads(dtype=dtype)
     inputs = q.repeat(1, 3, 1, 1), k, v
     expected = exact(*inputs, enable_gqa=True)
-    assert error(rounded(*inputs, enable_gqa=True), expected) < 1.3 * error(
-        expected.to(dtype), expected
-    )
+    with support.processor("amd"), myops.use(precision="int16"):  # where oneDNN would not take it
+        got = attend(*inputs, enable_gqa=True)
+    assert error(got, expected) < 1.3 * error(expected.to(dtype), expected)
 
 
 PLACES = torch.arange(600)

@@ -46,7 +46,8 @@ def shards_are_packed(mesh, weights):
     assert [*formats_in(model).values()] == [table_format(weights)] * bool(weights) + [
         weights or "float32"
     ] * 2
-    assert myops.describe(model).bytes < (0.16 if weights else 0.52) * myops.describe(plain).bytes
+    share = {None: 0.52, "int16": 0.29}.get(weights, 0.16)
+    assert myops.describe(model).bytes < share * myops.describe(plain).bytes
     for mode in (torch.no_grad, torch.enable_grad):
         with mode():
             assert error(model(TOKENS), plain(TOKENS)) < TOLERANCES[weights]

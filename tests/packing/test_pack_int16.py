@@ -143,7 +143,7 @@ def test_a_convolutions_weight_serves_other_calls_but_no_other_layer():
     ):
         torch.testing.assert_close(call(layer.weight), call(values))
     for other in (nn.Conv2d(64, 64, (4, 1)), nn.Conv2d(256, 64, 1), nn.Linear(256, 64)):
-        with pytest.raises(RuntimeError, match="it was saved as a weight of .64, 64, 1, 4."):
+        with pytest.raises(RuntimeError, match=r"saved as a weight of \(64, 64, 1, 4\)"):
             myops.pack(other, "int16").load_state_dict(layer.state_dict())
 
 
