@@ -115,6 +115,7 @@ def _with_our_passes(
                 division.check_divisors,
                 functools.partial(_fuse, asked),
                 native.spell_out_defaults,
+                native.detach_parameters,
             ),
         }
         if is_ahead_of_time:

@@ -150,6 +150,17 @@ def call_directly(graph: torch.fx.Graph, twins: Mapping[OpOverload, OpOverload])
                 strides.replace_in_lowering(result, lowering, *nodes.arguments_of(call).values())
 
 
+def detach_parameters(graph: torch.fx.Graph) -> None:
+    """AOTInductor tries each call on the parameters themselves, with gradients enabled, which a
+    routed operator refuses. Their holders are the graph's own, and not the user's modules."""
+    root: Any = graph.owning_module
+    for node in graph.find_nodes(op="get_attr") if is_native() else ():
+        path, _, name = node.target.rpartition(".")
+        holder = root.get_submodule(path)
+        if isinstance(value := getattr(holder, name), torch.nn.Parameter) and value.requires_grad:
+            setattr(holder, name, torch.nn.Parameter(value.detach(), requires_grad=False))
+
+
 def spell_out_defaults(graph: torch.fx.Graph) -> None:
     """Our other operators are called by name, where AOTInductor miscounts a keyword left out."""
     for node in graph.nodes if is_native() else ():

@@ -13,6 +13,7 @@ from packed_models import formats_in
 from torch import nn
 
 import myops
+import myops.compile
 from myops._library import control
 
 pytestmark = pytest.mark.slow
@@ -51,6 +52,19 @@ def test_the_backends_option():
             )
     with pytest.raises(Exception, match="precision must be None"):
         torch.compile(model, backend="myops", options={"precision": "int8"})(x)
+
+
+@pytest.mark.parametrize("precision", [None, "int16"])
+def test_a_package_of_a_trainable_model(precision, tmp_path):
+    model, x = Block(), torch.randn(2, 256, 128)
+    package = torch._inductor.aoti_compile_and_package(
+        torch.export.export(model, (x,)),
+        package_path=str(tmp_path / "model.pt2"),
+        inductor_configs=myops.compile.inductor_configs({"precision": precision}),
+    )
+    found = error(torch._inductor.aoti_load_package(package)(x), model(x).detach())
+    assert found < 4e-4 and (found > 1e-5) == bool(precision and uses_integers())
+    assert all(parameter.requires_grad for parameter in model.parameters())
 
 
 class Attention(nn.Module):
