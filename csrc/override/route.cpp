@@ -1,5 +1,6 @@
 #include "override/route.h"
 
+#include "cpu/gemm/tuning.h"
 #include "ops/backends/backend.h"
 #include "ops/common/memory.h"
 #include "ops/common/product.h"
@@ -49,9 +50,9 @@ Reason reason_for_floats(const Record& record, at::ScalarType type) {
       !(family == Family::Product || family == Family::Attention || family == Family::Convolution))
     return nullptr;
   if (is_batch_invariant()) return "computed in floats: batch_invariant=True rules out int16";
-  const bool has_pairs =
-      type == at::kBFloat16 && family != Family::Attention && cpu::this_cpu.uses(cpu::kAvx512Bf16);
-  return cpu::this_cpu.gains_from_int16() && !has_pairs
+  // Attention's second product is in float32 for every dtype.
+  const DType dtype = family == Family::Attention ? DType::Float : *dtype_of(type);
+  return cpu::tuning::is_quicker_in_int16(dtype, cpu::this_cpu)
              ? nullptr
              : "computed in floats: this processor gains nothing from int16";
 }

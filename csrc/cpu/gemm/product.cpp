@@ -120,7 +120,8 @@ const GemmConfig* lifting_config(const Product& p) {
 }  // namespace
 
 const GemmConfig* int16_config(int64_t m, int64_t n, int64_t k, DType dtype) {
-  return repays_int16(m, n, k, dtype, this_cpu) ? int16_config(dtype) : nullptr;
+  const bool is_large = std::min(m, n) >= kLeastInt16Side && k >= kLeastInt16Depth;
+  return is_large && is_quicker_in_int16(dtype, this_cpu) ? int16_config(dtype) : nullptr;
 }
 
 void multiply(const Gemm& gemm, const GemmConfig& config, DType dtype) {

@@ -180,15 +180,16 @@ constexpr int64_t kChunkBytes = 8 << 10;
 
 // Floats as 16-bit integers
 
-// Rounding an operand costs about as much as 16 multiply-adds for each element, and a shallow sum
-// mostly writes. AVX512-BF16 multiplies bfloat16 as fast as it is.
-constexpr int64_t kLeastInt16Side = 32, kLeastInt16Depth = 64;
-inline bool repays_int16(int64_t m, int64_t n, int64_t k, DType dtype, const CpuInfo& cpu) {
+// Whether a large product gains. AVX512-BF16 multiplies bfloat16 as fast as it is.
+inline bool is_quicker_in_int16(DType dtype, const CpuInfo& cpu) {
   const bool is_slower = dtype == DType::Float || dtype == DType::Half ||
                          (dtype == DType::BFloat16 && !cpu.uses(kAvx512Bf16));
-  return is_slower && cpu.gains_from_int16() && std::min(m, n) >= kLeastInt16Side &&
-         k >= kLeastInt16Depth;
+  return is_slower && cpu.gains_from_int16();
 }
+
+// Rounding an operand costs about as much as 16 multiply-adds for each element, and a shallow sum
+// mostly writes.
+constexpr int64_t kLeastInt16Side = 32, kLeastInt16Depth = 64;
 
 // Integers on 16-bit multiplications
 

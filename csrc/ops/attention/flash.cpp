@@ -5,7 +5,6 @@
 #include "ops/attention/job.h"
 #include "ops/common/allocation.h"
 #include "ops/common/map_job.h"
-#include "ops/common/precision.h"
 #include "ops/common/strides.h"
 #include "ops/products/fallback.h"
 

@@ -5,7 +5,6 @@
 #include "ops/attention/job.h"
 #include "ops/common/allocation.h"
 #include "ops/common/map_job.h"
-#include "ops/common/precision.h"
 #include "ops/packed/weight.h"
 
 namespace myops::attention {

@@ -4,7 +4,6 @@
 
 #include "ops/common/allocation.h"
 #include "ops/common/map_job.h"
-#include "ops/common/precision.h"
 #include "ops/common/product.h"
 #include "ops/products/derivative.h"
 #include "ops/products/fallback.h"

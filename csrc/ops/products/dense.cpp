@@ -1,5 +1,4 @@
 // addmm, addmv, addbmm and baddbmm, and mm, mv, bmm and dot.
-#include "ops/common/precision.h"
 #include "ops/common/product.h"
 #include "ops/products/derivative.h"
 #include "ops/products/fallback.h"

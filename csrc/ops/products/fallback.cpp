@@ -6,7 +6,6 @@
 #include "cpu/gemm/tuning.h"
 #include "ops/common/checks.h"
 #include "ops/common/memory.h"
-#include "ops/common/precision.h"
 #include "ops/common/product.h"
 
 namespace myops {
@@ -56,13 +55,6 @@ bool has_many_subnormals(const at::Tensor& a, const at::Tensor& b) {
   return cpu::is_rich_in_subnormals(product);
 }
 
-// Of a product that is large enough for MKL.
-bool takes_int16(const at::Tensor& a, const CpuCall& call) {
-  constexpr int64_t kSide = kLeastSideForTunedMkl;
-  const auto dtype = dtype_of(a.scalar_type());
-  return dtype && cpu::tuning::repays_int16(kSide, kSide, kSide, *dtype, call.processor);
-}
-
 }  // namespace
 
 Reason reason_for_matrix_instructions(at::ScalarType type, const Processor& processor) {
@@ -78,7 +70,8 @@ Reason product_fallback(const at::Tensor& a, const at::Tensor& b, const CpuCall&
   // With one row or column a product is bound by memory, and matrix instructions do not help.
   const Reason hardware = reason_for_matrix_instructions(a.scalar_type(), processor);
   if (hardware && !known_equal(m, 1) && !known_equal(n, 1)) return hardware;
-  if (call.allows_int16 && takes_int16(a, call)) return nullptr;
+  const auto dtype = call.allows_int16 ? dtype_of(a.scalar_type()) : std::nullopt;
+  if (dtype && cpu::tuning::is_quicker_in_int16(*dtype, processor)) return nullptr;
   const std::optional<Size> least = least_size_for_mkl(processor, a.scalar_type());
   const bool is_large = least && known_less(least->side - 1, m) && known_less(least->side - 1, n) &&
                         known_less(least->depth - 1, k);
