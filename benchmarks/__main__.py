@@ -25,6 +25,7 @@ SUITES = (
     "models",
     "invariance",
     "peers",
+    "vision",
     "sentences",
     "chat",
     "translation",

@@ -5,35 +5,19 @@ The peers are ONNX Runtime, OpenVINO and frozen Inductor: pip install ".[peers]"
 
 import functools
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from pathlib import Path
 
 import torch
-from torch import Tensor
 
 import myops
 from benchmarks import runtimes, tf32
 from benchmarks.cases import Call, Case, Side, is_wanted, then_pause
-from benchmarks.workloads import WORKLOADS, Decoder, Inputs, Judge, Prompt, Workload
-
-Run = Callable[[], Tensor]
+from benchmarks.runtimes import Run
+from benchmarks.workloads import WORKLOADS, Decoder, Judge, Prompt, Workload
 
 # By the weights' bits. A side whose outputs are further off has been given another model.
 _MOST_ERRORS = {32: 1e-3, 16: 2e-3, 8: 0.3}
-
-
-def _for_each_thread_count(make: Callable[[int], Run]) -> Run:
-    made = functools.cache(make)
-    return lambda: made(torch.get_num_threads())()
-
-
-def _of_onnx(path: Path, inputs: Inputs) -> dict[str, Run]:
-    def bound(make: Callable[[Path, int], runtimes.Model]) -> Run:
-        return _for_each_thread_count(
-            lambda threads: functools.partial(make(path, threads), *inputs)
-        )
-
-    return {peer: bound(make) for peer, make in runtimes.OF_ONNX.items()}
 
 
 def _frozen(workload: Workload) -> Run:
@@ -45,7 +29,7 @@ def _frozen(workload: Workload) -> Run:
             run()
         return run
 
-    return _for_each_thread_count(make)
+    return runtimes.for_each_thread_count(make)
 
 
 def _optimized(workload: Workload, weights: str | None) -> Run:
@@ -80,7 +64,7 @@ def _of_encoder(workload: Workload, directory: Path) -> Iterator[Case]:
     is_query, is_transformer = inputs[0].numel() <= 32, "ResNet" not in workload.name
     target = 1.5 if is_query else 1
     if is_wanted(names[None]) or is_wanted(names["int16"]):
-        peers = _of_onnx(path, inputs) | {"Inductor": _frozen(workload), "ATen": aten}
+        peers = runtimes.of_onnx(path, inputs) | {"Inductor": _frozen(workload), "ATen": aten}
     if is_wanted(names[None]):
         ours = _optimized(workload, None)
         judge.check(ours(), aten())
@@ -93,7 +77,10 @@ def _of_encoder(workload: Workload, directory: Path) -> Iterator[Case]:
             case.errors["TF32"] = judge.error(aten())
         yield case
     if is_wanted(names["int8"]) and is_transformer:
-        ours, peers = _optimized(workload, "int8"), _of_onnx(runtimes.with_int8(path), inputs)
+        ours, peers = (
+            _optimized(workload, "int8"),
+            runtimes.of_onnx(runtimes.with_int8(path), inputs),
+        )
         yield _case(
             names["int8"], judge, ours, peers, 8, target, ("Transformer encoders, int8", 1.3)
         )

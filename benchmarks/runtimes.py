@@ -1,18 +1,21 @@
 """The other runtimes, each as a function of a model's inputs, for a number of threads."""
 
+import functools
 import sys
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 import onnx
 import onnxruntime
 import torch
-from onnxruntime.quantization import quantize_dynamic
+from onnxruntime import quantization
 from torch import Tensor, nn
 
 Model = Callable[..., Tensor]
+Run = Callable[[], Tensor]
 
 
 def export(model: nn.Module, inputs: tuple[Tensor, ...], path: Path, is_dynamic: bool) -> Path:
@@ -25,7 +28,18 @@ def with_int8(path: Path) -> Path:
     model, target = onnx.load(path), path.with_stem("int8")
     del model.graph.value_info[:]  # which the quantizer's rewriting of Gemm would contradict
     # Its integer convolutions are slower than those in float32.
-    quantize_dynamic(model, target, op_types_to_quantize=["MatMul"], per_channel=True)
+    quantization.quantize_dynamic(model, target, op_types_to_quantize=["MatMul"], per_channel=True)
+    return target
+
+
+def with_static_int8(path: Path, batches: Iterable[Tensor]) -> Path:
+    """As its manual advises for x86: unsigned activations, and a scale for each filter."""
+    model, target = onnx.load(path), path.with_stem("static")
+    del model.graph.value_info[:]
+    feeds = ({model.graph.input[0].name: batch.numpy()} for batch in batches)
+    reader: Any = SimpleNamespace(get_next=lambda: next(feeds, None))
+    unsigned = quantization.QuantType.QUInt8
+    quantization.quantize_static(model, target, reader, per_channel=True, activation_type=unsigned)
     return target
 
 
@@ -74,3 +88,17 @@ def ctranslate2(name: str, folder: Path, weights: str | None, threads: int) -> M
 
 
 OF_ONNX = {"ONNX Runtime": onnx_runtime, "OpenVINO": openvino}
+
+
+def for_each_thread_count(make: Callable[[int], Run]) -> Run:
+    made = functools.cache(make)
+    return lambda: made(torch.get_num_threads())()
+
+
+def of_onnx(path: Path, inputs: tuple[Tensor, ...]) -> dict[str, Run]:
+    def bound(make: Callable[[Path, int], Model]) -> Run:
+        return for_each_thread_count(
+            lambda threads: functools.partial(make(path, threads), *inputs)
+        )
+
+    return {peer: bound(make) for peer, make in OF_ONNX.items()}

@@ -30,11 +30,12 @@ struct ConvolutionOperands {
   Volume input, weight, out;
   Window windows[kSpatialDims];
   int64_t groups = 1;
-  bool may_use_int16 = false;  // with a plain weight
+  bool may_use_int16 = false;       // with a plain weight
+  bool may_lose_precision = false;  // the user has asked for a quantized model, or for int16
 };
 
 // What a sum's order of additions may depend on, besides the weight's sizes.
-enum class SumOrder : uint8_t { FollowsBatch, FollowsImage, Fixed };
+enum class SumOrder : uint8_t { FollowsBatch, Fixed };
 
 // out = post_ops(convolution). `out` is dense, and overlaps nothing. If transposed, each element of
 // the input is spread over a window of `out`.
@@ -48,6 +49,8 @@ struct Convolution : ConvolutionOperands {
   // column for each index of its first dimension, whose k runs through the second for each tap. The
   // weight's strides are then those of channels last.
   const Weight* packed = nullptr;
+
+  bool is_quantized() const { return packed && packed->format != Format::Floats; }
 };
 
 // Writes `weight`, which is contiguous or channels-last, from `input` and the gradient `out`.

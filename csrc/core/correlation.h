@@ -19,6 +19,16 @@ struct Correlation {
   int64_t filters() const { return weight.pixels(); }
 
   bool is_depthwise() const { return filters() == 1 && input.is_depthwise(); }
+
+  int64_t first_image() const { return input.axes[kImages].first; }
+  Correlation of_images(Range images) const {
+    Correlation part = *this;
+    part.input.axes[kImages] = input.axes[kImages].part(images);
+    part.input.origin += images.first * input.axes[kImages].pixel_stride;
+    part.pixels.axes[kImages] = pixels.axes[kImages].part(images);
+    part.origin += images.first * pixels.axes[kImages].pixel_stride;
+    return part;
+  }
 };
 
 using CorrelationVisitor = std::function<void(const Correlation&)>;

@@ -5,7 +5,28 @@
 
 namespace myops {
 
-enum class Activation : uint8_t { None, Relu, Gelu, GeluTanh, Silu, Sigmoid, Tanh };
+struct Activation {
+  // Those before Gelu take a few instructions.
+  enum Kind : uint8_t {
+    None,
+    Relu,
+    Relu6,
+    HardSwish,
+    HardSigmoid,
+    LeakyRelu,
+    Gelu,
+    GeluTanh,
+    Silu,
+    Sigmoid,
+    Tanh
+  };
+
+  constexpr Activation(Kind kind = None, double slope = 0) : kind(kind), slope(slope) {}
+  constexpr operator Kind() const { return kind; }
+
+  Kind kind;
+  double slope;  // of LeakyRelu, below zero
+};
 
 enum class ResidualOp : uint8_t {
   AddAfterActivation,

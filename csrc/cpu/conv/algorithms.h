@@ -1,6 +1,8 @@
 // The ways to compute a convolution. Each sum is added up in an order of cpu/ukernels/order.h.
 #pragma once
 
+#include <cstdlib>
+
 #include "core/correlation.h"
 #include "cpu/conv/im2col_source.h"
 #include "cpu/gemm/drivers.h"
@@ -13,11 +15,24 @@ struct Algorithm {
   void (*run)(const Correlation&);
 };
 
-extern const Algorithm kDirectNhwc, kDepthwiseNchw, kDepthwiseNhwc, kIm2colGemm;
+extern const Algorithm kWinograd, kDepthwiseNchw, kDepthwiseNhwc, kDirect, kIm2colGemm;
+
+// By the first of the algorithms after this one that supports it.
+void correlate_after(const Algorithm&, const Correlation&);
+
+// TUNE
+#define tune(name, value)                             \
+  ([&]() -> int64_t {                                 \
+    static const char* const set = getenv("X" name);  \
+    static const int64_t given = set ? atol(set) : 0; \
+    return set ? given : (value);                     \
+  }())
 
 // For a GEMM with a batch for each group, whose rows are the pixels or else the filters. It refers
 // to `room`.
 Epilogue epilogue_of(const Correlation&, Placement& room, bool pixels_are_rows);
+
+int run_length_of(const Correlation&);
 
 int depthwise_threads(const Im2col& input, int64_t channels);
 

@@ -7,14 +7,16 @@ namespace myops::cpu {
 namespace {
 
 // The first that supports a correlation takes it. Each declines the shapes at which it is slower.
-constexpr const Algorithm* kAlgorithms[] = {&kDirectNhwc, &kDepthwiseNchw, &kDepthwiseNhwc,
+constexpr const Algorithm* kAlgorithms[] = {&kWinograd, &kDepthwiseNchw, &kDepthwiseNhwc, &kDirect,
                                             &kIm2colGemm};
 
+void correlate_from(const Algorithm* const* algorithm, const Correlation& conv) {
+  while (!(*algorithm)->supports(conv)) ++algorithm;
+  (*algorithm)->run(conv);
+}
+
 void correlate(const Correlation& conv) {
-  if (conv.job.packed && conv.job.packed->format != Format::Floats) return kIm2colGemm.run(conv);
-  for (const Algorithm* algorithm : kAlgorithms) {
-    if (algorithm->supports(conv)) return algorithm->run(conv);
-  }
+  correlate_from(kAlgorithms, conv);
 }
 
 void clear(const Correlation& conv) {
@@ -44,6 +46,18 @@ Epilogue epilogue_of(const Correlation& conv, Placement& room, bool pixels_are_r
   post_ops.scale = oriented(post_ops.scale, 0, 1), post_ops.bias = oriented(post_ops.bias, 0, 1);
   post_ops.residual = like_out(post_ops.residual.data);
   return {like_out(job.out.data), post_ops, room.is_one_line() ? nullptr : &room};
+}
+
+// ATen adds up the terms of each tap, or of each line of pixels, apart. Where that makes its chains
+// much shorter than a run, ours must be short too to be as accurate. That costs about 7%.
+int run_length_of(const Correlation& conv) {
+  const bool is_plain_product = conv.job.groups == 1 && conv.input.taps() == 1;
+  const bool is_shallow = conv.input.depth() <= (conv.job.is_transposed ? 4 : 1) * kRunLength;
+  return !is_plain_product && is_shallow ? kShortRunLength : kRunLength;
+}
+
+void correlate_after(const Algorithm& algorithm, const Correlation& conv) {
+  correlate_from(std::find(std::begin(kAlgorithms), std::end(kAlgorithms), &algorithm) + 1, conv);
 }
 
 void convolve(const Convolution& job) {

@@ -191,7 +191,8 @@ class Forward {
 };
 
 bool supports(const Correlation& conv) {
-  return conv.is_depthwise() && conv.input.axes[kWide].taps <= kRunLength &&
+  return conv.is_depthwise() && !conv.job.is_quantized() &&
+         conv.input.axes[kWide].taps <= kRunLength &&
          (!needs_staging(conv.job) || can_stage(conv.input));
 }
 

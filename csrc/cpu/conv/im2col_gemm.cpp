@@ -3,36 +3,11 @@
 #include <memory>
 
 #include "cpu/conv/algorithms.h"
-#include "cpu/formats/format.h"
+#include "cpu/conv/weight_source.h"
 #include "cpu/gemm/gemm.h"
 
 namespace myops::cpu {
 namespace {
-
-// The packed weight of a transposed convolution. Its columns are the input's channels, and its own
-// k runs through the filters of each tap.
-class TransposedWeightSource final : public Source {
- public:
-  explicit TransposedWeightSource(const Correlation& conv) : conv_(conv) {}
-
- private:
-  Matrices stage(Side, char* room, const Patch& patch) const override {
-    const Im2col& weight = conv_.weight;
-    const Matrices block{room, weight.dtype, false, 0, kStagedDepth, 1};
-    TapCounter tap(weight.axes, patch.depth.first / weight.channels);
-    int64_t channel = patch.depth.first % weight.channels;
-    for (int64_t done = 0, count; done < patch.depth.count;
-         done += count, channel = 0, tap.advance(1)) {
-      count = std::min(weight.channels - channel, patch.depth.count - done);
-      copy_block(block.from(0, 0, done).transposed(), *conv_.job.packed,
-                 {patch.batch * weight.channels + channel, count},
-                 {weight.origin + tap.offset + patch.lines.first, patch.lines.count});
-    }
-    return block;
-  }
-
-  const Correlation& conv_;
-};
 
 // Whether vectors run along the pixels, rather than the filters. They follow the result's layout,
 // unless that would leave most lanes empty. The choice changes no bit.
@@ -49,13 +24,6 @@ bool has_vectors_along_pixels(const Correlation& conv, const GemmConfig& config,
   if (has_channels_last)
     return 4 * filters <= lanes && pixels > lanes && conv.input.channel_stride != 1;
   return pixels > lanes || filters < pixels;
-}
-
-// ATen adds up the terms of each tap, or of each line of pixels, apart. Where that makes its chains
-// much shorter than a run, ours must be short too to be as accurate. That costs about 7%.
-bool has_short_runs(const Correlation& conv) {
-  const bool is_plain_product = conv.job.groups == 1 && conv.input.taps() == 1;
-  return !is_plain_product && conv.input.depth() <= (conv.job.is_transposed ? 4 : 1) * kRunLength;
 }
 
 int gradient_run_length(int64_t pixels) {
@@ -75,7 +43,7 @@ int64_t chunks_for(int64_t pixels, int64_t acc_bytes) {
 void correlate_with(const Correlation& conv, const Source& weight) {
   const Convolution& job = conv.job;
   const int64_t k = conv.input.depth();
-  const bool is_quantized = job.packed && job.packed->format != Format::Floats;
+  const bool is_quantized = job.is_quantized();
   const GemmConfig* const rounding =
       job.may_use_int16 ? int16_config(conv.pixels.pixels(), conv.filters(), k, job.dtype)
                         : nullptr;
@@ -96,7 +64,7 @@ void correlate_with(const Correlation& conv, const Source& weight) {
   const Epilogue epilogue = epilogue_of(conv, placement, pixels_are_rows);
   const Gemm::Part part{b, &epilogue, n};
   Gemm gemm{a, &part, m, k, job.groups};
-  gemm.run_length = has_short_runs(conv) ? kShortRunLength : kRunLength;
+  gemm.run_length = run_length_of(conv);
   gemm.shape = pixels_are_rows ? Shape::PixelsAreRows : Shape::PixelsAreColumns;
   const bool is_plain = gemm.run_length == kRunLength && a->strided.data && b->strided.data &&
                         placement.is_one_line() && !epilogue.has_post_ops();
@@ -108,11 +76,7 @@ void correlate_with(const Correlation& conv, const Source& weight) {
 }
 
 void correlate(const Correlation& conv) {
-  const Convolution& job = conv.job;
-  if (!job.packed)
-    return correlate_with(conv, Im2colSource(conv.weight, true, job.groups).simplest());
-  if (job.is_transposed) return correlate_with(conv, TransposedWeightSource(conv));
-  correlate_with(conv, WeightSource(*job.packed, conv.filters()));
+  with_weight_source(conv, [&](const Source& weight) { correlate_with(conv, weight); });
 }
 
 }  // namespace

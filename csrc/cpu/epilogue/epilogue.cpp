@@ -33,9 +33,9 @@ Epilogue::Epilogue(const Matrices& result, const PostOps& post_ops, const Placem
   const auto is_one_row = [](const Matrices& vector) {
     return !vector.data || (vector.col_stride == 1 && vector.row_stride == 0);
   };
-  if (has_post_ops_ && !placement && out.col_stride == 1 && is_one_row(scale) && is_one_row(bias) &&
-      (!residual.data || residual.col_stride == 1))
-    post_ops_kernel_ = MYOPS_FOR_THIS_CPU(post_ops_kernel)(out.dtype, /*by_rows=*/false);
+  if (has_post_ops_ && (!placement || placement->is_of_rows) && out.col_stride == 1 &&
+      is_one_row(scale) && is_one_row(bias) && (!residual.data || residual.col_stride == 1))
+    post_ops_kernel_ = MYOPS_FOR_THIS_CPU(post_ops_kernel)(out.dtype, post_ops, /*by_rows=*/false);
 }
 
 void Epilogue::apply_by_lines(const Tile& tile) const {
@@ -49,10 +49,19 @@ void Epilogue::apply_by_lines(const Tile& tile) const {
                         });
 }
 
+void Epilogue::write_further(const Tile& tile, int64_t offset) const {
+  Matrices to = out;
+  PostOps moved = post_ops_;
+  to.data += offset * element_size(to.dtype);
+  if (moved.residual.data) moved.residual.data += offset * element_size(to.dtype);
+  post_ops_kernel_(moved, to, tile);
+}
+
 // Each operand is packed into dense rows, a block at a time, for the same kernel.
 void Epilogue::write_through_copies(const Tile& tile, int64_t offset) const {
   const DType acc_dtype = computed(out.dtype);
-  const PostOpsKernel kernel = MYOPS_FOR_THIS_CPU(post_ops_kernel)(acc_dtype, /*by_rows=*/true);
+  const PostOpsKernel kernel =
+      MYOPS_FOR_THIS_CPU(post_ops_kernel)(acc_dtype, post_ops_, /*by_rows=*/true);
   alignas(kLineBytes) char room[4][kRows * kCols * sizeof(double)];
   for (int64_t row = 0; row < tile.rows.count; row += kRows) {
     for (int64_t col = 0; col < tile.cols.count; col += kCols) {

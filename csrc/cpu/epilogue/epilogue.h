@@ -33,7 +33,7 @@ struct Tile {
 using PostOpsKernel = void (*)(const PostOps&, const Matrices& out, const Tile&);
 
 MYOPS_DECLARE_PER_ISA(StoreKernel store_kernel(DType out, DType self, int acc_bytes))
-MYOPS_DECLARE_PER_ISA(PostOpsKernel post_ops_kernel(DType out, bool by_rows))
+MYOPS_DECLARE_PER_ISA(PostOpsKernel post_ops_kernel(DType out, const PostOps&, bool by_rows))
 
 namespace cpu {
 
@@ -50,7 +50,7 @@ class Epilogue {
 
   // May change the accumulators.
   MYOPS_INLINE void apply(const Tile& tile) const {
-    if (post_ops_kernel_) return post_ops_kernel_(post_ops_, out, tile);
+    if (post_ops_kernel_ && !placement_) return post_ops_kernel_(post_ops_, out, tile);
     placement_ ? apply_by_lines(tile) : write(tile, 0);
   }
 
@@ -96,13 +96,15 @@ class Epilogue {
   void apply_by_lines(const Tile& tile) const;
   // `offset` counts elements of the result and the residual.
   MYOPS_INLINE void write(const Tile& tile, int64_t offset) const {
-    if (has_post_ops_) return write_through_copies(tile, offset);
+    if (has_post_ops_)
+      return post_ops_kernel_ ? write_further(tile, offset) : write_through_copies(tile, offset);
     const auto [batch, rows, cols, acc, acc_stride] = tile;
     Matrices to = out.from(batch, rows.first, cols.first);
     to.data += offset * element_size(to.dtype);
     store(scaling, to, self.from(batch, rows.first, cols.first), acc, acc_stride, rows.count,
           cols.count);
   }
+  void write_further(const Tile& tile, int64_t offset) const;
   void write_through_copies(const Tile& tile, int64_t offset) const;
 
   PostOps post_ops_;

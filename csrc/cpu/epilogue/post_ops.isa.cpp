@@ -1,5 +1,6 @@
-// A layer's post-ops: in one pass over a tile, or in two around an activation other than relu.
+// A layer's post-ops: in one pass over a tile, or in two around a costly activation.
 #include "cpu/epilogue/epilogue.h"
+#include "cpu/epilogue/piecewise.h"
 #include "cpu/pointwise/kernels.h"
 #include "cpu/ukernels/vectors.h"
 #include "math/simd/partial.h"
@@ -12,55 +13,70 @@ void activate(Activation activation, void* acc, int64_t count) {
   constexpr DType kDType = kIsFloat<L> ? DType::Float : DType::Double;
   const auto of = [](Function function) { return float_kernel(function, kDType).run; };
   // In the order of `Activation`.
-  static const decltype(MapKernel::run) kRuns[] = {nullptr,
-                                                   nullptr,
-                                                   of(Function::Gelu),
-                                                   of(Function::GeluTanh),
-                                                   of(Function::Silu),
-                                                   of(Function::Sigmoid),
+  static const decltype(MapKernel::run) kRuns[] = {of(Function::Gelu), of(Function::GeluTanh),
+                                                   of(Function::Silu), of(Function::Sigmoid),
                                                    of(Function::Tanh)};
-  kRuns[static_cast<int>(activation)](acc, &acc, 0, count);
+  kRuns[activation - Activation::Gelu](acc, &acc, 0, count);
 }
 
-template <class T, bool ByRows>
+// Gelu stands for all costly activations.
+template <class T, bool ByRows, Activation::Kind Kind, bool HasResidual>
 void apply(const PostOps& ops, const Matrices& result, const Tile& tile) {
   using L = WideLane<T>;
   using V = Vec<L>;
+  constexpr bool kIsCostly = Kind == Activation::Gelu;
   const int64_t batch = tile.batch, row = tile.rows.first, col = tile.cols.first;
   const int64_t rows = tile.rows.count, cols = tile.cols.count, acc_stride = tile.acc_stride;
   L* const acc = as<L>(tile.acc);
   T* const out = &result.at<T>(batch, row, col);
-  const T* const residual = ops.residual.data ? &ops.residual.at<T>(batch, row, col) : nullptr;
+  const T* const residual = HasResidual ? &ops.residual.at<T>(batch, row, col) : nullptr;
   const int64_t out_stride = result.row_stride, residual_stride = ops.residual.row_stride;
-  const bool adds_first = residual && ops.residual_op == ResidualOp::AddBeforeActivation,
-             adds = residual && ops.residual_op == ResidualOp::AddAfterActivation,
-             multiplies = residual && ops.residual_op == ResidualOp::MultiplyAfterActivation;
-  const bool is_relu = ops.activation == Activation::Relu,
-             activates = !is_relu && ops.activation != Activation::None;
-  const V floor = splat<V>(is_relu ? 0 : -std::numeric_limits<L>::infinity());
+  const bool adds_first = HasResidual && ops.residual_op == ResidualOp::AddBeforeActivation,
+             multiplies = ops.residual_op == ResidualOp::MultiplyAfterActivation;
+  const V slope = splat<V>(ops.activation.slope);
+
+  // A scale or a bias.
+  struct Vector {
+    const char* data;
+    int64_t row_bytes;
+    bool is_wide;
+  };
+  const auto vector_of = [&](const Matrices& operand) MYOPS_LAMBDA {
+    const bool is_wide = !kIsHalfWidth<T> || operand.dtype != result.dtype;
+    const int64_t size = is_wide ? sizeof(L) : sizeof(T),
+                  row_bytes = ByRows * operand.row_stride * size;
+    return Vector{operand.data
+                      ? operand.data + (batch * operand.batch_stride + col) * size + row * row_bytes
+                      : nullptr,
+                  row_bytes, is_wide};
+  };
+  const Vector scales = vector_of(ops.scale), biases = vector_of(ops.bias);
 
   const auto write = [&](V value, int64_t r, int64_t at, auto... partial) MYOPS_LAMBDA {
-    if (adds) value += load_as<V>(residual + r * residual_stride + at, partial...);
-    if (multiplies) value *= load_as<V>(residual + r * residual_stride + at, partial...);
+    if (HasResidual && !adds_first) {
+      const V other = load_as<V>(residual + r * residual_stride + at, partial...);
+      value = multiplies ? value * other : value + other;
+    }
     store_as(out + r * out_stride + at, value, partial...);
   };
   each_vector<V>(cols, [&](int64_t at, auto... partial) MYOPS_LAMBDA {
-    const auto read = [&](const Matrices& operand, int64_t r, L neutral) MYOPS_LAMBDA {
-      if (!operand.data) return splat<V>(neutral);
-      return operand.dtype == result.dtype
-                 ? load_as<V>(&operand.at<T>(batch, r, col + at), partial...)
-                 : load_as<V>(&operand.at<L>(batch, r, col + at), partial...);
+    const auto read = [&](const Vector& vector, int64_t r, L neutral) MYOPS_LAMBDA {
+      if (!vector.data) return splat<V>(neutral);
+      const char* const first = vector.data + r * vector.row_bytes;
+      return vector.is_wide ? load_as<V>(as<L>(first) + at, partial...)
+                            : load_as<V>(as<T>(first) + at, partial...);
     };
-    V scale = read(ops.scale, 0, 1), bias = read(ops.bias, 0, -0.0);
+    V scale = read(scales, 0, 1), bias = read(biases, 0, -0.0);
     for (int64_t r = 0; r < rows; ++r) {
-      if (ByRows) scale = read(ops.scale, row + r, 1), bias = read(ops.bias, row + r, -0.0);
+      if (ByRows) scale = read(scales, r, 1), bias = read(biases, r, -0.0);
       L* const sum = acc + r * acc_stride + at;
       V value = mul_add(load_as<V>(sum, partial...), scale, bias);
       if (adds_first) value += load_as<V>(residual + r * residual_stride + at, partial...);
-      activates ? store_as(sum, value, partial...) : write(max(floor, value), r, at, partial...);
+      kIsCostly ? store_as(sum, value, partial...)
+                : write(piecewise<Kind>(value, slope), r, at, partial...);
     }
   });
-  if (!activates) return;
+  if (!kIsCostly) return;
   activate<L>(ops.activation, acc, rows * acc_stride);
   for (int64_t r = 0; r < rows; ++r) {
     each_vector<V>(cols, [&](int64_t at, auto... partial) MYOPS_LAMBDA {
@@ -71,10 +87,15 @@ void apply(const PostOps& ops, const Matrices& result, const Tile& tile) {
 
 }  // namespace
 
-PostOpsKernel post_ops_kernel(DType out, bool by_rows) {
-  return visit_float(out, [&](auto tag) -> PostOpsKernel {
+PostOpsKernel post_ops_kernel(DType out, const PostOps& ops, bool by_rows) {
+  return visit_float(out, [&](auto tag) {
     using T = typename decltype(tag)::type;
-    return by_rows ? apply<Computed<T>, true> : apply<T, false>;
+    return with_piecewise(ops.activation, [&](auto kind) -> PostOpsKernel {
+      if (by_rows)
+        return ops.residual.data ? apply<Computed<T>, true, kind, true>
+                                 : apply<Computed<T>, true, kind, false>;
+      return ops.residual.data ? apply<T, false, kind, true> : apply<T, false, kind, false>;
+    });
   });
 }
 

@@ -31,9 +31,10 @@ constexpr GemmConfig kProduct = [] {
   config.skinny = skinny_kernels;
   if constexpr (std::is_floating_point_v<Computed<T>>) {
     add_gemv<MultiplyAdd<L>, T>(config);
-    config.gemm_transposed = gemm<MultiplyAdd<L>, 1, /*IsTransposed=*/true>;
+    config.gemm_transposed = gemm<MultiplyAdd<L>, 1, Access::Columns>;
+    config.gemm_indirect = gemm<MultiplyAdd<L>, 1, Access::Indirect>;
   }
-  if constexpr (kIsHalfWidth<T>) config.gemm_widening = gemm<MultiplyAdd<L>, 1, false, T>;
+  if constexpr (kIsHalfWidth<T>) config.gemm_widening = gemm<MultiplyAdd<L>, 1, Access::Rows, T>;
   return config;
 }();
 

@@ -81,8 +81,9 @@ MYOPS_INLINE bool has_doubts(const V (&scaled)[Rows][Width], const V (&scales)[W
 struct RareGroup {
   const V* scaled;
   int rows, width, pairs;
-  const char *steps, *group;
-  int64_t row_bytes, panel_bytes;
+  const char* const* steps;  // of each row
+  const char* group;
+  int64_t panel_bytes;
 
   bool needs_floats(int row, float of_row) const {
     I votes{}, peak{};
@@ -116,7 +117,7 @@ struct RareGroup {
                          FloatTerms* in_floats, int64_t k) const {
     unsigned skipped = 0;  // a bit for each row
     for (int row = 0; row < rows; ++row) {
-      const char* const step = steps + row * row_bytes;
+      const char* const step = steps[row];
       const float of_row = as<Int16Step>(step)->scale;
       const bool skips = in_floats ? needs_floats(row, of_row) : of_row == kInfinity<float>;
       for (int v = 0; v < width; ++v) {
@@ -132,7 +133,7 @@ struct RareGroup {
 };
 
 // fetch(lines, panel_bytes) comes before that many lines of each panel.
-template <int Rows, int Panels, class Fetch>
+template <int Rows, int Panels, bool IsIndirect = false, class Fetch>
 MYOPS_INLINE void multiply_tile(int64_t depth, const TileOperands& operands,
                                 const Accumulators& acc, Fetch fetch) {
   constexpr int kWidth = Panels * kPanelVectors, kDense = kWidth * kVectorBytes;
@@ -158,7 +159,13 @@ MYOPS_INLINE void multiply_tile(int64_t depth, const TileOperands& operands,
   const char* earlier = acc.earlier ? acc.earlier : kZeros;
   int64_t earlier_stride = acc.earlier ? kCols * sizeof(float) : 0;
   const char *steps = operands.a, *group = operands.b;
+  const IndirectRows<Rows> indirect(operands, IsIndirect);
   for (int64_t k = 0; k < depth; k += kInt16Group) {
+    const int64_t offset = IsIndirect ? operands.a_steps[k / kInt16Group] : 0;
+    const auto step_of = [&](int r) MYOPS_LAMBDA {
+      return IsIndirect ? indirect.rows[r] + offset : steps + r * row_bytes;
+    };
+    int64_t in_row = offset;
     I sums[Rows][kWidth];
     each_sum([&](auto r, auto v) MYOPS_LAMBDA { sums[r][v] = I{}; });
     // A pointer reaches three rows with x86's addressing modes.
@@ -169,7 +176,9 @@ MYOPS_INLINE void multiply_tile(int64_t depth, const TileOperands& operands,
       unroll<count>([&](auto i) MYOPS_LAMBDA {
         I columns[kWidth];
         unroll<Rows>([&](auto r) MYOPS_LAMBDA {
-          const I x = splat<I>(load<int32_t>(input[r / 3] + r % 3 * row_bytes + 4 * i));
+          const char* const pairs =
+              IsIndirect ? indirect.rows[r] + in_row : input[r / 3] + r % 3 * row_bytes;
+          const I x = splat<I>(load<int32_t>(pairs + 4 * i));
           unroll<kWidth>([&](auto v) MYOPS_LAMBDA {
             if (r == 0)
               columns[v] = kept_in_order(load<I>(vector_in(line, v) + i * kQuantizedLineBytes));
@@ -178,6 +187,7 @@ MYOPS_INLINE void multiply_tile(int64_t depth, const TileOperands& operands,
         });
       });
       line += count * kQuantizedLineBytes;
+      if (IsIndirect) asm("" : "+r"(in_row += 4 * count));  // or GCC moves a pointer for each row
       unroll<kPointers>([&](auto i) MYOPS_LAMBDA { input[i] += 4 * count; });
     };
     const int pairs = smaller(kInt16Pairs, (depth - k + 1) / 2);
@@ -193,9 +203,7 @@ MYOPS_INLINE void multiply_tile(int64_t depth, const TileOperands& operands,
     V scaled[Rows][kWidth];
     each_sum([&](auto r, auto v)
                  MYOPS_LAMBDA { scaled[r][v] = convert<float>(sums[r][v]) * of_cols[v]; });
-    const auto scale_of = [&](int r) MYOPS_LAMBDA {
-      return steps + r * row_bytes + sizeof(Int16Step::pairs);
-    };
+    const auto scale_of = [&](int r) MYOPS_LAMBDA { return step_of(r) + sizeof(Int16Step::pairs); };
     bool is_rare = false;
     if (!Fetch::kIsGemv && operands.in_floats) {
       if constexpr (!Fetch::kIsGemv) is_rare = has_doubts(scaled, of_cols);
@@ -211,7 +219,9 @@ MYOPS_INLINE void multiply_tile(int64_t depth, const TileOperands& operands,
     if (__builtin_expect(is_rare, 0)) {
       V held[Rows * kWidth];
       each_sum([&](auto r, auto v) MYOPS_LAMBDA { held[r * kWidth + v] = scaled[r][v]; });
-      RareGroup{held, Rows, kWidth, pairs, steps, group, row_bytes, panel_bytes}.add(
+      const char* of_rows[Rows];
+      unroll<Rows>([&](auto r) MYOPS_LAMBDA { of_rows[r] = step_of(r); });
+      RareGroup{held, Rows, kWidth, pairs, of_rows, group, panel_bytes}.add(
           to, to_stride, earlier, earlier_stride, operands.in_floats, k);
     } else {
       unroll<Rows>([&](auto r) MYOPS_LAMBDA {
@@ -267,19 +277,20 @@ struct Tiles {
     multiply_tile<Rows, Panels>(depth, operands, acc, FetchLead<Panels>{ahead});
   }
 
-  template <int Rows, int Panels>
+  template <int Rows, int Panels, bool IsIndirect>
   static MYOPS_OUTLINE void multiply_beside(int64_t depth, const TileOperands& operands,
                                             const Accumulators& acc, Prefetch& walk) {
     if (walk.quota > 0) walk.pairs_per_turn = 1 + walk.quota * 8 / uint32_t(depth + 1);
-    multiply_tile<Rows, Panels>(depth, operands, acc, FetchWalk{walk, walk.quota});
+    multiply_tile<Rows, Panels, IsIndirect>(depth, operands, acc, FetchWalk{walk, walk.quota});
   }
 };
 
+template <bool IsIndirect>
 void gemm(int rows, int cols, int64_t depth, const TileOperands& operands, const Accumulators& acc,
           Prefetch& walk) {
   with_constant<Tiles::kRows>(rows, [&](auto r) {
     with_constant<kPanels>(ceil_div(cols, kQuantizedCols), [&](auto panels) {
-      Tiles::multiply_beside<r, panels>(depth, operands, acc, walk);
+      Tiles::multiply_beside<r, panels, IsIndirect>(depth, operands, acc, walk);
     });
   });
 }
@@ -291,7 +302,7 @@ constexpr GemmConfig kRow = [] {
   config.a_step_bytes = sizeof(Int16Step), config.b_step_bytes = kPanels * kInt16PanelStepBytes;
   config.pack_a = int16::pack_a, config.pack_balanced_a = int16::pack_rows<true>;
   config.pack_b = int16::pack_b<kPanels>, config.pack_a_cost = 16;
-  config.gemm = gemm;
+  config.gemm = gemm<false>, config.gemm_indirect = gemm<true>;
   return config;
 }();
 

@@ -2,6 +2,7 @@
 // exactly over a group, and then scaled and added up in float32.
 #include "cpu/ukernels/pack_quantized.h"
 #include "cpu/ukernels/quantized_tiles.h"
+#include "cpu/ukernels/tile.h"
 
 namespace myops::MYOPS_ISA {
 namespace {
@@ -58,7 +59,7 @@ MYOPS_INLINE Quads add_products(Quads sum, Quads weights, Quads input) {
 
 constexpr int kRows = kVectorRegisters == 32 ? 6 : kVectors > 2 ? 2 : kDot ? 6 : 5;
 
-template <const Grouping& G, int Rows, int Panels, int Fetches>
+template <const Grouping& G, int Rows, int Panels, int Fetches, bool IsIndirect = false>
 __attribute__((noinline)) void multiply_tile(int64_t depth, const TileOperands& operands,
                                              const Accumulators& acc, Lead ahead) {
   using Group = quantizing::PackedGroup<G>;
@@ -82,13 +83,18 @@ __attribute__((noinline)) void multiply_tile(int64_t depth, const TileOperands& 
   constexpr int kPointers = (Rows + 2) / 3;
   const char* input[kPointers];
   unroll<kPointers>([&](auto i) MYOPS_LAMBDA { input[i] = operands.a + 3 * i * row_bytes; });
-  const auto input_at = [&](int r, int64_t offset)
-                            MYOPS_LAMBDA { return input[r / 3] + r % 3 * row_bytes + offset; };
+  const IndirectRows<Rows> indirect(operands, IsIndirect);
+  int64_t in_row = 0;
+  const auto input_at = [&](int r, int64_t offset) MYOPS_LAMBDA {
+    return (IsIndirect ? indirect.rows[r] + in_row : input[r / 3] + r % 3 * row_bytes) + offset;
+  };
   const auto advance = [&](int64_t bytes) MYOPS_LAMBDA {
+    if (IsIndirect) asm("" : "+r"(in_row += bytes));  // or GCC moves a pointer for each row
     unroll<kPointers>([&](auto i) MYOPS_LAMBDA { input[i] += bytes; });
   };
   for (int64_t group = 0, left = ceil_div(depth, G.line_values()); left > 0;
        ++group, left -= G.lines()) {
+    if (IsIndirect) in_row = operands.a_steps[group];
     Quads tile[Rows][kWidth];
     each_sum([&](auto r, auto v) MYOPS_LAMBDA {
       tile[r][v] = splat<Quads>(kCentres ? kSumOriginBits
@@ -143,18 +149,18 @@ __attribute__((noinline)) void multiply_tile(int64_t depth, const TileOperands& 
 
 // It takes the walk for one run, which it is in a weight. That can fetch a line for each line of a
 // panel, so more takes a walk in each panel.
-template <const Grouping& G>
+template <const Grouping& G, bool IsIndirect = false>
 void gemm(int rows, int cols, int64_t depth, const TileOperands& operands, const Accumulators& acc,
           Prefetch& walk) {
   const uint32_t lines = ceil_div(depth, G.line_values()), bytes = walk.quota * kPairBytes;
   with_constant<kRows>(rows, [&](auto r) {
     with_constant<kPanels>(ceil_div(cols, kQuantizedCols), [&](auto panels) {
-      const bool is_in_each = bytes >= kQuantizedCols * operands.b_col_bytes;
+      const bool is_in_each = !IsIndirect && bytes >= kQuantizedCols * operands.b_col_bytes;
       const Lead ahead{bytes ? walk.line : operands.b,
                        ((is_in_each ? bytes / panels : bytes) + lines - 1) / lines};
       if (bytes) walk.line += ahead.step * lines;
       (is_in_each ? multiply_tile<G, r, panels, panels>
-                  : multiply_tile<G, r, panels, 1>)(depth, operands, acc, ahead);
+                  : multiply_tile<G, r, panels, 1, IsIndirect>)(depth, operands, acc, ahead);
     });
   });
 }
@@ -181,6 +187,7 @@ constexpr GemmConfig kRow = [] {
   config.pack_a = quantizing::pack_a<G>, config.pack_balanced_a = quantizing::pack_balanced<G>;
   config.pack_a_cost = kDot ? 128 : 64;
   config.gemm = gemm<G>, config.has_dense_accumulators = true;
+  if constexpr (G.bits == 8) config.gemm_indirect = gemm<G, true>;
   return config;
 }();
 

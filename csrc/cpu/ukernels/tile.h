@@ -60,28 +60,50 @@ MYOPS_INLINE void add_step(S (&tile)[Rows][Vectors], const Panel* b, A a_of) {
   });
 }
 
+// How a kernel finds the values of A.
+enum class Access { Rows, Columns, Indirect };
+
+// Rows of A that lie anywhere, and the offset of a step in each.
+template <int Rows>
+struct IndirectRows {
+  const char* rows[Rows];
+
+  MYOPS_INLINE explicit IndirectRows(const TileOperands& operands, bool is_used) {
+    unroll<Rows>([&](auto r) MYOPS_LAMBDA {
+      rows[r] = is_used ? operands.a + (operands.a_rows[r] - operands.a_rows[0]) : nullptr;
+      if (is_used) asm("" : "+r"(rows[r]));  // or GCC adds the three terms again for each value
+    });
+  }
+};
+
 // The panel holds elements of Panel.
-template <class Step, class Panel, int Rows, int Vectors, bool IsTransposed = false>
+template <class Step, class Panel, int Rows, int Vectors, Access OfA = Access::Rows>
 __attribute__((noinline)) void multiply_tile(int steps, const TileOperands& operands,
                                              const Accumulators& acc, Prefetch& prefetch) {
   using L = typename Step::Operand;
   using S = Vec<typename Step::Sum>;
+  constexpr bool kIsTransposed = OfA == Access::Columns, kIsIndirect = OfA == Access::Indirect;
   // Integers wrap, so their order does not matter.
   const int run_steps = kIsInteger<S> ? INT32_MAX : operands.run_length / Step::kValues;
   S tile[Rows][Vectors];
   const int64_t a_stride = operands.a_stride, b_stride = operands.b_stride;
   // Two pointers reach six rows with x86's addressing modes.
   const char *a[] = {operands.a, operands.a + (Rows > 3 ? 3 * a_stride : 0)}, *b = operands.b;
+  const IndirectRows<Rows> indirect(operands, kIsIndirect);
+  if (kIsIndirect) a[0] = reinterpret_cast<const char*>(operands.a_steps);
+  constexpr int kStepBytes = kIsIndirect ? sizeof(int32_t) : sizeof(L);
   const auto step = [&](int k) MYOPS_LAMBDA {
+    const int64_t offset = kIsIndirect ? load<int32_t>(a[0] + k * kStepBytes) : 0;
     add_step<Step>(tile, reinterpret_cast<const Panel*>(b), [&](auto r) MYOPS_LAMBDA {
-      if (IsTransposed) return load<L>(a[0] + r * sizeof(L));
+      if (kIsIndirect) return load<L>(indirect.rows[r] + offset);
+      if (kIsTransposed) return load<L>(a[0] + r * sizeof(L));
       return load<L>(a[r / 3] + r % 3 * a_stride + k * sizeof(L));
     });
     b += b_stride;
-    if (IsTransposed) a[0] += a_stride;
+    if (kIsTransposed) a[0] += a_stride;
   };
   const auto advance_a = [&](int k) MYOPS_LAMBDA {
-    if (!IsTransposed) a[0] += k * sizeof(L), a[1] += k * sizeof(L);
+    if (!kIsTransposed) a[0] += k * kStepBytes, a[1] += k * kStepBytes;
   };
 
   constexpr int64_t kDense = kTileVectors * kVectorBytes;
@@ -111,11 +133,11 @@ __attribute__((noinline)) void multiply_tile(int steps, const TileOperands& oper
     unroll<Rows * Vectors>([&](auto i) MYOPS_LAMBDA { tile[i / Vectors][i % Vectors] = S{}; });
     const int run = smaller(steps, run_steps);
     steps -= run;
-    const auto at = [&]() MYOPS_LAMBDA { return IsTransposed ? b : a[0]; };
-    const int64_t step_bytes = IsTransposed ? b_stride : sizeof(L);
+    const auto at = [&]() MYOPS_LAMBDA { return kIsTransposed ? b : a[0]; };
+    const int64_t step_bytes = kIsTransposed ? b_stride : kStepBytes;
     for (const char* end = at() + (run & -kTurnSteps) * step_bytes; at() != end;) {
       if (pairs > 0) pairs = fetch_turn(prefetch, pairs);
-      if constexpr (kIsWhole && kVectorBytes == kLineBytes && !IsTransposed) {
+      if constexpr (kIsWhole && kVectorBytes == kLineBytes && OfA == Access::Rows) {
         // The next tile's rows of A, which may lie in L3: two of them in each turn.
         below = (below == (2 * Rows - 4) * a_stride ? (Rows - 1) * a_stride : below) + a_stride;
         __builtin_prefetch(a[0] + below, 0, 2);
@@ -133,7 +155,7 @@ __attribute__((noinline)) void multiply_tile(int steps, const TileOperands& oper
     each_vector(+between_runs, kDense, write);
   }
 
-  if (IsTransposed && acc.bias_scale) {
+  if (kIsTransposed && acc.bias_scale) {
     each_vector(acc.bias, acc.bias_stride, [&](auto r, auto v, const char* at) MYOPS_LAMBDA {
       tile[r][v] = mul_add(load<S>(at), load<S>(acc.bias_scale + v * kVectorBytes), tile[r][v]);
     });
@@ -145,7 +167,7 @@ __attribute__((noinline)) void multiply_tile(int steps, const TileOperands& oper
 
 // Picks the kernel for an edge tile. An element takes Parts lanes. A Panel of 16-bit floats is read
 // in its full width, which a packed weight allows.
-template <class Step, int Parts = 1, bool IsTransposed = false,
+template <class Step, int Parts = 1, Access OfA = Access::Rows,
           class Panel = typename Step::Operand>
 void gemm(int rows, int cols, int64_t depth, const TileOperands& operands, const Accumulators& acc,
           Prefetch& prefetch) {
@@ -153,8 +175,8 @@ void gemm(int rows, int cols, int64_t depth, const TileOperands& operands, const
   const int steps = ceil_div(depth * Parts, Step::kValues);
   with_constant<kTileRows>(rows, [&](auto r) {
     with_constant<kTileVectors>(ceil_div(cols * Parts, kLanes<L>), [&](auto v) {
-      multiply_tile<Step, Panel, r, kIsHalfWidth<Panel> ? kTileVectors : v, IsTransposed>(
-          steps, operands, acc, prefetch);
+      multiply_tile<Step, Panel, r, kIsHalfWidth<Panel> ? kTileVectors : v, OfA>(steps, operands,
+                                                                                 acc, prefetch);
     });
   });
 }

@@ -20,7 +20,7 @@ SumOrder sum_order() {
 }
 
 ConvolutionOperands with_precision(ConvolutionOperands operands) {
-  operands.may_use_int16 = allows_int16();
+  operands.may_use_int16 = operands.may_lose_precision = allows_int16();
   return operands;
 }
 

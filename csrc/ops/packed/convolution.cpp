@@ -56,7 +56,7 @@ struct Variant {
 };
 
 constexpr Variant kPacked{false, ResidualOp::AddAfterActivation, false, SumOrder::Fixed},
-    kFolded{true, ResidualOp::AddBeforeActivation, true, SumOrder::FollowsImage};
+    kFolded{true, ResidualOp::AddBeforeActivation, true, SumOrder::Fixed};
 
 // `shape` is the plain weight, on Meta.
 void compute(const Variant& variant, const Tensor& out, Arguments arguments,
