@@ -49,6 +49,8 @@ struct Convolution : ConvolutionOperands {
   // column for each index of its first dimension, whose k runs through the second for each tap. The
   // weight's strides are then those of channels last.
   const Weight* packed = nullptr;
+  // If it has data, the input's last channels lie here. That takes one group in two dimensions.
+  Volume joined = {};
 
   bool is_quantized() const { return packed && packed->format != Format::Floats; }
 };

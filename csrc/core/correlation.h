@@ -31,6 +31,18 @@ struct Correlation {
   }
 };
 
+// Where some channels of the input lie. The second part may have none.
+struct InputPart {
+  const Volume* volume;
+  Range channels;
+};
+
+inline std::array<InputPart, 2> parts_of_input(const Convolution& job) {
+  const int64_t later = job.joined.data ? job.joined.sizes[1] : 0,
+                first = job.input.sizes[1] - later;
+  return {{{&job.input, {0, first}}, {&job.joined, {first, later}}}};
+}
+
 using CorrelationVisitor = std::function<void(const Correlation&)>;
 
 // A convolution is one correlation, and a transposed one has one for each phase of its stride. If

@@ -13,6 +13,7 @@ from myops import __version__, policy
 from myops.compile import (
     assertions,
     attention,
+    chains,
     convolutions,
     division,
     epilogues,
@@ -23,6 +24,7 @@ from myops.compile import (
     native,
     nodes,
     norms,
+    pooling,
     precision,
     rotary,
     softmax,
@@ -37,7 +39,8 @@ _FUSIONS: tuple[Step, ...] = (
     attention.share_heads,
     attention.share_masks,
     rotary.fuse_rotations,
-    convolutions.fold_into_convolutions,
+    pooling.pool_natively,
+    chains.chain_convolutions,
     epilogues.fold_into_linear_layers,
     merging.merge_gates,
     merging.merge_neighbours,
@@ -49,6 +52,7 @@ _FUSIONS: tuple[Step, ...] = (
 def _fuse(asked: str | None, graph: torch.fx.Graph) -> None:
     # Inductor runs a subgraph, such as a branch of `cond`, again: it can hold only real operators.
     if nodes.is_outermost(graph):
+        convolutions.fold_into_convolutions(graph, may_lose_precision=asked is not None)
         for step in _FUSIONS:
             step(graph)
         native.call_directly(graph, precision.twins(asked))

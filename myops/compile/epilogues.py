@@ -7,25 +7,10 @@ from torch.fx import Node
 
 from myops._library import ops
 from myops.compile import native, nodes, strides
+from myops.compile.activations import activation_after
 
 aten = torch.ops.aten
 LINEAR = ops.packed_linear.default
-
-_ACTIVATIONS = (
-    aten.relu.default,
-    aten.sigmoid.default,
-    aten.tanh.default,
-    ops.gelu.default,
-    ops.silu.default,
-)
-
-
-def activation_of(node: Node | None) -> str | None:
-    """As the packed operators name it."""
-    if node is None or node.target not in _ACTIVATIONS:
-        return None
-    is_approximate = nodes.arguments_of(node).get("approximate") == "tanh"
-    return "gelu_tanh" if is_approximate else nodes.name_of(node)
 
 
 def _lower(*arguments: Any) -> Any:
@@ -44,9 +29,8 @@ def _fold(layer: Node) -> None:
     arguments, end = nodes.arguments_of(layer), layer
     if arguments["residual"] is not None:
         return
-    user = nodes.only_user(end)
-    if user and arguments["activation"] == "none" and (activation := activation_of(user)):
-        arguments["activation"], end = activation, user
+    if arguments["activation"] == "none" and (found := activation_after(end)):
+        arguments["activation"], end = found
     user = nodes.only_user(end)
     residual = nodes.other_operand(user, aten.add.Tensor, end)
     if user and nodes.is_like(residual, end):

@@ -104,7 +104,7 @@ class Call(ir.ExternKernelOut):
         letters = "".join(letter for letter, _ in spelled)
         values = [value for _, value in spelled if value]
         ends = [str(int(is_end)) for is_end in self._ends()]
-        return [*ends, f'"{self.operator._schema.name}"', f'"{letters}"', *values]
+        return [*ends, f'"{self.operator.name()}"', f'"{letters}"', *values]
 
     def codegen_kwargs(self, skip_out: bool = False) -> list[str]:
         return []

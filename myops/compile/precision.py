@@ -8,7 +8,9 @@ from torch._ops import OpOverload
 from myops._library import control, ops
 from myops.compile import kernels, nodes
 
-ATTENTION = "int16 attention"  # what `optimize` asks for, beside the "int16" of users
+# What `optimize` asks for with quantized weights, beside the "int16" of users. Both also allow
+# Winograd's larger tiles.
+ATTENTION = "int16 attention"
 
 _ATTENTIONS = (
     ops._scaled_dot_product_flash_attention_for_cpu.default,

@@ -14,6 +14,7 @@ from torch.multiprocessing.reductions import StorageWeakRef
 from torch.utils._pytree import tree_leaves
 
 from myops._library import ops
+from myops.inference.batch_norms import rewrite_batch_norms
 from myops.packing import calls
 from myops.packing.layout import reason_not_to_pack
 from myops.packing.weight import PackedWeight
@@ -158,6 +159,7 @@ def fold_constants(
     held = {node: value for node, (_, value) in weights.items()}
     if known is None:
         return held
+    rewrite_batch_norms(graph, weights)
     folder = _Folder(graph, weights)
     folder.find()
     wanted = list(filter(folder.is_read, folder.made))

@@ -17,8 +17,8 @@ aten = torch.ops.aten
 _packed_convolution = ops.packed_convolution.default
 
 _PLACES = 200  # of the image by which a layer is judged
-# Each element of each window is rounded, which fewer multiplications would not repay.
-_LEAST_FILTERS, _LEAST_DEPTH = 64, 128
+# Fewer multiplications would not repay rounding the input.
+_LEAST_FILTERS, _LEAST_DEPTH = 64, 64
 
 LAYERS = (
     nn.Conv1d,

@@ -26,7 +26,7 @@ _UP_TO_FLOAT32 = (torch.float32, torch.bfloat16, torch.float16)
 
 FORMATS = (
     Format("int16", 16, _UP_TO_FLOAT32, 16, 32, 100, torch.float8_e4m3fn, 16, True),
-    Format("int8", 8, _UP_TO_FLOAT32, 16, 32, 100, torch.float8_e4m3fn, finer_bits=8),
+    Format("int8", 8, _UP_TO_FLOAT32, 16, 32, 100, torch.float8_e4m3fn, 8, True),
     Format("int4", 4, _UP_TO_FLOAT32, 16, 32, 100, torch.float8_e4m3fn, finer_bits=8),
 )
 

@@ -157,7 +157,7 @@ bool has_waited() {
   return false;
 }
 
-Scratch::Scratch(int, int64_t bytes_each, int64_t shared_bytes) {
+Scratch::Scratch(int, int64_t bytes_each, int64_t shared_bytes, Level) {
   static std::vector<char*> blocks(1 + kMostThreads, scratch);
   blocks[0] = ::shared, blocks_ = blocks.data();
   counts.scratch_bytes =

@@ -1,14 +1,23 @@
 // Picks an algorithm for each correlation of a convolution.
 #include "cpu/conv/convolution.h"
 
+#include <utility>
+
 #include "cpu/conv/algorithms.h"
+#include "cpu/pointwise/kernels.h"
+#include "cpu/runtime/scratch.h"
 
 namespace myops::cpu {
 namespace {
 
+// For the algorithms that take an input in one piece.
+void join_and_correlate(const Correlation& conv);
+const Algorithm kJoining{[](const Correlation& conv) { return conv.job.joined.data != nullptr; },
+                         join_and_correlate};
+
 // The first that supports a correlation takes it. Each declines the shapes at which it is slower.
-constexpr const Algorithm* kAlgorithms[] = {&kWinograd, &kDepthwiseNchw, &kDepthwiseNhwc, &kDirect,
-                                            &kIm2colGemm};
+constexpr const Algorithm* kAlgorithms[] = {&kWinograd,      &kJoining, &kDepthwiseNchw,
+                                            &kDepthwiseNhwc, &kDirect,  &kIm2colGemm};
 
 void correlate_from(const Algorithm* const* algorithm, const Correlation& conv) {
   while (!(*algorithm)->supports(conv)) ++algorithm;
@@ -17,6 +26,32 @@ void correlate_from(const Algorithm* const* algorithm, const Correlation& conv) 
 
 void correlate(const Correlation& conv) {
   correlate_from(kAlgorithms, conv);
+}
+
+void join_and_correlate(const Correlation& conv) {
+  Convolution job = conv.job;
+  Volume& whole = job.input;
+  const int64_t size = element_size(job.dtype), images = conv.input.axes[kImages].pixels;
+  int64_t stride = 1;
+  for (int dim : {1, 4, 3, 2, 0})
+    whole.strides[dim] = std::exchange(stride, stride * whole.sizes[dim]);
+  const Scratch scratch(0, 0, images * whole.strides[0] * size, Scratch::kAroundOthers);
+  whole.data = scratch.shared(), whole.sizes[0] = job.out.sizes[0] = images, job.joined = {};
+  const CopyKernel copy = MYOPS_FOR_THIS_CPU(copy_kernel)(size);
+  for (int64_t row = 0; row < images * whole.sizes[3]; ++row) {
+    char* to = whole.data + row * whole.strides[3] * size;
+    for (const auto& [part, channels] : parts_of_input(conv.job)) {
+      const int64_t offset = (conv.first_image() + row / whole.sizes[3]) * part->strides[0] +
+                             row % whole.sizes[3] * part->strides[3];
+      copy({to + channels.first * size, whole.strides[4] * size, size},
+           {part->data + offset * size, part->strides[4] * size, part->strides[1] * size},
+           whole.sizes[4], channels.count);
+    }
+  }
+  Im2col input = windows_of(job);
+  input.has_taps_innermost = conv.input.has_taps_innermost;
+  Correlation joined{job, input, conv.weight, conv.pixels, conv.origin};
+  correlate_after(kJoining, joined);
 }
 
 void clear(const Correlation& conv) {

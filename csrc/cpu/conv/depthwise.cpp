@@ -39,7 +39,8 @@ class Forward {
         config_(plain_config(job_.dtype)),
         epilogue_(epilogue_of(conv, placement_, /*pixels_are_rows=*/true)),
         stages_(needs_staging(job_)),
-        writes_directly_(!stages_ && job_.out.strides[1] == 1 && !epilogue_.has_post_ops()),
+        writes_directly_(!stages_ && job_.out.strides[1] == 1 && !job_.post_ops.residual.data &&
+                         job_.post_ops.activation < Activation::Gelu),
         bands_(cut()),
         row_bytes_(bands_.block * config_.acc_bytes),
         rows_at_once_(writes_directly_ ? bands_.rows
@@ -50,7 +51,7 @@ class Forward {
 
   void run() const {
     const int64_t taps = conv_.input.taps(), count = bands_.per_block();
-    const int64_t weight_bytes = (taps + 1) * row_bytes_,
+    const int64_t weight_bytes = (taps + 2) * row_bytes_,
                   input_bytes = stages_ ? bands_.input_pixels() * row_bytes_ : 0;
     const Scratch scratch(threads_,
                           weight_bytes + input_bytes +
@@ -104,9 +105,20 @@ class Forward {
                        count);
       }
     }
-    if (writes_directly_ && job_.post_ops.bias.data)
-      config_.pack_a(to + taps * row_bytes_, 0, epilogue_.self.from(0, 0, channels.first), 1,
-                     channels.count);
+    if (!writes_directly_) return;
+    stage_vector(to + taps * row_bytes_, job_.post_ops.scale, 1, channels);
+    stage_vector(to + (taps + 1) * row_bytes_, job_.post_ops.bias, -0.0, channels);
+  }
+
+  void stage_vector(char* to, Matrices vector, double neutral, Range channels) const {
+    vector.col_stride = 1;
+    if (vector.data)
+      plain_config(vector.dtype)
+          .pack_a(to, 0, vector.from(0, 0, channels.first), 1, channels.count);
+    else if (job_.dtype == DType::Double)
+      std::fill_n(reinterpret_cast<double*>(to), channels.count, neutral);
+    else
+      std::fill_n(reinterpret_cast<float*>(to), channels.count, neutral);
   }
 
   // The hardware would only fetch while the tiles wait.
@@ -151,7 +163,8 @@ class Forward {
         (band.image * bands_.high.pixels + band.rows.first) * bands_.wide.pixels + band.cols.first;
     if (writes_directly_) {
       const Slide* pixels = conv_.pixels.axes;
-      b.bias = job_.post_ops.bias.data ? weights + conv_.input.taps() * row_bytes_ : nullptr;
+      b.scale = weights + conv_.input.taps() * row_bytes_, b.bias = b.scale + row_bytes_;
+      b.activation = job_.post_ops.activation;
       b.out = job_.out.data + size * (conv_.origin + PixelCounter(pixels, first_pixel).offset +
                                       band.channels.first);
       b.out_row_stride = pixels[kHigh].pixel_stride,

@@ -10,9 +10,11 @@ namespace myops {
 struct DepthwiseBand {
   const char* input;  // at coordinates 0, 0
   int64_t row_stride, pixel_stride;
-  Slide high, wide;            // of which the strides are not read
-  int64_t channels;            // a vector at least
-  const char *weights, *bias;  // wide, with a row for each tap; the bias may be null
+  Slide high, wide;          // of which the strides are not read
+  int64_t channels;          // a vector at least
+  const char* weights;       // wide, with a row for each tap
+  const char *scale, *bias;  // wide, and both null or neither
+  Activation activation;     // a piecewise one
   int64_t weight_stride;
   char* out;
   int64_t out_row_stride, out_pixel_stride;

@@ -1,5 +1,6 @@
 // Depthwise convolution with vectors along the channels.
 #include "cpu/conv/depthwise_tile.h"
+#include "cpu/epilogue/piecewise.h"
 
 namespace myops::MYOPS_ISA {
 namespace {
@@ -39,8 +40,15 @@ void convolve_band(const DepthwiseBand& given, Prefetch (&walks)[2]) {
         }
         if (has_earlier) unroll<kPixels>([&](auto i) MYOPS_LAMBDA { sums[i] += earlier[i]; });
         if (b.bias) {
-          const V bias = load<V>(as<L>(b.bias) + channel);
-          unroll<kPixels>([&](auto pixel) MYOPS_LAMBDA { sums[pixel] += bias; });
+          const V scale = load<V>(as<L>(b.scale) + channel),
+                  bias = load<V>(as<L>(b.bias) + channel);
+          unroll<kPixels>([&](auto pixel)
+                              MYOPS_LAMBDA { sums[pixel] = mul_add(sums[pixel], scale, bias); });
+          with_piecewise(b.activation, [&](auto kind) MYOPS_LAMBDA {
+            unroll<kPixels>([&](auto pixel) MYOPS_LAMBDA {
+              sums[pixel] = piecewise<kind>(sums[pixel], splat<V>(b.activation.slope));
+            });
+          });
         }
         const auto write = [&](auto* out) MYOPS_LAMBDA {
           out += row * b.out_row_stride + col * b.out_pixel_stride + channel;

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "core/grouping.h"
 #include "cpu/conv/algorithms.h"
 #include "cpu/conv/boxes.h"
 #include "cpu/conv/walks.h"
@@ -108,39 +109,51 @@ class Winograd {
   }
 
   void transform_input(const Box& box, int64_t group, const Room& room) const {
-    const int64_t* const strides = job_.input.strides;
-    const Range cols = read_by(wide_, box.cols);
     box.each_image(height_, [&](int64_t done, int64_t image, Range lines) {
-      const Range rows = read_by(high_, lines);
-      const Matrices pixels{
-          job_.input.data +
-              element_size(job_.dtype) * ((conv_.first_image() + image) * strides[0] +
-                                          rows.first * strides[3] + cols.first * strides[4]),
-          job_.dtype,
-          false,
-          strides[3],
-          strides[4],
-          strides[1]};
       for (int64_t chunk = 0; chunk < chunks_; ++chunk) {
-        const Range channels = chunk_at(chunk);
-        Matrices from = pixels.from(0, 0, group * channels_ + channels.first);
-        if (stages_) from = staged(room.passing, from, rows.count, cols.count, channels.count);
-        for (int64_t line = 0; line < lines.count; ++line) {
-          const int64_t top = high_.first + (lines.first + line) * side_ - rows.first,
-                        left = wide_.first + box.cols.first * side_ - cols.first;
-          float* const to = room.input + chunk * positions_ * input_stride_ +
-                            (done + line) * box.cols.count * input_row_;
-          kernels_.transform_input({to, input_stride_, input_row_},
-                                   {reinterpret_cast<const float*>(from.from(top, left, 0).data),
-                                    from.batch_stride,
-                                    from.row_stride,
-                                    {-top, rows.count},
-                                    {-left, cols.count},
-                                    box.cols.count,
-                                    channels.count});
+        const int64_t first = group * channels_ + chunk_at(chunk).first,
+                      end = first + chunk_at(chunk).count;
+        float* const to =
+            room.input + chunk * positions_ * input_stride_ + done * box.cols.count * input_row_;
+        for (const auto& [volume, channels] : parts_of_input(job_)) {
+          const int64_t begin = larger(first, channels.first),
+                        count = smaller(end, channels.end()) - begin;
+          if (count > 0)
+            transform_lines(
+                to + begin - first, *volume,
+                {conv_.first_image() + image, {begin - channels.first, count}, lines, box.cols},
+                room.passing);
         }
       }
     });
+  }
+
+  // The rows and columns of `tiles` count those.
+  void transform_lines(float* to, const Volume& volume, const Region& tiles, float* passing) const {
+    const int64_t* const strides = volume.strides;
+    const Range rows = read_by(high_, tiles.rows), cols = read_by(wide_, tiles.cols);
+    Matrices from = Matrices{volume.data + tiles.image * strides[0] * element_size(job_.dtype),
+                             job_.dtype,
+                             false,
+                             strides[3],
+                             strides[4],
+                             strides[1]}
+                        .from(rows.first, cols.first, tiles.channels.first);
+    if (job_.dtype != DType::Float || strides[1] != 1)
+      from = staged(passing, from, rows.count, cols.count, tiles.channels.count);
+    const int64_t left = wide_.first + tiles.cols.first * side_ - cols.first;
+    for (int64_t line = tiles.rows.first; line < tiles.rows.end();
+         ++line, to += tiles.cols.count * input_row_) {
+      const int64_t top = high_.first + line * side_ - rows.first;
+      kernels_.transform_input({to, input_stride_, input_row_},
+                               {reinterpret_cast<const float*>(from.from(top, left, 0).data),
+                                from.batch_stride,
+                                from.row_stride,
+                                {-top, rows.count},
+                                {-left, cols.count},
+                                tiles.cols.count,
+                                tiles.channels.count});
+    }
   }
 
   // Both have a batch for each row of pixels.
@@ -169,13 +182,30 @@ class Winograd {
       return kernels_.transform_weights(to, taps, rows.stride / sizeof(float), channels.count,
                                         filters.count);
     }
-    const int64_t at_once = job_.is_quantized() ? chunk_ : kPassingChannels;
-    for (int64_t done = 0; done < channels.count; done += at_once) {
-      const Range some{channels.first + done, smaller(at_once, channels.count - done)};
+    if (job_.is_quantized()) return transform_quantized(to, filters, channels, passing);
+    for (int64_t done = 0; done < channels.count; done += kPassingChannels) {
+      const Range some{channels.first + done, smaller(kPassingChannels, channels.count - done)};
       const int64_t stride = job_.packed ? unpack_taps(taps, passing, group, filters, some)
                                          : pack_taps(taps, passing, group, filters, some);
       kernels_.transform_weights(to, taps, stride, some.count, filters.count);
       to.data += some.count * to.row_stride;
+    }
+  }
+
+  void transform_quantized(Positions to, Range filters, Range channels, float* passing) const {
+    const auto decode = traits_of(job_.packed->format).decode_panel;
+    for (int64_t done = 0; done < filters.count;
+         done += kQuantizedCols, to.data += kQuantizedCols) {
+      const float* taps[9];
+      const int64_t first = filters.first + done, skipped = first % kQuantizedCols;
+      for (int tap = 0; tap < 9; ++tap) {
+        const int64_t k = tap * channels_ + channels.first, before = k % kBlockFeatures;
+        float* const rows = passing + tap * kDecodedFloats;
+        decode(rows, *job_.packed, first - skipped, {k - before, before + channels.count});
+        taps[tap] = rows + before * kQuantizedCols + skipped;
+      }
+      kernels_.transform_weights(to, taps, kQuantizedCols, channels.count,
+                                 smaller(kQuantizedCols, filters.count - done));
     }
   }
 
@@ -274,11 +304,14 @@ class Winograd {
 
   void plan_input(Walks& walks, const Box& box, int64_t group) const {
     box.each_image(height_, [&](int64_t, int64_t image, Range lines) {
-      walks.add(job_.input, job_.dtype,
-                {conv_.first_image() + image,
-                 {group * channels_, channels_},
-                 read_by(high_, lines),
-                 read_by(wide_, box.cols)});
+      for (const auto& [volume, all] : parts_of_input(job_)) {
+        const Range channels =
+            job_.groups > 1 ? Range{group * channels_, channels_} : Range{0, all.count};
+        if (all.count > 0)
+          walks.add(*volume, job_.dtype,
+                    {conv_.first_image() + image, channels, read_by(high_, lines),
+                     read_by(wide_, box.cols)});
+      }
     });
   }
 
@@ -368,6 +401,7 @@ class Winograd {
     });
   }
 
+  static constexpr int64_t kDecodedFloats = (2 * kBlockFeatures + 1) * kQuantizedCols;  // of a tap
   static constexpr int64_t kPassingChannels = 16;  // whose taps fill whole vectors, and fit L1
 
   const Correlation& conv_;
@@ -382,10 +416,9 @@ class Winograd {
   const Slide &high_ = conv_.input.axes[kHigh], &wide_ = conv_.input.axes[kWide];
   const int64_t side_ = kernels_.results, positions_ = (side_ + 2) * (side_ + 2);
   const int64_t height_ = ceil_div(high_.pixels, side_), channels_ = conv_.input.channels;
-  const bool stages_ = job_.dtype != DType::Float || job_.input.strides[1] != 1;
 
   // The channels of a chunk are one run, so this decides bits.
-  const int64_t chunk_ = smaller(channels_, tune("K", 64)), chunks_ = ceil_div(channels_, chunk_);
+  const int64_t chunk_ = smaller(channels_, kBlockFeatures), chunks_ = ceil_div(channels_, chunk_);
   // A chunk of its weights takes a quarter of L2.
   const int64_t panel_width_ = larger(config_.nr, this_cpu.l2_bytes >= 1 << 20 ? 64 : 32);
   const int64_t group_panels_ = ceil_div(conv_.filters(), panel_width_);
@@ -408,8 +441,23 @@ class Winograd {
   const int64_t passing_floats_ =
       std::max({(smaller(boxes_.most_lines(), height_) * side_ + 2) *
                     (boxes_.most_cols() * side_ + 2) * input_row_,
-                9 * chunk_ * config_.nr, side_ * side_ * boxes_.most_cols() * row_});
+                9 * larger(kPassingChannels * config_.nr, kDecodedFloats),
+                side_ * side_ * boxes_.most_cols() * row_});
 };
+
+// By measured costs, in float32 multiplications. Few channels raise the share of the transforms,
+// few tiles that of decoding the weights, and few filters that of quantizing the input.
+bool beats_integers(const Correlation& conv) {
+  const Weight& weight = *conv.job.packed;
+  const int results = results_for(conv);
+  const double least = smaller(conv.input.channels, conv.filters());
+  const double in_floats =
+      (tiles_of(conv, results) + 12) * (results + 2) * (results + 2) * (1.25 + 8 / least);
+  const double speedup = weight.format != Format::Int16 && this_cpu.enabled & kByteDot ? 3.3 : 1.8;
+  const double quantizing = conv.input.channels % weight.kr ? 80 : 16;
+  const int64_t pixels = conv.input.axes[kHigh].pixels * conv.input.axes[kWide].pixels;
+  return tune("I", in_floats < 9 * pixels * (1 + quantizing / conv.filters()) / speedup);
+}
 
 // An image's size decides, and its batch does not, since the choice changes bits.
 bool supports(const Correlation& conv) {
@@ -424,7 +472,10 @@ bool supports(const Correlation& conv) {
       deep.size != 1 || deep.is_padded() || high.pixels != conv.job.out.sizes[3] ||
       wide.pixels != conv.job.out.sizes[4] || conv.input.channels > kSegmentLength)
     return false;
-  if (conv.job.is_quantized()) return false;
+  // A part is transformed in whole vectors.
+  if (conv.job.joined.data && parts_of_input(conv.job)[0].channels.count % kLineFloats)
+    return false;
+  if (conv.job.is_quantized() && !beats_integers(conv)) return false;
   return smaller(conv.input.channels, conv.filters()) >= tune("C", 16) &&
          work_of(conv, 2) < 8 * high.pixels * wide.pixels;
 }

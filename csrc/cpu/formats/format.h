@@ -18,6 +18,8 @@ struct GroupedCodec {
   void (*quantize_panel)(const Weight& to, Range cols, const Matrices& plain, const float* inverse);
   // As FormatTraits::decode.
   void (*restore)(const Matrices& to, const Weight& from, Range cols, Range depth);
+  // As FormatTraits::decode_panel. Null for a table.
+  void (*restore_panel)(float* to, const Weight& from, int64_t col, Range depth) = nullptr;
 };
 
 // The passes that find a balance. The first gives each row's largest size, which is NaN if a
@@ -57,6 +59,9 @@ struct FormatTraits {
   // starts a block of kBlockFeatures.
   void (*decode)(const Matrices& to, const Weight& from, Range cols, Range depth);
   bool (*has_its_checksum)(const Weight&);  // null without one
+  // Of a quantized panel that starts at `col`: a row of its columns for each k, from the start of
+  // a block of kBlockFeatures up to the end of one.
+  void (*decode_panel)(float* to, const Weight& from, int64_t col, Range depth) = nullptr;
 };
 
 extern const FormatTraits kFloatsFormat, kInt8Format, kInt4Format, kInt8RowsFormat, kInt16Format,

@@ -1,4 +1,5 @@
 // The rows of the quantized formats, whose layouts are in core/grouping.h and core/int16_groups.h.
+#include <algorithm>
 #include <cstring>
 #include <vector>
 
@@ -113,7 +114,16 @@ bool encode(Weight& to, const Matrices& from) {
   char *const padding = to.panel(to.stored_cols), *const end = to.data + to.bytes;
   std::memset(padding, 0, end - padding);
   auto* const balance = reinterpret_cast<BFloat16*>(end - balance_bytes(to.k));
-  const Balance found = find_balance(balance, from, to.n, to.k, evenness_of(to.format));
+  // With one factor for all taps of a channel, a convolution can quantize each pixel once.
+  int64_t taps = 1;
+  for (const uint32_t size : to.taps) taps *= size && to.k / taps % size == 0 ? size : 1;
+  if (to.k == 0 || from.row_stride != to.k * from.col_stride) taps = 1;
+  const int64_t channels = to.k / taps;
+  Matrices by_taps = from;
+  by_taps.row_stride /= taps;
+  const Balance found =
+      find_balance(balance, by_taps, to.n * taps, channels, evenness_of(to.format));
+  for (int64_t tap = 1; tap < taps; ++tap) std::copy_n(balance, channels, balance + tap * channels);
   if (found == Balance::OutOfRange) return false;
   to.balance = found == Balance::Uneven ? balance : nullptr;
   std::vector<float> inverse(round_up(to.k, kBlockFeatures));
@@ -138,11 +148,15 @@ void decode(const Matrices& to, const Weight& from, Range cols, Range depth) {
   codec_of(from.format, to.dtype).restore(to, from, cols, depth);
 }
 
+void decode_panel(float* to, const Weight& from, int64_t col, Range depth) {
+  codec_of(from.format, DType::Float).restore_panel(to, from, col, depth);
+}
+
 template <Format F>
 constexpr FormatTraits traits(int bits, decltype(FormatTraits::lay_out) lay_out) {
   constexpr GroupedHeader kHeader;
-  return {F,      bits,   kHeader.magic,   kHeader.version, lay_out, read_header<F>,
-          encode, decode, has_its_checksum};
+  return {F,      bits,   kHeader.magic,    kHeader.version, lay_out, read_header<F>,
+          encode, decode, has_its_checksum, decode_panel};
 }
 
 }  // namespace

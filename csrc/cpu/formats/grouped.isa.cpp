@@ -165,14 +165,45 @@ void restore(const Matrices& to, const Weight& from, Range cols, Range depth) {
   }
 }
 
+template <const Grouping& G>
+void restore_panel(float* to, const Weight& from, int64_t first_col, Range depth) {
+  using I = Vec<int32_t>;
+  const char* const panel = from.panel(first_col);
+  for (int64_t first = depth.first; first < depth.end();
+       first += G.values, to += G.values * kQuantizedCols) {
+    const int count = smaller(G.values, from.k - first);
+    for (int col = 0; col < kQuantizedCols; col += N) {
+      const char* line = panel + G.lines_of(first / G.values) + col * sizeof(uint32_t);
+      V values[G.values];
+      for (int at = 0; at < count; at += G.line_values(), line += kQuantizedLineBytes) {
+        unroll<G.line_values()>([&](auto i) MYOPS_LAMBDA {
+          const I stored = load<I>(line);
+          const I levels = G.has_level_table ? levels_of(stored >> i / 4 * 4 & 0x0f0f0f0f) : stored;
+          values[at + i] = convert<float>((levels >> i % 4 * 8 & 0xff) - G.zero);
+        });
+      }
+      if constexpr (G.is_rotated) {
+        if (count == G.values) rotate_lanes<kRotated>(values);
+      }
+      const V scale = load_as<V>(as<BFloat16>(panel + G.scales_of(first / G.values)) + col);
+      for (int i = 0; i < count; ++i) {
+        const float factor = from.balance ? load_as<float>(from.balance + first + i) : 1;
+        store(to + i * kQuantizedCols + col, values[i] * scale * factor);
+      }
+    }
+  }
+}
+
 }  // namespace
 
 GroupedCodec grouped_codec(Format format, DType dtype) {
   return visit_narrow_float(dtype, [&](auto tag) {
     using T = typename decltype(tag)::type;
     return format == Format::Int8
-               ? GroupedCodec{quantize_panel<kInt8Groups, T>, restore<kInt8Groups, T>}
-               : GroupedCodec{quantize_panel<kInt4Groups, T>, restore<kInt4Groups, T>};
+               ? GroupedCodec{quantize_panel<kInt8Groups, T>, restore<kInt8Groups, T>,
+                              restore_panel<kInt8Groups>}
+               : GroupedCodec{quantize_panel<kInt4Groups, T>, restore<kInt4Groups, T>,
+                              restore_panel<kInt4Groups>};
   });
 }
 

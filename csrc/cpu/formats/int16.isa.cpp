@@ -55,12 +55,27 @@ void restore(const Matrices& to, const Weight& from, Range cols, Range depth) {
   }
 }
 
+void restore_panel(float* to, const Weight& from, int64_t first_col, Range depth) {
+  const char* group = nullptr;
+  for (int64_t k = depth.first; k < depth.end(); k += 2, to += 2 * kQuantizedCols) {
+    if (!group || k % kInt16Group == 0) group = from.step_at(first_col, k).data;
+    const char* const line = group + (1 + k % kInt16Group / 2) * kQuantizedLineBytes;
+    unroll<kQuantizedCols / N * 2>([&](auto i) MYOPS_LAMBDA {
+      constexpr int kHalf = i % 2, kCol = i / 2 * N;
+      const I levels = I(load<Pairs>(line + kCol * sizeof(float)) << 16 * (1 - kHalf)) >> 16;
+      const float factor = from.balance ? load_as<float>(from.balance + k + kHalf) : 1;
+      store(to + kHalf * kQuantizedCols + kCol,
+            convert<float>(levels) * load<V>(group + kCol * sizeof(float)) * factor);
+    });
+  }
+}
+
 }  // namespace
 
 GroupedCodec int16_codec(DType dtype) {
   return visit_narrow_float(dtype, [](auto tag) {
     using T = typename decltype(tag)::type;
-    return GroupedCodec{quantize_panel<T>, restore<T>};
+    return GroupedCodec{quantize_panel<T>, restore<T>, restore_panel};
   });
 }
 

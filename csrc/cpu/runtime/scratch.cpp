@@ -20,9 +20,10 @@ struct Pool {
 
 }  // namespace
 
-Scratch::Scratch(int workers, int64_t bytes_each, int64_t shared_bytes) {
+Scratch::Scratch(int workers, int64_t bytes_each, int64_t shared_bytes, Level level) {
   constexpr int64_t kPage = 4096;
-  thread_local Pool pool;
+  thread_local Pool pools[kLevels];
+  Pool& pool = pools[level];
   if (pool.blocks.size() <= static_cast<size_t>(workers)) {
     pool.capacities.resize(1 + workers);
     pool.blocks.resize(1 + workers);

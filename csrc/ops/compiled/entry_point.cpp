@@ -19,8 +19,8 @@ const Definition& definition_of(std::string_view name) {
     auto* found = new std::unordered_map<std::string_view, const Definition*>;
     for (const Operator& known : operators()) {
       for (const Definition& definition : known.definitions) {
-        if (definition.op.schema().overload_name().empty())
-          found->emplace(definition.op.schema().name(), &definition);
+        const std::string& name = *new std::string(c10::toString(definition.op.operator_name()));
+        found->emplace(name, &definition);
       }
     }
     return found;

@@ -33,11 +33,14 @@ int64_t checked_window_size(const char* name, const char* what, const c10::IValu
   return value;
 }
 
-Geometry::Geometry(const char* name, int64_t weight_dims, Arguments given)
+Geometry::Geometry(const char* name, int64_t weight_dims, Arguments given, Arguments at_the_end)
     : dims(weight_dims - 2), is_transposed(given[3].toBool()), groups(number_in(given[5])) {
   MYOPS_CHECK(name, dims >= 1 && dims <= kSpatialDims,
               "weight should have three to five dimensions, but has ", weight_dims);
   MYOPS_CHECK(name, groups > 0, "non-positive groups is not supported");
+  MYOPS_CHECK(
+      name, at_the_end.empty() || (std::ssize(at_the_end) == dims && !is_transposed),
+      "end_padding needs a value for each dimension, and a convolution that is not transposed");
   for (int64_t dim = 0; dim < dims; ++dim) {
     const auto read = [&](int place, const char* what, int64_t least) {
       const Arguments list = given[place].toListRef();
@@ -49,6 +52,9 @@ Geometry::Geometry(const char* name, int64_t weight_dims, Arguments given)
     const int64_t own = kSpatialDims - dims + dim;
     windows[own] = {read(0, "stride", 1), read(1, "padding", 0), read(2, "dilation", 1)};
     output_padding[own] = read(4, "output_padding", 0);
+    end_padding[own] = at_the_end.empty()
+                           ? windows[own].padding
+                           : checked_window_size(name, "end_padding", at_the_end[dim], 0);
   }
 }
 
@@ -97,9 +103,11 @@ c10::SymDimVector Geometry::result_sizes(const char* name, const at::Tensor& inp
       MYOPS_CHECK(name, !known_less(sizes.back(), 1), "Given input of size ", given,
                   ", the output size ", sizes.back(), " is too small");
     } else {
-      MYOPS_CHECK(name, !known_less(given[dim] + 2 * padding, reach), "Kernel size (", reach,
-                  ") can't be greater than actual input size (", given[dim] + 2 * padding, ")");
-      sizes.push_back((given[dim] + 2 * padding - reach) / stride + 1);
+      const c10::SymInt padded =
+          given[dim] + (padding + end_padding[kSpatialDims - dims + dim - 2]);
+      MYOPS_CHECK(name, !known_less(padded, reach), "Kernel size (", reach,
+                  ") can't be greater than actual input size (", padded, ")");
+      sizes.push_back((padded - reach) / stride + 1);
     }
   }
   return sizes;
@@ -137,14 +145,15 @@ bool Geometry::has_channels_last(const at::Tensor& input, const at::Tensor& weig
 
 ConvolutionOperands Geometry::operands(const at::Tensor& input, const at::Tensor& weight,
                                        const at::Tensor& out) const {
-  ConvolutionOperands own{*dtype_of(input.scalar_type()),
-                          volume_of(input),
-                          volume_of(weight),
-                          volume_of(out),
-                          {},
-                          groups};
-  std::copy_n(windows, kSpatialDims, own.windows);
-  return own;
+  return operands(*dtype_of(input.scalar_type()), volume_of(input), volume_of(weight),
+                  volume_of(out));
+}
+
+ConvolutionOperands Geometry::operands(DType dtype, const Volume& input, const Volume& weight,
+                                       const Volume& out) const {
+  ConvolutionOperands operands{dtype, input, weight, out, {}, groups};
+  std::copy_n(windows, kSpatialDims, operands.windows);
+  return operands;
 }
 
 void check_weight_type(const char* name, const at::Tensor& input, const at::Tensor& weight) {
@@ -165,11 +174,16 @@ Layout layout_of(c10::SymIntArrayRef sizes, at::ScalarType type, bool has_channe
 }
 
 Volume volume_of(const at::Tensor& tensor) {
+  Volume volume = volume_of(tensor.sizes(), tensor.strides());
+  volume.data = input_data(tensor);
+  return volume;
+}
+
+Volume volume_of(at::IntArrayRef sizes, at::IntArrayRef strides) {
   Volume volume;
-  volume.data = tensor.is_meta() ? nullptr : input_data(tensor);
-  for (int64_t dim = 0, dims = tensor.dim(); dim < dims; ++dim) {
-    const int64_t own = dim < 2 ? dim : dim + 2 + kSpatialDims - dims;
-    volume.sizes[own] = tensor.sizes()[dim], volume.strides[own] = tensor.strides()[dim];
+  for (size_t dim = 0; dim < sizes.size(); ++dim) {
+    const int64_t place = dim < 2 ? dim : dim + 2 + kSpatialDims - sizes.size();
+    volume.sizes[place] = sizes[dim], volume.strides[place] = strides[dim];
   }
   return volume;
 }

@@ -1,8 +1,12 @@
 #include "ops/packed/epilogue.h"
 
 #include <ATen/ops/gelu_backward.h>
+#include <ATen/ops/hardswish_backward.h>
+#include <ATen/ops/leaky_relu_backward.h>
 #include <ATen/ops/sigmoid_backward.h>
 #include <ATen/ops/tanh_backward.h>
+
+#include <charconv>
 
 #include "ops/common/memory.h"
 #include "ops/products/derivative.h"
@@ -21,6 +25,10 @@ Tensor through_activation(const PackedLayer& layer, const SavedCall& p, const Te
   const Tensor x = layer.apply(p, p.tensor(kInput), p.arguments[kBias]);
   // clang-format off
   switch (activation) {
+    case Activation::Relu6: return unless(x.le(0).logical_or(x.ge(6)), g);
+    case Activation::HardSwish: return at::hardswish_backward(g, x);
+    case Activation::HardSigmoid: return unless(x.abs().ge(3), times(g, 1.0 / 6));
+    case Activation::LeakyRelu: return at::leaky_relu_backward(g, x, activation.slope, false);
     case Activation::Gelu: return at::gelu_backward(g, x);
     case Activation::GeluTanh: return at::gelu_backward(g, x, "tanh");
     case Activation::Silu: {
@@ -64,17 +72,23 @@ Tensor forward(const PackedLayer& layer, const SavedCall& p, const std::vector<T
 
 Activation activation_named(const char* name, const c10::IValue& given) {
   const std::string_view text = given.toStringView();
-  constexpr std::pair<std::string_view, Activation> kNames[] = {
-      {"none", Activation::None}, {"relu", Activation::Relu},
-      {"gelu", Activation::Gelu}, {"gelu_tanh", Activation::GeluTanh},
-      {"silu", Activation::Silu}, {"sigmoid", Activation::Sigmoid},
-      {"tanh", Activation::Tanh}};
-  const auto found = std::find_if(std::begin(kNames), std::end(kNames),
-                                  [&](const auto& row) { return row.first == text; });
+  // In the order of `Activation`.
+  constexpr std::string_view kNames[] = {"none",        "relu",       "relu6", "hardswish",
+                                         "hardsigmoid", "leaky_relu", "gelu",  "gelu_tanh",
+                                         "silu",        "sigmoid",    "tanh"};
+  constexpr std::string_view kWithSlope = "leaky_relu:";
+  double slope = 0.01;  // torch's default
+  if (text.starts_with(kWithSlope)) {
+    const char* const end = text.data() + text.size();
+    const auto [parsed, error] = std::from_chars(text.data() + kWithSlope.size(), end, slope);
+    if (error == std::errc() && parsed == end) return {Activation::LeakyRelu, slope};
+  }
+  const auto found = std::ranges::find(kNames, text);
   MYOPS_CHECK_AS(ValueError, name, found != std::end(kNames),
-                 "activation must be none, relu, gelu, gelu_tanh, silu, sigmoid or tanh, but got '",
+                 "activation must be none, relu, relu6, hardswish, hardsigmoid, leaky_relu, "
+                 "leaky_relu:<slope>, gelu, gelu_tanh, silu, sigmoid or tanh, but got '",
                  text, "'");
-  return found->second;
+  return {static_cast<Activation::Kind>(found - kNames), slope};
 }
 
 const Tensor* checked_addend(const char* name, const char* what, const c10::IValue& given,

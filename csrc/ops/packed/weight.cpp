@@ -3,6 +3,7 @@
 
 #include "cpu/formats/format.h"
 #include "ops/common/allocation.h"
+#include "ops/common/map_job.h"
 #include "ops/common/memory.h"
 #include "ops/common/product.h"
 #include "ops/products/derivative.h"
@@ -48,7 +49,8 @@ auto accept_encoding(const char* name, const Tensor& values, const cpu::FormatTr
                  held, values.device());
     if (values.is_meta()) return result;
     weight.data = static_cast<char*>(result.mutable_data_ptr()), weight.taps = taps;
-    const bool is_in_range = format.encode(weight, matrices_of(values.resolve_neg(), 2));
+    const bool is_in_range =
+        format.encode(weight, matrices_of(taps[0] ? densely(values) : values.resolve_neg(), 2));
     MYOPS_CHECK_AS(ValueError, name, is_in_range,
                    "the weight holds a value that is not finite, or above 2^100");
     return result;
