@@ -80,7 +80,9 @@ void select(const std::vector<std::string>& names, bool takes_all_cuda, bool bat
   const std::lock_guard lock(mutex);
   set_batch_invariant(batch_invariant);
   set_int16(int16);
-  keep_spare_blocks(!names.empty());
+  static std::optional<KeepSpareBlocks> keeper;
+  if (names.empty()) keeper.reset();
+  if (!names.empty() && !keeper) keeper.emplace();
   for (Switch& each : switches()) each.prepare(takes_all_cuda);  // those that are off are watched
   for (Switch& each : switches()) {
     const bool is_wanted = std::find(names.begin(), names.end(), each.name) != names.end();

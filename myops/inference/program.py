@@ -30,7 +30,10 @@ class Program:
         weights = plain_weights(trace)
         # A recording would keep the header of a weight that another process packs anew.
         can_be_recorded = manifest.can_be_recorded and not any(w.is_shared() for w in weights)
-        native = torch.classes._myops.Program(str(library), can_be_recorded, weights, *skipping)
+        has_images = any(isinstance(w, PackedWeight) and w.matrix.taps for w in trace.weights)
+        native = torch.classes._myops.Program(
+            str(library), can_be_recorded, has_images, weights, *skipping
+        )
         self.run, self.step = native.run, native.step
         self.build_result = trace.build_result
         self._guards = trace.guard, Guard(manifest.guard)

@@ -19,6 +19,7 @@ _packed_convolution = ops.packed_convolution.default
 _PLACES = 200  # of the image by which a layer is judged
 # Fewer multiplications would not repay rounding the input.
 _LEAST_FILTERS, _LEAST_DEPTH = 64, 64
+_LEAST_CHANNELS = 16  # rounding the pixels themselves would double ResNet-50's error
 
 LAYERS = (
     nn.Conv1d,
@@ -49,6 +50,8 @@ def reason_for_floats(layer: Any, format: Format) -> str | None:
     if layer.transposed or layer.groups > 1:
         return "transposed and grouped convolutions are not quantized"
     weight = layer.weight
+    if weight.size(1) < _LEAST_CHANNELS:
+        return "a network's first convolution is not quantized"
     is_wide = len(weight) >= _LEAST_FILTERS and weight.shape[1:].numel() >= _LEAST_DEPTH
     return None if is_wide else "it is too narrow to gain from quantizing"
 

@@ -216,7 +216,9 @@ class Direct {
         corner = room, room += axes.high.held(lines.count) * layout_.row;
       }
       for (int64_t y = 0; y < lines.count; ++y) {
-        for (int64_t x = 0; x < box.cols.count; ++x) *rows++ = corner + y * down + x * across;
+        const char* window = corner + y * down;
+        for (const char** const end = rows + box.cols.count; rows != end; window += across)
+          *rows++ = window;
       }
     });
   }
@@ -358,37 +360,43 @@ class Direct {
     const Panel panel = panel_at(index);
     const Range pixels = pixels_of(task.box), cols = columns_of(panel);
     const bool is_last = depth.end() == k_;
-    InPlace weights[kMostBundle];
-    for (int64_t i = 0; i < panel.groups.count; ++i)
-      weights[i] = weights_of(task, index, i, depth.first);
     const int64_t group_bytes = config_.steps(channels_) * layout_.step,
                   skipped = panel.groups.first - groups_of(task.panels).first;
     const GemmKernel kernel = task.steps ? config_.gemm_indirect : config_.gemm;
-    const int32_t* const steps = task.steps ? task.steps + config_.steps(depth.first) : nullptr;
-    const int64_t ahead = task.steps ? 0 : config_.a_bytes(depth.first);
-    const int run_length = run_length_of(conv_);
-    // A tile that is finished at once takes the first one's place.
-    const bool finishes_tiles = is_last && epilogue_.out.col_stride == 1;
-    const int64_t dense = finishes_tiles && depth.first == 0 ? 0 : acc_stride_;
-    for (int64_t tile = 0, row = 0; tile < tiles.count; row += tiles.height(tile++)) {
-      const int rows = tiles.height(tile);
-      char* const acc = task.acc + row * dense;
-      for (int64_t i = 0; i < panel.groups.count; ++i) {
-        const auto& [b, b_stride, b_col_bytes] = weights[i];
-        const int64_t further = (skipped + i) * group_bytes + ahead;
-        kernel(rows, panel.filters.count, depth.count,
-               {task.rows[row] + further, b, layout_.pixel, b_stride, run_length, b_col_bytes,
-                nullptr, task.rows + row, steps},
-               {depth.first ? acc : nullptr, acc + i * filters_ * config_.acc_bytes, acc_stride_,
-                nullptr, 0, !dense},
-               walks.next());
-      }
-      if (finishes_tiles)
-        epilogue_.apply(
-            {0, {pixels.first + row, rows}, cols, acc, acc_stride_ / config_.acc_bytes});
+    const int64_t ahead = task.steps ? 0 : config_.a_bytes(depth.first), acc_stride = acc_stride_;
+    TileOperands operands[kMostBundle];
+    for (int64_t i = 0; i < panel.groups.count; ++i) {
+      const auto [b, b_stride, b_col_bytes] = weights_of(task, index, i, depth.first);
+      operands[i] = {nullptr, b, layout_.pixel, b_stride, run_length_, b_col_bytes};
+      if (task.steps) operands[i].a_steps = task.steps + config_.steps(depth.first);
     }
-    if (is_last && !finishes_tiles)
-      epilogue_.apply({0, pixels, cols, task.acc, acc_stride_ / config_.acc_bytes});
+    // Tiles that are finished at once take the first ones' place.
+    const bool is_near = is_last && depth.first == 0;
+    for (uint32_t first = 0; first < tiles.count; first += tiles_at_once_) {
+      const uint32_t end = smaller(first + tiles_at_once_, tiles.count);
+      const Range rows{tiles.first_row(first), tiles.first_row(end) - tiles.first_row(first)};
+      char* const acc = task.acc + (is_near ? 0 : rows.first * acc_stride);
+      for (int64_t i = 0; i < panel.groups.count; ++i) {
+        TileOperands& tile_operands = operands[i];
+        Accumulators sums{nullptr, acc + i * filters_ * config_.acc_bytes, acc_stride, nullptr, 0,
+                          is_near};
+        const int64_t further = (skipped + i) * group_bytes + ahead;
+        tile_operands.a_rows = task.rows + rows.first;
+        for (uint32_t tile = first; tile < end; ++tile) {
+          const int height = tiles.height(tile);
+          tile_operands.a = *tile_operands.a_rows + further;
+          if (depth.first) sums.earlier = sums.to;
+          kernel(height, panel.filters.count, depth.count, tile_operands, sums, walks.next());
+          tile_operands.a_rows += height, sums.to += height * acc_stride;
+        }
+      }
+      if (is_last)
+        epilogue_.apply({0,
+                         {pixels.first + rows.first, rows.count},
+                         cols,
+                         acc,
+                         acc_stride / config_.acc_bytes});
+    }
   }
 
   static constexpr int64_t kMostBundle = 16;
@@ -414,6 +422,9 @@ class Direct {
   const int64_t bundle_ = kc_ < k_ || 2 * filters_ > config_.nr
                               ? 1
                               : std::min({job_.groups, 64 / filters_, kMostBundle});
+  const int run_length_ = run_length_of(conv_);
+  // Their sums stay in L1 for the epilogue, which transposes whole vectors for a contiguous result.
+  const int tiles_at_once_ = epilogue_.out.col_stride == 1 ? 2 : 8;
   const Boxes boxes_ = cut();
   const Layout layout_ = layout();
   const int64_t acc_stride_ = bundle_ > 1 ? (padded(bundle_ * filters_) + 16) * config_.acc_bytes

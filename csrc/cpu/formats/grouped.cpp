@@ -110,6 +110,12 @@ Evenness evenness_of(Format format) {
           format == Format::Int16 ? kInt16Group : kBlockFeatures};
 }
 
+// A convolution's input often has one sign, which the rotation would gather in a single level. With
+// these signs, which are a bent function's, it spreads a constant evenly.
+bool is_flipped(int64_t feature) {
+  return __builtin_parity(feature & feature >> 3 & 7);
+}
+
 bool encode(Weight& to, const Matrices& from) {
   char *const padding = to.panel(to.stored_cols), *const end = to.data + to.bytes;
   std::memset(padding, 0, end - padding);
@@ -123,9 +129,11 @@ bool encode(Weight& to, const Matrices& from) {
   by_taps.row_stride /= taps;
   const Balance found =
       find_balance(balance, by_taps, to.n * taps, channels, evenness_of(to.format));
+  const bool has_signs = to.format == Format::Int8 && to.taps[0] && channels >= kBlockFeatures;
+  for (int64_t i = 0; has_signs && i < channels; ++i) balance[i].bits |= is_flipped(i) << 15;
   for (int64_t tap = 1; tap < taps; ++tap) std::copy_n(balance, channels, balance + tap * channels);
   if (found == Balance::OutOfRange) return false;
-  to.balance = found == Balance::Uneven ? balance : nullptr;
+  to.balance = found == Balance::Uneven || has_signs ? balance : nullptr;
   std::vector<float> inverse(round_up(to.k, kBlockFeatures));
   for (int64_t i = 0; i < to.k; ++i) {
     const uint32_t bits = uint32_t{balance[i].bits} << 16;

@@ -45,9 +45,9 @@ class SpareBlocks final : public c10::Allocator {
     default_copy_data(to, from, bytes);
   }
 
-  void keep(bool is_on) {
+  void add_keepers(int count) {
     const std::lock_guard lock(mutex_);
-    limit = is_on ? kMostSpareBytes : 0;
+    limit = (keepers_ += count) ? kMostSpareBytes : 0;
     shrink_to(limit);
   }
 
@@ -81,6 +81,7 @@ class SpareBlocks final : public c10::Allocator {
   std::mutex mutex_;
   std::list<Block> lent_, spare_;  // the latest first
   size_t spare_bytes_ = 0;
+  int keepers_ = 0;
 };
 
 }  // namespace
@@ -90,8 +91,12 @@ c10::Allocator* reusing_allocator(size_t bytes) {
                                                                         : nullptr;
 }
 
-void keep_spare_blocks(bool is_on) {
-  SpareBlocks::instance().keep(is_on);
+KeepSpareBlocks::KeepSpareBlocks() {
+  SpareBlocks::instance().add_keepers(1);
+}
+
+KeepSpareBlocks::~KeepSpareBlocks() {
+  SpareBlocks::instance().add_keepers(-1);
 }
 
 }  // namespace myops

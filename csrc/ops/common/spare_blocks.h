@@ -9,7 +9,11 @@ namespace myops {
 // Null unless results of this size are reused.
 c10::Allocator* reusing_allocator(size_t bytes);
 
-// Turning it off frees the blocks.
-void keep_spare_blocks(bool is_on);
+// Blocks are kept while one of these lives, and freed with the last.
+struct KeepSpareBlocks {
+  KeepSpareBlocks();
+  KeepSpareBlocks(const KeepSpareBlocks&) = delete;
+  ~KeepSpareBlocks();
+};
 
 }  // namespace myops

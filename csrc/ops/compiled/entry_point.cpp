@@ -7,6 +7,7 @@
 #include <string_view>
 #include <unordered_map>
 
+#include "ops/common/allocation.h"
 #include "ops/compiled/recording.h"
 
 #define MYOPS_ENTRY_POINT extern "C" __attribute__((visibility("default")))
@@ -91,11 +92,13 @@ MYOPS_ENTRY_POINT int32_t myops_call(const at::Tensor* out, int is_first, int is
 MYOPS_ENTRY_POINT int32_t myops_empty(int64_t dims, const int64_t* sizes, const int64_t* strides,
                                       int32_t dtype, int32_t device, int32_t index,
                                       AtenTensorHandle* made) {
-  if (!Recording::current)
+  const at::IntArrayRef shape(sizes, dims), steps(strides, dims);
+  const auto type = static_cast<at::ScalarType>(dtype);
+  if (device != aoti_torch_device_type_cpu())
     return aoti_torch_empty_strided(dims, sizes, strides, dtype, device, index, made);
-  const size_t count = dims;
-  *made = reinterpret_cast<AtenTensorHandle>(new at::Tensor(Recording::current->empty(
-      {sizes, count}, {strides, count}, static_cast<at::ScalarType>(dtype))));
+  *made = reinterpret_cast<AtenTensorHandle>(
+      new at::Tensor(Recording::current ? Recording::current->empty(shape, steps, type)
+                                        : allocate(shape, steps, type, at::kCPU)));
   return 0;
 }
 

@@ -6,6 +6,7 @@
 #include <thread>
 
 #include "cpu/runtime/parallel.h"
+#include "ops/common/spare_blocks.h"
 #include "ops/compiled/replayer.h"
 #include "ops/compiled/tokens.h"
 #include "ops/generation/cache.h"
@@ -17,10 +18,12 @@ class Program : public torch::CustomClassHolder {
  public:
   // With a `mask`, the graph skips padding: it also takes the tokens that `locate_tokens` finds in
   // that input, and its last output says whether the model has hidden all the others.
-  Program(const std::string& library, bool can_be_recorded, Tensors weights,
+  Program(const std::string& library, bool can_be_recorded, bool has_images, Tensors weights,
           std::optional<int64_t> mask, std::vector<int64_t> always)
       : runner_(library, std::max(std::thread::hardware_concurrency(), 1u)),
         can_be_recorded_(can_be_recorded),
+        replayer_(/*arena_bytes=*/(has_images ? 16 : 2) << 20, /*most_calls=*/4096,
+                  /*stays_awake=*/false),
         weights_(std::move(weights)),
         mask_(mask),
         always_(std::move(always)) {}
@@ -71,10 +74,11 @@ class Program : public torch::CustomClassHolder {
   // An instance of its code holds no weights and no buffers, so every core can have one.
   torch::inductor::AOTIModelContainerRunnerCpu runner_;
   const bool can_be_recorded_;
-  // A job that needs more bytes takes long enough without a recording. A step has large logits,
-  // and speculation gives it many lengths.
-  Replayer replayer_{/*arena_bytes=*/2 << 20, /*most_calls=*/4096, /*stays_awake=*/false};
+  // A job that needs more bytes takes long enough without a recording. A convolution does little
+  // for its bytes. A step has large logits, and speculation gives it many lengths.
+  Replayer replayer_;
   Replayer steps_{/*arena_bytes=*/32 << 20, /*most_calls=*/16384, /*stays_awake=*/true};
+  const KeepSpareBlocks spare_blocks_;
   const Tensors weights_;
   const std::optional<int64_t> mask_;
   const std::vector<int64_t> always_;
@@ -86,7 +90,8 @@ class Program : public torch::CustomClassHolder {
 TORCH_LIBRARY_FRAGMENT(_myops, library) {
   define_paged_cache(library);
   library.class_<Program>("Program")
-      .def(torch::init<std::string, bool, Tensors, std::optional<int64_t>, std::vector<int64_t>>())
+      .def(torch::init<std::string, bool, bool, Tensors, std::optional<int64_t>,
+                       std::vector<int64_t>>())
       .def("run", &Program::run)
       .def("step", &Program::step);
 }
