@@ -51,6 +51,7 @@ struct Convolution : ConvolutionOperands {
   const Weight* packed = nullptr;
   // If it has data, the input's last channels lie here. That takes one group in two dimensions.
   Volume joined = {};
+  const float* gate = nullptr;  // multiplies each channel of each image of the input
 
   bool is_quantized() const { return packed && packed->format != Format::Floats; }
 };

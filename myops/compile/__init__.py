@@ -39,7 +39,7 @@ _FUSIONS: tuple[Step, ...] = (
     attention.share_heads,
     attention.share_masks,
     rotary.fuse_rotations,
-    pooling.pool_natively,
+    pooling.use_our_kernels,
     chains.chain_convolutions,
     epilogues.fold_into_linear_layers,
     merging.merge_gates,

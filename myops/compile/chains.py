@@ -20,7 +20,7 @@ def _geometry(layer: Layer) -> list[Any]:
 
 def _link(node: Any) -> Layer | None:
     layer = convolutions.arguments_of_folded(node)
-    if not layer or layer["transposed"] or len(layer["weight_size"]) != 4:
+    if not layer or layer["transposed"] or layer["gate"] or len(layer["weight_size"]) != 4:
         return None
     geometry = _geometry(layer)
     if not all(type(value) is int for value in geometry) or convolutions.is_for_winograd(layer):

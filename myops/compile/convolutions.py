@@ -166,6 +166,19 @@ def _take_over_concatenation(arguments: dict[str, Any]) -> None:
         arguments["input"], arguments["joined"] = parts
 
 
+def _take_over_gate(arguments: dict[str, Any]) -> None:
+    """The product that ends squeeze-and-excite."""
+    source = arguments["input"]
+    if source.target is not aten.mul.Tensor or len(source.users) > 1:
+        return
+    whole = nodes.value_of(source)
+    shape = *whole.shape[:2], *[1] * (whole.dim() - 2)
+    for input, gate in (source.args, source.args[::-1]):
+        is_gate = nodes.has_shape(gate, shape) and nodes.value_of(gate).dtype == whole.dtype
+        if is_gate and nodes.is_like(input, source) and arguments_of_folded(input):
+            arguments["input"], arguments["gate"] = input, gate
+
+
 def _with_residual(arguments: dict[str, Any], end: Node) -> Node:
     user = nodes.only_user(end)
     if not (
@@ -187,6 +200,7 @@ def _fold(layer: Node, may_lose_precision: bool) -> None:
     arguments["may_lose_precision"] = may_lose_precision
     _take_over_concatenation(arguments)
     if arguments["joined"] is None:
+        _take_over_gate(arguments)
         _take_over_padding(arguments)
     steps, end = _affine_steps(layer)
     end = _with_residual(arguments, end)

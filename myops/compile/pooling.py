@@ -1,5 +1,5 @@
-"""Pools a folded convolution's result with our kernels. Inductor's loops are slower, and end the
-series of calls for which the threads stay awake."""
+"""Runs the pooling between folded convolutions with our kernels.
+Inductor's loops would end the series of calls for which the threads stay awake."""
 
 from typing import Any
 
@@ -30,7 +30,7 @@ def _take(user: Node) -> None:
             strides.replace_in_lowering(user, _lower_mean, *arguments)
 
 
-def pool_natively(graph: torch.fx.Graph) -> None:
+def use_our_kernels(graph: torch.fx.Graph) -> None:
     for node in list(graph.nodes):
         if convolutions.arguments_of_folded(node):
             for user in list(node.users):

@@ -21,11 +21,11 @@ extern const Algorithm kWinograd, kDepthwiseNchw, kDepthwiseNhwc, kDirect, kIm2c
 void correlate_after(const Algorithm&, const Correlation&);
 
 // TUNE
-#define tune(name, value)                             \
-  ([&]() -> int64_t {                                 \
-    static const char* const set = getenv("X" name);  \
-    static const int64_t given = set ? atol(set) : 0; \
-    return set ? given : (value);                     \
+extern "C" __attribute__((visibility("default"))) int64_t xtune[800];
+#define tune(name, value)                                                                     \
+  ([&]() -> int64_t {                                                                         \
+    const int64_t given = xtune[name[0] - 65 + 26 * (sizeof(name) > 2 ? (name[1] - 64) : 0)]; \
+    return given ? given - 1 : (value);                                                       \
   }())
 
 // For a GEMM with a batch for each group, whose rows are the pixels or else the filters. It refers

@@ -61,7 +61,8 @@ class Boxes {
   // mostly with the same panels, so that it can keep their weights and fetch ahead.
   template <class Body>
   void each(const Body& body) const {
-    const int64_t series = smaller(tasks(), threads_ == 1 ? 1 : threads_ * kSeriesPerThread);
+    const int64_t series =
+        smaller(tasks(), threads_ == 1 ? 1 : threads_ * tune("Z", kSeriesPerThread));
     parallel_tasks(series, threads_, [&](int64_t index, int worker) {
       const int64_t end = tasks() * (index + 1) / series;
       for (int64_t task = tasks() * index / series; task < end; ++task)

@@ -7,6 +7,7 @@
 
 #include "cpu/conv/algorithms.h"
 #include "cpu/conv/boxes.h"
+#include "cpu/conv/convolution.h"
 #include "cpu/conv/walks.h"
 #include "cpu/conv/weight_source.h"
 #include "cpu/runtime/scratch.h"
@@ -255,6 +256,7 @@ class Direct {
   }
 
   void copy(char* to, const Matrices& from, int64_t pixels, int64_t channels) const {
+    if (job_.gate) return copy_gated(to, from, pixels);
     if (job_.is_quantized()) return quantize(to, from, pixels);
     if (is_planar_)
       return void(config_.pack_a(to, layout_.step, from.transposed(), channels, pixels));
@@ -262,6 +264,26 @@ class Direct {
         from.row_stride == channels && layout_.pixel == channels * config_.a_step_bytes;
     config_.pack_a(to, layout_.pixel, from, is_dense ? 1 : pixels,
                    is_dense ? pixels * channels : channels);
+  }
+
+  void copy_gated(char* to, const Matrices& from, int64_t pixels) const {
+    const int64_t per_image = conv_.pixels.pixels() / job_.input.sizes[0],
+                  first = (from.data - job_.input.data) / size_ / channels_;
+    PostOps gating{{nullptr, DType::Float, false, 0, 0, 1}, {}, {}};
+    const PostOpsKernel multiply = MYOPS_FOR_THIS_CPU(post_ops_kernel)(DType::Float, gating, false);
+    alignas(kLineBytes) float room[kSegmentLength];
+    const bool quantizes = job_.is_quantized();
+    for (int64_t done = 0, count; done < pixels; done += count, to += count * layout_.pixel) {
+      count = smaller(pixels - done, per_image - (first + done) % per_image);
+      if (quantizes) count = smaller(count, kSegmentLength / channels_);
+      const Matrices gated{
+          quantizes ? reinterpret_cast<char*>(room) : to, DType::Float, false, 0, channels_, 1};
+      gating.scale.data = reinterpret_cast<char*>(
+          const_cast<float*>(job_.gate + (first + done) / per_image * channels_));
+      multiply(gating, gated,
+               {0, {0, count}, {0, channels_}, from.from(0, done, 0).data, channels_});
+      if (quantizes) quantize(to, gated, count);
+    }
   }
 
   void quantize(char* to, const Matrices& from, int64_t pixels) const {
@@ -411,7 +433,7 @@ class Direct {
   const Axes axes_{conv_};
   const int64_t size_ = element_size(job_.dtype), channels_ = conv_.input.channels,
                 filters_ = conv_.filters(), k_ = conv_.input.depth();
-  const bool stages_ = config_.conversion != Conversion::None || axes_.is_padded(),
+  const bool stages_ = config_.conversion != Conversion::None || axes_.is_padded() || job_.gate,
              is_planar_ = !job_.is_quantized() && conv_.input.channel_stride != 1,
              is_packed_ = weight_.is_packed_for(config_) && !config_.gemm_widening;
 
@@ -448,6 +470,7 @@ bool can_quantize_once(const Correlation& conv) {
 
 bool supports(const Correlation& conv) {
   const Convolution& job = conv.job;
+  if (job.gate) return true;
   const GemmConfig& config = config_of(job);
   const Axes axes(conv);
   const int64_t k = conv.input.depth(), pixels = conv.pixels.pixels();
@@ -469,6 +492,18 @@ bool supports(const Correlation& conv) {
 }
 
 }  // namespace
+
+// A pointwise layer in float32, with a dense input whose channels are last.
+bool can_apply_gate(const Convolution& job) {
+  const Im2col input = windows_of(job);
+  Im2col joined = input;
+  joined.simplify();
+  const Slide& line = joined.axes[kAxes - 1];
+  return job.dtype == DType::Float && job.groups == 1 && !job.is_transposed && input.taps() == 1 &&
+         input.channels > 1 && input.channels <= kSegmentLength && input.channel_stride == 1 &&
+         joined.is_one_line() && !line.is_padded() && line.pixel_stride == input.channels &&
+         input.span == input.pixels() * input.channels;
+}
 
 const Algorithm kDirect{supports, [](const Correlation& conv) {
                           with_weight_source(

@@ -22,7 +22,7 @@ class Program : public torch::CustomClassHolder {
           std::optional<int64_t> mask, std::vector<int64_t> always)
       : runner_(library, std::max(std::thread::hardware_concurrency(), 1u)),
         can_be_recorded_(can_be_recorded),
-        replayer_(/*arena_bytes=*/(has_images ? 16 : 2) << 20, /*most_calls=*/4096,
+        replayer_(/*arena_bytes=*/(has_images ? 256 : 2) << 20, /*most_calls=*/4096,
                   /*stays_awake=*/false),
         weights_(std::move(weights)),
         mask_(mask),
@@ -74,8 +74,9 @@ class Program : public torch::CustomClassHolder {
   // An instance of its code holds no weights and no buffers, so every core can have one.
   torch::inductor::AOTIModelContainerRunnerCpu runner_;
   const bool can_be_recorded_;
-  // A job that needs more bytes takes long enough without a recording. A convolution does little
-  // for its bytes. A step has large logits, and speculation gives it many lengths.
+  // A job that needs more bytes takes long enough without a recording. Images are so large that
+  // malloc would return their pages after each call. A step has large logits, and speculation gives
+  // it many lengths.
   Replayer replayer_;
   Replayer steps_{/*arena_bytes=*/32 << 20, /*most_calls=*/16384, /*stays_awake=*/true};
   const KeepSpareBlocks spare_blocks_;

@@ -2,7 +2,6 @@
 
 #include <ATen/EmptyTensor.h>
 #include <ATen/ops/from_blob.h>
-#include <c10/core/CPUAllocator.h>
 #include <c10/util/ScopeExit.h>
 
 #include "core/arithmetic.h"
@@ -32,16 +31,22 @@ at::Tensor Arena::empty(at::IntArrayRef sizes, at::IntArrayRef strides, at::Scal
   for (auto block = taken_.begin(); block != taken_.end() && block->first < start + bytes; ++block)
     start = block->second;
   if (start + bytes > bytes_) return {};
-  if (!memory_) memory_ = c10::GetCPUAllocator()->allocate(bytes_);
+  if (!memory_.defined())
+    memory_ = allocate(at::IntArrayRef{static_cast<int64_t>(bytes_)}, {}, at::kByte, at::kCPU);
   taken_[start] = start + bytes;
   return at::from_blob(
-      static_cast<char*>(memory_.get()) + start, sizes, strides,
+      memory_.mutable_data_ptr<uint8_t>() + start, sizes, strides,
       [this, start](void*) { taken_.erase(start); }, at::dtype(type).device(at::kCPU));
 }
 
 bool Arena::holds(const at::Tensor& tensor) const {
   const auto address = [](const void* data) { return reinterpret_cast<uintptr_t>(data); };
-  return memory_ && address(tensor.storage().data()) - address(memory_.get()) < bytes_;
+  return memory_.defined() &&
+         address(tensor.storage().data()) - address(memory_.const_data_ptr()) < bytes_;
+}
+
+void Arena::release() {
+  if (taken_.empty()) memory_.reset();
 }
 
 thread_local Recording* Recording::current = nullptr;
@@ -59,7 +64,7 @@ at::Tensor Recording::at_its_address(const at::Tensor& tensor) const {
 at::Tensor Recording::empty(at::IntArrayRef sizes, at::IntArrayRef strides, at::ScalarType type) {
   if (at::Tensor placed = arena_.empty(sizes, strides, type); placed.defined()) return placed;
   is_whole_ = false;
-  return at::detail::empty_strided_cpu(sizes, strides, type);
+  return allocate(sizes, strides, type, at::kCPU);
 }
 
 void Recording::add(Call call, bool starts_series) {

@@ -21,10 +21,12 @@ class Arena {
   // Undefined if there is no room. Its room is free again when the tensor is dropped.
   at::Tensor empty(at::IntArrayRef sizes, at::IntArrayRef strides, at::ScalarType type);
   bool holds(const at::Tensor& tensor) const;
+  // Unless a tensor still lies in it. No recording may.
+  void release();
 
  private:
   const size_t bytes_;
-  c10::DataPtr memory_;
+  at::Tensor memory_;               // of which only the pages that are used become resident
   std::map<size_t, size_t> taken_;  // from the start to the end
 };
 

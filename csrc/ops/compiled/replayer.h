@@ -30,6 +30,9 @@ class Replayer {
     Tensors outputs = made->record(inputs, graph);
     is_tried = true;
     if (made->is_whole()) calls_ += made->calls(), recording = std::move(made);
+    if (made.reset(); std::ranges::none_of(
+            known_, [](const auto& entry) { return entry.second.recording != nullptr; }))
+      arena_.release();
     return outputs;
   }
 

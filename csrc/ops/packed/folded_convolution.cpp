@@ -1,5 +1,6 @@
 // For the compile backend. Their results have the channels last.
 // folded_convolution: activation(convolution * scale + bias + residual), or with the residual last.
+// Its input may come in two parts, or be multiplied by a gate for each image and channel.
 // chained_convolutions: several of those in a row, which pass their results on in bands.
 #include <ATen/OpMathType.h>
 
@@ -17,7 +18,7 @@ using Stack = std::vector<c10::IValue>;
 
 constexpr const char* kName = kPackedName;
 
-enum Argument { kScale = kResidual + 1, kAddsLast, kEndPadding, kMayLosePrecision, kJoined };
+enum Argument { kScale = kResidual + 1, kAddsLast, kEndPadding, kMayLosePrecision, kJoined, kGate };
 
 // It refers to its arguments.
 struct Folded {
@@ -69,9 +70,31 @@ Tensor with_joined(const Tensor& input, const Tensor& joined, Arguments argument
   return allocate(c10::SymIntArrayRef(sizes), {}, input.scalar_type(), at::kMeta);
 }
 
+// The input is the first that is held.
+void apply_gate(Convolution& job, const Tensor& gate, std::vector<Tensor>& held) {
+  const Tensor input = held[0];
+  if (cpu::can_apply_gate(job) && gate.numel() == input.size(0) * input.size(1)) {
+    job.gate = reinterpret_cast<const float*>(input_data(held.emplace_back(densely(gate))));
+    return;
+  }
+  const Tensor& gated = held.emplace_back(allocate_like(input));
+  MapJob(gated, job.dtype)
+      .read(input, job.dtype)
+      .read(gate, job.dtype)
+      .run(Function::Mul, computed(job.dtype), job.dtype);
+  job.input = volume_of(gated);
+}
+
 auto accept_folded(Arguments arguments) {
   check_tensors(kName, arguments);
   const Tensor &input = arguments[kInput].toTensor(), joined = tensor_in(arguments[kJoined]);
+  MYOPS_CHECK(kName, !joined.defined() || arguments[kGate].isNone(),
+              "an input in two parts has no gate");
+  if (!arguments[kGate].isNone() && input.dim() > 2) {
+    c10::SymDimVector sizes(input.dim(), 1);
+    sizes[0] = input.sym_size(0), sizes[1] = input.sym_size(1);
+    checked_addend(kName, "gate", arguments[kGate], input, sizes);
+  }
   return [=, &input,
           layer = Folded(arguments, joined.defined() ? with_joined(input, joined, arguments)
                                                      : input)](const Tensor& planned) {
@@ -83,6 +106,7 @@ auto accept_folded(Arguments arguments) {
       job.joined = volume_of(held.emplace_back(without_view_bits(arguments[kJoined].toTensor())));
       job.input.sizes[1] += job.joined.sizes[1];
     }
+    if (!arguments[kGate].isNone()) apply_gate(job, arguments[kGate].toTensor(), held);
     cpu::convolve(job);
     return out;
   };
@@ -161,12 +185,15 @@ auto accept_chain(Arguments arguments) {
 }  // namespace
 
 TORCH_LIBRARY_FRAGMENT(_myops, library) {
-  define(library,
-         fused_record(kName,
-                      {c10::str("folded_convolution(", kPackedArguments,
-                                ", Tensor? scale=None, bool adds_last=False, int[] end_padding=[], "
-                                "bool may_lose_precision=False, Tensor? joined=None) -> Tensor"),
-                       in_two_steps(accept_folded)}));
+  define(
+      library,
+      fused_record(
+          kName,
+          {c10::str(
+               "folded_convolution(", kPackedArguments,
+               ", Tensor? scale=None, bool adds_last=False, int[] end_padding=[], "
+               "bool may_lose_precision=False, Tensor? joined=None, Tensor? gate=None) -> Tensor"),
+           in_two_steps(accept_folded)}));
   define(library, fused_record(kName, {"chained_convolutions(Tensor input, Tensor[] weights, "
                                        "Tensor?[] biases, Tensor?[] scales, "
                                        "int[] geometries, str[] activations, Tensor? "
