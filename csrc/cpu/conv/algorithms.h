@@ -15,7 +15,8 @@ struct Algorithm {
   void (*run)(const Correlation&);
 };
 
-extern const Algorithm kWinograd, kDepthwiseNchw, kDepthwiseNhwc, kDirect, kIm2colGemm;
+extern const Algorithm kWinograd, kDepthwiseNchw, kDepthwiseNhwc, kDirectPlanar, kDirect,
+    kIm2colGemm;
 
 // By the first of the algorithms after this one that supports it.
 void correlate_after(const Algorithm&, const Correlation&);
@@ -33,6 +34,12 @@ extern "C" __attribute__((visibility("default"))) int64_t xtune[800];
 Epilogue epilogue_of(const Correlation&, Placement& room, bool pixels_are_rows);
 
 int run_length_of(const Correlation&);
+
+// From this depth on, vectors along the filters are the quickest for a contiguous result too.
+constexpr int64_t kDeepSum = 768;
+
+// Whether im2col's GEMM would take a row of the config table that outruns the direct kernels.
+bool has_quicker_row(const Correlation&);
 
 int depthwise_threads(const Im2col& input, int64_t channels);
 

@@ -57,12 +57,12 @@ class Boxes {
   // Whose lines one box may have.
   int64_t most_images(int64_t height) const { return ceil_div(most_lines() - 1, height) + 1; }
 
-  // Calls body(box, the next or an empty one, panels, worker). A worker takes a series of tasks,
-  // mostly with the same panels, so that it can keep their weights and fetch ahead.
+  // Calls body(box, the next or an empty one, panels, worker). Each worker takes one series of
+  // tasks, so that it can keep their weights, fetch ahead, and find what it wrote for the last
+  // layer.
   template <class Body>
   void each(const Body& body) const {
-    const int64_t series =
-        smaller(tasks(), threads_ == 1 ? 1 : threads_ * tune("Z", kSeriesPerThread));
+    const int64_t series = smaller(tasks(), threads_);
     parallel_tasks(series, threads_, [&](int64_t index, int worker) {
       const int64_t end = tasks() * (index + 1) / series;
       for (int64_t task = tasks() * index / series; task < end; ++task)
@@ -72,9 +72,6 @@ class Boxes {
   }
 
  private:
-  // With more, a thread would find less of what it wrote for the layer before.
-  static constexpr int kSeriesPerThread = 1;
-
   Box at(int64_t task) const {
     return {lines_.share(task % count() / cols_.parts), cols_.share(task % cols_.parts)};
   }

@@ -12,6 +12,10 @@ namespace {
 
 constexpr int kY = 3;  // in a Volume
 
+// Of the last result's rows. A thread computes those again that it shares with its neighbours, and
+// reads all the weights.
+constexpr int64_t kLeastShare = 7;
+
 // Of the input, without the padding.
 Range rows_read(const Convolution& layer, Range results) {
   return windows_of(layer).axes[kHigh].part(results).read_inside();
@@ -41,14 +45,11 @@ class Chain {
   }
 
   void run() const {
-    // A thread computes the rows again that it shares with its neighbour, and reads all weights.
     const int64_t rows = images_ * height_, share = ceil_div(rows, threads_);
     const bool has_whole_images = images_ % threads_ == 0;
-    if (!tune("B", 1) ||
-        (!has_whole_images && (share < tune("H", 14) || bytes_for(share) <= tune("F", 0))))
-      return run_whole();
+    if (!has_whole_images && share < kLeastShare) return run_whole();
     int64_t band = smaller(share, height_);
-    while (band > 1 && bytes_for(band) > tune("G", this_cpu.l2_bytes / 2)) band = band * 3 / 4;
+    while (band > 1 && bytes_for(band) > this_cpu.l2_bytes / 2) band = band * 3 / 4;
     const Scratch scratch(threads_, bytes_for(band), 0, Scratch::kAroundOthers);
     parallel_ranges(rows, threads_, 1, [&](int64_t begin, int64_t end, int worker) {
       for (int64_t count; begin < end; begin += count) {

@@ -17,8 +17,9 @@ const Algorithm kJoining{[](const Correlation& conv) { return conv.job.joined.da
                          join_and_correlate};
 
 // The first that supports a correlation takes it. Each declines the shapes at which it is slower.
-constexpr const Algorithm* kAlgorithms[] = {&kWinograd,      &kJoining, &kDepthwiseNchw,
-                                            &kDepthwiseNhwc, &kDirect,  &kIm2colGemm};
+constexpr const Algorithm* kAlgorithms[] = {&kWinograd,      &kJoining,      &kDepthwiseNchw,
+                                            &kDepthwiseNhwc, &kDirectPlanar, &kDirect,
+                                            &kIm2colGemm};
 
 void correlate_from(const Algorithm* const* algorithm, const Correlation& conv) {
   while (!(*algorithm)->supports(conv)) ++algorithm;

@@ -204,8 +204,9 @@ class Forward {
 };
 
 bool supports(const Correlation& conv) {
-  return conv.is_depthwise() && !conv.job.is_quantized() &&
-         conv.input.axes[kWide].taps <= kRunLength &&
+  // With fewer channels, vectors along the pixels are quicker.
+  if (conv.job.groups < kLeastBlockChannels / 2) return false;
+  return conv.is_depthwise() && conv.input.axes[kWide].taps <= kRunLength &&
          (!needs_staging(conv.job) || can_stage(conv.input));
 }
 

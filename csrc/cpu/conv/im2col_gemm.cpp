@@ -83,6 +83,25 @@ void correlate(const Correlation& conv) {
 
 const Algorithm kIm2colGemm{[](const Correlation&) { return true; }, correlate};
 
+bool has_quicker_row(const Correlation& conv) {
+  const Convolution& job = conv.job;
+  const int64_t k = conv.input.depth(), filters = conv.filters();
+  // With fewer filters, rounding each window takes what the integers gain.
+  if (job.may_use_int16 && filters >= 128 &&
+      int16_config(conv.pixels.pixels(), filters, k, job.dtype))
+    return true;
+  if (filters >= tune("P", 32) && k >= tune("K", 64) && unpadded_config(job.dtype, k).kr > 1)
+    return true;
+  if (!this_cpu.is_slow_on_subnormals()) return false;
+  bool lifts = false;
+  with_weight_source(conv, [&](const Source& weight) {
+    const Im2colSource windows(conv.input, /*lines_are_pixels=*/true, job.groups);
+    const Gemm::Part part{&weight, nullptr, filters};
+    lifts = lifting_config({&windows, &part, conv.pixels.pixels(), k, job.groups}, job.dtype);
+  });
+  return lifts;
+}
+
 void weight_gradient_by_gemm(const WeightGradient& job) {
   const DType dtype = job.dtype, acc_dtype = computed(dtype);
   const int acc_bytes = element_size(acc_dtype);

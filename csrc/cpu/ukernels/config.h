@@ -32,9 +32,10 @@ struct TileOperands {
   int run_length = kRunLength;  // or a shorter even one
   int64_t b_col_bytes = 0;      // Weight::col_bytes, for a kernel that reads several panels
   FloatTerms* in_floats = nullptr;
-  // For `gemm_indirect`: step s of row r lies at a + (a_rows[r] - a_rows[0]) + a_steps[s].
-  const char* const* a_rows = nullptr;
-  const int32_t* a_steps = nullptr;
+  // For an indirect operand, such as A: step s of row r lies at a + (starts[r] - starts[0]) +
+  // steps[s]. An indirect B has a start for each vector.
+  const char* const* starts = nullptr;
+  const int32_t* steps = nullptr;
 };
 
 // to = earlier + each run + bias. Those two may be null. Strides are in bytes.
@@ -123,7 +124,7 @@ struct GemmConfig {
   GemmKernel gemm;
   GemmKernel gemm_widening = nullptr;    // reads a weight of 16-bit floats
   GemmKernel gemm_transposed = nullptr;  // reads A down its columns, a stride from k to k
-  GemmKernel gemm_indirect = nullptr;    // reads A through tables, as a direct convolution does
+  GemmKernel gemm_indirect_a = nullptr, gemm_indirect_b = nullptr;  // for direct convolution
   GemvKernel gemv = nullptr;
   int gemv_rows = 0, gemv_cols = 0, gemv_cols_of_one_row = 0;  // at most
   int stream_rows = 0;  // above mr and up to this many, it takes nr columns at a time

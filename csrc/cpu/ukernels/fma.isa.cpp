@@ -32,7 +32,8 @@ constexpr GemmConfig kProduct = [] {
   if constexpr (std::is_floating_point_v<Computed<T>>) {
     add_gemv<MultiplyAdd<L>, T>(config);
     config.gemm_transposed = gemm<MultiplyAdd<L>, 1, Access::Columns>;
-    config.gemm_indirect = gemm<MultiplyAdd<L>, 1, Access::Indirect>;
+    config.gemm_indirect_a = gemm<MultiplyAdd<L>, 1, Access::IndirectA>;
+    config.gemm_indirect_b = gemm<MultiplyAdd<L>, 1, Access::IndirectB>;
   }
   if constexpr (kIsHalfWidth<T>) config.gemm_widening = gemm<MultiplyAdd<L>, 1, Access::Rows, T>;
   return config;

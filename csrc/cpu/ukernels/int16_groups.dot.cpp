@@ -159,11 +159,11 @@ MYOPS_INLINE void multiply_tile(int64_t depth, const TileOperands& operands,
   const char* earlier = acc.earlier ? acc.earlier : kZeros;
   int64_t earlier_stride = acc.earlier ? kCols * sizeof(float) : 0;
   const char *steps = operands.a, *group = operands.b;
-  const IndirectRows<Rows> indirect(operands, IsIndirect);
+  const IndirectLines<Rows> indirect(operands, operands.a, IsIndirect);
   for (int64_t k = 0; k < depth; k += kInt16Group) {
-    const int64_t offset = IsIndirect ? operands.a_steps[k / kInt16Group] : 0;
+    const int64_t offset = IsIndirect ? operands.steps[k / kInt16Group] : 0;
     const auto step_of = [&](int r) MYOPS_LAMBDA {
-      return IsIndirect ? indirect.rows[r] + offset : steps + r * row_bytes;
+      return IsIndirect ? indirect.lines[r] + offset : steps + r * row_bytes;
     };
     int64_t in_row = offset;
     I sums[Rows][kWidth];
@@ -177,7 +177,7 @@ MYOPS_INLINE void multiply_tile(int64_t depth, const TileOperands& operands,
         I columns[kWidth];
         unroll<Rows>([&](auto r) MYOPS_LAMBDA {
           const char* const pairs =
-              IsIndirect ? indirect.rows[r] + in_row : input[r / 3] + r % 3 * row_bytes;
+              IsIndirect ? indirect.lines[r] + in_row : input[r / 3] + r % 3 * row_bytes;
           const I x = splat<I>(load<int32_t>(pairs + 4 * i));
           unroll<kWidth>([&](auto v) MYOPS_LAMBDA {
             if (r == 0)
@@ -302,7 +302,7 @@ constexpr GemmConfig kRow = [] {
   config.a_step_bytes = sizeof(Int16Step), config.b_step_bytes = kPanels * kInt16PanelStepBytes;
   config.pack_a = int16::pack_a, config.pack_balanced_a = int16::pack_rows<true>;
   config.pack_b = int16::pack_b<kPanels>, config.pack_a_cost = 16;
-  config.gemm = gemm<false>, config.gemm_indirect = gemm<true>;
+  config.gemm = gemm<false>, config.gemm_indirect_a = gemm<true>;
   return config;
 }();
 

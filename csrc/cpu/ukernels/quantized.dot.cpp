@@ -83,10 +83,10 @@ __attribute__((noinline)) void multiply_tile(int64_t depth, const TileOperands& 
   constexpr int kPointers = (Rows + 2) / 3;
   const char* input[kPointers];
   unroll<kPointers>([&](auto i) MYOPS_LAMBDA { input[i] = operands.a + 3 * i * row_bytes; });
-  const IndirectRows<Rows> indirect(operands, IsIndirect);
+  const IndirectLines<Rows> indirect(operands, operands.a, IsIndirect);
   int64_t in_row = 0;
   const auto input_at = [&](int r, int64_t offset) MYOPS_LAMBDA {
-    return (IsIndirect ? indirect.rows[r] + in_row : input[r / 3] + r % 3 * row_bytes) + offset;
+    return (IsIndirect ? indirect.lines[r] + in_row : input[r / 3] + r % 3 * row_bytes) + offset;
   };
   const auto advance = [&](int64_t bytes) MYOPS_LAMBDA {
     if (IsIndirect) asm("" : "+r"(in_row += bytes));  // or GCC moves a pointer for each row
@@ -94,7 +94,7 @@ __attribute__((noinline)) void multiply_tile(int64_t depth, const TileOperands& 
   };
   for (int64_t group = 0, left = ceil_div(depth, G.line_values()); left > 0;
        ++group, left -= G.lines()) {
-    if (IsIndirect) in_row = operands.a_steps[group];
+    if (IsIndirect) in_row = operands.steps[group];
     Quads tile[Rows][kWidth];
     each_sum([&](auto r, auto v) MYOPS_LAMBDA {
       tile[r][v] = splat<Quads>(kCentres ? kSumOriginBits
@@ -187,7 +187,7 @@ constexpr GemmConfig kRow = [] {
   config.pack_a = quantizing::pack_a<G>, config.pack_balanced_a = quantizing::pack_balanced<G>;
   config.pack_a_cost = kDot ? 128 : 64;
   config.gemm = gemm<G>, config.has_dense_accumulators = true;
-  if constexpr (G.bits == 8) config.gemm_indirect = gemm<G, true>;
+  if constexpr (G.bits == 8) config.gemm_indirect_a = gemm<G, true>;
   return config;
 }();
 

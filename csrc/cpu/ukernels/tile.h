@@ -46,12 +46,12 @@ struct MultiplyAdd {
 };
 
 // One step of a tile: a row of the panel meets a_of(r) in each row r.
-template <class Step, int Rows, int Vectors, class S, class Panel, class A>
-MYOPS_INLINE void add_step(S (&tile)[Rows][Vectors], const Panel* b, A a_of) {
+template <class Step, int Rows, int Vectors, class S, class B, class A>
+MYOPS_INLINE void add_step_at(S (&tile)[Rows][Vectors], B address_of_vector, A a_of) {
   using V = Vec<typename Step::Operand>;
   V row[Vectors];
   unroll<Vectors>([&](auto v)
-                      MYOPS_LAMBDA { row[v] = kept_in_order(load_as<V>(b + v * kCount<V>)); });
+                      MYOPS_LAMBDA { row[v] = kept_in_order(load_as<V>(address_of_vector(v))); });
   unroll<Rows>([&](auto r) MYOPS_LAMBDA {
     const V value = splat<V>(a_of(r));
     unroll<Vectors>([&](auto v) MYOPS_LAMBDA {
@@ -60,46 +60,61 @@ MYOPS_INLINE void add_step(S (&tile)[Rows][Vectors], const Panel* b, A a_of) {
   });
 }
 
-// How a kernel finds the values of A.
-enum class Access { Rows, Columns, Indirect };
+template <class Step, int Rows, int Vectors, class S, class Panel, class A>
+MYOPS_INLINE void add_step(S (&tile)[Rows][Vectors], const Panel* b, A a_of) {
+  add_step_at<Step>(
+      tile, [&](int v) MYOPS_LAMBDA { return b + v * kLanes<typename Step::Operand>; }, a_of);
+}
 
-// Rows of A that lie anywhere, and the offset of a step in each.
-template <int Rows>
-struct IndirectRows {
-  const char* rows[Rows];
+// How a kernel finds its operands: A along its rows or down its columns, or either through tables.
+enum class Access { Rows, Columns, IndirectA, IndirectB };
 
-  MYOPS_INLINE explicit IndirectRows(const TileOperands& operands, bool is_used) {
-    unroll<Rows>([&](auto r) MYOPS_LAMBDA {
-      rows[r] = is_used ? operands.a + (operands.a_rows[r] - operands.a_rows[0]) : nullptr;
-      if (is_used) asm("" : "+r"(rows[r]));  // or GCC adds the three terms again for each value
+// Rows of A or vectors of B that lie anywhere, of which the first is at `first`.
+template <int Count>
+struct IndirectLines {
+  const char* lines[Count];
+
+  MYOPS_INLINE IndirectLines(const TileOperands& operands, const char* first, bool is_used) {
+    unroll<Count>([&](auto i) MYOPS_LAMBDA {
+      lines[i] = is_used ? first + (operands.starts[i] - operands.starts[0]) : nullptr;
+      if (is_used) asm("" : "+r"(lines[i]));  // or GCC adds the three terms again for each value
     });
   }
 };
 
 // The panel holds elements of Panel.
-template <class Step, class Panel, int Rows, int Vectors, Access OfA = Access::Rows>
+template <class Step, class Panel, int Rows, int Vectors, Access How = Access::Rows>
 __attribute__((noinline)) void multiply_tile(int steps, const TileOperands& operands,
                                              const Accumulators& acc, Prefetch& prefetch) {
   using L = typename Step::Operand;
   using S = Vec<typename Step::Sum>;
-  constexpr bool kIsTransposed = OfA == Access::Columns, kIsIndirect = OfA == Access::Indirect;
+  constexpr bool kIsTransposed = How == Access::Columns, kHasIndirectA = How == Access::IndirectA,
+                 kHasIndirectB = How == Access::IndirectB;
   // Integers wrap, so their order does not matter.
   const int run_steps = kIsInteger<S> ? INT32_MAX : operands.run_length / Step::kValues;
   S tile[Rows][Vectors];
   const int64_t a_stride = operands.a_stride, b_stride = operands.b_stride;
   // Two pointers reach six rows with x86's addressing modes.
   const char *a[] = {operands.a, operands.a + (Rows > 3 ? 3 * a_stride : 0)}, *b = operands.b;
-  const IndirectRows<Rows> indirect(operands, kIsIndirect);
-  if (kIsIndirect) a[0] = reinterpret_cast<const char*>(operands.a_steps);
-  constexpr int kStepBytes = kIsIndirect ? sizeof(int32_t) : sizeof(L);
+  const IndirectLines<Rows> rows(operands, operands.a, kHasIndirectA);
+  const IndirectLines<Vectors> vectors(operands, operands.b, kHasIndirectB);
+  if (kHasIndirectB) b = reinterpret_cast<const char*>(operands.steps);
+  if (kHasIndirectA) a[0] = reinterpret_cast<const char*>(operands.steps);
+  constexpr int kStepBytes = kHasIndirectA ? sizeof(int32_t) : sizeof(L);
   const auto step = [&](int k) MYOPS_LAMBDA {
-    const int64_t offset = kIsIndirect ? load<int32_t>(a[0] + k * kStepBytes) : 0;
-    add_step<Step>(tile, reinterpret_cast<const Panel*>(b), [&](auto r) MYOPS_LAMBDA {
-      if (kIsIndirect) return load<L>(indirect.rows[r] + offset);
+    const int64_t offset = kHasIndirectA   ? load<int32_t>(a[0] + k * kStepBytes)
+                           : kHasIndirectB ? load<int32_t>(b)
+                                           : 0;
+    const auto vector_at = [&](int v) MYOPS_LAMBDA {
+      return kHasIndirectB ? reinterpret_cast<const Panel*>(vectors.lines[v] + offset)
+                           : reinterpret_cast<const Panel*>(b) + v * kLanes<L>;
+    };
+    add_step_at<Step>(tile, vector_at, [&](auto r) MYOPS_LAMBDA {
+      if (kHasIndirectA) return load<L>(rows.lines[r] + offset);
       if (kIsTransposed) return load<L>(a[0] + r * sizeof(L));
       return load<L>(a[r / 3] + r % 3 * a_stride + k * sizeof(L));
     });
-    b += b_stride;
+    b += kHasIndirectB ? sizeof(int32_t) : b_stride;
     if (kIsTransposed) a[0] += a_stride;
   };
   const auto advance_a = [&](int k) MYOPS_LAMBDA {
@@ -137,7 +152,7 @@ __attribute__((noinline)) void multiply_tile(int steps, const TileOperands& oper
     const int64_t step_bytes = kIsTransposed ? b_stride : kStepBytes;
     for (const char* end = at() + (run & -kTurnSteps) * step_bytes; at() != end;) {
       if (pairs > 0) pairs = fetch_turn(prefetch, pairs);
-      if constexpr (kIsWhole && kVectorBytes == kLineBytes && OfA == Access::Rows) {
+      if constexpr (kIsWhole && kVectorBytes == kLineBytes && How == Access::Rows) {
         // The next tile's rows of A, which may lie in L3: two of them in each turn.
         below = (below == (2 * Rows - 4) * a_stride ? (Rows - 1) * a_stride : below) + a_stride;
         __builtin_prefetch(a[0] + below, 0, 2);
@@ -167,7 +182,7 @@ __attribute__((noinline)) void multiply_tile(int steps, const TileOperands& oper
 
 // Picks the kernel for an edge tile. An element takes Parts lanes. A Panel of 16-bit floats is read
 // in its full width, which a packed weight allows.
-template <class Step, int Parts = 1, Access OfA = Access::Rows,
+template <class Step, int Parts = 1, Access How = Access::Rows,
           class Panel = typename Step::Operand>
 void gemm(int rows, int cols, int64_t depth, const TileOperands& operands, const Accumulators& acc,
           Prefetch& prefetch) {
@@ -175,7 +190,7 @@ void gemm(int rows, int cols, int64_t depth, const TileOperands& operands, const
   const int steps = ceil_div(depth * Parts, Step::kValues);
   with_constant<kTileRows>(rows, [&](auto r) {
     with_constant<kTileVectors>(ceil_div(cols * Parts, kLanes<L>), [&](auto v) {
-      multiply_tile<Step, Panel, r, kIsHalfWidth<Panel> ? kTileVectors : v, OfA>(steps, operands,
+      multiply_tile<Step, Panel, r, kIsHalfWidth<Panel> ? kTileVectors : v, How>(steps, operands,
                                                                                  acc, prefetch);
     });
   });
