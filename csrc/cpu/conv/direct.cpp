@@ -147,6 +147,7 @@ class Direct {
         if (is_last) {
           plan_results(walks, has_next ? task.pixels : axes_.pixels_of(task.next),
                        columns_of(next));
+
           staging_.plan(walks, task.next, groups_of(task.panels), index - task.panels.first,
                         task.panels.count);
         }

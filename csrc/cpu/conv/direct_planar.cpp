@@ -193,7 +193,8 @@ bool supports(const Correlation& conv) {
   const int64_t moved =
       conv.input.channels * axes.high.held_step() * axes.wide.held_step() + filters;
   const double along_pixels = (k * larger(filters, 3) / 2.0 + 6 * moved) / lanes / filled;
-  return filters < lanes && along_pixels < 0.7 * k;
+  return (filters < lanes || (filters == lanes && job.groups > 1)) && tune("V", 1) &&
+         along_pixels < 0.01 * tune("R", 70) * k;
 }
 
 }  // namespace

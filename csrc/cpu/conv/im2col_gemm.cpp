@@ -90,8 +90,8 @@ bool has_quicker_row(const Correlation& conv) {
   if (job.may_use_int16 && filters >= 128 &&
       int16_config(conv.pixels.pixels(), filters, k, job.dtype))
     return true;
-  if (filters >= tune("P", 32) && k >= tune("K", 64) && unpadded_config(job.dtype, k).kr > 1)
-    return true;
+  // Pairs of bfloat16 take half the time, which repays unfolding unless the layer is thin.
+  if (filters >= 32 && k >= 64 && unpadded_config(job.dtype, k).kr > 1) return true;
   if (!this_cpu.is_slow_on_subnormals()) return false;
   bool lifts = false;
   with_weight_source(conv, [&](const Source& weight) {

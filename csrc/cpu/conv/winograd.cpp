@@ -1,23 +1,32 @@
-// 3 x 3 correlations by Winograd's minimal filtering. A task transforms the input of a box of
-// tiles, multiplies each position by that of the weights, and transforms the sums back. The weights
-// are transformed as they are needed, so a packed one keeps its values and its size.
+// 3 x 3 correlations, of any depth, by Winograd's minimal filtering. A task transforms the input of
+// a box of tiles, multiplies each position by that of the weights, and transforms the sums back.
+// The weights are transformed as they are needed, so a packed one keeps its values and its size.
 #include "cpu/conv/winograd.h"
 
 #include <atomic>
 #include <utility>
 #include <vector>
 
-#include "core/grouping.h"
 #include "cpu/conv/algorithms.h"
 #include "cpu/conv/boxes.h"
 #include "cpu/conv/walks.h"
 #include "cpu/conv/weight_source.h"
+#include "cpu/conv/winograd_weights.h"
 #include "cpu/runtime/scratch.h"
 
 namespace myops::cpu {
 namespace {
 
 constexpr int64_t kLineFloats = kLineBytes / sizeof(float);
+
+// A box has few tiles if it can then stay in L2 beside the transformed weights, and otherwise
+// enough to repay fetching or transforming those.
+constexpr int64_t kTilesBesideWeights = 30, kMostTiles = 56;
+constexpr int64_t kMostLineTiles = 31;   // so that a box has two lines, which share input
+constexpr int64_t kTilesInPlanes = 128;  // contiguous images are read best in long runs
+// Of a box's transforms, and of the weights' that a worker keeps from box to box: a share of L3.
+constexpr int64_t kMostBoxBytes = 3 << 20, kMostKeptBytes = 3 << 20;
+constexpr int64_t kLeastChannels = 16;  // and filters: with fewer, the transforms take all the gain
 
 int64_t tiles_of(const Correlation& conv, int results) {
   return ceil_div(conv.input.axes[kHigh].pixels, results) *
@@ -40,10 +49,10 @@ class Winograd {
   Winograd(const Correlation& conv, const Source& weight)
       : conv_(conv),
         job_(conv.job),
-        weight_(weight),
         config_(plain_config(DType::Float)),
         widening_(plain_config(job_.dtype)),
         kernels_(*MYOPS_FOR_THIS_CPU(winograd_kernels)(results_for(conv))),
+        weights_(conv, weight, kernels_),
         epilogue_(epilogue_of(conv, placement_, /*pixels_are_rows=*/true)),
         is_spoilt_(conv.input.axes[kImages].pixels) {}
 
@@ -84,20 +93,29 @@ class Winograd {
     return {index / group_panels_, {first, smaller(panel_width_, conv_.filters() - first)}};
   }
 
-  Range chunk_at(int64_t index) const {
-    return {index * chunk_, smaller(chunk_, channels_ - index * chunk_)};
+  // The depth goes in chunks: some channels at one of the planes that a window covers.
+  WinogradWeights::Block block_at(const Panel& panel, int64_t chunk) const {
+    const int64_t first = chunk % plane_chunks_ * chunk_;
+    return {panel.group,
+            panel.filters,
+            {first, smaller(chunk_, channels_ - first)},
+            chunk / plane_chunks_};
   }
 
   Boxes cut() const {
-    const int64_t lines = conv_.input.axes[kImages].pixels * height_,
+    const int64_t lines = conv_.input.axes[kImages].pixels * deep_.pixels * height_,
                   width = ceil_div(wide_.pixels, side_), panels = job_.groups * group_panels_;
-    const int threads = tuning::threads_for_gemm(job_.groups * positions_, lines * width,
-                                                 conv_.filters(), channels_, sizeof(float));
-    const int64_t weight_bytes = panels * chunks_ * chunk_floats_ * sizeof(float);
-    const int64_t tile_bytes = positions_ * (channels_ + row_) * sizeof(float);
-    const int64_t most = tune("T", weight_bytes <= this_cpu.l2_bytes / 2 ? 30 : 56);
-    const int64_t fitting = larger(tune("V", 3 << 20) / tile_bytes, config_.mr);
-    return {{lines, width, panels, tune("W", 31), smaller(most, fitting), panels,
+    const int threads =
+        tuning::threads_for_gemm(job_.groups * positions_, lines * width, conv_.filters(),
+                                 deep_.taps * channels_, sizeof(float));
+    const int64_t weight_bytes = panels * chunks_ * chunk_floats_ * sizeof(float),
+                  tile_bytes = positions_ * (chunks_ * chunk_ + row_) * sizeof(float);
+    const bool has_planes = job_.input.strides[1] != 1 || job_.out.strides[1] != 1;
+    const int64_t wanted = has_planes && width > kMostLineTiles    ? kTilesInPlanes
+                           : weight_bytes <= this_cpu.l2_bytes / 2 ? kTilesBesideWeights
+                                                                   : kMostTiles;
+    const int64_t most = std::clamp(kMostBoxBytes / tile_bytes, int64_t{config_.mr}, wanted);
+    return {{lines, width, panels, has_planes ? most : smaller(most, kMostLineTiles), most, panels,
              16.0 / panel_width_, 2},
             threads};
   }
@@ -108,37 +126,39 @@ class Winograd {
     return axis.part({first, smaller(tiles.count * side_, axis.pixels - first)}).read_inside();
   }
 
-  void transform_input(const Box& box, int64_t group, const Room& room) const {
-    box.each_image(height_, [&](int64_t done, int64_t image, Range lines) {
+  void transform_input(const Box& box, const Panel& panel, const Room& room) const {
+    box.each_image(height_, [&](int64_t done, int64_t slab, Range lines) {
       for (int64_t chunk = 0; chunk < chunks_; ++chunk) {
-        const int64_t first = group * channels_ + chunk_at(chunk).first,
-                      end = first + chunk_at(chunk).count;
+        const WinogradWeights::Block block = block_at(panel, chunk);
+        const int64_t first = panel.group * channels_ + block.channels.first,
+                      end = first + block.channels.count;
+        const int64_t plane =
+            deep_.first + slab % deep_.pixels * deep_.step + block.plane * deep_.dilation;
         float* const to =
             room.input + chunk * positions_ * input_stride_ + done * box.cols.count * input_row_;
         for (const auto& [volume, channels] : parts_of_input(job_)) {
           const int64_t begin = larger(first, channels.first),
                         count = smaller(end, channels.end()) - begin;
-          if (count > 0)
-            transform_lines(
-                to + begin - first, *volume,
-                {conv_.first_image() + image, {begin - channels.first, count}, lines, box.cols},
-                room.passing);
+          const Region tiles{conv_.first_image() + slab / deep_.pixels,
+                             {begin - channels.first, count},
+                             lines,
+                             box.cols};
+          if (count > 0) transform_lines(to + begin - first, *volume, tiles, plane, room.passing);
         }
       }
     });
   }
 
   // The rows and columns of `tiles` count those.
-  void transform_lines(float* to, const Volume& volume, const Region& tiles, float* passing) const {
+  void transform_lines(float* to, const Volume& volume, const Region& tiles, int64_t plane,
+                       float* passing) const {
     const int64_t* const strides = volume.strides;
-    const Range rows = read_by(high_, tiles.rows), cols = read_by(wide_, tiles.cols);
-    Matrices from = Matrices{volume.data + tiles.image * strides[0] * element_size(job_.dtype),
-                             job_.dtype,
-                             false,
-                             strides[3],
-                             strides[4],
-                             strides[1]}
-                        .from(rows.first, cols.first, tiles.channels.first);
+    const Range rows = deep_.has(plane) ? read_by(high_, tiles.rows) : Range{0, 0},
+                cols = read_by(wide_, tiles.cols);
+    char* const image =
+        volume.data + (tiles.image * strides[0] + plane * strides[2]) * element_size(job_.dtype);
+    const Matrices whole{image, job_.dtype, false, strides[3], strides[4], strides[1]};
+    Matrices from = whole.from(rows.first, cols.first, tiles.channels.first);
     if (job_.dtype != DType::Float || strides[1] != 1)
       from = staged(passing, from, rows.count, cols.count, tiles.channels.count);
     const int64_t left = wide_.first + tiles.cols.first * side_ - cols.first;
@@ -167,121 +187,6 @@ class Winograd {
                        joined * cols, channels);
     }
     return to;
-  }
-
-  // Of filters that one microkernel takes.
-  void transform_weights(Positions to, int64_t group, Range filters, Range channels,
-                         float* passing) const {
-    const float* taps[9];
-    if (weight_.is_packed_for(config_) && job_.dtype == DType::Float) {
-      InPlace rows;
-      for (int tap = 0; tap < 9; ++tap) {
-        rows = weight_.in_place(Side::B, {group, filters, {tap * channels_ + channels.first, 1}});
-        taps[tap] = reinterpret_cast<const float*>(rows.data);
-      }
-      return kernels_.transform_weights(to, taps, rows.stride / sizeof(float), channels.count,
-                                        filters.count);
-    }
-    if (job_.is_quantized()) return transform_quantized(to, filters, channels, passing);
-    for (int64_t done = 0; done < channels.count; done += kPassingChannels) {
-      const Range some{channels.first + done, smaller(kPassingChannels, channels.count - done)};
-      const int64_t stride = job_.packed ? unpack_taps(taps, passing, group, filters, some)
-                                         : pack_taps(taps, passing, group, filters, some);
-      kernels_.transform_weights(to, taps, stride, some.count, filters.count);
-      to.data += some.count * to.row_stride;
-    }
-  }
-
-  void transform_quantized(Positions to, Range filters, Range channels, float* passing) const {
-    const auto decode = traits_of(job_.packed->format).decode_panel;
-    for (int64_t done = 0; done < filters.count;
-         done += kQuantizedCols, to.data += kQuantizedCols) {
-      const float* taps[9];
-      const int64_t first = filters.first + done, skipped = first % kQuantizedCols;
-      for (int tap = 0; tap < 9; ++tap) {
-        const int64_t k = tap * channels_ + channels.first, before = k % kBlockFeatures;
-        float* const rows = passing + tap * kDecodedFloats;
-        decode(rows, *job_.packed, first - skipped, {k - before, before + channels.count});
-        taps[tap] = rows + before * kQuantizedCols + skipped;
-      }
-      kernels_.transform_weights(to, taps, kQuantizedCols, channels.count,
-                                 smaller(kQuantizedCols, filters.count - done));
-    }
-  }
-
-  Target rows_at(float* room) const {
-    return {{reinterpret_cast<char*>(room), config_.tile_row_bytes()}, widening_, Side::B};
-  }
-
-  // These two copy the weights to rows of filters, and return the stride from channel to channel.
-  int64_t unpack_taps(const float* (&taps)[9], float* room, int64_t group, Range filters,
-                      Range channels) const {
-    for (int tap = 0; tap < 9; ++tap, room += channels.count * config_.nr) {
-      weight_.pack(rows_at(room),
-                   {group, filters, {tap * channels_ + channels.first, channels.count}});
-      taps[tap] = room;
-    }
-    return config_.nr;
-  }
-
-  int64_t pack_taps(const float* (&taps)[9], float* room, int64_t group, Range filters,
-                    Range channels) const {
-    const Im2col& weight = conv_.weight;
-    const int64_t down = weight.axes[kHigh - 1].tap_stride,
-                  across = weight.axes[kWide - 1].tap_stride;
-    const Matrices whole{const_cast<char*>(weight.data) + weight.origin * element_size(job_.dtype),
-                         job_.dtype,
-                         false,
-                         weight.group_stride,
-                         weight.axes[kWide].pixel_stride,
-                         weight.channel_stride};
-    Matrices from = whole.from(group, filters.first, channels.first);
-    const auto moved = [&](int64_t elements) {
-      Matrices further = from;
-      further.data += elements * element_size(job_.dtype);
-      return further;
-    };
-    if (std::abs(across) != 1 || down != 3 * across) {
-      for (int tap = 0; tap < 9; ++tap, room += channels.count * config_.nr) {
-        rows_at(room).pack(moved(tap / 3 * down + tap % 3 * across), filters.count, channels.count);
-        taps[tap] = room;
-      }
-      return config_.nr;
-    }
-    // The taps lie side by side, in the reverse order if the convolution is transposed.
-    for (int tap = 0; tap < 9; ++tap) taps[tap] = room + (across > 0 ? tap : 8 - tap) * config_.nr;
-    from = moved(across > 0 ? 0 : -8), from.col_stride = 1;
-    const int64_t joined = weight.channel_stride == 9 ? channels.count : 1;
-    for (int64_t channel = 0; channel < channels.count; channel += joined) {
-      rows_at(room + 9 * channel * config_.nr)
-          .pack(moved(channel * weight.channel_stride), filters.count, 9 * joined);
-    }
-    return 9 * config_.nr;
-  }
-
-  void plan_weights(Walks& walks, const Panel& panel, Range channels) const {
-    const int64_t size = element_size(job_.dtype), first = panel.group * conv_.filters();
-    if (const Weight* const packed = job_.packed) {
-      for (int64_t col = 0; col < panel.filters.count && !job_.is_transposed; col += packed->nr) {
-        const auto at = [&](int64_t k) {
-          return packed->step_at(first + panel.filters.first + col, k);
-        };
-        const auto [data, stride] = at(channels.first);
-        walks.add(Footprint{data, ceil_div(channels.count, packed->kr) * stride, 9,
-                            at(channels_ + channels.first).data - data});
-      }
-      return;
-    }
-    const int64_t* const strides = job_.weight.strides;
-    const auto [outer, inner] = job_.is_transposed ? std::pair(channels, panel.filters)
-                                                   : std::pair(panel.filters, channels);
-    const int64_t of_group = panel.group * job_.weight.sizes[0] / job_.groups;
-    const char* const data = job_.weight.data + size * ((of_group + outer.first) * strides[0] +
-                                                        inner.first * strides[1]);
-    if (strides[1] == 9)
-      walks.add(Footprint{data, 9 * inner.count * size, outer.count, strides[0] * size});
-    if (strides[1] == 1)
-      walks.add(Footprint{data, inner.count * size, 9 * outer.count, strides[4] * size});
   }
 
   void plan_results(Walks& walks, const Box& box, const Panel& panel) const {
@@ -319,25 +224,24 @@ class Winograd {
     const RowTiles tiles(box.size(), config_.mr);
     for (int64_t index = panels.first; index < panels.end(); ++index) {
       const Panel panel = panel_at(index);
-      if (index == panels.first || panel.filters.first == 0)
-        transform_input(box, panel.group, room);
+      if (index == panels.first || panel.filters.first == 0) transform_input(box, panel, room);
       const int64_t parts = ceil_div(panel.filters.count, config_.nr);
       for (int64_t chunk = 0; chunk < chunks_; ++chunk) {
-        const Range channels = chunk_at(chunk);
         const int64_t place = keeps_weights_ ? (index - panels.first) * chunks_ + chunk : 0;
         float* const weights = room.weights + place * chunk_floats_;
         for (int64_t part = 0; part < parts && !has_weights; ++part) {
-          transform_weights({weights + part * chunk_ * part_row_, weight_stride_, part_row_},
-                            panel.group, part_of(panel, part), channels, room.passing);
+          weights_.transform({weights + part * chunk_ * part_row_, weight_stride_, part_row_},
+                             block_at({panel.group, part_of(panel, part)}, chunk), room.passing);
         }
         Walks walks;
-        const bool is_last = chunk + 1 == chunks_;
-        if (!has_weights && (!is_last || index + 1 < panels.end()))
-          plan_weights(walks, panel_at(index + is_last), chunk_at(is_last ? 0 : chunk + 1));
-        if (is_last && tune("PO", 1)) plan_results(walks, box, panel);
-        if (is_last && index + 1 == panels.end() && tune("PI", 1))
-          plan_input(walks, next, panel_at(panels.first).group);
-        walks.spread_over(positions_ * parts * tiles.count, channels.count / 4);
+        const bool is_last = chunk + 1 == chunks_, has_next = index + 1 < panels.end();
+        if (!has_weights && (!is_last || has_next))
+          weights_.plan(walks, block_at(panel_at(index + is_last), is_last ? 0 : chunk + 1));
+        if (is_last && deep_.size == 1) {
+          plan_results(walks, box, panel);
+          if (!has_next) plan_input(walks, next, panel_at(panels.first).group);
+        }
+        walks.spread_over(positions_ * parts * tiles.count, chunk_ / 4);
         multiply(tiles, panel, chunk, room, weights, walks);
       }
       transform_output(box, panel, room);
@@ -351,15 +255,17 @@ class Winograd {
 
   void multiply(const RowTiles& tiles, const Panel& panel, int64_t chunk, const Room& room,
                 const float* weights, Walks& walks) const {
+    // Short runs make the small tiles as accurate as ATen's direct sums, for 4% of the time.
+    const int run_length = side_ == 2 ? kShortRunLength : kRunLength;
     const auto bytes = [](const float* at) { return reinterpret_cast<const char*>(at); };
-    const int64_t depth = chunk_at(chunk).count, a_stride = input_row_ * sizeof(float),
-                  acc_stride = sum_row_ * sizeof(float);
+    const int64_t depth = block_at(panel, chunk).channels.count,
+                  a_stride = input_row_ * sizeof(float), acc_stride = sum_row_ * sizeof(float);
     for (int position = 0; position < positions_; ++position) {
       for (int64_t part = 0; part * config_.nr < panel.filters.count; ++part) {
         TileOperands operands{
             bytes(room.input + (chunk * positions_ + position) * input_stride_),
             bytes(weights + position * weight_stride_ + part * chunk_ * part_row_), a_stride,
-            part_row_ * int64_t{sizeof(float)}, side_ == 2 ? kShortRunLength : kRunLength};
+            part_row_ * int64_t{sizeof(float)}, run_length};
         char* acc = reinterpret_cast<char*>(sums_of(room, part) + position * sum_stride_);
         const int cols = part_of(panel, part).count;
         for (uint32_t tile = 0; tile < tiles.count; ++tile) {
@@ -379,18 +285,18 @@ class Winograd {
   void transform_output(const Box& box, const Panel& panel, const Room& room) {
     const int64_t left = box.cols.first * side_,
                   cols = smaller(box.cols.count * side_, wide_.pixels - left);
-    box.each_image(height_, [&](int64_t done, int64_t image, Range lines) {
+    box.each_image(height_, [&](int64_t done, int64_t slab, Range lines) {
       for (int64_t line = 0; line < lines.count; ++line) {
         const int64_t top = (lines.first + line) * side_, rows = smaller(side_, high_.pixels - top);
         for (int64_t part = 0; part * config_.nr < panel.filters.count; ++part) {
           float* const sums = sums_of(room, part) + (done + line) * box.cols.count * sum_row_;
           if (!kernels_.transform_output(room.passing + part * config_.nr, row_, rows, cols,
                                          {sums, sum_stride_, sum_row_}, part_of(panel, part).count))
-            is_spoilt_[image].store(true, std::memory_order_relaxed);
+            is_spoilt_[slab / deep_.pixels].store(true, std::memory_order_relaxed);
         }
         const int64_t joined = cols == wide_.pixels ? rows : 1;
         for (int64_t row = 0; row < rows; row += joined) {
-          const int64_t first = (image * high_.pixels + top + row) * wide_.pixels + left;
+          const int64_t first = (slab * high_.pixels + top + row) * wide_.pixels + left;
           epilogue_.apply({panel.group,
                            {first, joined * cols},
                            panel.filters,
@@ -401,24 +307,23 @@ class Winograd {
     });
   }
 
-  static constexpr int64_t kDecodedFloats = (2 * kBlockFeatures + 1) * kQuantizedCols;  // of a tap
-  static constexpr int64_t kPassingChannels = 16;  // whose taps fill whole vectors, and fit L1
-
   const Correlation& conv_;
   const Convolution& job_;
-  const Source& weight_;
   const GemmConfig &config_, &widening_;
   const WinogradKernels& kernels_;
+  const WinogradWeights weights_;
   Placement placement_;
   const Epilogue epilogue_;
   std::vector<std::atomic<bool>> is_spoilt_;  // for each image
 
-  const Slide &high_ = conv_.input.axes[kHigh], &wide_ = conv_.input.axes[kWide];
+  const Slide &deep_ = conv_.input.axes[kDeep], &high_ = conv_.input.axes[kHigh],
+              &wide_ = conv_.input.axes[kWide];
   const int64_t side_ = kernels_.results, positions_ = (side_ + 2) * (side_ + 2);
   const int64_t height_ = ceil_div(high_.pixels, side_), channels_ = conv_.input.channels;
 
-  // The channels of a chunk are one run, so this decides bits.
-  const int64_t chunk_ = smaller(channels_, kBlockFeatures), chunks_ = ceil_div(channels_, chunk_);
+  // A chunk starts a run, so this decides bits.
+  const int64_t chunk_ = smaller(channels_, kBlockFeatures),
+                plane_chunks_ = ceil_div(channels_, chunk_), chunks_ = deep_.taps * plane_chunks_;
   // A chunk of its weights takes a quarter of L2.
   const int64_t panel_width_ = larger(config_.nr, this_cpu.l2_bytes >= 1 << 20 ? 64 : 32);
   const int64_t group_panels_ = ceil_div(conv_.filters(), panel_width_);
@@ -434,15 +339,14 @@ class Winograd {
                 sum_stride_ = padded(parts_ * boxes_.most_size() * sum_row_) | kLineFloats;
   const int64_t kept_floats_ = boxes_.most_panels() * chunks_ * chunk_floats_;
   const bool keeps_weights_ = boxes_.tasks() > boxes_.workers() && boxes_.count() > 1 &&
-                              kept_floats_ * 4 <= tune("U", 3 << 20);
+                              kept_floats_* int64_t{sizeof(float)} <= kMostKeptBytes;
   const int64_t input_floats_ = chunks_ * positions_ * input_stride_,
                 weight_floats_ = keeps_weights_ ? kept_floats_ : chunk_floats_,
                 sum_floats_ = positions_ * sum_stride_;
   const int64_t passing_floats_ =
       std::max({(smaller(boxes_.most_lines(), height_) * side_ + 2) *
                     (boxes_.most_cols() * side_ + 2) * input_row_,
-                9 * larger(kPassingChannels * config_.nr, kDecodedFloats),
-                side_ * side_ * boxes_.most_cols() * row_});
+                WinogradWeights::kRoomFloats, side_ * side_ * boxes_.most_cols() * row_});
 };
 
 // By measured costs, in float32 multiplications. Few channels raise the share of the transforms,
@@ -456,7 +360,7 @@ bool beats_integers(const Correlation& conv) {
   const double speedup = weight.format != Format::Int16 && this_cpu.enabled & kByteDot ? 3.3 : 1.8;
   const double quantizing = conv.input.channels % weight.kr ? 80 : 16;
   const int64_t pixels = conv.input.axes[kHigh].pixels * conv.input.axes[kWide].pixels;
-  return tune("I", in_floats < 9 * pixels * (1 + quantizing / conv.filters()) / speedup);
+  return in_floats < 9 * pixels * (1 + quantizing / conv.filters()) / speedup;
 }
 
 // An image's size decides, and its batch does not, since the choice changes bits.
@@ -468,15 +372,14 @@ bool supports(const Correlation& conv) {
     if (conv.input.axes[1 + dim].taps != 3 || window.stride != 1 || window.dilation != 1)
       return false;
   }
-  if (conv.job.dtype == DType::Double || conv.job.out.sizes[2] != 1 || deep.taps != 1 ||
-      deep.size != 1 || deep.is_padded() || high.pixels != conv.job.out.sizes[3] ||
-      wide.pixels != conv.job.out.sizes[4] || conv.input.channels > kSegmentLength)
+  if (conv.job.dtype == DType::Double || high.pixels != conv.job.out.sizes[3] ||
+      wide.pixels != conv.job.out.sizes[4] || deep.taps * conv.input.channels > kSegmentLength)
     return false;
   // A part is transformed in whole vectors.
   if (conv.job.joined.data && parts_of_input(conv.job)[0].channels.count % kLineFloats)
     return false;
   if (conv.job.is_quantized() && !beats_integers(conv)) return false;
-  return smaller(conv.input.channels, conv.filters()) >= tune("C", 16) &&
+  return smaller(conv.input.channels, conv.filters()) >= kLeastChannels &&
          work_of(conv, 2) < 8 * high.pixels * wide.pixels;
 }
 

@@ -9,6 +9,8 @@ namespace {
 
 using c10::SymInt;
 
+constexpr Reason kFasterForShape = "ATen is faster for this shape on this processor";
+
 // A convolution, or the one that gives its input's gradient. The sizes are rough, and the call may
 // still be invalid.
 struct Pass {
@@ -18,6 +20,7 @@ struct Pass {
   int64_t dims;
   bool is_transposed, has_channels_last;
   bool is_strided = false;
+  bool ends_in_3x3 = dims > 1;          // without a stride or a dilation there
   bool has_taps_beyond_pixels = false;  // along some dimension, twice as many
   bool is_mostly_padding = false;       // which oneDNN skips
 
@@ -42,6 +45,7 @@ struct Pass {
                         : (size + 2 * read(1, 0) - (own - 1) * read(2) - 1).max(0) / read(0) + 1;
       taps *= own, pixels *= fewer;
       has_taps_beyond_pixels |= !known_less(own, 2 * fewer * read(0));
+      ends_in_3x3 &= dim < dims - 2 || (known_equal(own, 3) && known_equal(read(0) * read(2), 1));
       is_strided |= known_less(1, read(0));
       is_mostly_padding |= known_less(1, read(2)) && known_less(size, 2 * (own - 1) * read(2));
     }
@@ -74,30 +78,44 @@ bool uses_matrix_instructions(at::ScalarType type, const Processor& processor) {
              at::Float32Precision::BF16;
 }
 
-// Groups whose channels would leave most of our lanes idle, at any size of image.
 bool has_narrow_groups(const Pass& pass) {
-  if (!known_less(1, pass.groups)) return false;
-  if (!pass.is_depthwise()) return known_less(pass.filters, 64);
-  if (pass.dims == 3 || known_less(kRunLength, pass.last_taps)) return true;
-  return pass.has_channels_last ? known_less(pass.groups, 16) : known_less(kRunLength, pass.taps);
+  return known_less(1, pass.groups) && !pass.is_depthwise() && known_less(pass.filters, 64);
 }
 
-// im2col costs about as much as six filters, and oneDNN's direct kernels do without it. We gain
-// where they must first reorder the weight or the images, or are slow to start.
-bool is_onednn_faster(const Pass& pass, const Processor& processor) {
-  if (has_narrow_groups(pass)) return true;
-  if (pass.is_depthwise()) return pass.dims == 1 && known_less(pass.groups, 8);
-  const bool is_wide = processor.uses(cpu::kAvx512);
-  if (known_equal(pass.taps, 1)) {
-    return known_less(256, pass.pixels) &&
-           (known_less(pass.channels, 32) || known_less(pass.filters, 32));
-  }
-  if (pass.is_mostly_padding || (pass.is_transposed && pass.has_taps_beyond_pixels)) return true;
-  if (pass.has_channels_last) return known_less(pass.filters, 64) || known_less(512, pass.pixels);
+// These have no kernel of their own, or one that takes several chains.
+bool is_unusual_depthwise(const Pass& pass) {
+  return pass.is_depthwise() &&
+         (pass.dims == 3 ||
+          known_less(kRunLength, pass.has_channels_last ? pass.last_taps : pass.taps));
+}
+
+bool suits_winograd(const Pass& pass) {
+  return pass.ends_in_3x3 && !known_less(pass.channels, 16) && !known_less(pass.filters, 16);
+}
+
+// oneDNN's direct kernels run at the processor's peak once they have started, unless they must
+// reorder the images or leave lanes idle. Ours then stay up to a tenth behind.
+bool is_onednn_faster(const Pass& pass, const Processor&) {
+  if (pass.is_depthwise()) return is_unusual_depthwise(pass);
+  if (pass.is_mostly_padding) return true;
   // A transposed weight is gathered element by element, which takes some pixels to repay.
-  if (pass.is_transposed && known_less(pass.pixels, 128)) return true;
-  return known_less(pass.filters, is_wide ? 16 : 96) ||
-         known_less(pass.channels * pass.taps, is_wide ? 16 : 32);
+  if (!pass.has_channels_last)
+    return pass.is_transposed && !known_equal(pass.taps, 1) && !suits_winograd(pass) &&
+           (pass.has_taps_beyond_pixels || known_less(pass.pixels, 128));
+  if (known_equal(pass.taps, 1))
+    return known_less(16 << 10, pass.pixels) &&
+           (known_less(pass.channels, 32) || known_less(pass.filters, 32));
+  return known_less(1024, pass.pixels) && !known_less(pass.filters, 16) && !suits_winograd(pass);
+}
+
+// A weight's gradient unfolds the input, which costs about as much as six filters.
+bool is_onednn_faster_for_weight(const Pass& pass) {
+  const auto is_thin = [](const SymInt& count) {
+    return known_less(7, count) && known_less(count, 32);
+  };
+  return has_narrow_groups(pass) ||
+         (!pass.is_depthwise() && pass.has_channels_last && known_less(256, pass.pixels) &&
+          (is_thin(pass.channels) || is_thin(pass.filters)));
 }
 
 // With fewer filters, rounding each window takes most of what the integers gain.
@@ -137,23 +155,25 @@ Reason for_faster_convolution(const CpuCall& call) {
   const auto if_either_pass = [&](auto loses) -> Reason {
     const bool finds_input_gradient = !wanted.empty() && wanted[0].toBool();
     return loses(pass, processor) || (finds_input_gradient && loses(pass.reversed(), processor))
-               ? "ATen is faster for this shape on this processor"
+               ? kFasterForShape
                : nullptr;
   };
   if (call.type == at::kDouble || (call.type == at::kFloat && !has_onednn))
     return if_either_pass(is_mkl_faster);
   if (!has_onednn) return nullptr;
   if (uses_matrix_instructions(call.type, processor) &&
-      (!pass.is_depthwise() || has_narrow_groups(pass)))
+      (!pass.is_depthwise() || is_unusual_depthwise(pass)))
     return "ATen has matrix instructions for this dtype";
   // With AVX-512, oneDNN emulates bfloat16 at a third of its speed in float32.
   if (call.type == at::kBFloat16 && processor.uses(cpu::kAvx512)) {
     return if_either_pass([](const Pass& own, const Processor&) {
-      return own.has_channels_last && has_narrow_groups(own);
+      return own.has_channels_last && is_unusual_depthwise(own);
     });
   }
   if (call.type != at::kFloat) return nullptr;
   if (!processor.uses(cpu::kAvx2)) return "not measured against ATen on this processor";
+  if (wanted.size() > 1 && wanted[1].toBool() && is_onednn_faster_for_weight(pass))
+    return kFasterForShape;
   if (!call.allows_int16 || !processor.gains_from_int16()) return if_either_pass(is_onednn_faster);
   return if_either_pass([](const Pass& each, const Processor& used) {
     return is_onednn_faster(each, used) && !repays_int16(each);
