@@ -3,21 +3,33 @@
 import ctypes
 import functools
 import mmap
+import os
 
 import torch
 
 _libc = ctypes.CDLL(None)
+_M_TRIM_THRESHOLD, _M_MMAP_THRESHOLD = -1, -3
+_MALLOC_SETTINGS = (
+    "MALLOC_MMAP_",
+    "MALLOC_TOP_PAD_",
+    "MALLOC_TRIM_THRESHOLD_",
+    "glibc.malloc.mmap_",
+    "glibc.malloc.top_pad",
+    "glibc.malloc.trim_threshold",
+)
 
 
 @functools.cache
 def keep_freed_blocks() -> None:
     """Keeps the memory of one pass of a model for the next.
 
-    glibc's malloc returns freed memory to the system beyond twice the largest block that it has
-    unmapped, of up to 32 MiB, and a model then takes a page fault for every page of its results.
-    This block is never touched. It changes nothing where the user has set malloc's thresholds.
+    By itself, glibc's malloc returns freed memory to the system beyond 64 MiB at most, and a model
+    then takes a page fault for every page of its results. ResNet-50 frees 100 MiB for 8 images.
     """
-    torch.empty(31 << 20, dtype=torch.uint8, device="cpu")
+    settings = *os.environ, *os.environ.get("GLIBC_TUNABLES", "").split(":")
+    if not any(name.startswith(_MALLOC_SETTINGS) for name in settings):
+        _libc.mallopt(_M_MMAP_THRESHOLD, 32 << 20)  # the most that it takes
+        _libc.mallopt(_M_TRIM_THRESHOLD, 256 << 20)
 
 
 def return_freed_blocks() -> None:

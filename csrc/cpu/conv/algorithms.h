@@ -1,8 +1,6 @@
 // The ways to compute a convolution. Each sum is added up in an order of cpu/ukernels/order.h.
 #pragma once
 
-#include <cstdlib>
-
 #include "core/correlation.h"
 #include "cpu/conv/im2col_source.h"
 #include "cpu/gemm/drivers.h"
@@ -20,14 +18,6 @@ extern const Algorithm kWinograd, kDepthwiseNchw, kDepthwiseNhwc, kDirectPlanar,
 
 // By the first of the algorithms after this one that supports it.
 void correlate_after(const Algorithm&, const Correlation&);
-
-// TUNE
-extern "C" __attribute__((visibility("default"))) int64_t xtune[800];
-#define tune(name, value)                                                                     \
-  ([&]() -> int64_t {                                                                         \
-    const int64_t given = xtune[name[0] - 65 + 26 * (sizeof(name) > 2 ? (name[1] - 64) : 0)]; \
-    return given ? given - 1 : (value);                                                       \
-  }())
 
 // For a GEMM with a batch for each group, whose rows are the pixels or else the filters. It refers
 // to `room`.

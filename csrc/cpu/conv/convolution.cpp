@@ -8,7 +8,6 @@
 #include "cpu/runtime/scratch.h"
 
 namespace myops::cpu {
-int64_t xtune[800];
 namespace {
 
 // For the algorithms that take an input in one piece.

@@ -90,8 +90,9 @@ class Direct {
     const int64_t per_pixel = config_.a_bytes(job_.input.sizes[1]) * axes_.deep.held(1) *
                               axes_.high.held_step() * axes_.wide.held_step();
     const int64_t size = std::clamp(kBoxBytes / per_pixel, kLeastBoxPixels, kMostBoxPixels);
-    return {{axes_.lines(), axes_.wide.pixels, panels, size, size, most_panels,
-             1.0 * config_.pack_a_cost / conv_.input.taps() / config_.nr,
+    // Threads that share pixels also fetch those from each other's caches.
+    const double input_cost = 4.0 * config_.pack_a_cost / conv_.input.taps() / config_.nr;
+    return {{axes_.lines(), axes_.wide.pixels, panels, size, size, most_panels, input_cost,
              tuning::kWorkPerElement * config_.speedup},
             tuning::threads_for_gemm(job_.groups, conv_.pixels.pixels(), filters_, k_,
                                      config_.acc_bytes, config_.speedup)};
@@ -262,7 +263,6 @@ bool supports(const Correlation& conv) {
       (is_flat && conv.pixels.pixels() <= 2 * config.mr))
     return false;
   if (job.is_quantized()) return config.gemm_indirect_a && can_quantize_once(conv);
-  if (tune("D", 1) != 1) return tune("D", 1) == 2;
   if (has_quicker_row(conv)) return false;
   if (job.out.strides[1] == 1) return true;
   // The result must be transposed. Deep sums repay that, and so does sparing im2col a stride, or

@@ -182,7 +182,6 @@ bool supports(const Correlation& conv) {
                 lanes = plain_config(job.dtype).vector_cols;
   if (job.is_quantized() || job.gate || k > kSegmentLength || !Staging::can_hold(conv))
     return false;
-  if (tune("D", 1) != 1) return tune("D", 1) == 3;
   if (has_quicker_row(conv)) return false;
   const double filled = 1.0 * axes.wide.pixels / round_up(axes.wide.pixels, lanes);
   if (job.out.strides[1] != 1 || job.out.sizes[1] == 1)
@@ -193,8 +192,7 @@ bool supports(const Correlation& conv) {
   const int64_t moved =
       conv.input.channels * axes.high.held_step() * axes.wide.held_step() + filters;
   const double along_pixels = (k * larger(filters, 3) / 2.0 + 6 * moved) / lanes / filled;
-  return (filters < lanes || (filters == lanes && job.groups > 1)) && tune("V", 1) &&
-         along_pixels < 0.01 * tune("R", 70) * k;
+  return (filters < lanes || (filters == lanes && job.groups > 1)) && along_pixels < 0.7 * k;
 }
 
 }  // namespace

@@ -241,7 +241,7 @@ class Winograd {
           plan_results(walks, box, panel);
           if (!has_next) plan_input(walks, next, panel_at(panels.first).group);
         }
-        walks.spread_over(positions_ * parts * tiles.count, chunk_ / 4);
+        walks.spread_over(positions_ * parts * tiles.count, chunk_);
         multiply(tiles, panel, chunk, room, weights, walks);
       }
       transform_output(box, panel, room);

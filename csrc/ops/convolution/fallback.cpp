@@ -105,7 +105,9 @@ bool is_onednn_faster(const Pass& pass, const Processor&) {
   if (known_equal(pass.taps, 1))
     return known_less(16 << 10, pass.pixels) &&
            (known_less(pass.channels, 32) || known_less(pass.filters, 32));
-  return known_less(1024, pass.pixels) && !known_less(pass.filters, 16) && !suits_winograd(pass);
+  const bool has_few_filters =
+      known_less(pass.filters, 16) && !(pass.is_strided && known_less(1, pass.groups));
+  return known_less(1024, pass.pixels) && !has_few_filters && !suits_winograd(pass);
 }
 
 // A weight's gradient unfolds the input, which costs about as much as six filters.
