@@ -37,7 +37,7 @@ def _cases_of(network: str, model: nn.Module, images: Tensor, folder: Path) -> I
         return copy.deepcopy(model).double()(images.double())
 
     @functools.cache
-    def optimized(weights: str) -> nn.Module:
+    def optimized(weights: str) -> runtimes.Model:
         return myops.optimize(model, None if weights == "float32" else weights)
 
     def error_of(result: Tensor) -> float:
@@ -57,7 +57,7 @@ def _cases_of(network: str, model: nn.Module, images: Tensor, folder: Path) -> I
             peers = {_STATIC: runtimes.of_onnx(path, (images,))["ONNX Runtime"]}
         else:
             peers = runtimes.of_onnx(exported(), (images,))
-        ours = functools.partial(optimized(kind.partition(",")[0]), images)
+        ours: runtimes.Run = functools.partial(optimized(kind.partition(",")[0]), images)
         errors = {side: error_of(run()) for side, run in {"ours": ours, **peers}.items()}
         others: dict[str, Call | Side] = {k: Side(run, then_pause) for k, run in peers.items()}
         agrees = torch.equal(ours().argmax(1), precise().argmax(1))

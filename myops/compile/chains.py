@@ -29,23 +29,19 @@ def _link(node: Any) -> Layer | None:
     return layer if max(geometry[6], geometry[10]) < geometry[2] else None
 
 
-def _is_cheap(layer: Layer | None) -> bool:
+def _is_cheap(layer: Layer) -> bool:
     """A pointwise layer, or the first of a network."""
-    if not layer or layer["groups"] != 1:
-        return False
     channels, *taps = layer["weight_size"][1:]
-    return taps == [1, 1] or channels <= 4
+    return layer["groups"] == 1 and (taps == [1, 1] or channels <= 4)
 
 
-def _is_passed_on(node: Node, layer: Layer) -> bool:
+def _next_link(node: Node, layer: Layer) -> tuple[Node, Layer] | None:
+    """The layer that alone reads this one's result."""
     user = nodes.only_user(node)
+    if not user or layer["residual"] is not None or user.args.count(node) > 1:
+        return None
     later = _link(user)
-    return bool(
-        later
-        and layer["residual"] is None
-        and user.args.count(node) == 1
-        and later["input"] is node
-    )  # type: ignore[union-attr]
+    return (user, later) if later and later["input"] is node else None
 
 
 def _lower(input: Any, *others: Any) -> Any:
@@ -57,10 +53,10 @@ def _lower(input: Any, *others: Any) -> Any:
 
 def _join_around(node: Node, depthwise: Layer) -> None:
     layers, source, end = [depthwise], depthwise["input"], node
-    if (before := _link(source)) and _is_cheap(before) and _is_passed_on(source, before):
+    if (before := _link(source)) and _is_cheap(before) and _next_link(source, before):
         layers.insert(0, before)
-    if _is_passed_on(node, depthwise) and _is_cheap(after := _link(next(iter(node.users)))):
-        layers, end = [*layers, after], next(iter(node.users))  # type: ignore[list-item]
+    if (after := _next_link(node, depthwise)) and _is_cheap(after[1]):
+        layers, end = [*layers, after[1]], after[0]
     if len(layers) == 1:
         return
     weights, biases, scales, activations = (

@@ -15,6 +15,11 @@ ops = torch.ops.myops
 ACTIVATIONS = {
     "none": lambda x: x,
     "relu": torch.relu,
+    "relu6": functional.relu6,
+    "hardswish": functional.hardswish,
+    "hardsigmoid": functional.hardsigmoid,
+    "leaky_relu": functional.leaky_relu,
+    "leaky_relu:-1.5e-1": lambda x: functional.leaky_relu(x, -0.15),
     "gelu": lambda x: x * torch.erfc(-x * 0.5**0.5) / 2,
     "gelu_tanh": lambda x: functional.gelu(x, approximate="tanh"),
     "silu": functional.silu,
@@ -74,6 +79,21 @@ def test_an_activations_limits(activation):
     x = torch.tensor([[-torch.inf], [-3e38], [3e38], [torch.inf], [torch.nan]])
     result = ops.packed_linear(x, ops.pack_weight(torch.ones(1, 1)), None, 1, activation)
     torch.testing.assert_close(result, x.relu(), rtol=0, atol=0, equal_nan=True)
+
+
+@pytest.mark.parametrize("activation", ["relu6", "hardswish", "hardsigmoid", "leaky_relu"])
+def test_a_piecewise_activations_limits(activation):
+    x = torch.tensor([-torch.inf, -3e38, -3, 0, 3, 6, 1e30, torch.inf, torch.nan])[:, None]
+    result = ops.packed_linear(x, ops.pack_weight(torch.ones(1, 1)), None, 1, activation)
+    torch.testing.assert_close(
+        result, ACTIVATIONS[activation](x), rtol=2e-7, atol=0, equal_nan=True
+    )
+
+
+@pytest.mark.parametrize("activation", ["leaky_relu:", "leaky_relu:0.1x", "relu:1"])
+def test_a_slope_must_be_a_number(activation):
+    with pytest.raises(ValueError, match="packed_linear: activation must be"):
+        ops.packed_linear(torch.ones(1), ops.pack_weight(torch.ones(1, 1)), None, 1, activation)
 
 
 def test_gelu_keeps_its_tail():

@@ -13,6 +13,7 @@
 #include "cpu/conv/convolution.h"
 #include "cpu/conv/depthwise.h"
 #include "cpu/conv/im2col_source.h"
+#include "cpu/conv/winograd.h"
 #include "cpu/epilogue/epilogue.h"
 #include "cpu/formats/format.h"
 #include "cpu/gemm/gemm.h"
@@ -26,7 +27,7 @@ namespace {
 constexpr int kMostThreads = 192;
 constexpr int64_t kMostScratchBytes = 7 << 20;  // for each thread
 // Of an element, in multiply-adds. Those are twice as quick with VNNI.
-constexpr int kCopyCost = 8, kQuantizingCost = 64;
+constexpr int kCopyCost = 8, kTransformCost = 2, kQuantizingCost = 64;
 
 char* untouched(int64_t bytes) {
   return static_cast<char*>(mmap(nullptr, bytes, PROT_READ | PROT_WRITE,
@@ -89,6 +90,15 @@ void count_segment(const Queries& run, int64_t first, bool, char*, char*) {
 
 constexpr auto kNothing = [](auto...) {};
 constexpr Im2colKernels kCountingIm2col{count_im2col, count_im2col};
+constexpr WinogradKernels kCountingWinograd{
+    2,
+    [](const Positions&, const float* const (&)[9], int64_t, int64_t channels, int64_t filters) {
+      counts.add(16.0 * kTransformCost * channels * filters);
+    },
+    [](const Positions&, const TileLine& line) {
+      counts.add(16.0 * kTransformCost * line.tiles * line.channels);
+    },
+    [](float*, int64_t, int, int64_t, const Positions&, int64_t) { return true; }};
 const GemmConfig* counting_rows[256];
 
 }  // namespace
@@ -101,8 +111,11 @@ namespace myops {
     return [](const Scaling&, const Matrices&, const Matrices&, const void*, int64_t, int64_t, \
               int64_t) {};                                                                     \
   }                                                                                            \
-  PostOpsKernel post_ops_kernel(DType, bool) {                                                 \
+  PostOpsKernel post_ops_kernel(DType, const PostOps&, bool) {                                 \
     return [](const PostOps&, const Matrices&, const Tile&) {};                                \
+  }                                                                                            \
+  const WinogradKernels* winograd_kernels(int) {                                               \
+    return &kCountingWinograd;                                                                 \
   }                                                                                            \
   CopyKernel copy_kernel(int) {                                                                \
     return kNothing;                                                                           \
@@ -181,6 +194,7 @@ void make_rows_count() {
       if (config.pack_b) config.pack_b = count_packing<kCopyCost>;
       config.gemm = is_pairs ? count_gemm<true> : count_gemm<false>;
       if (config.gemm_widening) config.gemm_widening = config.gemm;
+      if (config.gemm_indirect_a) config.gemm_indirect_a = config.gemm_indirect_b = config.gemm;
       if (config.gemv) config.gemv = count_gemv;
       config.carry = kNothing, config.fallback = nullptr;
       *next++ = &config;
@@ -193,6 +207,7 @@ struct Job {
   double products;  // that it must make
   double grain;     // the least work worth a thread: about 5 microseconds, and a whole tile
   std::function<void()> run;
+  double direct_products = 0;  // that Winograd stands for
 };
 
 double most_repeated = 0, least_active = 1, longest = 0;
@@ -205,11 +220,13 @@ void check(const Job& job) {
     counts = {threads};
     job.run();
     if (threads == 1) alone = counts.total();
+    // Winograd's tasks repeat transforms, so it is held to the time of the sums that it replaces.
+    if (job.direct_products) alone = job.direct_products;
     const double repeated = counts.total() / alone;
     const double enough = std::clamp(std::floor(job.products / job.grain), 1.0, 1.0 * threads);
     const double active = counts.active() / enough;
-    const double slowest =
-        *std::max_element(counts.loads.begin(), counts.loads.end()) / (counts.total() / enough);
+    const double slowest = *std::max_element(counts.loads.begin(), counts.loads.end()) /
+                           ((job.direct_products ? alone : counts.total()) / enough);
     most_repeated = std::max(most_repeated, repeated),
     least_active = std::min(least_active, active);
     longest = std::max(longest, slowest);
@@ -270,9 +287,7 @@ void check_product(DType dtype, int64_t m, int64_t n, int64_t k, bool is_transpo
          grain_of(*cpu::fastest_config(dtype), m, k), [&] { cpu::multiply(product); }});
 }
 
-enum class Kind { Plain, Packed, Folded };
-
-void check_convolution(Kind kind, DType dtype, bool is_last, std::array<int64_t, 6> shape) {
+void check_convolution(bool is_packed, DType dtype, bool is_last, std::array<int64_t, 6> shape) {
   const auto [channels, filters, side, taps, stride, groups] = shape;
   const auto volume = [](int64_t count, int64_t depth, int64_t size, bool has_channels_last) {
     const int64_t pixel = has_channels_last ? depth : 1;
@@ -285,21 +300,22 @@ void check_convolution(Kind kind, DType dtype, bool is_last, std::array<int64_t,
   const Window window{stride, taps / 2, 1};
   Convolution job{{dtype,
                    volume(1, channels, side, is_last),
-                   volume(filters, channels / groups, taps, is_last || kind != Kind::Plain),
+                   volume(filters, channels / groups, taps, is_last || is_packed),
                    volume(1, filters, results, is_last),
                    {{}, window, window},
                    groups}};
   Weight weight = cpu::traits_of(Format::Floats).lay_out(dtype, filters, k);
   weight.data = memory;
-  if (kind != Kind::Plain)
-    job.packed = &weight,
-    job.order = kind == Kind::Packed ? SumOrder::Fixed : SumOrder::FollowsImage;
+  if (is_packed) job.packed = &weight, job.order = SumOrder::Fixed;
   const GemmConfig& config = *cpu::fastest_config(dtype);
+  const bool is_winograd = taps == 3 && stride == 1 && groups == 1;
+  const double products = is_winograd ? 16 * ceil_div(results, 2) * ceil_div(results, 2) * channels
+                                      : results * results * k;
   check({name_of("convolution",
-                 {int(kind), int(dtype), is_last, channels, filters, side, taps, groups}),
-         1.0 * results * results * filters * k, grain_of(config, config.mr, k),
-         [&] { cpu::convolve(job); }});
-  if (groups == 1 && k % 2 == 0)
+                 {is_packed, int(dtype), is_last, channels, filters, side, taps, groups}),
+         products * filters, grain_of(config, config.mr, k), [&] { cpu::convolve(job); },
+         is_winograd * 1.0 * results * results * filters * k});
+  if (groups == 1 && k % 2 == 0 && !is_winograd)
     expect((counts.kernel == std::string("pairs")) == (config.kr == 2), "a convolution's kernel");
 }
 
@@ -348,10 +364,7 @@ void check_jobs() {
                                                   {1024, 256, 14, 1, 1, 1},
                                                   {512, 512, 7, 3, 1, 1},
                                                   {672, 672, 14, 5, 1, 672}}) {
-        for (Kind kind : {Kind::Plain, Kind::Packed, Kind::Folded}) {
-          if (kind != Kind::Folded || (flag && shape[5] == 1))
-            check_convolution(kind, dtype, flag, shape);
-        }
+        for (bool is_packed : {false, true}) check_convolution(is_packed, dtype, flag, shape);
       }
     }
   }

@@ -101,6 +101,8 @@ void check_images() {
       check_convolution<T>(19, 1, 1, 9, stride, is_last);
       check_convolution<T>(2, 1, 1, 49, stride, is_last);
     }
+    check_convolution<T>(1, 19, 21, 9, 1, is_last);  // by Winograd
+    check_convolution<T>(1, 5, 3, 32, 1, is_last);   // with vectors along the pixels
     check_pooling<T>(19, 37, is_last);
   }
 }

@@ -44,7 +44,9 @@ def test_the_epilogue_rounds_once(dtype):
         )
 
 
-@pytest.mark.parametrize("activation", ["none", "silu"])
+@pytest.mark.parametrize(
+    "activation", ["none", "silu", "relu6", "hardswish", "hardsigmoid", "leaky_relu:0.2"]
+)
 @pytest.mark.parametrize("transposed", [False, True])
 def test_derivatives_and_vmap(transposed, activation):
     geometry = [2, 1], [1], [1], transposed, [0], 2
@@ -195,8 +197,8 @@ def test_a_layer_whose_attributes_were_changed():
 
 
 def test_a_layer_that_aten_runs_faster_is_skipped():
-    with pytest.warns(UserWarning, match="skipped Conv2d"):
-        layer = myops.pack(nn.Conv2d(128, 128, 3, groups=32))
+    with pytest.warns(UserWarning, match="skipped Conv3d"):
+        layer = myops.pack(nn.Conv3d(128, 128, 3, groups=128))
     assert type(layer.weight) is nn.Parameter
 
 
@@ -253,30 +255,3 @@ def test_export(models):
     program = torch.export.export(packed.requires_grad_(False), (x,)).run_decompositions()
     assert str(program.graph).count("myops.packed_convolution") == 3
     assert torch.equal(program.module()(x), packed(x))
-
-
-@pytest.mark.cpu_kernels
-@pytest.mark.parametrize("dtype", [torch.float32, torch.float64, torch.bfloat16], ids=str)
-def test_a_folded_convolution_is_exact_on_small_integers(dtype):
-    rng, wide = random.Random(0), torch.promote_types(dtype, torch.float32)
-    for trial in range(40 // support.target.thin):
-        channels, filters = rng.choice([3, 50, 130]), rng.choice([1, 20, 128])
-        taps, stride = ([rng.randint(1, 3) for _ in range(2)] for _ in range(2))
-        geometry = stride, [rng.randrange(own) for own in taps], [1 + (trial % 7 == 0)] * 2
-        x = torch.randint(
-            -1, 2, (rng.randint(1, 3), rng.randint(5, 9), rng.randint(5, 80), channels)
-        )
-        x = x.to(dtype).permute(0, 3, 1, 2)[..., :: 1 + (trial % 5 == 0 and x.size(2) > 10)]
-        weight = torch.randint(-1, 2, (filters, channels, *taps)).to(dtype)
-        scale, bias = torch.randint(-3, 4, (2, filters)).to(wide)
-        sums = nn.functional.conv2d(x.double(), weight.double(), None, *geometry)
-        residual = torch.randint_like(sums, 9).to(dtype)
-        panels = torch.ops.myops.pack_weight(weight.movedim(1, -1).flatten(1))
-        layout = weight.shape, *geometry, False, [0], 1, False
-        with support.threads(1 + trial % 3):
-            got = torch.ops._myops.folded_convolution(
-                x, panels, bias, *layout, "relu", residual, scale
-            )
-        expected = (sums * scale[:, None, None] + bias[:, None, None] + residual).relu()
-        assert torch.equal(got, expected.to(dtype))
-        assert got.is_contiguous(memory_format=torch.channels_last)

@@ -41,15 +41,19 @@ class Boxes {
                 shape.weight_cost} {
     if (shape.lines > 1) {
       partition(threads, cols_.parts, lines_, panels_);
+      if (lines_.parts == shape.lines)
+        cols_.parts = larger(cols_.parts, smaller(threads / (lines_.parts * panels_.parts),
+                                                  shape.cols / kLeastCols));
     } else {
       cols_.cost = shape.input_cost, partition(threads, 1, cols_, panels_);
-      lines_.size = lines_.unit = cols_.most();
     }
   }
 
   int64_t count() const { return lines_.parts * cols_.parts; }
   int64_t tasks() const { return count() * panels_.parts; }
   int workers() const { return smaller(threads_, tasks()); }
+  // That each need the same weights.
+  int64_t workers_per_panel() const { return ceil_div(workers(), panels_.parts); }
   int64_t most_cols() const { return cols_.most(); }
   int64_t most_lines() const { return ceil_div(lines_.units, lines_.parts); }
   int64_t most_size() const { return most_lines() * most_cols(); }
@@ -72,6 +76,8 @@ class Boxes {
   }
 
  private:
+  static constexpr int64_t kLeastCols = 4;  // of a line that is cut for the threads alone
+
   Box at(int64_t task) const {
     return {lines_.share(task % count() / cols_.parts), cols_.share(task % cols_.parts)};
   }

@@ -29,7 +29,11 @@ class Direct {
         epilogue_(epilogue_of(conv, placement_, /*pixels_are_rows=*/true)) {}
 
   void run() const {
-    if (!job_.gate && staging_.is_wasteful()) return correlate_after(kDirect, conv_);
+    // The GEMM's threads can pack a weight together.
+    const bool repacks =
+        !is_packed_ && (boxes_.workers_per_panel() - 1) * tuning::kWorkPerElement >
+                           tuning::kMostRepeatedPacking / 2 * conv_.pixels.pixels();
+    if (!job_.gate && (repacks || staging_.is_wasteful())) return correlate_after(kDirect, conv_);
     const std::vector<int32_t> steps =
         staging_.is_a_matrix() ? std::vector<int32_t>() : staging_.step_offsets();
     const int64_t acc_bytes = boxes_.most_size() * acc_stride_,

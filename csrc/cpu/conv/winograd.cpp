@@ -21,7 +21,7 @@ constexpr int64_t kLineFloats = kLineBytes / sizeof(float);
 
 // A box has few tiles if it can then stay in L2 beside the transformed weights, and otherwise
 // enough to repay fetching or transforming those.
-constexpr int64_t kTilesBesideWeights = 30, kMostTiles = 56;
+constexpr int64_t kLeastTiles = 14, kTilesBesideWeights = 30, kMostTiles = 56;
 constexpr int64_t kMostLineTiles = 31;   // so that a box has two lines, which share input
 constexpr int64_t kTilesInPlanes = 128;  // contiguous images are read best in long runs
 // Of a box's transforms, and of the weights' that a worker keeps from box to box: a share of L3.
@@ -57,16 +57,29 @@ class Winograd {
         is_spoilt_(conv.input.axes[kImages].pixels) {}
 
   void run() {
-    const Scratch scratch(boxes_.workers(), sizeof(float) * (input_floats_ + weight_floats_ +
-                                                             sum_floats_ + passing_floats_));
+    const Scratch scratch(
+        boxes_.workers(),
+        sizeof(float) * (input_floats_ + weight_floats_ + sum_floats_ + passing_floats_),
+        shares_weights_ ? sizeof(float) * panels_ * chunks_ * chunk_floats_ : 0);
+    float* const shared = reinterpret_cast<float*>(scratch.shared());
+    const auto room_of = [&](int worker) {
+      float *const input = reinterpret_cast<float*>(scratch.of(worker)), *const sums =
+                                                                             input + input_floats_;
+      return Room{input, sums + sum_floats_ + passing_floats_, sums, sums + sum_floats_};
+    };
+    if (shares_weights_) {
+      parallel_tasks(panels_ * chunks_, boxes_.workers(), [&](int64_t task, int worker) {
+        transform_weights(shared + task * chunk_floats_, panel_at(task / chunks_), task % chunks_,
+                          room_of(worker).passing);
+      });
+    }
     std::vector<int64_t> held(boxes_.workers(), -1);  // the first panel whose weights a worker has
     boxes_.each([&](const Box& box, const Box& next, Range panels, int worker) {
-      Room room;
-      room.input = reinterpret_cast<float*>(scratch.of(worker));
-      room.weights = room.input + input_floats_, room.sums = room.weights + weight_floats_;
-      room.passing = room.sums + sum_floats_;
-      const bool has_weights = std::exchange(held[worker], panels.first) == panels.first;
-      convolve(box, next, panels, room, keeps_weights_ && has_weights);
+      Room room = room_of(worker);
+      if (shares_weights_) room.weights = shared + panels.first * chunks_ * chunk_floats_;
+      const bool has_kept =
+          std::exchange(held[worker], panels.first) == panels.first && keeps_weights_;
+      convolve(box, next, panels, room, shares_weights_ || has_kept);
     });
     // The transforms turn infinities into NaN, spread both, and may overflow.
     const int64_t images = is_spoilt_.size();
@@ -102,22 +115,28 @@ class Winograd {
             chunk / plane_chunks_};
   }
 
+  // A chunk of its weights takes a quarter of L2. It is narrower if the threads would otherwise
+  // each transform those for few tiles.
+  int64_t panel_width() const {
+    int64_t width = larger(config_.nr, this_cpu.l2_bytes >= 1 << 20 ? 64 : 32);
+    while (width > kLineFloats && tiles_ * job_.out.sizes[1] < threads_ * width * kLeastTiles)
+      width /= 2;
+    return width;
+  }
+
   Boxes cut() const {
     const int64_t lines = conv_.input.axes[kImages].pixels * deep_.pixels * height_,
-                  width = ceil_div(wide_.pixels, side_), panels = job_.groups * group_panels_;
-    const int threads =
-        tuning::threads_for_gemm(job_.groups * positions_, lines * width, conv_.filters(),
-                                 deep_.taps * channels_, sizeof(float));
-    const int64_t weight_bytes = panels * chunks_ * chunk_floats_ * sizeof(float),
+                  width = ceil_div(wide_.pixels, side_);
+    const int64_t weight_bytes = panels_ * chunks_ * chunk_floats_ * sizeof(float),
                   tile_bytes = positions_ * (chunks_ * chunk_ + row_) * sizeof(float);
     const bool has_planes = job_.input.strides[1] != 1 || job_.out.strides[1] != 1;
     const int64_t wanted = has_planes && width > kMostLineTiles    ? kTilesInPlanes
                            : weight_bytes <= this_cpu.l2_bytes / 2 ? kTilesBesideWeights
                                                                    : kMostTiles;
     const int64_t most = std::clamp(kMostBoxBytes / tile_bytes, int64_t{config_.mr}, wanted);
-    return {{lines, width, panels, has_planes ? most : smaller(most, kMostLineTiles), most, panels,
-             16.0 / panel_width_, 2},
-            threads};
+    return {{lines, width, panels_, has_planes ? most : smaller(most, kMostLineTiles), most,
+             panels_, 16.0 / panel_width_, job_.packed ? 2.0 : 6.0},
+            threads_};
   }
 
   // Of the input, in its own coordinates.
@@ -189,6 +208,13 @@ class Winograd {
     return to;
   }
 
+  void transform_weights(float* to, const Panel& panel, int64_t chunk, float* passing) const {
+    for (int64_t part = 0; part * config_.nr < panel.filters.count; ++part) {
+      weights_.transform({to + part * chunk_ * part_row_, weight_stride_, part_row_},
+                         block_at({panel.group, part_of(panel, part)}, chunk), passing);
+    }
+  }
+
   void plan_results(Walks& walks, const Box& box, const Panel& panel) const {
     Volume residual = job_.out;
     residual.data = job_.post_ops.residual.data;
@@ -227,12 +253,10 @@ class Winograd {
       if (index == panels.first || panel.filters.first == 0) transform_input(box, panel, room);
       const int64_t parts = ceil_div(panel.filters.count, config_.nr);
       for (int64_t chunk = 0; chunk < chunks_; ++chunk) {
-        const int64_t place = keeps_weights_ ? (index - panels.first) * chunks_ + chunk : 0;
+        const int64_t place =
+            shares_weights_ || keeps_weights_ ? (index - panels.first) * chunks_ + chunk : 0;
         float* const weights = room.weights + place * chunk_floats_;
-        for (int64_t part = 0; part < parts && !has_weights; ++part) {
-          weights_.transform({weights + part * chunk_ * part_row_, weight_stride_, part_row_},
-                             block_at({panel.group, part_of(panel, part)}, chunk), room.passing);
-        }
+        if (!has_weights) transform_weights(weights, panel, chunk, room.passing);
         Walks walks;
         const bool is_last = chunk + 1 == chunks_, has_next = index + 1 < panels.end();
         if (!has_weights && (!is_last || has_next))
@@ -324,9 +348,12 @@ class Winograd {
   // A chunk starts a run, so this decides bits.
   const int64_t chunk_ = smaller(channels_, kBlockFeatures),
                 plane_chunks_ = ceil_div(channels_, chunk_), chunks_ = deep_.taps * plane_chunks_;
-  // A chunk of its weights takes a quarter of L2.
-  const int64_t panel_width_ = larger(config_.nr, this_cpu.l2_bytes >= 1 << 20 ? 64 : 32);
-  const int64_t group_panels_ = ceil_div(conv_.filters(), panel_width_);
+  const int64_t tiles_ = conv_.input.axes[kImages].pixels * deep_.pixels * tiles_of(conv_, side_);
+  const int threads_ = tuning::threads_for_gemm(job_.groups * positions_, tiles_, conv_.filters(),
+                                                deep_.taps* channels_, sizeof(float));
+  const int64_t panel_width_ = panel_width();
+  const int64_t group_panels_ = ceil_div(conv_.filters(), panel_width_),
+                panels_ = job_.groups * group_panels_;
   const int64_t row_ = padded(smaller(panel_width_, conv_.filters()));
   const int64_t part_row_ = smaller(config_.nr, row_), parts_ = ceil_div(row_, config_.nr);
   // A further line spreads the positions over the cache's sets.
@@ -338,7 +365,13 @@ class Winograd {
   const int64_t input_stride_ = boxes_.most_size() * input_row_ | kLineFloats,
                 sum_stride_ = padded(parts_ * boxes_.most_size() * sum_row_) | kLineFloats;
   const int64_t kept_floats_ = boxes_.most_panels() * chunks_ * chunk_floats_;
-  const bool keeps_weights_ = boxes_.tasks() > boxes_.workers() && boxes_.count() > 1 &&
+  // The threads transform the weights together if each would do so for few tiles.
+  const bool shares_weights_ = boxes_.workers_per_panel() > 1 &&
+                               tiles_ < boxes_.workers_per_panel() * kLeastTiles &&
+                               panels_ * chunks_ * chunk_floats_ * int64_t{sizeof(float)} <=
+                                   boxes_.workers() * kMostKeptBytes;
+  const bool keeps_weights_ = !shares_weights_ &&
+                              boxes_.tasks() > boxes_.workers() && boxes_.count() > 1 &&
                               kept_floats_* int64_t{sizeof(float)} <= kMostKeptBytes;
   const int64_t input_floats_ = chunks_ * positions_ * input_stride_,
                 weight_floats_ = keeps_weights_ ? kept_floats_ : chunk_floats_,
