@@ -46,13 +46,17 @@ RESNET = [Layer(*sizes) for sizes in (
     (256, 256, 3, 1, 14), (1024, 512, 1, 1, 14), (512, 512, 3, 2, 14), (512, 2048, 1, 1, 7),
     (1024, 2048, 1, 2, 14), (2048, 512, 1, 1, 7), (512, 512, 3, 1, 7),
 )]
+THREE_BY_THREE = [Layer(channels, filters, 3, 1, size) for channels, filters, size in (
+    (32, 32, 200), (32, 64, 75), (48, 48, 20), (64, 64, 56), (96, 160, 35), (128, 64, 100),
+    (128, 128, 28), (256, 256, 14), (384, 192, 17), (512, 512, 7), (640, 640, 32),
+)]
 DEPTHWISE = [Layer(n, n, taps, stride, size, groups=n) for n, taps, stride, size in (
     (32, 3, 1, 112), (96, 3, 2, 112), (144, 3, 1, 56), (384, 3, 1, 14), (960, 3, 1, 7),
     (144, 5, 2, 56), (240, 5, 1, 28), (1152, 5, 1, 7), (96, 7, 1, 56), (384, 7, 1, 14),
 )]
 OTHERS = [
     Layer(1, 32, 3, 1, 28), Layer(6, 16, 5, 1, 14), Layer(3, 32, 3, 2, 224),
-    Layer(16, 16, 3, 1, 32),
+    Layer(16, 16, 3, 1, 32), Layer(3, 32, 5, 1, 96),
     Layer(32, 32, 3, 1, 128), Layer(64, 3, 3, 1, 128), Layer(24, 144, 1, 1, 56),
     Layer(144, 24, 1, 1, 56), Layer(480, 20, 1, 1, 1), Layer(100, 90, 3, 1, 37),
     Layer(320, 320, 3, 1, 32), Layer(512, 512, 3, 1, 2), Layer(3, 384, 14, 14, 224),
@@ -131,6 +135,7 @@ def _beside_convolutions() -> Iterator[Case]:
 
 def cases() -> Iterator[Case]:
     yield from _layers("ResNet-50", RESNET, (1, 16), 0.97, 1.4)
+    yield from _layers("3 x 3", THREE_BY_THREE, (1, 8), 1, 1.6)
     yield from _layers("depthwise", DEPTHWISE, (1, 8), 2, 2)
     yield from _layers("other", OTHERS, (1, 8), 0.97, 1)
     yield from _beside_convolutions()

@@ -129,7 +129,7 @@ def pack(model: Model, weights: str | None = None, exclude: Iterable[str] | str 
 
     A row's result then no longer depends on its batch. Each weight keeps its dtype and its values,
     unless `weights` is "int16", "int8" or "int4", which quantizes linear layers, experts and
-    embeddings, and for "int16" convolutions.
+    embeddings, and unless it is "int4" convolutions.
     `exclude` holds modules' names, the last parts of names, or patterns such as "*.attn.*". A
     warning names the layers that are skipped, and `myops.describe` all that is left. Returns the
     model.

@@ -140,12 +140,12 @@ def test_bad_calls_name_their_cause():
     for options, cause in [
         ({"joined": torch.ones(2, 3, 4, 5)}, "must differ only in their channels"),
         ({"joined": x.double()}, "must differ only in their channels"),
-        ({"gate": torch.ones(2, 16, 4, 1)}, "expanded size|must match|broadcast"),
+        ({"gate": torch.ones(2, 16, 4, 1)}, "cannot be expanded"),
         ({"gate": torch.ones(2, 16, 1, 1).double()}, "same dtype"),
         ({"end_padding": [1]}, "a value for each dimension"),
         ({"end_padding": [0, -1]}, "end_padding must be at least 0"),
     ]:
-        with pytest.raises(RuntimeError, match=f"myops.packed_convolution: .*({cause})"):
+        with pytest.raises(RuntimeError, match=f"myops.packed_convolution: .*{cause}"):
             plainly(x, weight, **options)
     layer = x, [panels_of(weight)], [None], [None]
     with pytest.raises(RuntimeError, match="must describe the same layers"):

@@ -9,18 +9,15 @@ import pytest
 import support
 import torch
 import transformers
+from int16 import USUAL_ERROR, error
 from torch import nn
 
 import myops
 
 ops = torch.ops.myops
-ERRORS = {"int16": 1.4e-4, "int8": 0.013}
+ERRORS = {"int16": USUAL_ERROR, "int8": 0.013}
 
 pytestmark = [pytest.mark.cpu_kernels, pytest.mark.parametrize("weights", ERRORS)]
-
-
-def error(got, right):
-    return float((got - right).norm() / right.norm())
 
 
 def convolutions():
