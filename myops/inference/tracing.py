@@ -1,5 +1,6 @@
 """Exports a model for one structure of arguments, with all sizes dynamic that can be."""
 
+import contextlib
 import hashlib
 import sys
 import uuid
@@ -12,7 +13,7 @@ from torch import Tensor, nn
 from torch.export.graph_signature import InputKind
 
 from myops._library import ops
-from myops.inference import arguments, folding, guards, results, state
+from myops.inference import arguments, folding, guards, results, same_padding, state
 from myops.inference.guards import Guard
 from myops.inference.snapshot import copy_with
 from myops.packing.weight import PackedWeight
@@ -58,7 +59,9 @@ class _Flat(nn.Module):
             guards.leave_out_idle_guards(sizes[0].node.shape_env)
         args, kwargs = arguments.unflatten(self.structure, iter(inputs))
         before = state.state_of(self.model)
-        result, outputs = self.model(*args, **kwargs), list[Tensor]()
+        has_images = any(input.ndim == 4 for input in inputs)
+        with same_padding.Watch() if has_images else contextlib.nullcontext():
+            result, outputs = self.model(*args, **kwargs), list[Tensor]()
         self.report(build_result=results.take_apart(result, outputs), encoder_outputs=None)
         if has_decoder(self.model):
             kept = encoder_outputs(result)
@@ -151,10 +154,20 @@ def trace(
     ]
     # Images mostly keep their size, for which code is quicker both to compile and to run.
     large = [place for place, example in enumerate(examples) if example.ndim > 2]
-    if is_first and len(large) == 1 and _is_image(examples[large[0]]):
-        dynamic[large[0]] = {dim: auto for dim, auto in dynamic[large[0]].items() if dim == 0}
-    with guards.allowing_size_one():
-        program = torch.export.export(flat, (examples,), dynamic_shapes=(dynamic,), strict=False)
+    has_image = len(large) == 1 and _is_image(examples[large[0]])
+    fixed = [
+        {dim: auto for dim, auto in dims.items() if dim == 0 or place not in large}
+        for place, dims in enumerate(dynamic)
+    ]
+
+    def export(sizes: Any) -> Any:
+        with guards.allowing_size_one():
+            return torch.export.export(flat, (examples,), dynamic_shapes=(sizes,), strict=False)
+
+    try:
+        program = export(fixed if is_first and has_image else dynamic)
+    except same_padding.PadsBySize:
+        program = export(fixed)
     graph, held = program.graph_module, program.state_dict | program.constants
     placeholders = graph.graph.find_nodes(op="placeholder")
     specs = dict(zip(placeholders, program.graph_signature.input_specs, strict=True))

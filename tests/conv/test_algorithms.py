@@ -93,7 +93,7 @@ def test_larger_tiles_need_the_users_consent(channels, layout):
     operands = layout(input), layout(weight), None, *SAME
     right = aten.convolution(input.double(), weight.double(), None, *SAME)
     exact = error(ops.convolution(*operands), right)
-    assert exact < 2.2e-7
+    assert exact < 1.5 * error(aten.convolution(*operands), right)
     assert 3 * exact < error(torch.ops._myops.int16_convolution(*operands), right) < 3e-6
 
 

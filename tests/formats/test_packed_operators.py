@@ -90,7 +90,9 @@ def test_a_piecewise_activations_limits(activation):
     )
 
 
-@pytest.mark.parametrize("activation", ["leaky_relu:", "leaky_relu:0.1x", "relu:1"])
+@pytest.mark.parametrize(
+    "activation", ["leaky_relu:", "leaky_relu:0.1x", "leaky_relu:nan", "relu:1"]
+)
 def test_a_slope_must_be_a_number(activation):
     with pytest.raises(ValueError, match="packed_linear: activation must be"):
         ops.packed_linear(torch.ones(1), ops.pack_weight(torch.ones(1, 1)), None, 1, activation)

@@ -241,9 +241,9 @@ def test_large_products_stay_with_us_on_intel():
     "make, size",
     [
         (lambda: nn.Linear(200, 96), (3, 40, 200)),
-        (lambda: nn.Conv2d(128, 128, 3, padding=1), (2, 128, 9, 11)),
+        (lambda: nn.Conv2d(128, 128, (3, 2), padding=1), (2, 128, 9, 11)),
         (
-            lambda: nn.Conv2d(128, 128, 3, padding=1).to(memory_format=torch.channels_last),
+            lambda: nn.Conv2d(128, 128, (2, 3), padding=1).to(memory_format=torch.channels_last),
             (2, 128, 20, 17),
         ),
         (lambda: nn.Conv1d(128, 160, 3, 2), (2, 128, 301)),

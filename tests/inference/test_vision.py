@@ -161,3 +161,12 @@ def test_transformers_mobilenet():
     with natively():
         assert_alike(fast(images), model(images), 1e-4)
         assert names_in(fast, images).count("chained_convolutions") == 17
+
+
+def test_padding_that_follows_the_size_compiles_for_each():
+    config = transformers.MobileNetV1Config(depth_multiplier=0.25, initializer_range=0.2)
+    model = with_statistics(transformers.MobileNetV1Model(config))
+    fast = myops.optimize(model)
+    with natively():
+        for images in (torch.randn(2, 3, 64, 64), torch.randn(1, 3, 97, 75)):
+            assert_alike(fast(images), model(images), 1e-4)

@@ -26,6 +26,13 @@ bool has_vectors_along_pixels(const Correlation& conv, const GemmConfig& config,
   return pixels > lanes || filters < pixels;
 }
 
+// Null unless the caller allows 16-bit integers. With few filters, rounding a pixel for each of its
+// windows would take what they gain.
+const GemmConfig* rounding_config(const Correlation& conv) {
+  if (!conv.job.may_use_int16 || (conv.filters() < 128 && conv.input.taps() > 1)) return nullptr;
+  return int16_config(conv.pixels.pixels(), conv.filters(), conv.input.depth(), conv.job.dtype);
+}
+
 int gradient_run_length(int64_t pixels) {
   if (pixels <= kRunLength) return kShortRunLength / 2;
   return pixels <= kSegmentLength ? kShortRunLength : kRunLength;
@@ -44,9 +51,7 @@ void correlate_with(const Correlation& conv, const Source& weight) {
   const Convolution& job = conv.job;
   const int64_t k = conv.input.depth();
   const bool is_quantized = job.is_quantized();
-  const GemmConfig* const rounding =
-      job.may_use_int16 ? int16_config(conv.pixels.pixels(), conv.filters(), k, job.dtype)
-                        : nullptr;
+  const GemmConfig* const rounding = rounding_config(conv);
   const GemmConfig& config = rounding ? *rounding
                              : is_quantized || (job.packed && k % 2 == 0)
                                  ? config_for(*job.packed, job.dtype)
@@ -86,10 +91,7 @@ const Algorithm kIm2colGemm{[](const Correlation&) { return true; }, correlate};
 bool has_quicker_row(const Correlation& conv) {
   const Convolution& job = conv.job;
   const int64_t k = conv.input.depth(), filters = conv.filters();
-  // With fewer filters, rounding each window takes what the integers gain.
-  if (job.may_use_int16 && filters >= 128 &&
-      int16_config(conv.pixels.pixels(), filters, k, job.dtype))
-    return true;
+  if (rounding_config(conv)) return true;
   // Pairs of bfloat16 take half the time, which repays unfolding unless the layer is thin.
   if (filters >= 32 && k >= 64 && unpadded_config(job.dtype, k).kr > 1) return true;
   if (!this_cpu.is_slow_on_subnormals()) return false;

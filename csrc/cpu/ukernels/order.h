@@ -6,8 +6,8 @@
 //
 //   - The skinny `dot` and `inner_product` lay their runs across the lanes of a vector, a tiny
 //     complex product rounds each term, and addbmm may start a run with each matrix.
-//   - A shallow convolution has short runs. Direct NHWC convolution starts one with each row of a
-//     window, and depthwise convolution has the chains of conv/depthwise.h.
+//   - A shallow convolution has short runs, as do Winograd's sums over the channels. Depthwise
+//     convolution has the chains of conv/depthwise.h.
 //   - Groups of quantized values are summed exactly, and then added up as one chain.
 //
 // A sum of any length thus takes at most 128 + 31 + 1 roundings of half an epsilon. These two

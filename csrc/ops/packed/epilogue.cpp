@@ -27,7 +27,7 @@ Tensor through_activation(const PackedLayer& layer, const SavedCall& p, const Te
   switch (activation) {
     case Activation::Relu6: return unless(x.le(0).logical_or(x.ge(6)), g);
     case Activation::HardSwish: return at::hardswish_backward(g, x);
-    case Activation::HardSigmoid: return unless(x.abs().ge(3), times(g, 1.0 / 6));
+    case Activation::HardSigmoid: return unless(x.abs().lt(3).logical_not(), times(g, 1.0 / 6));
     case Activation::LeakyRelu: return at::leaky_relu_backward(g, x, activation.slope, false);
     case Activation::Gelu: return at::gelu_backward(g, x);
     case Activation::GeluTanh: return at::gelu_backward(g, x, "tanh");
@@ -81,7 +81,8 @@ Activation activation_named(const char* name, const c10::IValue& given) {
   if (text.starts_with(kWithSlope)) {
     const char* const end = text.data() + text.size();
     const auto [parsed, error] = std::from_chars(text.data() + kWithSlope.size(), end, slope);
-    if (error == std::errc() && parsed == end) return {Activation::LeakyRelu, slope};
+    if (error == std::errc() && parsed == end && std::isfinite(slope))
+      return {Activation::LeakyRelu, slope};
   }
   const auto found = std::ranges::find(kNames, text);
   MYOPS_CHECK_AS(ValueError, name, found != std::end(kNames),
