@@ -22,8 +22,9 @@ constexpr int64_t kLineFloats = kLineBytes / sizeof(float);
 // A box has few tiles if it can then stay in L2 beside the transformed weights, and otherwise
 // enough to repay fetching or transforming those.
 constexpr int64_t kLeastTiles = 14, kTilesBesideWeights = 30, kMostTiles = 56;
-constexpr int64_t kMostLineTiles = 31;   // so that a box has two lines, which share input
-constexpr int64_t kTilesInPlanes = 128;  // contiguous images are read best in long runs
+constexpr int64_t kMostLineTiles = 31;  // so that a box has two lines, which share input
+// Contiguous images are read best in long runs, and a plain weight takes long to transpose.
+constexpr int64_t kMostTilesOfStrided = 128;
 // Of a box's transforms, and of the weights' that a worker keeps from box to box: a share of L3.
 constexpr int64_t kMostBoxBytes = 3 << 20, kMostKeptBytes = 3 << 20;
 constexpr int64_t kLeastChannels = 16;  // and filters: with fewer, the transforms take all the gain
@@ -130,7 +131,9 @@ class Winograd {
     const int64_t weight_bytes = panels_ * chunks_ * chunk_floats_ * sizeof(float),
                   tile_bytes = positions_ * (chunks_ * chunk_ + row_) * sizeof(float);
     const bool has_planes = job_.input.strides[1] != 1 || job_.out.strides[1] != 1;
-    const int64_t wanted = has_planes && width > kMostLineTiles    ? kTilesInPlanes
+    const bool transposes_again = !job_.packed && weight_bytes > kMostKeptBytes;
+    const int64_t wanted = transposes_again || (has_planes && width > kMostLineTiles)
+                               ? kMostTilesOfStrided
                            : weight_bytes <= this_cpu.l2_bytes / 2 ? kTilesBesideWeights
                                                                    : kMostTiles;
     const int64_t most = std::clamp(kMostBoxBytes / tile_bytes, int64_t{config_.mr}, wanted);

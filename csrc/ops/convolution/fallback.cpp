@@ -113,7 +113,7 @@ bool is_onednn_faster(const Pass& pass, const Processor&) {
 // A weight's gradient unfolds the input, which costs about as much as six filters.
 bool is_onednn_faster_for_weight(const Pass& pass) {
   const auto is_thin = [](const SymInt& count) {
-    return known_less(7, count) && known_less(count, 32);
+    return known_less(7, count) && known_less(count, 64);
   };
   return has_narrow_groups(pass) ||
          (!pass.is_depthwise() && pass.has_channels_last && known_less(256, pass.pixels) &&
