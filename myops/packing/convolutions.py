@@ -19,6 +19,7 @@ _packed_convolution = ops.packed_convolution.default
 _PLACES = 200  # of the image by which a layer is judged
 # Fewer multiplications would not repay rounding the input.
 _LEAST_FILTERS, _LEAST_DEPTH = 64, 64
+_LEAST_INT8_DEPTH = 128
 _LEAST_CHANNELS = 16  # rounding the pixels themselves would double ResNet-50's error
 
 LAYERS = (
@@ -54,6 +55,13 @@ def reason_for_floats(layer: Any, format: Format) -> str | None:
         return "a network's first convolution is not quantized"
     is_wide = len(weight) >= _LEAST_FILTERS and weight.shape[1:].numel() >= _LEAST_DEPTH
     return None if is_wide else "it is too narrow to gain from quantizing"
+
+
+def is_shallow(layer: Any) -> bool:
+    """Such layers come early in a network, and would make most of its error in 8 bits. They wait
+    for memory, so 16 bits cost them little."""
+    weight = layer.weight if isinstance(layer, LAYERS) else None
+    return weight is not None and weight.shape[1:].numel() < _LEAST_INT8_DEPTH
 
 
 def _takes(input: Any, weight: Any, bias: Any) -> bool:

@@ -242,6 +242,7 @@ def plan(
     sized = [s for s in slots if s.parameter is not None and not nn.parameter.is_lazy(s.parameter)]
     for_floats = _reasons_for_floats(model, sized, format) if format else {}
     finer = _finer_layers(sized, for_floats) if format else set()
+    shallow = {slot.name for slot in sized if convolutions.is_shallow(slot.layer)}
     for slot in slots:
         layer, weight, tied = slot.layer, slot.weight, holders[id(slot.parameter)]
         if reason := _reason_to_leave(slot, format, holders):
@@ -251,6 +252,8 @@ def plan(
         wanted = None if is_exact else format
         if wanted and (slot.name in finer or any(isinstance(m, modules.TABLES) for m in tied)):
             wanted = formats.BY_BITS[wanted.finer_bits]
+        if wanted and slot.name in shallow:
+            wanted = formats.BY_NAME["int16"]
         held = weight.matrix.format if isinstance(weight, PackedWeight) else None
         if isinstance(weight, PackedWeight) and (not wanted or held in (wanted, format)):
             continue

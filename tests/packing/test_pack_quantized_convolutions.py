@@ -151,7 +151,9 @@ def test_transformers_saves_and_loads_them(weights, tmp_path):
     transformers.ResNetModel(config).save_pretrained(tmp_path / "plain")
     load, x = transformers.AutoModel.from_pretrained, torch.randn(1, 3, 40, 40)
     model = load(tmp_path / "plain", quantization_config=myops.QuantizationConfig(weights))
-    assert sum(entry.format == weights for entry in myops.describe(model).entries) == 4
+    formats = [entry.format for entry in myops.describe(model).entries]
+    assert formats.count(weights) == (4 if weights == "int16" else 1)  # three layers are shallow
+    assert formats.count("int16") == (4 if weights == "int16" else 3)
     model.save_pretrained(tmp_path / "quantized")
     with torch.no_grad():
         got, right = model(x).pooler_output, load(tmp_path / "plain")(x).pooler_output
