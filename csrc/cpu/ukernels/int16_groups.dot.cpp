@@ -191,7 +191,8 @@ MYOPS_INLINE void multiply_tile(int64_t depth, const TileOperands& operands,
       unroll<kPointers>([&](auto i) MYOPS_LAMBDA { input[i] += 4 * count; });
     };
     const int pairs = smaller(kInt16Pairs, (depth - k + 1) / 2);
-    for (const char* end = line + (pairs & -kTurnLines) * kQuantizedLineBytes; line != end;) {
+    const char* const end = line + (pairs & -kTurnLines) * kQuantizedLineBytes;
+    while (line != end) {
       fetch(std::integral_constant<int, kTurnLines>{}, panel_bytes);
       add_lines(std::integral_constant<int, kTurnLines>{});
     }
