@@ -41,9 +41,9 @@ _FORMULAS = {
 _LEAKY = re.compile(r"where\(gt\(x,0\.0\),x,mul\((-?[\d.e+-]+),x\)\)")
 
 
-def _name_of(node: Node | None) -> str | None:
+def _name_of(node: Node) -> str | None:
     """Of one operator, as the packed operators name it."""
-    if node is None or node.target not in _WHOLE:
+    if node.target not in _WHOLE:
         return None
     is_approximate = nodes.arguments_of(node).get("approximate") == "tanh"
     return "gelu_tanh" if is_approximate else nodes.name_of(node)

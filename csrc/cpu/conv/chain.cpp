@@ -15,6 +15,7 @@ constexpr int kY = 3;  // in a Volume
 // Of the last result's rows. A thread computes those again that it shares with its neighbours, and
 // reads all the weights.
 constexpr int64_t kLeastShare = 7;
+constexpr int64_t kAllRows = INT32_MAX;  // also those that the next layer does not read
 
 // Of the input, without the padding.
 Range rows_read(const Convolution& layer, Range results) {
@@ -75,7 +76,7 @@ class Chain {
   }
 
   void run_whole() const {
-    const Scratch scratch(0, 0, images_ * bytes_for(height_ + INT32_MAX), Scratch::kAroundOthers);
+    const Scratch scratch(0, 0, images_ * bytes_for(kAllRows), Scratch::kAroundOthers);
     char *room = scratch.shared(), *input = layers_[0].input.data;
     for (Convolution layer : layers_) {
       layer.input.data = input;

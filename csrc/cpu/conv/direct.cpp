@@ -267,14 +267,13 @@ bool supports(const Correlation& conv) {
       (is_flat && conv.pixels.pixels() <= 2 * config.mr))
     return false;
   if (job.is_quantized()) return config.gemm_indirect_a && can_quantize_once(conv);
-  if (has_quicker_row(conv)) return false;
-  if (job.out.strides[1] == 1) return true;
-  // The result must be transposed. Deep sums repay that, and so does sparing im2col a stride, or
-  // a transposed weight its gathering.
+  // A contiguous result must be transposed. Deep sums repay that, and so does sparing im2col a
+  // stride, or a transposed weight its gathering.
   const int64_t k = conv.input.depth();
-  return conv.input.taps() > 1 &&
-         (k >= kDeepSum ||
-          ((job.is_transposed || conv.input.axes[kWide].step > 1) && k > kRunLength));
+  const bool repays_transposing =
+      conv.input.taps() > 1 &&
+      (k >= kDeepSum || ((job.is_transposed || conv.input.axes[kWide].step > 1) && k > kRunLength));
+  return (job.out.strides[1] == 1 || repays_transposing) && !has_quicker_row(conv);
 }
 
 }  // namespace

@@ -175,14 +175,13 @@ class Planar {
   const Staging staging_{conv_, config_, Staging::kAlongPixels, boxes_, bundle_};
 };
 
-bool supports(const Correlation& conv) {
+bool suits_shape(const Correlation& conv) {
   const Convolution& job = conv.job;
   const InputAxes axes(conv);
   const int64_t k = conv.input.depth(), filters = conv.filters(),
                 lanes = plain_config(job.dtype).vector_cols;
   if (job.is_quantized() || job.gate || k > kSegmentLength || !Staging::can_hold(conv))
     return false;
-  if (has_quicker_row(conv)) return false;
   const double filled = 1.0 * axes.wide.pixels / round_up(axes.wide.pixels, lanes);
   if (job.out.strides[1] != 1 || job.out.sizes[1] == 1)
     return conv.input.taps() > 1 && filled > 0.7 &&
@@ -193,6 +192,11 @@ bool supports(const Correlation& conv) {
       conv.input.channels * axes.high.held_step() * axes.wide.held_step() + filters;
   const double along_pixels = (k * larger(filters, 3) / 2.0 + 6 * moved) / lanes / filled;
   return (filters < lanes || (filters == lanes && job.groups > 1)) && along_pixels < 0.7 * k;
+}
+
+// The second may sample the input.
+bool supports(const Correlation& conv) {
+  return suits_shape(conv) && !has_quicker_row(conv);
 }
 
 }  // namespace
