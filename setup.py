@@ -20,11 +20,10 @@ class NinjaBuild(build_ext):
         return str(Path(*fullname.split("."))) + ".so"
 
     def build_extension(self, ext: Extension) -> None:
-        extension_build.build(Path(self.get_ext_fullpath(ext.name)))
+        extension_build.build(Path(self.get_ext_fullpath(ext.name)).parent)
 
     def copy_extensions_to_source(self) -> None:
-        built = Path(self.build_lib) / "myops"
-        extension_build.install(built / "_C.so", extension_build.ROOT / "myops/_C.so")
+        extension_build.install(Path(self.build_lib) / "myops", extension_build.ROOT / "myops")
 
 
 setup(

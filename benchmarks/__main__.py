@@ -33,7 +33,6 @@ SUITES = (
     "training",
     "adapters",
     "compiled",
-    "sweep",
     "cuda",
 )
 

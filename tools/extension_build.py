@@ -1,4 +1,4 @@
-"""Builds myops/_C.so.
+"""Builds myops/_C.so, which needs no Python, and the module myops/_calls.so.
 
 torch's BuildExtension gives every file the same flags, but a kernel file here is compiled once per
 instruction set. A file's suffixes say how it is compiled:
@@ -7,6 +7,7 @@ instruction set. A file's suffixes say how it is compiled:
     name.isa.cpp             for every instruction set
     name.dot.cpp             the same, and for each again with its products of bytes
     name.avx512_bf16.cpp     for that one alone
+    name.python.cpp          into the module
     name.cu                  by nvcc, in a CUDA build
     name.with_cuda.cpp       only in a CUDA build, and name.without_cuda.cpp only otherwise
 """
@@ -19,6 +20,7 @@ import platform
 import shlex
 import shutil
 import subprocess
+import sysconfig
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -27,11 +29,12 @@ import cuda_toolkit
 import ninja_project
 import prerequisites
 import torch
-from ninja_project import Unit
+from ninja_project import Binary, Unit
 from torch.utils import cpp_extension
 
 ROOT = Path(__file__).resolve().parents[1]
 SOURCES = ROOT / "csrc"
+BINARIES = ("_C.so", "_calls.so")
 
 AVX2 = ["-mavx2", "-mfma", "-mf16c", "-mbmi2"]
 AVX512 = [*AVX2, "-mavx512f", "-mavx512vl", "-mavx512bw", "-mavx512dq"]
@@ -185,11 +188,19 @@ def linker() -> list[str]:
     return [*compiler(), "-shared", *shlex.split(os.environ.get("LDFLAGS", ""))]
 
 
+def python_module() -> Binary:
+    headers = Path(sysconfig.get_path("include"))
+    prerequisites.check_python_headers(headers)
+    command = compile_command(*torch_flags(), f"-isystem{headers}")
+    units = [unit(source, "portable", command) for source in sources(".python.cpp")]
+    return Binary(BINARIES[1], units, linker(), [*torch_libraries(), "-ltorch_python"])
+
+
 def build_directory() -> Path:
     return Path(os.environ.get("MYOPS_BUILD_DIR", ROOT / f"build/torch-{torch.__version__}"))
 
 
-def build(target: Path) -> None:
+def build(package: Path) -> None:
     sets = X86_SETS if platform.machine() == "x86_64" else ARM_SETS
     prerequisites.check_compiler(compiler(), [flag for own in sets.values() for flag in own])
     toolkit = cuda_toolkit.choose()
@@ -206,14 +217,14 @@ def build(target: Path) -> None:
     # A symbol that torch does not export should fail the build, not the import. AOTInductor's
     # code finds the loaded library by its soname.
     strict_linker = [*linker(), "-Wl,--no-undefined", "-Wl,-soname,libmyops.so"]
-    install(ninja_project.build(directory, units, strict_linker, libraries, "_C.so"), target)
+    ninja_project.build(directory, python_module(), Binary(BINARIES[0], units, strict_linker, libraries))
+    install(directory, package)
 
 
-def install(built: Path, target: Path) -> None:
-    # Replacing, rather than overwriting, leaves running processes their mapped copy.
-    target.parent.mkdir(parents=True, exist_ok=True)
-    target.unlink(missing_ok=True)
-    shutil.copy(built, target)
-    target.with_name("_built_for.txt").write_text(
-        f"{torch.__version__} {torch.version.cuda or ''}\n"
-    )
+def install(built: Path, package: Path) -> None:
+    package.mkdir(parents=True, exist_ok=True)
+    for name in BINARIES:
+        # Replacing, rather than overwriting, leaves running processes their mapped copy.
+        (package / name).unlink(missing_ok=True)
+        shutil.copy(built / name, package / name)
+    (package / "_built_for.txt").write_text(f"{torch.__version__} {torch.version.cuda or ''}\n")

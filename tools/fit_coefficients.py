@@ -149,6 +149,9 @@ POLYNOMIALS = {
     "kExpOfEighth": Problem(
         lambda r: mp.expm1(r) / r, lambda r: r, -EXP_RADIUS / 8, EXP_RADIUS / 8
     ),
+    "kExpOfSixteenth": Problem(
+        lambda r: mp.expm1(r) / r, lambda r: r, -EXP_RADIUS / 16, EXP_RADIUS / 16
+    ),
     "kLogNear1": log_near_one(mp.e, two_word_terms=1),
     "kLog2Near1": log_near_one(2, two_word_terms=1),
     "kLog10Near1": log_near_one(10, two_word_terms=1),
@@ -171,11 +174,11 @@ CONSTANTS = {
 }
 
 
-def piece_bounds(first: float, per_octave: int) -> list[mpf]:
+def piece_bounds(first: float, per_octave: int, pieces: int = PIECES) -> list[mpf]:
     """Where the leading bits of a float change, from `first` up."""
     return [
         mpf(first) * 2 ** (i // per_octave) * (1 + mpf(i % per_octave) / per_octave)
-        for i in range(PIECES + 1)
+        for i in range(pieces + 1)
     ]
 
 
@@ -183,13 +186,13 @@ Piece = tuple[list[mpf], Problem]  # the leading entries of a table's row, and t
 
 
 def odd_function_pieces(
-    f: Function, number: Format, first: float, per_octave: int
+    f: Function, number: Format, first: float, per_octave: int, pieces: int = PIECES
 ) -> Iterator[Piece]:
     """Rows (centre, high, low, P...) for f(a) = high + (low + d P(d)), d = a - centre.
 
     The first piece reaches down to 0, and there a itself takes the place of `high`.
     """
-    bounds = piece_bounds(first, per_octave)
+    bounds = piece_bounds(first, per_octave, pieces)
     yield [mpf(0)] * 3, Problem(lambda a: f(a) / a - 1, lambda a: a / f(a), mpf(0), bounds[1])
 
     def piece(low: mpf, high: mpf) -> Piece:
@@ -204,11 +207,11 @@ def odd_function_pieces(
     yield from map(piece, bounds[1:-1], bounds[2:])
 
 
-def log_erfcx_pieces() -> Iterator[Piece]:
-    """Rows (centre, P...) for log(erfc(a)) + a^2 = P(a - centre), cut by the bits of a + 2."""
+def log_erfcx_pieces(shift: int, per_octave: int, pieces: int = PIECES) -> Iterator[Piece]:
+    """Rows (centre, P...) for log(erfc(a)) + a^2 = P(a - centre), cut by a + shift."""
 
     def piece(low: mpf, high: mpf) -> Piece:
-        centre = (low + high) / 2 - 2
+        centre = (low + high) / 2 - shift
         radius = (high - low) / 2 * 1.001
         return [centre], Problem(
             lambda d: mp.log(mp.erfc(centre + d)) + (centre + d) ** 2,
@@ -218,13 +221,13 @@ def log_erfcx_pieces() -> Iterator[Piece]:
             two_word_terms=2,
         )
 
-    bounds = piece_bounds(2, 4)
+    bounds = piece_bounds(shift, per_octave, pieces)
     return map(piece, bounds[:-1], bounds[1:])
 
 
-def exp2_rows(number: Format) -> Iterator[list[mpf]]:
-    """(high, rest) for 2^(i/8) = high (1 + rest)."""
-    for power in (2 ** (mpf(i) / 8) for i in range(8)):
+def exp2_rows(number: Format, steps: int) -> Iterator[list[mpf]]:
+    """(high, rest) for 2^(i/steps) = high (1 + rest)."""
+    for power in (2 ** (mpf(i) / steps) for i in range(steps)):
         yield [number.round(power), number.round(power / number.round(power) - 1)]
 
 
@@ -334,13 +337,16 @@ def specialisation(number: Format) -> str:
         lines += [
             f"  static constexpr float kNormalStep = {NORMAL_STEP};",
             table("kNormalOfSteps", number, normal_pieces(), number.bits - 0.5),
+            table("kShortErf", number, odd_function_pieces(mp.erf, number, 0.25, 2, 8), goal - 0.5),
+            table("kShortLogErfcx", number, log_erfcx_pieces(1, 2, 8), goal + 0.5),
         ]
     if number is DOUBLE:
         lines += [polynomial(name, number, *spec) for name, spec in POW_POLYNOMIALS.items()]
     erf_first = 0.25 if number is FLOAT else 0.5
     lines += [
         f"  static constexpr {number.name} kErfFirstPiece = {erf_first};",
-        rows("kExp2OfEighths", number, exp2_rows(number)),
+        rows("kExp2OfEighths", number, exp2_rows(number, 8)),
+        rows("kExp2OfSixteenths", number, exp2_rows(number, 16)),
         rows("kLogOfSixteenths", number, log_rows(number, mp.e)),
         rows("kLog2OfSixteenths", number, log_rows(number, 2)),
         rows("kLog10OfSixteenths", number, log_rows(number, 10)),
@@ -348,7 +354,7 @@ def specialisation(number: Format) -> str:
         rows("kAtanOfCentres", number, atan_rows(number)),
         table("kErf", number, odd_function_pieces(mp.erf, number, erf_first, 4), goal - 0.5),
         table("kTanh", number, odd_function_pieces(mp.tanh, number, 0.125, 2), goal - 0.5),
-        table("kLogErfcx", number, log_erfcx_pieces(), goal + 0.5),
+        table("kLogErfcx", number, log_erfcx_pieces(2, 4), goal + 0.5),
         *gelu_lines(number),
     ]
     return f"template <>\nstruct Fit<{number.name}> {{\n" + "\n".join(lines) + "\n};\n"

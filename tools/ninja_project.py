@@ -20,6 +20,14 @@ class Unit:
     is_logged: bool = False  # its messages go to a file beside the output, unless it fails
 
 
+@dataclass(frozen=True)
+class Binary:
+    name: str
+    units: list[Unit]
+    linker: list[str]
+    libraries: list[str]
+
+
 def _path(path: Path | str) -> str:
     return str(path).replace("$", "$$").replace(" ", "$ ").replace(":", "$:")
 
@@ -28,7 +36,7 @@ def _words(words: list[str]) -> str:
     return shlex.join(words).replace("$", "$$")
 
 
-def _ninja_file(units: list[Unit], linker: list[str], libraries: list[str], target: str) -> str:
+def _ninja_file(binaries: tuple[Binary, ...]) -> str:
     lines = [
         "rule compile",
         "  command = $compiler -MD -MF $out.d -c $in -o $out $logging",
@@ -36,18 +44,22 @@ def _ninja_file(units: list[Unit], linker: list[str], libraries: list[str], targ
         "  depfile = $out.d",
         "  deps = gcc",
         "rule link",
-        f"  command = {_words(linker)} $in {_words(libraries)} -o $out",
+        "  command = $linker $in $libraries -o $out",
         "  description = $out",
     ]
-    for unit in units:
+    for unit in (unit for binary in binaries for unit in binary.units):
         needs = f" | {_path(unit.needs)}" if unit.needs else ""
         lines.append(f"build {_path(unit.output)}: compile {_path(unit.source)}{needs}")
         lines.append(f"  compiler = {_words(unit.command)}")
         if unit.is_logged:
             log = _words([unit.output + ".log"])
             lines.append(f"  logging = 2> {log} || (cat {log} && false)")
-    objects = [_path(unit.output) for unit in units if unit.output.endswith(".o")]
-    return "\n".join([*lines, f"build {_path(target)}: link {' '.join(objects)}", ""])
+    for binary in binaries:
+        objects = [_path(unit.output) for unit in binary.units if unit.output.endswith(".o")]
+        lines.append(f"build {_path(binary.name)}: link {' '.join(objects)}")
+        lines.append(f"  linker = {_words(binary.linker)}")
+        lines.append(f"  libraries = {_words(binary.libraries)}")
+    return "\n".join([*lines, ""])
 
 
 def _find_ninja() -> str:
@@ -57,15 +69,13 @@ def _find_ninja() -> str:
     return ninja
 
 
-def build(
-    directory: Path, units: list[Unit], linker: list[str], libraries: list[str], target: str
-) -> Path:
+def build(directory: Path, *binaries: Binary) -> list[Path]:
     directory.mkdir(parents=True, exist_ok=True)
-    (directory / "build.ninja").write_text(_ninja_file(units, linker, libraries, target))
+    (directory / "build.ninja").write_text(_ninja_file(binaries))
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     jobs = os.environ.get("MAX_JOBS", str(cores))
     environment = {"CCACHE_SLOPPINESS": "pch_defines,time_macros", **os.environ}
     subprocess.run(
         [_find_ninja(), "-C", str(directory), "-j", jobs, "-k", "0"], check=True, env=environment
     )
-    return directory / target
+    return [directory / binary.name for binary in binaries]

@@ -55,3 +55,11 @@ def check_compiler(compiler: list[str], flags: list[str]) -> None:
             f"myops: the compiler `{shlex.join(compiler)}` is missing or too old; "
             "set CXX to GCC 12, Clang 16 or a later one"
         )
+
+
+def check_python_headers(directory: Path) -> None:
+    if not (directory / "Python.h").exists():
+        raise SystemExit(
+            f"myops: there is no Python.h in {directory}; install Python's headers, such as "
+            "Debian's python3-dev"
+        )

@@ -78,9 +78,32 @@ int64_t band_rows(const Join& job, int64_t row_bytes) {
   return has_long_runs ? 1 : std::max(kLeastBandRows, kBandBytes / row_bytes);
 }
 
+// A few columns, as from torch.stack along the last dimension, are shuffled in registers.
+bool interleave(const Join& job) {
+  const int64_t size = job.element_bytes, count = job.pieces.size();
+  if (job.inner != 1 || count > kMostInterleaved || job.out.outer != count * size) return false;
+  const InterleaveKernel kernel = MYOPS_FOR_THIS_CPU(interleave_kernel)(size, count);
+  char* const out = job.pieces[0].to;
+  for (int64_t i = 0; i < count; ++i) {
+    const Piece& piece = job.pieces[i];
+    if (piece.length != 1 || piece.strides.outer != size || piece.to != out + i * size)
+      return false;
+  }
+  if (kernel == nullptr) return false;
+  parallel_ranges(job.outer, threads_for(1.0 * job.outer * count * size, kBytesPerThread), 64,
+                  [&](int64_t begin, int64_t end, int) {
+                    const char* columns[kMostInterleaved];
+                    for (int64_t i = 0; i < count; ++i)
+                      columns[i] = job.pieces[i].from + begin * size;
+                    kernel(out + begin * count * size, columns, end - begin);
+                  });
+  return true;
+}
+
 }  // namespace
 
 void join(const Join& job) {
+  if (interleave(job)) return;
   const Copier copy(job);
   const int64_t pieces = job.pieces.size();
   int64_t row_bytes = 0;

@@ -18,6 +18,9 @@ class Queue {
   // Device memory that lasts for all the work queued through this object.
   virtual char* scratch(int64_t bytes) = 0;
 
+  // Throws if `gemm` would have no kernel for the call. It touches no matrix.
+  virtual void check_gemm(const BlasCall& call) = 0;
+
   virtual void gemm(const BlasCall& call) = 0;
 
   // Also adds `bias`, of c's dtype, to each column. False, with nothing done, if the library has

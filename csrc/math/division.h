@@ -91,6 +91,17 @@ MYOPS_INLINE V integer_quotient(V a, V b) {
     const U quotient = rest - second * divisor >= divisor ? sum + 1 : sum;
     return V((a ^ b) < 0 ? -quotient : quotient);
   } else {
+    // For small values, adding to a double's bits converts either way.
+    using U = Bits<V>;
+    using D = Like<double, V>;
+    constexpr uint64_t kLimit = uint64_t{1} << 50;
+    const U shift = bits_of(splat<D>(kRoundingShift<D>));
+    const auto as_double = [&](V x) MYOPS_LAMBDA {
+      return bit_cast<D>(bits_of(x) + shift) - kRoundingShift<D>;
+    };
+    if (all(((bits_of(a) + kLimit) | (bits_of(b) + kLimit)) >> 51 == 0))
+      return V(bits_of(to_integer<kToZero>(as_double(a) / as_double(b)) + kRoundingShift<D>) -
+               shift);
     V quotient;
     unroll<kCount<V>>([&](int i) MYOPS_LAMBDA { quotient[i] = scalar_quotient(a[i], b[i]); });
     return quotient;

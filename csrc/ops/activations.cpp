@@ -55,14 +55,14 @@ std::vector<Overload> overloads(const char* name, const std::string& options,
 }
 
 Record record(const char* name, std::vector<Overload> overloads, double ulps, Compiled compiled) {
-  return with_cuda(
-      routed_record({.name = name,
-                     .family = Family::Elementwise,
-                     .dims = "...->...",
-                     .overloads = std::move(overloads),
-                     .validation = {.ulps = ulps, .is_sum = false, .low = -9, .high = 9},
-                     .fallback = pointwise::from_polynomials<>,
-                     .compiled = compiled}));
+  return routed_record({.name = name,
+                        .family = Family::Elementwise,
+                        .dims = "...->...",
+                        .overloads = std::move(overloads),
+                        .validation = {.ulps = ulps, .is_sum = false, .low = -9, .high = 9},
+                        .fallback = pointwise::from_polynomials<>,
+                        .compiled = compiled,
+                        .devices = Devices::CpuAndCuda});
 }
 
 }  // namespace

@@ -15,7 +15,7 @@ from myops.functions.overloads import (
     call,
     warn_coefficient_first,
 )
-from myops.functions.publishing import document, show_schema, traced_whole
+from myops.functions.publishing import document, show_schema, function_of
 
 RoundingMode = Literal["trunc", "floor"] | None
 
@@ -86,11 +86,11 @@ def _binary(
 ) -> tuple[Binary, Callable[[Tensor, Operand], Tensor]]:
     overloads = BinaryOverloads(name, **names)
 
-    @traced_whole
+    @function_of(name)
     def functional(input: Operand, other: Operand, *, out: Tensor | None = None) -> Tensor:
         return overloads.apply(input, other, out)
 
-    @traced_whole
+    @function_of(name + "_")
     def in_place(input: Tensor, other: Operand) -> Tensor:
         return overloads.apply_in_place(input, other)
 
@@ -115,14 +115,14 @@ def _sum(name: str, summary: str) -> tuple[Sum, SumInPlace]:
     overloads = BinaryOverloads(name, tensors="Tensor Tensor out")
     signature = "input, other, alpha=alpha"
 
-    @traced_whole
+    @function_of(name)
     def functional(
         input: Any, other: Any, last: Any = None, *, alpha: Any = None, out: Tensor | None = None
     ) -> Tensor:
         other, alpha = _coefficient_last(name, (other, last), alpha, signature)
         return overloads.apply(input, other, out, alpha=alpha)
 
-    @traced_whole
+    @function_of(name + "_")
     def in_place(input: Tensor, other: Any, last: Any = None, *, alpha: Any = None) -> Tensor:
         other, alpha = _coefficient_last(name + "_", (other, last), alpha, signature)
         return overloads.apply_in_place(input, other, alpha=alpha)
@@ -137,7 +137,7 @@ def _ternary(name: str, summary: str) -> tuple[Ternary, TernaryInPlace]:
     packet, in_place_packet = getattr(ops, name), getattr(ops, name + "_")
     signature = "input, tensor1, tensor2, value=value"
 
-    @traced_whole
+    @function_of(name)
     def functional(
         input: Tensor,
         tensor1: Any,
@@ -150,7 +150,7 @@ def _ternary(name: str, summary: str) -> tuple[Ternary, TernaryInPlace]:
         first, second, value = _coefficient_last(name, (tensor1, tensor2, last), value, signature)
         return call(packet, (input, first, second), out, value=value)
 
-    @traced_whole
+    @function_of(name + "_")
     def in_place(
         input: Tensor, tensor1: Any, tensor2: Any, last: Any = None, *, value: Any = None
     ) -> Tensor:
@@ -167,6 +167,7 @@ def _ternary(name: str, summary: str) -> tuple[Ternary, TernaryInPlace]:
 def _of_two_tensors(name: str, summary: str) -> OfTwoTensors:
     packet = getattr(ops, name)
 
+    @function_of(name)
     def functional(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
         return call(packet, (input, other), out)
 
@@ -212,7 +213,7 @@ _POWER = BinaryOverloads(
 )
 
 
-@traced_whole
+@function_of("div")
 def div(
     input: Operand, other: Operand, *, rounding_mode: RoundingMode = None, out: Tensor | None = None
 ) -> Tensor:
@@ -221,19 +222,19 @@ def div(
     return _ROUNDED_DIVISION.apply(input, other, out, rounding_mode=rounding_mode)
 
 
-@traced_whole
+@function_of("div_")
 def div_(input: Tensor, other: Operand, *, rounding_mode: RoundingMode = None) -> Tensor:
     if rounding_mode is None:
         return _TRUE_DIVISION.apply_in_place(input, other)
     return _ROUNDED_DIVISION.apply_in_place(input, other, rounding_mode=rounding_mode)
 
 
-@traced_whole
+@function_of("pow")
 def pow(input: Operand, exponent: Operand, *, out: Tensor | None = None) -> Tensor:
     return _POWER.apply(input, exponent, out)
 
 
-@traced_whole
+@function_of("pow_")
 def pow_(input: Tensor, exponent: Operand) -> Tensor:
     return _POWER.apply_in_place(input, exponent)
 
@@ -245,7 +246,7 @@ def _tensor_bounds(input: Tensor, low: Operand | None, high: Operand | None) -> 
     ]
 
 
-@traced_whole
+@function_of("clamp")
 def clamp(
     input: Tensor,
     min: Operand | None = None,
@@ -260,14 +261,14 @@ def clamp(
     return ops.clamp.Tensor_out(input, *_tensor_bounds(input, min, max), out=out)
 
 
-@traced_whole
+@function_of("clamp_")
 def clamp_(input: Tensor, min: Operand | None = None, max: Operand | None = None) -> Tensor:
     if torch.is_tensor(min) or torch.is_tensor(max):
         return ops.clamp_.Tensor(input, *_tensor_bounds(input, min, max))
     return ops.clamp_.default(input, min, max)
 
 
-@traced_whole
+@function_of("lerp")
 def lerp(input: Tensor, end: Tensor, weight: Operand, *, out: Tensor | None = None) -> Tensor:
     kind = "Tensor" if isinstance(weight, Tensor) else "Scalar"
     if out is None:
@@ -275,17 +276,19 @@ def lerp(input: Tensor, end: Tensor, weight: Operand, *, out: Tensor | None = No
     return getattr(ops.lerp, kind + "_out")(input, end, weight, out=out)
 
 
-@traced_whole
+@function_of("lerp_")
 def lerp_(input: Tensor, end: Tensor, weight: Operand) -> Tensor:
     return (ops.lerp_.Tensor if isinstance(weight, Tensor) else ops.lerp_.Scalar)(
         input, end, weight
     )
 
 
+@function_of("atan2")
 def atan2(input: Tensor, other: Tensor, *, out: Tensor | None = None) -> Tensor:
     return call(ops.atan2, (input, other), out)
 
 
+@function_of("atan2_")
 def atan2_(input: Tensor, other: Tensor) -> Tensor:
     return ops.atan2_.default(input, other)
 

@@ -9,7 +9,7 @@ from torch import Tensor
 from myops._library import ops
 from myops.functions import names as dimension_names
 from myops.functions.overloads import Operand
-from myops.functions.publishing import traced_whole
+from myops.functions.publishing import function_of
 
 
 def _check_options(out: Tensor, dtype: Any, layout: Any, device: Any) -> None:
@@ -19,7 +19,7 @@ def _check_options(out: Tensor, dtype: Any, layout: Any, device: Any) -> None:
             raise RuntimeError(f"myops.empty: {asked} does not match the {actual} of out")
 
 
-@traced_whole
+@function_of("empty")
 def empty(
     *sizes: int | Sequence[int],
     size: Sequence[int] | None = None,
@@ -61,7 +61,7 @@ def empty(
     return out.requires_grad_() if requires_grad else out
 
 
-@traced_whole
+@function_of("cat")
 def cat(tensors: Sequence[Tensor], dim: int | str = 0, *, out: Tensor | None = None) -> Tensor:
     """Joins tensors along `dim`. As `torch.cat`.
 
@@ -89,18 +89,19 @@ def cat(tensors: Sequence[Tensor], dim: int | str = 0, *, out: Tensor | None = N
     return dimension_names.attach(out, names)
 
 
-@traced_whole
+@function_of("fill")
 def fill(input: Tensor, value: Operand) -> Tensor:
     """A new tensor like `input`, with every element `value`. As `torch.fill`."""
     return (ops.fill.Tensor if isinstance(value, Tensor) else ops.fill.Scalar)(input, value)
 
 
-@traced_whole
+@function_of("fill_")
 def fill_(input: Tensor, value: Operand) -> Tensor:
     """Sets every element of `input` to `value`, which must fit its dtype. As `Tensor.fill_`."""
     return (ops.fill_.Tensor if isinstance(value, Tensor) else ops.fill_.Scalar)(input, value)
 
 
+@function_of("normal_")
 def normal_(
     input: Tensor, mean: float = 0.0, std: float = 1.0, *, generator: torch.Generator | None = None
 ) -> Tensor:
@@ -111,6 +112,7 @@ def normal_(
     return ops.normal_.default(input, mean, std, generator=generator)
 
 
+@function_of("normal_functional")
 def normal_functional(
     input: Tensor, mean: float = 0.0, std: float = 1.0, *, generator: torch.Generator | None = None
 ) -> Tensor:

@@ -22,7 +22,7 @@ def warn_coefficient_first(name: str, keyword_form: str) -> None:
         f"myops.{name}: coefficients before the tensors are deprecated; "
         f"write {name}({keyword_form})",
         UserWarning,
-        stacklevel=5,
+        stacklevel=6,
     )
 
 

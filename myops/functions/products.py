@@ -7,7 +7,7 @@ from torch import Tensor
 
 from myops._library import ops
 from myops.functions.overloads import Number, call, warn_coefficient_first
-from myops.functions.publishing import document, show_schema, traced_whole
+from myops.functions.publishing import document, show_schema, function_of
 
 
 class AddedProduct(Protocol):
@@ -111,25 +111,35 @@ def _product(
     return packet.dtype_out(*tensors, out_dtype, **coefficients, out=out)
 
 
-def _pair(name: str, summary: str) -> tuple[AddedProduct, AddedProductInPlace]:
+def _factors(name: str) -> tuple[str, str]:
     _, first, second, *_ = getattr(ops, name).default._schema.arguments
-    factors = (first.name, second.name)
+    return first.name, second.name
 
-    @traced_whole
+
+def _added(name: str, summary: str) -> AddedProduct:
+    factors = _factors(name)
+
+    @function_of(name)
     def functional(*given: Any, out: Tensor | None = None, **keywords: Any) -> Tensor:
         tensors = _keyword_form(name, factors, given, keywords)
         return _product(name, tensors, out, **keywords)
 
-    @traced_whole
+    document(name, summary, functional)
+    show_schema(functional, "default")
+    return functional
+
+
+def _pair(name: str, summary: str) -> tuple[AddedProduct, AddedProductInPlace]:
+    factors = _factors(name)
+
+    @function_of(name + "_")
     def in_place(*given: Any, **keywords: Any) -> Tensor:
         tensors = _keyword_form(name + "_", factors, given, keywords)
         return getattr(ops, name + "_").default(*tensors, **keywords)
 
-    document(name, summary, functional, in_place)
-    for function in (functional, in_place):
-        if hasattr(ops, function.__name__):
-            show_schema(function, "default")
-    return functional, in_place
+    document(name, summary, None, in_place)
+    show_schema(in_place, "default")
+    return _added(name, summary), in_place
 
 
 addmm, addmm_ = _pair("addmm", "`beta * input + alpha * (mat1 @ mat2)`.")
@@ -137,29 +147,34 @@ addmv, addmv_ = _pair("addmv", "`beta * input + alpha * (mat @ vec)`.")
 addr, addr_ = _pair("addr", "`beta * input + alpha * outer(vec1, vec2)`.")
 addbmm, addbmm_ = _pair("addbmm", "`beta * input + alpha * (batch1 @ batch2).sum(0)`.")
 baddbmm, baddbmm_ = _pair("baddbmm", "`beta * input + alpha * (batch1 @ batch2)`.")
-sspaddmm, _ = _pair("sspaddmm", "`addmm` for a sparse `input` and `mat1`, with a sparse result.")
+sspaddmm = _added("sspaddmm", "`addmm` for a sparse `input` and `mat1`, with a sparse result.")
 
 
+@function_of("mm")
 def mm(
     input: Tensor, mat2: Tensor, out_dtype: torch.dtype | None = None, *, out: Tensor | None = None
 ) -> Tensor:
     return _product("mm", (input, mat2), out, out_dtype)
 
 
+@function_of("bmm")
 def bmm(
     input: Tensor, mat2: Tensor, out_dtype: torch.dtype | None = None, *, out: Tensor | None = None
 ) -> Tensor:
     return _product("bmm", (input, mat2), out, out_dtype)
 
 
+@function_of("mv")
 def mv(input: Tensor, vec: Tensor, *, out: Tensor | None = None) -> Tensor:
     return call(ops.mv, (input, vec), out)
 
 
+@function_of("dot")
 def dot(input: Tensor, tensor: Tensor, *, out: Tensor | None = None) -> Tensor:
     return call(ops.dot, (input, tensor), out)
 
 
+@function_of("match")
 def match(m1: Tensor, m2: Tensor, gain: Number = 1, *, out: Tensor | None = None) -> Tensor:
     return call(ops.match, (m1, m2, gain), out)
 

@@ -1,4 +1,4 @@
-"""What help() and torch.fx see of a function."""
+"""What a caller, help() and torch.fx see of a function."""
 
 import functools
 import inspect
@@ -7,8 +7,9 @@ from typing import Any, TypeVar, cast
 
 import torch
 from torch import Tensor
+from torch.compiler import is_dynamo_compiling
 
-from myops import catalogue
+from myops import _calls, catalogue
 from myops._library import ops
 from myops.functions.overloads import Number, Operand
 
@@ -25,17 +26,44 @@ def _first_proxy(values: Any) -> torch.fx.Proxy | None:
     return None
 
 
-def traced_whole(function: Function) -> Function:
+def _call_or_record(
+    function: Any, public: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]
+) -> Any:
     """fx records the call itself, since a proxy does not say whether it is a tensor or a number."""
+    proxy = _first_proxy((*arguments, *keywords.values()))
+    if proxy is None:
+        return function(*arguments, **keywords)
+    return proxy.tracer.create_proxy("call_function", public, arguments, keywords)
 
+
+def traced_whole(function: Function) -> Function:
     @functools.wraps(function)
     def wrapper(*arguments: Any, **keywords: Any) -> Any:
-        proxy = _first_proxy((*arguments, *keywords.values()))
-        if proxy is None:
-            return function(*arguments, **keywords)
-        return proxy.tracer.create_proxy("call_function", wrapper, arguments, keywords)
+        return _call_or_record(function, wrapper, arguments, keywords)
 
     return cast(Function, wrapper)
+
+
+def function_of(name: str) -> Callable[[Function], Function]:
+    """Marks the function of torch.ops.myops.<name>. A call with plain tensors and numbers skips its
+    body, for csrc/python picks the same overload in a fraction of the time."""
+
+    def decorate(function: Function) -> Function:
+        packet = getattr(ops, name)
+        overloads = [getattr(packet, key)._schema.overload_name for key in packet.overloads()]
+        short_way = _calls.short_way_to(f"myops::{name}", overloads, function.__kwdefaults__ or {})
+
+        @functools.wraps(function)
+        def wrapper(*arguments: Any, **keywords: Any) -> Any:
+            if not is_dynamo_compiling():
+                result = short_way(arguments, keywords)
+                if result is not None:
+                    return result
+            return _call_or_record(function, wrapper, arguments, keywords)
+
+        return cast(Function, wrapper)
+
+    return decorate
 
 
 def _accuracy(record: catalogue.Record) -> str:

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from myops._library import ops
 from myops.functions.overloads import call
-from myops.functions.publishing import document, traced_whole
+from myops.functions.publishing import document, function_of
 
 
 class Unary(Protocol):
@@ -17,9 +17,11 @@ class Unary(Protocol):
 def _pair(name: str, summary: str) -> tuple[Unary, Callable[[Tensor], Tensor]]:
     packet, in_place_packet = getattr(ops, name), getattr(ops, name + "_")
 
+    @function_of(name)
     def functional(input: Tensor, *, out: Tensor | None = None) -> Tensor:
         return packet.default(input) if out is None else packet.out(input, out=out)
 
+    @function_of(name + "_")
     def in_place(input: Tensor) -> Tensor:
         return in_place_packet.default(input)
 
@@ -57,7 +59,7 @@ cosh, cosh_ = _pair("cosh", "The hyperbolic cosine.")
 tanh, tanh_ = _pair("tanh", "The hyperbolic tangent.")
 
 
-@traced_whole
+@function_of("round")
 def round(input: Tensor, *, decimals: int = 0, out: Tensor | None = None) -> Tensor:
     """Rounds to `decimals` places, and halves to even. As `torch.round`."""
     if decimals == 0:
@@ -67,7 +69,7 @@ def round(input: Tensor, *, decimals: int = 0, out: Tensor | None = None) -> Ten
     return ops.round.decimals_out(input, decimals=decimals, out=out)
 
 
-@traced_whole
+@function_of("round_")
 def round_(input: Tensor, *, decimals: int = 0) -> Tensor:
     """Rounds `input` in place to `decimals` places, and halves to even."""
     return ops.round_.decimals(input, decimals=decimals) if decimals else ops.round_.default(input)

@@ -2,9 +2,11 @@
 
 import functools
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import torch
+from torch import Tensor
 
 from myops import catalogue
 from myops.testing import routed
@@ -29,12 +31,19 @@ def _usual_overload(subject: Subject, count: int) -> Any:
     return next(filter(fits, subject.record.overloads))
 
 
-def calls(
-    subject: Subject, dtype: torch.dtype, elements: int, device: str = "cpu"
-) -> list[Callable[[], object]]:
-    """ATen's call and ours, on the same operands."""
-    given: list[Any] = subject.operands(dtype, elements, device)
-    options: dict[str, Any] = {}
+@dataclass
+class Call:
+    ours: Any
+    aten: Callable[..., Any]
+    arguments: list[Any]
+    keywords: dict[str, Any]
+
+
+def usual_call(subject: Subject, tensors: list[Tensor]) -> Call:
+    """On the tensors that the subject's signature describes."""
+    given: list[Any] = list(tensors)
+    keywords: dict[str, Any] = {}
+    first = tensors[0]
     match subject.record.family:
         case "joining":
             ours, given = _ours.cat.default, [given, 1]
@@ -44,28 +53,44 @@ def calls(
             ours = subject.record.overloads[0]
         case _ if subject.name in routed.ARGUMENTS:
             ours, given = subject.record.overloads[0], [*routed.ARGUMENTS[subject.name](*given)]
-            options = routed.KEYWORDS.get(subject.name, {})
+            keywords = routed.KEYWORDS.get(subject.name, {})
         case "allocation":
-            ours, given = _ours.empty.memory_format, [given[0].shape]
-            options = {"dtype": dtype, "device": torch.device(device)}
+            ours, given = _ours.empty.memory_format, [first.shape]
+            keywords = {"dtype": first.dtype} | ({} if first.is_cpu else {"device": first.device})
         case _:
             ours = _usual_overload(subject, len(given))
     if subject.record.family == "sparse product":
         given[:2] = [
             (t * (torch.rand_like(t.real.float()) < _DENSITY)).to_sparse() for t in given[:2]
         ]
-    call = functools.partial(ours, *given, **options)
-    if subject.name == "match":
-        return [functools.partial(_aten._cdist_forward.default, *given, 2, _BY_DIFFERENCES), call]
-    theirs = catalogue.aten_twin(ours) or _stand_in(subject.name, dtype)
-    return [functools.partial(theirs, *given, **options), call]
+    return Call(ours, counterpart(ours, first.dtype), given, keywords)
 
 
-def _stand_in(name: str, dtype: torch.dtype) -> Any:
-    """For lshift and rshift."""
+def counterpart(ours: Any, dtype: torch.dtype) -> Callable[..., Any]:
+    """ATen's twin of an overload, or else what does its work there."""
+    if twin := catalogue.aten_twin(ours):
+        return twin
+    packet = ours.overloadpacket.__name__
+    name, in_place = catalogue.operator_of(ours), "_" * packet.endswith("_")
+    if name == "match":
+        return lambda m1, m2: _aten._cdist_forward.default(m1, m2, 2, _BY_DIFFERENCES)
+    by_number = ours._overloadname == "Scalar"
+    if dtype.is_floating_point and by_number:
+        return getattr(_aten, "mul" + in_place).Scalar
     if dtype.is_floating_point:
-        return _aten.ldexp.Tensor
-    return (_aten.bitwise_left_shift if name == "lshift" else _aten.bitwise_right_shift).Tensor
+        return _aten.ldexp_.default if in_place else _aten.ldexp.Tensor
+    shift = getattr(_aten, f"bitwise_{'left' if name == 'lshift' else 'right'}_shift{in_place}")
+    return shift.Tensor_Scalar if by_number else shift.Tensor
+
+
+def calls(
+    subject: Subject, dtype: torch.dtype, elements: int, device: str = "cpu"
+) -> list[Callable[[], object]]:
+    """ATen's call and ours, on the same operands."""
+    call = usual_call(subject, subject.operands(dtype, elements, device))
+    return [
+        functools.partial(side, *call.arguments, **call.keywords) for side in (call.aten, call.ours)
+    ]
 
 
 def speedup(

@@ -52,11 +52,16 @@ class EmulatedBackend final : public Backend {
 };
 
 const EmulatedBackend kBackend;
+bool has_unsplit_kernel = true;
 
 }  // namespace
 
 bool HostQueue::may_split(DType dtype) const {
   return allows_split_k(dtype);
+}
+
+void HostQueue::check_gemm(const cuda::BlasCall& call) {
+  if (!may_split(call.a.dtype) && !has_unsplit_kernel) refuse_for_split_k();
 }
 
 TORCH_LIBRARY(_emulation, library) {
@@ -67,6 +72,7 @@ TORCH_LIBRARY(_emulation, library) {
   library.def("launches() -> int", [] { return launches; });
   library.def("blas_calls() -> int", [] { return blas_calls; });
   library.def("set_has_bias_kernel(bool has) -> ()", [](bool has) { has_bias_kernel = has; });
+  library.def("set_has_unsplit_kernel(bool has) -> ()", [](bool has) { has_unsplit_kernel = has; });
   library.def("planted(str fault, Tensor values) -> ()",
               [](const std::string& fault, const at::Tensor& values) {
                 run_planted(fault.c_str(), values.data_ptr<float>());

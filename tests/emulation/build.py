@@ -22,7 +22,8 @@ def main():
     units += [project.unit(source, "host", glue) for source in project.sources(".torch.cpp", HERE)]
     libraries = [str(project.ROOT / "myops/_C.so"), *project.torch_libraries()]
     linker = [*project.linker(), *SANITIZERS, "-Wl,--wrap=sin,--wrap=cos,--wrap=tan"]
-    ninja_project.build(project.ROOT / "build/emulation", units, linker, libraries, "emulation.so")
+    library = ninja_project.Binary("emulation.so", units, linker, libraries)
+    ninja_project.build(project.ROOT / "build/emulation", library)
 
 
 if __name__ == "__main__":

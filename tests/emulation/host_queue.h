@@ -14,6 +14,7 @@ class HostQueue final : public myops::cuda::Queue {
   HostQueue() : Queue(nullptr) {}
 
   char* scratch(int64_t bytes) override { return blocks_.emplace_back(bytes, -1).data(); }
+  void check_gemm(const myops::cuda::BlasCall& call) override;
   void gemm(const myops::cuda::BlasCall& call) override;
   bool gemm_with_bias(const myops::cuda::BlasCall& call, const char* bias) override;
   bool may_split(myops::DType dtype) const override;

@@ -139,6 +139,8 @@ inline bool any_bit(__m512i a, __m512i b) {
 // clang-format off
 #define MYOPS_LANES(expression, ...) \
   model::each([](auto a, [[maybe_unused]] auto... rest) -> decltype(a) { return expression; }, __VA_ARGS__)
+#undef _mm512_cmp_pd_mask
+#undef _mm512_cmp_ps_mask
 #undef _mm512_cvtps_ph
 #undef _mm512_fixupimm_pd
 #undef _mm512_fixupimm_ps
@@ -146,6 +148,8 @@ inline bool any_bit(__m512i a, __m512i b) {
 #undef _mm512_getexp_ps
 #undef _mm512_getmant_pd
 #undef _mm512_getmant_ps
+#undef _mm512_range_pd
+#undef _mm512_range_ps
 #define _mm512_min_ps(a, b) ((a) < (b) ? (a) : (b))
 #define _mm512_max_ps(a, b) ((a) > (b) ? (a) : (b))
 #define _mm512_fmadd_ps(...) MYOPS_LANES(std::fma(a, rest...), __VA_ARGS__)
@@ -158,6 +162,8 @@ inline bool any_bit(__m512i a, __m512i b) {
 #define _mm512_maskz_roundscale_ps(all, x, mode) MYOPS_LANES(model::rounded(a, mode), x)
 #define _mm512_maskz_reduce_pd(all, x, mode) MYOPS_LANES(std::isinf(a) ? 0 : a - model::rounded(a, mode), x)
 #define _mm512_fixupimm_ps(kept, x, table, flags) MYOPS_LANES(model::fixed_up(a, rest...), kept, x, table)
+#define _mm512_range_ps(x, y, larger_size) MYOPS_LANES(std::fmax(std::fabs(a), std::fabs(rest)...), x, y)
+#define _mm512_cmp_ps_mask(x, y, at_least) model::any_bit(__m512i((x) >= (y)), ~__m512i{})
 #define _mm512_set1_epi32(x) (model::Register<int32_t>::type{} + (x))
 #define _mm512_set1_epi64(x) (model::Register<int64_t>::type{} + (x))
 #define _mm512_test_epi32_mask model::any_bit
@@ -176,6 +182,8 @@ inline bool any_bit(__m512i a, __m512i b) {
 #define _mm512_mul_epi32(a, b) model::in_halves(a, b, [](auto x, auto y) { return _mm256_mul_epi32(x, y); })
 #define _mm512_dpbf16_ps(sum, a, b) model::dot_bfloat16(sum, model::as<uint32_t>(a), model::as<uint32_t>(b))
 #define _mm512_shuffle_epi8(a, b) model::in_halves(a, b, [](auto x, auto y) { return _mm256_shuffle_epi8(x, y); })
+#define _mm512_range_pd _mm512_range_ps
+#define _mm512_cmp_pd_mask _mm512_cmp_ps_mask
 #define _mm512_min_pd _mm512_min_ps
 #define _mm512_max_pd _mm512_max_ps
 #define _mm512_fmadd_pd _mm512_fmadd_ps

@@ -20,7 +20,7 @@ int main() {
     const size_t count = out.size(), padded = round_up(count, kernel.lanes);
     out.resize(padded), (inputs.resize(padded), ...);
     const void* from[] = {inputs.data()...};
-    kernel.run(out.data(), from, 0, padded);
+    kernel.run(out.data(), from, 0, padded, kOneRow);
     out.resize(count);
     return out;
   };

@@ -35,9 +35,8 @@ def neon():
     ]
     for name in project.ARM_SETS:
         units += [project.unit(path, name, command(name)) for path in project.kernel_sources(name)]
-    program = ninja_project.build(
-        project.ROOT / "build/neon", units, [ARM_COMPILER, "-static"], [], "check"
-    )
+    check = ninja_project.Binary("check", units, [ARM_COMPILER, "-static"], [])
+    (program,) = ninja_project.build(project.ROOT / "build/neon", check)
     subprocess.run(["qemu-aarch64", program], check=True)
 
 
@@ -58,7 +57,8 @@ def _portable_units(*sources, flags=()):
 def _run(name, units, *arguments):
     # The drivers also name kernels that no check here reaches.
     linker = [*project.compiler(), "-no-pie", "-Wl,--unresolved-symbols=ignore-in-object-files"]
-    program = ninja_project.build(project.ROOT / "build" / name, units, linker, [], "check")
+    check = ninja_project.Binary("check", units, linker, [])
+    (program,) = ninja_project.build(project.ROOT / "build" / name, check)
     subprocess.run([program, *arguments], check=True)
 
 

@@ -16,7 +16,7 @@ void activate(Activation activation, void* acc, int64_t count) {
   static const decltype(MapKernel::run) kRuns[] = {of(Function::Gelu), of(Function::GeluTanh),
                                                    of(Function::Silu), of(Function::Sigmoid),
                                                    of(Function::Tanh)};
-  kRuns[activation - Activation::Gelu](acc, &acc, 0, count);
+  kRuns[activation - Activation::Gelu](acc, &acc, 0, count, kOneRow);
 }
 
 // Gelu stands for all costly activations.

@@ -163,6 +163,9 @@ void multiply(const Product& product) {
   }
   const GemmConfig& config = lifting ? *lifting : blocked_config(p);
   const Epilogue epilogue(p, conj_acc, config.acc_bytes);
+  const bool has_few_queries = p.summand != Summand::Product && config.skinny &&
+                               p.b.row_stride == 1 && !p.is_batch_invariant && is_skinny(p);
+  if (has_few_queries) return multiply_skinny(p, epilogue, config);
   multiply_blocked(StridedGemm(p, &epilogue), config);
 }
 

@@ -15,15 +15,30 @@ MYOPS_INLINE Block moved(Block block, int64_t row, int64_t col) {
           block.col_stride};
 }
 
+template <class V>
+MYOPS_INLINE V even_lanes(V a, V b) {
+#if defined(__AVX512BW__)
+  if constexpr (sizeof(Lane<V>) == 1) {  // GCC knows no quick way without VBMI
+    using Half = Vec<uint8_t, 32>;
+    return join(Half(_mm512_cvtepi16_epi8(__m512i(a))), Half(_mm512_cvtepi16_epi8(__m512i(b))));
+  }
+#endif
+  return shuffle<UnzipBlocks<kCount<V>, 0>>(a, b);
+}
+
 // Returns how many it copied. The last is left, since the element after it may not exist.
 template <class T>
 MYOPS_INLINE int64_t copy_every_other(char* to, const char* from, int64_t count) {
   using V = Vec<T>;
-  int64_t i = 0;
-  for (; i + kCount<V> < count; i += kCount<V>, to += sizeof(V), from += 2 * sizeof(V)) {
-    store(to, shuffle<UnzipBlocks<kCount<V>, 0>>(load<V>(from), load<V>(from + sizeof(V))));
-  }
-  return i;
+  const int64_t last = count - 1 - kCount<V>;
+  if (last < 0) return 0;
+  const auto move = [=](int64_t i) MYOPS_LAMBDA {
+    const char* const source = from + 2 * i * sizeof(T);
+    store(to + i * sizeof(T), even_lanes(load<V>(source), load<V>(source + sizeof(V))));
+  };
+  for (int64_t i = 0; i < last; i += kCount<V>) move(i);
+  move(last);
+  return count - 1;
 }
 
 // Copies contiguous elements to every `step`th place, and returns how many.
@@ -65,7 +80,7 @@ void copy_elements(Block to, Block from, int64_t rows, int64_t cols) {
       continue;
     }
     int64_t done = 0;
-    if constexpr (sizeof(T) == 4 || sizeof(T) == 8) {
+    if constexpr (sizeof(T) <= 8) {
       if (to.col_stride == sizeof(T) && from.col_stride == 2 * sizeof(T))
         done = copy_every_other<T>(target, source, cols);
     }
@@ -127,7 +142,27 @@ void copy_block(Block to, Block from, int64_t rows, int64_t cols) {
   copy_elements<T>(to, from, rows, cols);
 }
 
+// GCC turns this loop into shuffles.
+template <class T, int Count>
+void interleave(char* to, const char* const* columns, int64_t rows) {
+  T* __restrict const out = reinterpret_cast<T*>(to);
+  const T* from[Count];
+  unroll<Count>([&](int i) MYOPS_LAMBDA { from[i] = reinterpret_cast<const T*>(columns[i]); });
+  for (int64_t row = 0; row < rows; ++row)
+    unroll<Count>([&](int i) MYOPS_LAMBDA { out[row * Count + i] = from[i][row]; });
+}
+
+template <class T>
+constexpr InterleaveKernel kInterleaving[] = {interleave<T, 2>, interleave<T, 3>, interleave<T, 4>};
+
 }  // namespace
+
+InterleaveKernel interleave_kernel(int element_bytes, int columns) {
+  constexpr const InterleaveKernel* kKernels[] = {kInterleaving<uint8_t>, kInterleaving<uint16_t>,
+                                                  kInterleaving<uint32_t>, kInterleaving<uint64_t>};
+  const bool exists = element_bytes <= 8 && columns >= 2 && columns <= kMostInterleaved;
+  return exists ? kKernels[__builtin_ctz(element_bytes)][columns - 2] : nullptr;
+}
 
 CopyKernel copy_kernel(int element_bytes) {
   constexpr CopyKernel kKernels[] = {copy_block<uint8_t>, copy_block<uint16_t>,

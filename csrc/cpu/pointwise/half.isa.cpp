@@ -4,15 +4,19 @@ namespace myops::MYOPS_ISA {
 
 namespace {
 
+template <class F>
+struct OnSignBit : Functor<1, kForBitPatterns> {
+  template <class V>
+  static MYOPS_INLINE V apply(V bits) {
+    return std::is_same_v<F, Neg> ? bits ^ 0x8000 : bits & 0x7fff;
+  }
+};
+
 // A sign changes without widening. A constant is already wide, and takes the usual way.
 template <class F, class T>
-void change_sign(void* out, const void* const* inputs, unsigned constants, int64_t count) {
-  if (constants != 0) return map<F, T>(out, inputs, constants, count);
-  const auto* from = static_cast<const uint16_t*>(inputs[0]);
-  for (int64_t at = 0; at < count; at += kLanes<uint16_t>) {
-    const auto bits = load<Vec<uint16_t>>(from + at);
-    store(static_cast<uint16_t*>(out) + at, std::is_same_v<F, Neg> ? bits ^ 0x8000 : bits & 0x7fff);
-  }
+void change_sign(void* out, const void* const* inputs, unsigned constants, int64_t count,
+                 const MapRows& rows) {
+  (constants ? map<F, T> : map<OnSignBit<F>, uint16_t>)(out, inputs, constants, count, rows);
 }
 
 template <class T>

@@ -34,14 +34,49 @@ struct Access<Complex<T>, L> {
   }
 };
 
+template <class F, class T>
+constexpr bool kIsCostly =
+    (F::kTraits & kCostly) || ((F::kTraits & kDivides) && !std::is_floating_point_v<Computed<T>>);
+
 // A second vector fills the gaps in a long chain of dependent instructions.
 template <class F, class T>
 constexpr int kInFlight =
-    std::is_arithmetic_v<T> && sizeof(T) >= 4 && kVectorBytes > 16 && (F::kTraits & kCostly) ? 2
-                                                                                             : 1;
+    std::is_arithmetic_v<T> && sizeof(T) >= 4 && kVectorBytes > 16 && kIsCostly<F, T> ? 2 : 1;
+
+// For functors that memory bounds. A row's second vector overlaps its first, so that the stores
+// from there on are aligned, and its last overlaps the one before. Each is stored after the next
+// has been read, since the result may replace an input.
+template <class F, class T, int... I>
+MYOPS_INLINE void map_cheaply(T* out, const void* const* inputs, unsigned constants, int64_t count,
+                              const MapRows& rows, std::integer_sequence<int, I...>) {
+  using A = Access<T, KernelLane<F, T>>;
+  using Value = decltype(A::read(out));
+  constexpr int N = kCount<typename A::V>;
+  constexpr int kLeastAlignedVectors = 6;  // that repay the further one
+  const char* from[] = {static_cast<const char*>(inputs[I])...};
+  const int64_t last = count - N, strides[] = {rows.strides[I]...}, out_stride = rows.out_stride;
+  const uintptr_t misalignment = count >= kLeastAlignedVectors * N ? N - 1 : 0;
+  alignas(kVectorBytes) T nowhere[N];
+  T* target = nowhere;
+  Value result{};
+  for (int64_t left = rows.count; left > 0; --left) {
+    const Value fixed[] = {(constants >> I & 1 ? A::constant(from[I]) : Value{})...};
+    int64_t next = N - (reinterpret_cast<uintptr_t>(out) / sizeof(T) & misalignment);
+    for (int64_t at = 0;; at = smaller(next, last), next += N) {
+      const Value computed = F::apply(
+          (constants >> I & 1 ? fixed[I] : A::read(reinterpret_cast<const T*>(from[I]) + at))...);
+      A::write(target, result);
+      target = out + at, result = computed;
+      if (at == last) break;
+    }
+    ((from[I] += strides[I]), ...);
+    out = reinterpret_cast<T*>(reinterpret_cast<char*>(out) + out_stride);
+  }
+  A::write(target, result);
+}
 
 template <class F, class T, int... I>
-MYOPS_INLINE void map_inputs(T* out, const void* const* inputs, unsigned constants, int64_t count,
+MYOPS_INLINE void map_costly(T* out, const void* const* inputs, unsigned constants, int64_t count,
                              std::integer_sequence<int, I...>) {
   using A = Access<T, KernelLane<F, T>>;
   using Value = decltype(A::read(out));
@@ -61,8 +96,11 @@ MYOPS_INLINE void map_inputs(T* out, const void* const* inputs, unsigned constan
       unroll<kInFlight<F, T>>([&](auto i) MYOPS_LAMBDA { A::write(out + at + i * N, results[i]); });
     };
     if constexpr (OrdinaryPath<F>::kExists && kInFlight<F, T> == 2 && std::is_floating_point_v<T>) {
-      const auto holds = [](auto... x) MYOPS_LAMBDA { return OrdinaryPath<F>::holds(x...); };
-      if (__builtin_expect(all(with_inputs(0, holds) & with_inputs(1, holds)), 1)) {
+      const bool holds = with_inputs(0, [&](auto... x) MYOPS_LAMBDA {
+        return with_inputs(
+            1, [&](auto... y) MYOPS_LAMBDA { return OrdinaryPath<F>::holds(x..., y...); });
+      });
+      if (__builtin_expect(holds, 1)) {
         write_all(OrdinaryPath<F>{});
         continue;
       }
@@ -72,21 +110,32 @@ MYOPS_INLINE void map_inputs(T* out, const void* const* inputs, unsigned constan
 }
 
 template <class F, class T>
-void map(void* out, const void* const* inputs, unsigned constants, int64_t count) {
-  map_inputs<F>(static_cast<T*>(out), inputs, constants, count,
-                std::make_integer_sequence<int, F::kArity>{});
+void map(void* out, const void* const* inputs, unsigned constants, int64_t count,
+         [[maybe_unused]] const MapRows& rows) {
+  constexpr std::make_integer_sequence<int, F::kArity> kInputs;
+  if constexpr (kIsCostly<F, T>)
+    map_costly<F>(static_cast<T*>(out), inputs, constants, count, kInputs);
+  else
+    map_cheaply<F>(static_cast<T*>(out), inputs, constants, count, rows, kInputs);
 }
 
-template <class T>
+template <class F, class T>
+constexpr MapKernel kKernelOf{map<F, T>, kInFlight<F, T> * kLanes<KernelLane<F, T>>,
+                              kIsCostly<F, T>};
+
+template <class F>
+using AsItIs = F;
+
+// `Adapted<F>` may be another functor with F's results.
+template <class T, template <class> class Adapted = AsItIs>
 MapKernel find_kernel(Function function) {
   return visit_functor(function, [](auto tag) -> MapKernel {
-    using F = typename decltype(tag)::type;
+    using F = Adapted<typename decltype(tag)::type>;
     using Element = KernelElement<F, T>;
     if constexpr (std::is_void_v<Element>)
       return {};
     else
-      return {map<F, Element>, kInFlight<F, Element> * kLanes<KernelLane<F, Element>>,
-              (F::kTraits & kCostly) != 0};
+      return kKernelOf<F, Element>;
   });
 }
 

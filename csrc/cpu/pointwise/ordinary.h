@@ -1,6 +1,7 @@
 // Branch-free paths for ordinary arguments. The loop tests several vectors at once, which lets the
-// compiler interleave their arithmetic. Where `holds`, `apply` gives the functor's own bits.
-// A math function whose parameter Ordinary is set takes that condition for granted.
+// compiler interleave their arithmetic. Where `holds` for two vectors' arguments, `apply` gives the
+// functor's own bits. A math function whose parameter Ordinary is set takes that condition for
+// granted.
 #pragma once
 
 #include "math/functors/functors.h"
@@ -12,12 +13,27 @@ struct OrdinaryPath {
   static constexpr bool kExists = false;
 };
 
+// On AVX-512 a NaN may pass, which these functions' ordinary paths keep there.
+template <class V>
+MYOPS_INLINE bool are_below(V x, V y, Lane<V> limit) {
+#if defined(__AVX512F__)
+  constexpr int kLargerSize = 0b1011;
+  if constexpr (kIsFloat<V>)
+    return !_mm512_cmp_ps_mask(_mm512_range_ps(x, y, kLargerSize), splat<V>(limit), _CMP_GE_OQ);
+  else
+    return !_mm512_cmp_pd_mask(_mm512_range_pd(x, y, kLargerSize), splat<V>(limit), _CMP_GE_OQ);
+#else
+  return all(max(bit_cast<Ints<V> >(fabs(x)), bit_cast<Ints<V> >(fabs(y))) <
+             bit_cast<Ints<V> >(splat<V>(limit)));
+#endif
+}
+
 #define MYOPS_ORDINARY(Name, function, condition) \
   template <>                                     \
   struct OrdinaryPath<Name> {                     \
     static constexpr bool kExists = true;         \
     template <class V>                            \
-    static MYOPS_INLINE auto holds(V x) {         \
+    static MYOPS_INLINE bool holds(V x, V y) {    \
       return condition;                           \
     }                                             \
     template <class V>                            \
@@ -26,18 +42,18 @@ struct OrdinaryPath {
     }                                             \
   }
 
-MYOPS_ORDINARY(Sin, sin, fabs(x) <= kTrigFastLimit<V>);
-MYOPS_ORDINARY(Cos, cos, fabs(x) <= kTrigFastLimit<V>);
-MYOPS_ORDINARY(Tan, tan, fabs(x) <= kTrigFastLimit<V>);
-MYOPS_ORDINARY(Sigmoid, sigmoid, fabs(x) <= kSigmoidCorrectedLimit<V>);
-MYOPS_ORDINARY(Exp2, exp2, has_normal_exp2(x));
-MYOPS_ORDINARY(Expm1, expm1, fabs(x) < -kExpm1Lowest<V>);
-MYOPS_ORDINARY(Gelu, gelu, is_ordinary_for_gelu(x));
+MYOPS_ORDINARY(Sin, sin, are_below(x, y, kTrigFastLimit<V>));
+MYOPS_ORDINARY(Cos, cos, are_below(x, y, kTrigFastLimit<V>));
+MYOPS_ORDINARY(Tan, tan, are_below(x, y, kTrigFastLimit<V>));
+MYOPS_ORDINARY(Sigmoid, sigmoid, are_below(x, y, kSigmoidCorrectedLimit<V>));
+MYOPS_ORDINARY(Exp, exp, are_below(x, y, kExpNormalLimit<V>));
+MYOPS_ORDINARY(Exp2, exp2, are_below(x, y, kExp2NormalLimit<V>));
+MYOPS_ORDINARY(Expm1, expm1, are_below(x, y, -kExpm1Lowest<V>));
+MYOPS_ORDINARY(Gelu, gelu, all(is_ordinary_for_gelu(x) & is_ordinary_for_gelu(y)));
 #if !defined(__AVX512F__)
-MYOPS_ORDINARY(Exp, exp, fabs(x) < kExpNormalLimit<V>);
-MYOPS_ORDINARY(Log, log, is_positive_normal(x));
-MYOPS_ORDINARY(Log2, log2, is_positive_normal(x));
-MYOPS_ORDINARY(Log10, log10, is_positive_normal(x));
+MYOPS_ORDINARY(Log, log, all(is_positive_normal(x) & is_positive_normal(y)));
+MYOPS_ORDINARY(Log2, log2, all(is_positive_normal(x) & is_positive_normal(y)));
+MYOPS_ORDINARY(Log10, log10, all(is_positive_normal(x) & is_positive_normal(y)));
 #endif
 
 #undef MYOPS_ORDINARY
@@ -46,8 +62,8 @@ template <>
 struct OrdinaryPath<Pow> {
   static constexpr bool kExists = true;
   template <class V>
-  static MYOPS_INLINE auto holds(V x, V y) {
-    return is_ordinary_power(x, y);
+  static MYOPS_INLINE bool holds(V x, V y, V next_x, V next_y) {
+    return all(is_ordinary_power(x, y) & is_ordinary_power(next_x, next_y));
   }
   template <class V>
   static MYOPS_INLINE V apply(V x, V y) {

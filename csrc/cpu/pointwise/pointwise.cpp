@@ -19,15 +19,22 @@ namespace {
 constexpr int64_t kTileBytes = 8 << 10;
 constexpr int64_t kStackBytes = 4 << 10;  // spares a small job the thread-local pool
 constexpr int64_t kUnstagedTileElements = 16 << 10;
-constexpr int64_t kLeastRowBytes = 1 << 10;  // for a kernel call per row
+constexpr int64_t kLeastRowBytes = 1 << 10;  // for a costly kernel's call per row
 constexpr int64_t kTransposedRunBytes = 512;
 constexpr int64_t kTransposedCols = 256;
 constexpr int64_t kElementsPerThread = 32 << 10;
+// Of all operands. Two such shares, which L2 delivers in some 4 µs, repay waking a thread.
+constexpr int64_t kCheapBytesPerThread = 192 << 10;
 constexpr int64_t kCostlyBytesPerThread = 16 << 10;  // some 3 µs, which is what waking one costs
 constexpr int64_t kMostDirectElements = 2 << 10;     // too few for a table or a second thread
 constexpr int64_t kLeastStreamedBytes = 32 << 20, kCacheBytesPerThread = 4 << 20;
 
 enum class Source : uint8_t { Constant, ConstantPerRow, InPlace, Staged };
+
+// Cuts `size` into equal parts of whole vectors, so that the threads' tiles are alike.
+int64_t even_part(int64_t size, int64_t most) {
+  return size <= most ? size : std::min(most, round_up(ceil_div(size, ceil_div(size, most)), 16));
+}
 
 class Plan {
  public:
@@ -41,18 +48,18 @@ class Plan {
     job.each_tensor(
         [&](Operand& operand) { widest_ = std::max(widest_, element_size(operand.dtype)); });
     const bool transposed = job.expose_transposition();
-    by_rows_ = job.dims == 1 || job.sizes[0] * size_ >= kLeastRowBytes ||
-               (job.sizes[0] * size_ >= kLeastRowBytes / 4 && job.sizes[0] % kernel_.lanes == 0);
-    cols_ = transposed ? std::min(job.sizes[0], kTransposedCols) : job.sizes[0];
+    by_rows_ = job.dims == 1 || is_long_enough(job.sizes[0]);
+    cols_ = transposed ? even_part(job.sizes[0], kTransposedCols) : job.sizes[0];
     choose_sources(transposed);
     if (transposed) {
-      rows_ = std::max(kTransposedRunBytes / widest_, kTileBytes / widest_ / cols_ / 16 * 16);
+      rows_ = even_part(job.sizes[1], std::max(kTransposedRunBytes / widest_,
+                                               kTileBytes / widest_ / cols_ / 16 * 16));
     } else {
       const int64_t share = round_up(ceil_div(job.numel(), threads_), 64);
       const int64_t capacity =
           staged_ > 0 ? kTileBytes / widest_ : std::min(kUnstagedTileElements, share);
-      cols_ = std::min(cols_, capacity);
-      rows_ = capacity / cols_;
+      cols_ = even_part(cols_, capacity);
+      rows_ = std::max<int64_t>(1, capacity / cols_);
     }
     rows_ = job.dims > 1 ? std::min(rows_, job.sizes[1]) : 1;
   }
@@ -72,7 +79,23 @@ class Plan {
  private:
   int64_t elements_per_thread() const {
     if (job_.function == Function::Rsqrt) return kElementsPerThread / 2;  // a few instructions
-    return kernel_.costly ? kCostlyBytesPerThread / std::min(size_, 8) : kElementsPerThread;
+    if (kernel_.costly) return kCostlyBytesPerThread / std::min(size_, 8);
+    // Elements that are strided or converted take as long as wide ones.
+    int64_t bytes = 0;
+    job_.each_tensor([&](const Operand& operand) {
+      const bool is_plain = operand.strides[0] <= size_ && operand.dtype == job_.compute;
+      bytes += is_plain ? size_ : std::max(4, element_size(job_.compute));
+    });
+    return kCheapBytesPerThread / bytes;
+  }
+
+  bool is_long_enough(int64_t row) const {
+    if (!kernel_.costly) return row >= kernel_.lanes;
+    return row * size_ >= kLeastRowBytes / (row % kernel_.lanes == 0 ? 4 : 1);
+  }
+
+  bool is_converted(const Operand& input) const {
+    return input.dtype != job_.compute || input.conj || input.neg;
   }
 
   bool is_usable_in_place(const Operand& operand) const {
@@ -88,10 +111,17 @@ class Plan {
                     : is_usable_in_place(input)                        ? Source::InPlace
                                                                        : Source::Staged;
       if (sources_[i] <= Source::ConstantPerRow) constants_ |= 1u << i;
-      staged_ += sources_[i] == Source::Staged;
+      staged_ += sources_[i] == Source::Staged ||
+                 (sources_[i] == Source::ConstantPerRow && is_converted(input));
     }
     stages_out_ = job_.result != dtype_ || !is_usable_in_place(job_.out);
     staged_ += stages_out_;
+    const auto is_as_stored = [&](const Operand& operand) {
+      return operand.data && operand.dtype == dtype_ && !operand.conj && !operand.neg;
+    };
+    only_moves_ = job_.function == Function::Copy && !transposed && staged_ > 0 &&
+                  job_.result == dtype_ && !job_.ordered_writes && is_as_stored(job_.out) &&
+                  is_as_stored(job_.inputs[0]);
   }
 
   // If memory bounds the job, no cache can keep its result, and the result is not read anyway.
@@ -99,7 +129,7 @@ class Plan {
     const auto is_result = [&](const Operand& input) { return input.data == job_.out.data; };
     return job_.sizes[0] * size_ >=
                std::max(kLeastStreamedBytes, threads_ * kCacheBytesPerThread) &&
-           staged_ == 0 && !kernel_.costly && !kernel_.look_up &&
+           rows_ == 1 && staged_ == 0 && !kernel_.costly && !kernel_.look_up &&
            this_cpu.has_fast_streaming_stores() &&
            reinterpret_cast<uintptr_t>(job_.out.data) % size_ == 0 &&
            std::none_of(job_.inputs, job_.inputs + job_.arity, is_result);
@@ -110,8 +140,21 @@ class Plan {
     return staged_ > 0 ? round_up(rows_ * cols_ * widest_, 128) + 320 : 64;
   }
 
+  void apply(Block out, const Block* blocks, int64_t rows, int64_t cols, bool streams) const {
+    const void* inputs[kMaxInputs];
+    MapRows each{rows, out.row_stride};
+    bool are_joined = out.row_stride == cols * size_;
+    for (int i = 0; i < job_.arity; ++i) {
+      inputs[i] = blocks[i].data, each.strides[i] = blocks[i].row_stride;
+      are_joined &= each.strides[i] == (constants_ >> i & 1 ? 0 : cols * size_);
+    }
+    if (streams)
+      return stream_kernel(kernel_, size_, out.data, inputs, job_.arity, constants_, cols);
+    run_kernel(kernel_, size_, out.data, inputs, job_.arity, constants_,
+               are_joined ? rows * cols : cols, are_joined ? kOneRow : each);
+  }
+
   void run_tiles(int64_t begin, int64_t end, char* scratch, bool streams) const {
-    const auto apply = streams ? stream_kernel : run_kernel;
     const auto buffer = [scratch, bytes = buffer_bytes()](int i) { return scratch + i * bytes; };
     const Spare spare{buffer(job_.arity + 1), buffer(job_.arity + 2)};
 
@@ -126,9 +169,19 @@ class Plan {
     TileWalk walk(job_, rows_, cols_, begin);
     for (int64_t tile = begin; tile < end; ++tile, walk.advance()) {
       const int64_t rows = walk.rows(), cols = walk.cols();
+      if (only_moves_) {
+        MYOPS_FOR_THIS_CPU(copy_kernel)(size_)(walk.block_of(job_.out),
+                                               walk.block_of(job_.inputs[0]), rows, cols);
+        continue;
+      }
       for (int i = 0; i < job_.arity; ++i) {
         if (sources_[i] == Source::Constant) continue;
         blocks[i] = walk.block_of(job_.inputs[i]);
+        if (sources_[i] == Source::ConstantPerRow && is_converted(job_.inputs[i])) {
+          stage_in(buffer(i), job_.compute, job_.inputs[i],
+                   {blocks[i].data, 0, blocks[i].row_stride}, 1, rows, spare);
+          blocks[i] = {buffer(i), element_size(job_.compute), 0};
+        }
         if (sources_[i] != Source::Staged) continue;
         // A broadcast operand often gives the same whole tile again.
         if (blocks[i].data != staged_from[i] || cols != cols_) {
@@ -139,29 +192,13 @@ class Plan {
       }
       const Block target = walk.block_of(job_.out);
       const Block out = stages_out_ ? Block{buffer(job_.arity), cols * size_, size_} : target;
-      for (int64_t row = 0; row < (by_rows_ ? rows : 1); ++row) {
-        const void* inputs[kMaxInputs];
-        for (int i = 0; i < job_.arity; ++i) {
-          char* data = blocks[i].data + row * blocks[i].row_stride;
-          if (sources_[i] == Source::ConstantPerRow) {
-            const Operand& input = job_.inputs[i];
-            if (input.dtype != job_.compute || input.conj || input.neg) {
-              stage_in(buffer(i), job_.compute, input, {data, 0, element_size(input.dtype)}, 1, 1,
-                       spare);
-              data = buffer(i);
-            }
-          }
-          inputs[i] = data;
-        }
-        apply(kernel_, size_, out.data + row * out.row_stride, inputs, job_.arity, constants_,
-              by_rows_ ? cols : rows * cols);
-      }
+      apply(out, blocks, rows, cols, streams);
       if (stages_out_)
         stage_out(job_.out, target, out.data, dtype_, job_.result, rows, cols, spare);
     }
   }
 
-  const Pointwise& job_;
+  Pointwise& job_;
   const DType dtype_;
   const int size_;
   const MapKernel kernel_;
@@ -173,6 +210,7 @@ class Plan {
   unsigned constants_ = 0;
   int staged_ = 0;
   bool stages_out_;
+  bool only_moves_;  // which needs no buffer between
 };
 
 // A short contiguous job in one dtype costs less than its plan would.
@@ -219,6 +257,8 @@ void map(Pointwise& job) {
 bool has_zero(Pointwise& job) {
   const int size = element_size(job.out.dtype);
   const bool contiguous = job.dims == 1 && job.out.strides[0] == size;
+  if (contiguous && job.sizes[0] < 2 * kElementsPerThread)
+    return MYOPS_FOR_THIS_CPU(contains_zero)(job.out.data, size, job.sizes[0]);
   const int64_t capacity = contiguous ? kUnstagedTileElements : kTileBytes / size;
   const int64_t cols = std::min(job.sizes[0], capacity), rows = capacity / cols;
   bool found = false;

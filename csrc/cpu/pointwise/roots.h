@@ -39,7 +39,8 @@ MYOPS_INLINE V refined_root(V x) {
 
 // Of every four vectors, `Refined` are refined.
 template <class T, int Refined>
-void map_roots(void* to, const void* const* inputs, unsigned constants, int64_t count) {
+void map_roots(void* to, const void* const* inputs, unsigned constants, int64_t count,
+               const MapRows&) {
   using V = Vec<T>;
   constexpr int N = kCount<V>;
   T* const out = static_cast<T*>(to);

@@ -48,13 +48,24 @@ MapKernel kernel_for(Function function, DType dtype) {
 }
 
 void run_kernel(const MapKernel& kernel, int element_bytes, char* out, const void* const* inputs,
-                int arity, unsigned constants, int64_t count) {
+                int arity, unsigned constants, int64_t count, const MapRows& rows) {
+  if (!kernel.costly && count >= kernel.lanes)
+    return kernel.run(out, inputs, constants, count, rows);
+  if (rows.count > 1) {
+    for (int64_t row = 0; row < rows.count; ++row) {
+      const void* from[kMaxInputs] = {};
+      for (int i = 0; i < arity; ++i)
+        from[i] = static_cast<const char*>(inputs[i]) + row * rows.strides[i];
+      run_kernel(kernel, element_bytes, out + row * rows.out_stride, from, arity, constants, count);
+    }
+    return;
+  }
   if (kernel.look_up && constants == 0) {
     return kernel.look_up(kernel.entries, reinterpret_cast<uint16_t*>(out),
                           static_cast<const uint16_t*>(inputs[0]), count);
   }
   const int64_t tail = count & (kernel.lanes - 1), body = count - tail;
-  if (body > 0) kernel.run(out, inputs, constants, body);
+  if (body > 0) kernel.run(out, inputs, constants, body, kOneRow);
   if (tail == 0) return;
   // Padding repeats the tail, since a made-up value could send the vector down a slow path.
   alignas(64) char padded[kMaxInputs + 1][2 * kMostKernelBytes];
@@ -71,7 +82,7 @@ void run_kernel(const MapKernel& kernel, int element_bytes, char* out, const voi
     if (!kernel.costly) std::memset(padded[i] + bytes, 0, kMostKernelBytes);
     tails[i] = padded[i];
   }
-  kernel.run(padded[kMaxInputs], tails, constants, kernel.lanes);
+  kernel.run(padded[kMaxInputs], tails, constants, kernel.lanes, kOneRow);
   std::memcpy(out + skipped, padded[kMaxInputs], bytes);
 }
 
@@ -87,9 +98,10 @@ void stream_kernel(const MapKernel& kernel, int element_bytes, char* out, const 
   const int64_t head = std::min<int64_t>(bytes, -reinterpret_cast<uintptr_t>(out) % 64);
   const int64_t pieces = (bytes - head) / kStreamedPieceBytes;
   const int64_t tail = (bytes - head) % kStreamedPieceBytes;
-  run(run_kernel, 0, head / element_bytes);
+  const auto plainly = [](auto... given) { run_kernel(given...); };
+  run(plainly, 0, head / element_bytes);
   run(MYOPS_FOR_THIS_CPU(stream_pieces), head, pieces);
-  run(run_kernel, bytes - tail, tail / element_bytes);
+  run(plainly, bytes - tail, tail / element_bytes);
 }
 
 void stage_in(char* to, DType dtype, const Operand& operand, Block from, int64_t rows, int64_t cols,

@@ -7,11 +7,11 @@ namespace myops::cpu {
 
 MapKernel kernel_for(Function function, DType dtype);
 
-// Runs a kernel on any number of elements. The tail takes the same code as the body, padded.
+// Runs a kernel on any rows of any length. What does not fill a vector takes the same code, padded.
 void run_kernel(const MapKernel& kernel, int element_bytes, char* out, const void* const* inputs,
-                int arity, unsigned constants, int64_t count);
+                int arity, unsigned constants, int64_t count, const MapRows& rows = kOneRow);
 
-// The same, writing past the caches. `out` is a multiple of `element_bytes`.
+// The same for one row, writing past the caches. `out` is a multiple of `element_bytes`.
 void stream_kernel(const MapKernel& kernel, int element_bytes, char* out, const void* const* inputs,
                    int arity, unsigned constants, int64_t count);
 

@@ -33,7 +33,7 @@ void stream_pieces(const MapKernel& kernel, int element_bytes, char* out, const 
   constexpr int kVectors = kStreamedPieceBytes / kVectorBytes;
   for (; pieces > 0; --pieces, out += kStreamedPieceBytes) {
     V piece[kVectors];
-    kernel.run(piece, from, constants, elements);
+    kernel.run(piece, from, constants, elements, kOneRow);
     unroll<kVectors>([&](auto i) MYOPS_LAMBDA { stream(out + i * kVectorBytes, piece[i]); });
     unroll<kMaxInputs>(
         [&](auto i) MYOPS_LAMBDA { from[i] = static_cast<const char*>(from[i]) + steps[i]; });

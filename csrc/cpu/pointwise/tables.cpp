@@ -36,7 +36,7 @@ LookUpKernel quickest_way(const uint16_t* entries, const MapKernel& kernel) {
   for (int trial = 0; trial < 96; ++trial) {
     const LookUpKernel way = ways[trial % 3];
     const Clock::time_point start = Clock::now();
-    way ? way(entries, results, ordinary, kCount) : kernel.run(results, &input, 0, kCount);
+    way ? way(entries, results, ordinary, kCount) : kernel.run(results, &input, 0, kCount, kOneRow);
     const Clock::duration taken = Clock::now() - start;
     if (taken < best.first) best = {taken, way};
   }
@@ -47,7 +47,7 @@ const Table* build(std::atomic<const Table*>& slot, const MapKernel& kernel) {
   auto table = std::make_unique<Table>();
   std::iota(table->entries, table->entries + kEntries, 0);
   const void* input = table->entries;
-  kernel.run(table->entries, &input, 0, kEntries);
+  kernel.run(table->entries, &input, 0, kEntries, kOneRow);
   table->look_up = quickest_way(table->entries, kernel);
   const Table* earlier = nullptr;
   return slot.compare_exchange_strong(earlier, table.get()) ? table.release() : earlier;

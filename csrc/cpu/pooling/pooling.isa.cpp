@@ -169,8 +169,8 @@ void pool_along_rows(const MaxPooling& given, int64_t first_row, int64_t end_row
 template <class T, bool HasIndex>
 PoolingKernel kernel_for(const MaxPooling& job) {
   if (job.channels > 1) return {pool_across_channels<T, HasIndex>, 0};
-  const int64_t least_results = job.wide.window.stride > 2 ? 4 : 2;  // that repay a vector
-  if (job.wide.results < least_results ||
+  constexpr int64_t kLeastResults = 4;  // that repay a vector
+  if (job.wide.results < kLeastResults ||
       staged_length(job.wide) > 4 * padded(job.wide.size + kLanes<float>))
     return {pool_one_by_one<T>, 0};
   const int64_t stride = job.wide.window.stride, slots = smaller(job.high.taps, job.high.size);

@@ -164,6 +164,7 @@ void run_tasks(int64_t tasks, int threads, Task run, const void* context) {
   std::atomic<int64_t> next{workers};
   fork_and_join(workers, [&](int64_t begin, int64_t end) {
     for (int64_t task = begin; task < end; ++task) run(context, task, begin);
+    if (tasks == workers) return;  // which spares them the counter's cache line
     for (int64_t task; (task = next.fetch_add(1, std::memory_order_relaxed)) < tasks;)
       run(context, task, begin);
   });

@@ -40,8 +40,12 @@ constexpr GemmConfig kProduct = [] {
 }();
 
 template <class T>
-constexpr GemmConfig kDistance =
-    plain_row<T, AddSquaredDifference>("squared difference", Operation::SquaredDifference);
+constexpr GemmConfig kDistance = [] {
+  GemmConfig config =
+      plain_row<T, AddSquaredDifference>("squared difference", Operation::SquaredDifference);
+  if (!std::is_integral_v<T>) config.skinny = skinny_kernels_for_distances;
+  return config;
+}();
 
 bool are_both_true(int a, int b) {
   return a && b;

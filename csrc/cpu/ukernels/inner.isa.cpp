@@ -1,5 +1,6 @@
 // One row times one column. The terms are summed in a tree fixed by k alone, so the error grows
 // with the logarithm of the length.
+#include "cpu/pointwise/kernels.h"
 #include "cpu/runtime/parallel.h"
 #include "cpu/ukernels/vectors.h"
 
@@ -13,7 +14,8 @@ constexpr int64_t kLeastPieceBytes = 64 << 10;  // pays for waking a thread
 
 template <class T>
 class InnerProduct {
-  using L = WideLane<T>;
+  // A result of 8 or 16 bits wraps.
+  using L = std::conditional_t<std::is_integral_v<T> && sizeof(T) <= 2, uint16_t, WideLane<T>>;
   using V = Vec<L>;
   static constexpr int P = kParts<T>, N = kCount<V>, kVectors = kChains / P;
   static constexpr int64_t kLeaf = kStepsPerLeaf * kVectors * N / P;
@@ -43,7 +45,7 @@ class InnerProduct {
       for (int64_t i = 0; i + step < pieces; i += 2 * step) sums[i] += sums[i + step];
     }
     if constexpr (P == 1) {
-      store(sum, sum_lanes(sums[0].of[0]));
+      store<WideLane<T>>(sum, sum_lanes(sums[0].of[0]));
     } else {
       const V like = sums[0].of[0], unlike = sums[0].of[1], signs = alternate<V>(1, -1);
       store(sum, T{sum_lanes(p.a.conj ? like : like * signs),
@@ -62,7 +64,10 @@ class InnerProduct {
   static MYOPS_INLINE const Real<T>* contiguous(const T* from, int64_t stride, int64_t count,
                                                 T* buffer) {
     if (stride == 1) return reinterpret_cast<const Real<T>*>(from);
-    for (int64_t i = 0; i < count; ++i) buffer[i] = from[i * stride];
+    constexpr int64_t kSize = sizeof(T);
+    copy_kernel(kSize)({reinterpret_cast<char*>(buffer), 0, kSize},
+                       {reinterpret_cast<char*>(const_cast<T*>(from)), 0, stride * kSize}, 1,
+                       count);
     return reinterpret_cast<const Real<T>*>(buffer);
   }
 

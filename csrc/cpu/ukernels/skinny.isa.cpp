@@ -5,11 +5,11 @@
 namespace myops::MYOPS_ISA {
 namespace {
 
-// Rows x Cols dot products along k. Columns past `cols` repeat the last one.
-template <class T, int Rows, int Cols, class B>
-MYOPS_INLINE void dot_tile(int64_t cols, int64_t lanes, const WideLane<T>* a, int64_t a_stride,
-                           const B* b, int64_t b_stride, WideLane<T>* acc, int64_t acc_stride) {
-  using V = Vec<WideLane<T>>;
+// Rows x Cols dot products along k, in lanes of L. Columns past `cols` repeat the last one.
+template <class T, Operation Summed, int Rows, int Cols, class L, class B>
+MYOPS_INLINE void dot_tile(int64_t cols, int64_t lanes, const L* a, int64_t a_stride, const B* b,
+                           int64_t b_stride, WideLane<T>* acc, int64_t acc_stride) {
+  using V = Vec<L>;
   constexpr int P = kParts<T>, N = kCount<V>, kAtOnce = smaller(Cols * P, N);
 
   constexpr bool kPrefetches = Rows > 1 || sizeof(B) < 4;  // else the hardware keeps up
@@ -26,7 +26,10 @@ MYOPS_INLINE void dot_tile(int64_t cols, int64_t lanes, const WideLane<T>* a, in
         const V value = load_as<V>(column[c] + at, partial...);
         unroll<Rows>([&](auto r) MYOPS_LAMBDA {
           V* parts = &tile[r][c * P];
-          parts[0] = mul_add(row[r], value, parts[0]);
+          if constexpr (Summed == Operation::SquaredDifference)
+            parts[0] = mul_add(row[r] - value, row[r] - value, parts[0]);
+          else
+            parts[0] = mul_add(row[r], value, parts[0]);
           if constexpr (P == 2)
             parts[1] = mul_add(row[r], shuffle<SwapBlocks<1>>(value, value), parts[1]);
         });
@@ -43,7 +46,8 @@ MYOPS_INLINE void dot_tile(int64_t cols, int64_t lanes, const WideLane<T>* a, in
         using Sums = Vec<WideLane<T>, kAtOnce>;
         const V folded = fold_each<kAtOnce>(&tile[r][group * kAtOnce],
                                             [](V x, V y) MYOPS_LAMBDA { return x + y; });
-        const Sums run = resize<Sums>(shuffle<EveryNth<N / kAtOnce>>(folded, folded));
+        const Sums run = convert<WideLane<T>>(
+            resize<Vec<L, kAtOnce>>(shuffle<EveryNth<N / kAtOnce>>(folded, folded)));
         WideLane<T>* to = acc + r * acc_stride + group * kAtOnce;
         store(to, first == 0 ? run : load<Sums>(to) + run);
       });
@@ -51,29 +55,40 @@ MYOPS_INLINE void dot_tile(int64_t cols, int64_t lanes, const WideLane<T>* a, in
   }
 }
 
-template <class T, class B = Real<T>>
+template <class T, class B = Real<T>, Operation Summed = Operation::Product, class L = WideLane<T>>
 void dot(int rows, int64_t cols, int64_t count, const void* a, int64_t a_stride, const Matrices& b,
          void* acc, int64_t acc_stride) {
-  using L = WideLane<T>;
+  using Sum = WideLane<T>;
   constexpr int P = kParts<T>;
-  constexpr int kCols = 4 / P, kRows = kVectorRegisters == 32 ? 4 : 2;
+  constexpr int kCols = 4 / P, kRows = sizeof(L) < sizeof(Sum) ? 1 : kVectorRegisters == 32 ? 4 : 2;
   int64_t col = 0;
   // A single row waits for memory, which more streams keep busier.
   for (; rows == 1 && col + 2 * kCols <= cols; col += 2 * kCols) {
-    dot_tile<T, 1, 2 * kCols>(2 * kCols, count * P, static_cast<const L*>(a), 0,
-                              reinterpret_cast<const B*>(b.data) + col * b.col_stride * P,
-                              b.col_stride * P, static_cast<L*>(acc) + col * P, 0);
+    dot_tile<T, Summed, 1, 2 * kCols>(2 * kCols, count * P, static_cast<const L*>(a), 0,
+                                      reinterpret_cast<const B*>(b.data) + col * b.col_stride * P,
+                                      b.col_stride * P, static_cast<Sum*>(acc) + col * P, 0);
   }
   for (; col < cols; col += kCols) {
     for (int row = 0; row < rows; row += kRows) {
       with_constant<kRows>(rows - row, [&](auto height) {
-        dot_tile<T, height, kCols>(
+        dot_tile<T, Summed, height, kCols>(
             cols - col, count * P, static_cast<const L*>(a) + row * a_stride * P, a_stride * P,
             reinterpret_cast<const B*>(b.data) + col * b.col_stride * P, b.col_stride * P,
-            static_cast<L*>(acc) + (row * acc_stride + col) * P, acc_stride * P);
+            static_cast<Sum*>(acc) + (row * acc_stride + col) * P, acc_stride * P);
       });
     }
   }
+}
+
+// A result of 8 or 16 bits wraps, so lanes of 16 are enough.
+template <class T>
+void narrow_dot(int rows, int64_t cols, int64_t count, const void* a, int64_t a_stride,
+                const Matrices& b, void* acc, int64_t acc_stride) {
+  if (rows > 1 || count < 2 * kLanes<uint16_t>)
+    return dot<T>(rows, cols, count, a, a_stride, b, acc, acc_stride);
+  uint16_t row[kSegmentLength];
+  for (int64_t i = 0; i < count; ++i) row[i] = static_cast<const uint32_t*>(a)[i];
+  dot<T, T, Operation::Product, uint16_t>(1, cols, count, row, 0, b, acc, 0);
 }
 
 // Rows of B that one sweep reads side by side: as many streams as hardware prefetchers follow.
@@ -176,7 +191,16 @@ void stream(int rows, int64_t cols, int64_t count, const void* a, int64_t a_stri
 SkinnyKernels skinny_kernels(DType dtype) {
   return visit_factor(dtype, [&](auto tag) {
     using T = typename decltype(tag)::type;
-    return SkinnyKernels{dot<T>, ordered_dot_kernel(dtype), stream<T>};
+    SkinnyKernels kernels{dot<T>, ordered_dot_kernel(dtype), stream<T>};
+    if constexpr (std::is_integral_v<T> && sizeof(T) <= 2) kernels.dot = narrow_dot<T>;
+    return kernels;
+  });
+}
+
+SkinnyKernels skinny_kernels_for_distances(DType dtype) {
+  return visit_float(dtype, [](auto tag) {
+    using T = typename decltype(tag)::type;
+    return SkinnyKernels{dot<T, T, Operation::SquaredDifference>, nullptr, nullptr};
   });
 }
 

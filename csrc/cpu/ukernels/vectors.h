@@ -34,6 +34,7 @@ constexpr unsigned kDTypesOf = [] {
 }();
 
 SkinnyKernels skinny_kernels(DType);
+SkinnyKernels skinny_kernels_for_distances(DType);
 SkinnyKernels skinny_kernels_for_bytes(DType a);
 SkinnyKernels::Kernel ordered_dot_kernel(DType);
 

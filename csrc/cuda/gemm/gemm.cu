@@ -84,9 +84,9 @@ bool has_bias(const Product& p) {
 }
 
 // One call per term, each adding to the last.
-void run_terms(BlasCall call, int64_t terms, Queue& queue) {
+void each_term(void (Queue::*step)(const BlasCall&), BlasCall call, int64_t terms, Queue& queue) {
   for (int64_t term = 0; term < terms; ++term) {
-    queue.gemm(call);
+    (queue.*step)(call);
     call.beta = kOne;
     for (BlasMatrices* factor : {&call.a, &call.b})
       factor->data += factor->batch_stride * element_size(factor->dtype);
@@ -108,11 +108,13 @@ void multiply_with_blas(Product p, Queue& queue) {
     BlasCall onto_nothing = call;
     onto_nothing.beta = {};
     if (has_bias(p) && queue.gemm_with_bias(onto_nothing, p.self.data)) return;
+    each_term(&Queue::check_gemm, call, p.terms, queue);
     if (p.self.data != p.out.data || p.self.conj) copy(p.out, p.self, p.batches, p.m, p.n, queue);
-    return run_terms(call, p.terms, queue);
+    return each_term(&Queue::gemm, call, p.terms, queue);
   }
   const Matrices sums = dense_scratch(wide, p.batches, p.m, p.n, queue);
-  run_terms(first_term(p.transposed(), sums.transposed(), kOne, {}, queue), p.terms, queue);
+  const BlasCall call = first_term(p.transposed(), sums.transposed(), kOne, {}, queue);
+  for (const auto step : {&Queue::check_gemm, &Queue::gemm}) each_term(step, call, p.terms, queue);
   finish_sums(p, sums.data, queue);
 }
 

@@ -5,10 +5,7 @@
 
 namespace myops::cuda {
 
-template <class F, class... Listed>
-constexpr bool kIsAmong = (std::is_same_v<F, Listed> || ...);
-
-// The CPU computes these in double lanes, which most GPUs have few of. For moderate arguments they
+// Most GPUs have few units for double. For moderate arguments they
 // keep their bound in float, which for a sum is relative to its terms. The others gather too many
 // roundings, or lose digits near a pole or a branch point.
 template <class F>

@@ -63,7 +63,7 @@ map_packed(const __grid_constant__ StridedMap p) {
 
 // Cheap functors need several loads in flight to keep memory busy.
 template <class F, class C>
-constexpr int kStridedPerThread = kIsComplex<C> || (F::kTraits & kCostly) ? 1 : 4;
+constexpr int kStridedPerThread = kIsComplex<C> || (F::kTraits & (kCostly | kDivides)) ? 1 : 4;
 
 template <class F, class C>
 MYOPS_KERNEL map_strided(const __grid_constant__ StridedMap p) {

@@ -80,14 +80,23 @@ norm_forward(const __grid_constant__ Norm norm) {
   }
   const int64_t first_channel = kIsGroup ? row.row * job.channels_per_group % job.channels : 0;
   const int64_t pixels = kIsGroup ? norm.length / job.channels_per_group : 1;
-  const auto write = [&](int64_t at, Array<L, N> pack) {
-    const int64_t index = kIsGroup ? first_channel + (HasRuns ? at % norm.run : at / pixels) : at;
+  const auto write = [&](int64_t at, auto pack) {
+    constexpr int kWidth = kWidthOf<decltype(pack)>;
+    const int64_t channel = !kIsGroup ? 0 : HasRuns ? at % norm.run : at / pixels;
     const auto parameter = [&](const Values& values, L absent) {
-      if (values.data == nullptr) return repeated<N>(absent);
-      if constexpr (kIsGroup)
-        return repeated<N>(load_parameter<T, 1>(values, index).of[0]);
-      else
-        return load_parameter<T, N>(values, index);
+      if (values.data == nullptr) return repeated<kWidth>(absent);
+      if constexpr (kIsGroup) {
+        const int of_channel = kWidth == 1 ? 1 : smaller((channel + 1) * pixels - at, kWidth);
+        const int64_t index = first_channel + channel;
+        const L own = load_parameter<T, 1>(values, index).of[0];
+        const L next = load_parameter<T, 1>(values, index + (of_channel < kWidth)).of[0];
+        Array<L, kWidth> spread;
+#pragma unroll
+        for (int i = 0; i < kWidth; ++i) spread.of[i] = i < of_channel ? own : next;
+        return spread;
+      } else {
+        return load_parameter<T, kWidth>(values, at);
+      }
     };
     const auto affine = [&](L x, L weight, L bias) {
       return mul_add(moments.normalized(x), weight, bias);
@@ -122,9 +131,9 @@ norm_backward(const __grid_constant__ Backward<Computed<T>> p) {
   const RowJob& job = p.job;
   Row<T, N> row(p);
   const auto x = row.read(1);
-  const auto weighted = [&](int64_t at, Array<L, N> gradient) {
+  const auto weighted = [&](int64_t at, auto gradient) {
     if (job.weight.data == nullptr) return gradient;
-    return mapped([](L g, L w) { return g * w; }, gradient, load_parameter<T, N>(job.weight, at));
+    return mapped([](L g, L w) { return g * w; }, gradient, load_parameter<T, kWidthOf<decltype(gradient)>>(job.weight, at));
   };
   const auto g = row.changed(weighted, row.read(0));
   const int64_t own = row.has_row ? row.row : 0;
@@ -142,21 +151,27 @@ norm_backward(const __grid_constant__ Backward<Computed<T>> p) {
 }
 
 // Its rows are the columns of the job.
-template <class T>
+template <class T, int C>
 struct GradientTerms {
-  using Lane = Computed<T>;
+  using L = Computed<T>;
+  static constexpr int kPack = 1, kColumns = C;
   const T *gradient, *x;
-  const Normalizer<Lane>* normalizers;
+  const Normalizer<L>* normalizers;
   int64_t columns;
 
-  MYOPS_DEVICE auto sums(const Member& member, const Walk<Lane, 1>& walk) const {
-    using L = Lane;
-    const auto g =
-        walk.input([&](int64_t at) { return load_pack<1>(gradient + at * columns + member.row); });
-    const auto y = walk.input([&](int64_t at) {
-      return mapped(normalizers[at], load_pack<1>(x + at * columns + member.row));
-    });
-    return walk.template sums<2>([](L g, L y) { return Array<L, 2>{g * y, g}; }, g, y);
+  struct Line {
+    Array<L, C> g, y;
+  };
+
+  MYOPS_DEVICE auto sums(const Member& member, Range positions) const {
+    const auto read = [&](int64_t at) {
+      const int64_t offset = at * columns + member.row * C;
+      return Line{load_pack<C>(gradient + offset), mapped(normalizers[at], load_pack<C>(x + offset))};
+    };
+    const auto terms = [](const Line& line, int c) {
+      return Array<L, 2>{line.g.of[c] * line.y.of[c], line.g.of[c]};
+    };
+    return column_sums<L, C, 2>(member, positions, read, terms);
   }
 };
 
@@ -182,9 +197,12 @@ void run_backward(const Rows& rows, Queue& queue) {
   launch_stages(norm_backward<T, N>, 1, p, queue);
   if (p.normalizers == nullptr) return;
   const auto input = [&](int i) { return reinterpret_cast<const T*>(job.inputs[i]); };
-  sum_each_row<1>(GradientTerms<T>{input(0), input(1), p.normalizers, job.length},
-                  GradientSink<L>{job.weight_gradient, job.bias_gradient}, job.length, job.length,
-                  job.outer, queue);
+  const auto sum = [&](auto columns) {
+    sum_each_row(GradientTerms<T, decltype(columns)::value>{input(0), input(1), p.normalizers, job.length},
+                 GradientSink<L>{job.weight_gradient, job.bias_gradient}, job.length, job.length,
+                 job.outer, queue);
+  };
+  N > 1 && job.length % kPackedColumns<T> == 0 ? sum(Width<kPackedColumns<T>>{}) : sum(Width<1>{});
 }
 
 }  // namespace

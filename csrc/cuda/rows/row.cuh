@@ -58,7 +58,7 @@ struct Row : Member, Walk<Computed<T>, N> {
 
   MYOPS_DEVICE auto read(int input) const {
     const T* const data = reinterpret_cast<const T*>(rows_.job.inputs[input]);
-    return this->input([this, data](int64_t at) { return load_pack<N>(data + offset_of(at)); });
+    return this->input([this, data](int64_t at, auto width) { return load_pack<decltype(width)::value>(data + offset_of(at)); });
   }
 
   // The next pass: joins what `look()` gives in each of the row's threads.
@@ -100,7 +100,8 @@ struct Row : Member, Walk<Computed<T>, N> {
   // True in one thread of the row.
   MYOPS_DEVICE bool leads() const { return has_row && index == 0 && split_ == 0; }
 
-  MYOPS_DEVICE void write(int64_t at, Array<L, N> values) const {
+  template <int Count>
+  MYOPS_DEVICE void write(int64_t at, Array<L, Count> values) const {
     store_pack(reinterpret_cast<T*>(rows_.job.out) + offset_of(at), values);
   }
 
@@ -118,7 +119,7 @@ struct Row : Member, Walk<Computed<T>, N> {
   MYOPS_DEVICE Row(const Rows& rows, unsigned block, int split)
       : Member(rows.teams, block),
         Walk<L, N>(*this, split * rows.split_length,
-                   smaller((split + 1) * rows.split_length, rows.length)),
+                   smaller((split + 1) * rows.split_length, rows.length), row * rows.length),
         rows_(rows),
         split_(split) {
     const int64_t outer = N > 1 ? row : row / rows.side_by_side;
@@ -149,11 +150,11 @@ void launch_stages(void (*kernel)(Parameters), int passes, Parameters p, Queue& 
 
 template <class T>
 bool is_read_in_packs(const RowJob& job) {
-  // A pack must not span two channels.
+  // A pack may span two channels, but no more.
   const int64_t pixels = job.length / job.channels_per_group;
   const void* const addresses[] = {job.inputs[0], job.inputs[1], job.out, job.weight.data,
                                    job.bias.data};
-  bool is_so = job.inner == 1 && pixels % kPacked<T> == 0;
+  bool is_so = job.inner == 1 && pixels >= kPacked<T> && (job.length % kPacked<T> == 0 || may_have_edges(job.length, kPacked<T>));
   for (const void* address : addresses) is_so = is_so && is_aligned(address, kWidestAccess);
   return is_so;
 }

@@ -1,7 +1,9 @@
 // A thread's way along its row, N neighbouring elements at a time.
 //
 // It goes in rounds, whose loads are in flight together. The first round stays in registers, so a
-// row that its team covers in one is read once, however many passes it needs.
+// row that its team covers in one is read once, however many passes it needs. Packs lie at aligned
+// addresses. The few elements before the first and after the last are the row's edges, of which a
+// thread has at most one.
 #pragma once
 
 #include "core/rows.h"
@@ -19,6 +21,14 @@ constexpr int kPacked = kWidestAccess / sizeof(T);
 constexpr int packs_per_round(int elements_per_pack) {
   return elements_per_pack == 1 ? 8 : elements_per_pack == 8 ? 2 : 4;
 }
+
+// Whether a row's team has a thread for each of its edges.
+constexpr bool may_have_edges(int64_t length, int elements_per_pack) {
+  return length >= 4 * elements_per_pack * elements_per_pack + 16;
+}
+
+template <class Values>
+constexpr int kWidthOf = sizeof(Values::of) / sizeof(Values::of[0]);
 
 // For rows of `length` elements, of which `side_by_side` are neighbours in memory.
 inline Teams teams_for(int64_t rows, int64_t side_by_side, int64_t length, int elements_per_pack) {
@@ -62,6 +72,14 @@ MYOPS_DEVICE Array<L, N> repeated(L value) {
 // From a parameter of T or of its computed type.
 template <class T, int N>
 MYOPS_DEVICE Array<Computed<T>, N> load_parameter(const Values& values, int64_t index) {
+  if constexpr (N > 1) {
+    if (index % N != 0) {
+      Array<Computed<T>, N> pack;
+#pragma unroll
+      for (int i = 0; i < N; ++i) pack.of[i] = load_parameter<T, 1>(values, index + i).of[0];
+      return pack;
+    }
+  }
   if (kIsHalfWidth<T> && values.dtype == DType::Float)
     return load_pack<N>(reinterpret_cast<const Computed<T>*>(values.data) + index);
   return load_pack<N>(reinterpret_cast<const T*>(values.data) + index);
@@ -106,6 +124,9 @@ MYOPS_DEVICE L squares_about_mean(L sum, L squares, L count) {
   return at_least(mul_add(-sum, mean, squares) - mean * mul_add(-mean, count, sum), 0);
 }
 
+template <int N>
+using Width = std::integral_constant<int, N>;
+
 template <class L, int N>
 class Walk {
   static constexpr int kPacks = packs_per_round(N);
@@ -117,22 +138,31 @@ class Walk {
   struct Input {
     Fetch fetch;
     Round first;
+    Array<L, 1> edge;
   };
 
-  // The team shares the positions from `begin` to `end`.
-  MYOPS_DEVICE Walk(const Member& member, int64_t begin, int64_t end)
-      : first_(begin + member.index * N), end_(member.has_row ? end : 0), step_(member.size * N) {}
+  // The team shares the positions from `begin` to `end`. Position 0 lies `phase` elements past an
+  // aligned address.
+  MYOPS_DEVICE Walk(const Member& member, int64_t begin, int64_t end, int64_t phase = 0)
+      : step_(member.size * N) {
+    if (!member.has_row) begin = end = 0;
+    const int head = smaller(-(phase + begin) & (N - 1), end - begin);
+    first_ = begin + head + member.index * N;
+    end_ = end - ((end - begin - head) & (N - 1));
+    const int64_t edge = member.index < head ? begin + member.index : end_ + member.index - head;
+    edge_ = N > 1 && edge < end ? edge : -1;
+  }
 
-  // `read(position)` gives a pack. A branch in it would make each load wait for the last.
+  // `read(position, width)` gives a pack, or an edge. A branch in it would make each load wait for the last.
   template <class Read>
   MYOPS_DEVICE auto input(Read read) const {
     const auto fetch = [this, read](int64_t at) {
       Round round;
 #pragma unroll
-      for (int i = 0; i < kPacks; ++i) round.of[i] = read(safe_position(at, i));
+      for (int i = 0; i < kPacks; ++i) round.of[i] = read(safe_position(at, i), Width<N>{});
       return round;
     };
-    return Input<decltype(fetch)>{fetch, first_ < end_ ? fetch(first_) : Round{}};
+    return Input<decltype(fetch)>{fetch, first_ < end_ ? fetch(first_) : Round{}, has_edge() ? read(edge_, Width<1>{}) : Array<L, 1>{}};
   }
 
   // change(position, pack) for each pack, computed once for those in registers.
@@ -144,7 +174,7 @@ class Walk {
       return round;
     };
     const auto fetch = [apply, plain = x.fetch](int64_t at) { return apply(at, plain(at)); };
-    return Input<decltype(fetch)>{fetch, first_ < end_ ? apply(first_, x.first) : Round{}};
+    return Input<decltype(fetch)>{fetch, first_ < end_ ? apply(first_, x.first) : Round{}, has_edge() ? change(edge_, x.edge) : x.edge};
   }
 
   // Calls body(position, a pack of each input).
@@ -153,14 +183,15 @@ class Walk {
     visit(first_, body, inputs.first...);
     for (int64_t at = first_ + kPacks * step_; at < end_; at += kPacks * step_)
       visit(at, body, inputs.fetch(at)...);
+    if (has_edge()) body(edge_, inputs.edge...);
   }
 
   // This thread's K sums of terms(an element of each input).
   template <int K, class Terms, class... Inputs>
   MYOPS_DEVICE Array<L, K> sums(Terms terms, const Inputs&... inputs) const {
     LongSum<L> totals[K] = {};
-    const auto add = [&](int64_t, const auto&... packs) {
-      const Array<L, K> of_pack = sums_of<0, N>(terms, packs...);
+    const auto add = [&](int64_t, auto pack, const auto&... others) {
+      const Array<L, K> of_pack = sums_of<0, kWidthOf<decltype(pack)>>(terms, pack, others...);
 #pragma unroll
       for (int k = 0; k < K; ++k) totals[k].add(of_pack.of[k]);
     };
@@ -172,6 +203,8 @@ class Walk {
   }
 
  private:
+  MYOPS_DEVICE bool has_edge() const { return N > 1 && edge_ >= 0; }
+
   // A pack past the end repeats the round's first.
   MYOPS_DEVICE int64_t safe_position(int64_t at, int pack) const {
     return at + pack * step_ < end_ ? at + pack * step_ : at;
@@ -185,7 +218,7 @@ class Walk {
     }
   }
 
-  const int64_t first_, end_;
+  int64_t first_, end_, edge_;
   const int step_;
 };
 

@@ -26,7 +26,7 @@ struct Mul : Functor<2, kRing> {
   }
 };
 
-struct Div : Functor<2, kElementary> {
+struct Div : Functor<2, kQuotient> {
   template <class V>
   static MYOPS_INLINE V apply(V a, V b) {
     return a / b;
@@ -102,7 +102,7 @@ struct AddProduct : Functor<4, kForFloats | kForComplex | kForBitPatterns> {
   }
 };
 
-struct AddQuotient : Functor<4, kElementary> {
+struct AddQuotient : Functor<4, kQuotient> {
   template <class V>
   static MYOPS_INLINE V apply(V sum, V a, V b, V value) {
     if constexpr (kIsComplex<V>) {

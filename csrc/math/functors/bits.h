@@ -51,22 +51,62 @@ struct CarefulTimesExp2 {
 
 template <class V>
 MYOPS_INLINE V float_shift(V x, V n) {
+  const auto is_near = fabs(n) < kExponentBias<V> - 1;
+  if (all(is_near && n == to_integer<kToNearest>(n))) return x * power_of_two(n);
   constexpr Lane<V> kHigh = by_precision<V>(0x1p120, 0x1p1000),
                     kLow = by_precision<V>(0x1p-90, 0x1p-900);
   const V size = fabs(x);
-  const auto plain = fabs(n) < kExponentBias<V> - 1 && size < kHigh && (size > kLow || x == 0);
+  const auto plain = is_near && size < kHigh && (size > kLow || x == 0);
   return unless_rare<CarefulTimesExp2>(!plain, copysign(times_exp2(x, n), x), x, n);
 }
 
 template <class V>
 constexpr int kLastBit = 8 * sizeof(Lane<V>) - 1;
 
+// x86 shifts each lane by its own count only from this many bytes up.
+#if defined(__AVX512BW__)
+constexpr int kNarrowestShift = 2;
+#elif defined(__AVX2__)
+constexpr int kNarrowestShift = 4;
+#elif defined(__SSE2__)
+constexpr int kNarrowestShift = 8;
+#else
+constexpr int kNarrowestShift = 1;
+#endif
+
+// By the count's low bits.
+template <bool Left, class V>
+MYOPS_INLINE V shifted(V x, V count) {
+  using T = Lane<V>;
+  constexpr int kBits = 8 * sizeof(T);
+  if constexpr (kCount<V> == 1 || sizeof(T) >= kNarrowestShift) {
+    return Left ? V(x << (count & (kBits - 1))) : V(x >> (count & (kBits - 1)));
+  } else if constexpr (2 * sizeof(T) == kNarrowestShift && sizeof(T) < 4) {
+    // Each half of a wider lane takes a turn as the upper one.
+    using U = UnsignedOfSize<2 * sizeof(T)>;
+    using W = Vec<U, kCount<V> / 2>;
+    using Signed = std::conditional_t<std::is_signed_v<T>, Ints<W>, W>;
+    constexpr U kUpper = U(~0u << kBits);
+    const auto upper = [](W values, W counts) MYOPS_LAMBDA {
+      const Signed by = Signed(counts & (kBits - 1));
+      return Left ? W(Signed(values) << by) : W(Signed(values) >> by) & kUpper;
+    };
+    return V(upper(W(x) & kUpper, W(count) >> kBits) | upper(W(x) << kBits, W(count)) >> kBits);
+  } else {
+    unroll<__builtin_ctz(kBits)>([&](auto bit) MYOPS_LAMBDA {
+      constexpr int kStep = 1 << bit;
+      x = (count & splat<V>(kStep)) == 0 ? x : Left ? V(x << kStep) : V(x >> kStep);
+    });
+    return x;
+  }
+}
+
 // A negative count, or one past the width, shifts everything out.
 struct ShiftLeft : Functor<2, kForFloats | kForBitPatterns> {
   template <class V>
   static MYOPS_INLINE V apply(V x, V count) {
     if constexpr (kIsInteger<V>)
-      return count > kLastBit<V> ? V{} : V(x << (count & kLastBit<V>));
+      return count > kLastBit<V> ? V{} : shifted<true>(x, count);
     else
       return float_shift(x, count);
   }
@@ -78,9 +118,9 @@ struct ShiftRight : Functor<2, kForFloats | kForIntegers> {
     if constexpr (!kIsInteger<V>)
       return float_shift(x, -count);
     else if constexpr (std::is_signed_v<Lane<V>>)
-      return x >> V(min(bits_of(count), splat<Bits<V>>(kLastBit<V>)));
+      return shifted<false>(x, V(min(bits_of(count), splat<Bits<V>>(kLastBit<V>))));
     else
-      return count > kLastBit<V> ? V{} : V(x >> (count & kLastBit<V>));
+      return count > kLastBit<V> ? V{} : shifted<false>(x, count);
   }
 };
 

@@ -7,7 +7,7 @@
 namespace myops::MYOPS_ISA {
 
 template <bool Floored, bool Rest>
-struct Divide : Functor<2, kForFloats | kForIntegers | kCostly> {
+struct Divide : Functor<2, kForFloats | kForIntegers | (Floored || Rest ? kCostly : kDivides)> {
   template <class V>
   static MYOPS_INLINE V apply(V a, V b) {
     if constexpr (kIsInteger<V>) {

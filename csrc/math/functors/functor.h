@@ -14,9 +14,11 @@ enum Traits : unsigned {
   kForBitPatterns = 16,  // where it does not: the unsigned types serve for all
   kForInt64 = 32,
   kForBytes = 64,
-  kCostly = 128,  // worth threads sooner
+  kCostly = 128,   // worth threads sooner
+  kDivides = 256,  // costly, except where one instruction divides
   kRealElementary = kForFloats | kCostly,
   kElementary = kRealElementary | kForComplex,
+  kQuotient = kForFloats | kForComplex | kDivides,
   kRing = kForFloats | kForComplex | kKeepsComplex64 | kForBitPatterns,
 };
 

@@ -12,6 +12,9 @@
 
 namespace myops::MYOPS_ISA {
 
+template <class F, class... Listed>
+constexpr bool kIsAmong = (std::is_same_v<F, Listed> || ...);
+
 // Calls `visitor(Tag<F>{})` with the functor of `function`.
 template <class Visitor>
 auto visit_functor(Function function, Visitor visitor) {

@@ -66,14 +66,16 @@ struct Frac : Functor<1, kForFloats> {
 struct RoundScaled : Functor<4, kForFloats> {
   template <class V>
   static MYOPS_INLINE V apply(V x, V up, V further, V down) {
-    const V units = x * up * further / down;
+    // At most two of the factors differ from 1, and dividing by the others is not free.
+    const auto over = [](V a, V b) MYOPS_LAMBDA { return any(b != 1) ? a / b : a; };
+    const V units = over(x * up * further, down);
     const V whole = to_integer<kToNearest>(units);
-    const V rounded = whole == 0 ? whole : whole * down / further / up;
+    const V rounded = whole == 0 ? whole : over(over(whole * down, further), up);
     return fabs(units) < 2 * kAllIntegers<V> ? rounded : x;
   }
 };
 
-struct Reciprocal : Functor<1, kElementary> {
+struct Reciprocal : Functor<1, kQuotient> {
   template <class V>
   static MYOPS_INLINE V apply(V x) {
     return one_like(x) / x;

@@ -36,6 +36,8 @@ struct Fit<float> {
   static constexpr float kAtan[] = {-0x1.555534p-2f, 0x1.998006p-3f, -0x1.2175c6p-3f, 0x1.789fc8p-4f};
   // error 2^-32.4
   static constexpr float kExpOfEighth[] = {0x1p+0f, 0x1p-1f, 0x1.555c86p-3f, 0x1.555a44p-5f};
+  // error 2^-29.2
+  static constexpr float kExpOfSixteenth[] = {0x1p+0f, 0x1.000224p-1f, 0x1.555722p-3f};
   // error 2^-27.7
   static constexpr float kLogNear1[] = {0x1p+0f, -0x1.b99006p-29f, -0x1.ffffecp-2f, 0x1.5558ecp-2f, -0x1.007c0ep-2f, 0x1.8c3378p-3f};
   // error 2^-27.7
@@ -77,6 +79,26 @@ struct Fit<float> {
       {0x1.3eb346p-27f, -0x1.cd8eaap-25f, 0x1.44880cp-23f, -0x1.269eb6p-22f, 0x1.8366e4p-22f, -0x1.8aa18ap-22f, 0x1.3444dcp-22f},
       {0x1.a6f212p-29f, -0x1.3beb6cp-26f, 0x1.cb1202p-25f, -0x1.af89ap-24f, 0x1.267324p-23f, -0x1.38a51ep-23f, 0x1.040832p-23f},
   };
+  static constexpr float kShortErf[8][11] = {
+      {0, 0, 0, 0x1.06eba8p-3f, 0x1.d03fbcp-24f, -0x1.812836p-2f, 0x1.c11936p-15f, 0x1.cc6a22p-4f, 0x1.072bdep-9f, -0x1.0881dep-5f, 0x1.06f0bp-7f},
+      {0x1.cp-2f, 0x1.db081cp-2f, 0x1.cdc548p-27f, 0x1.dd167cp-1f, -0x1.a173bp-2f, -0x1.889348p-3f, 0x1.6c544ep-3f, 0x1.4d4a06p-6f, -0x1.4f6c26p-4f, 0x1.9b4d66p-1f, 0x1.0130cp+2f},
+      {0x1.4p-1f, 0x1.3f196ep-1f, -0x1.978766p-28f, 0x1.86e96ap-1f, -0x1.e8a3cp-2f, -0x1.c82236p-5f, 0x1.69590ep-3f, -0x1.b1c92ap-6f, -0x1.404852p-5f, -0x1.1afbe8p-6f, -0x1.166ba2p-4f},
+      {0x1.cp-1f, 0x1.91724ap-1f, -0x1.5c8e08p-26f, 0x1.0cab62p-1f, -0x1.d62becp-2f, 0x1.7c9cbap-4f, 0x1.cc634ep-4f, -0x1.12ffb8p-4f, -0x1.5ca2bap-7f, 0x1.0558acp-6f, 0x1.a16b8ep-8f},
+      {0x1.4p+0f, 0x1.d8865ep-1f, -0x1.9d508p-27f, 0x1.e4653p-3f, -0x1.2ebf3ep-2f, 0x1.571ceap-3f, -0x1.93a4ecp-8f, -0x1.827db8p-5f, 0x1.5cd7a2p-6f, 0x1.e2c3c8p-9f, -0x1.6c0246p-8f},
+      {0x1.cp+0f, 0x1.f92d08p-1f, -0x1.00e552p-26f, 0x1.b0553p-5f, -0x1.7a4a8ap-4f, 0x1.7148dcp-4f, -0x1.8a0dd4p-5f, 0x1.b1c578p-8f, 0x1.25d3ecp-7f, -0x1.850794p-8f, 0x1.5a458cp-11f},
+      {0x1.4p+1f, 0x1.ffcaa8p-1f, 0x1.e9937ep-26f, 0x1.1d843ap-9f, -0x1.64e432p-8f, 0x1.118e7ap-7f, -0x1.1a8354p-7f, 0x1.929d1p-8f, -0x1.700386p-9f, 0x1.a6974cp-12f, 0x1.404b0ep-12f},
+      {0x1.cp+1f, 0x1.ffffe8p-1f, -0x1.de5534p-26f, 0x1.6a34dp-18f, -0x1.3d091p-16f, 0x1.63c0fep-15f, -0x1.1c399ep-14f, 0x1.519044p-14f, -0x1.43b69ap-14f, 0x1.188f5ep-14f, -0x1.363148p-15f},
+  };
+  static constexpr float kShortLogErfcx[8][12] = {
+      {0x1p-2f, -0x1.0b2d4p-2f, -0x1.cf123ap-31f, -0x1.edf61ap-1f, -0x1.7f26e4p-26f, 0x1.2c760ap-2f, -0x1.57ec06p-4f, 0x1.28b66ep-6f, -0x1.a58e42p-10f, -0x1.a1568p-11f, 0x1.cfaaa6p-12f, 0x1.8de766p-14f},
+      {0x1.8p-1f, -0x1.5bd606p-1f, -0x1.1a5b12p-26f, -0x1.73a5b6p-1f, -0x1.442686p-26f, 0x1.898522p-3f, -0x1.b15b5p-5f, 0x1.a053dap-7f, -0x1.299cc4p-9f, 0x1.2057aep-13f, 0x1.c72a4p-14f, -0x1.e3f33cp-14f},
+      {0x1.8p+0f, -0x1.226e12p+0f, -0x1.ac6732p-25f, -0x1.04818ap-1f, 0x1.565cdep-29f, 0x1.b7bec6p-4f, -0x1.a71a38p-6f, 0x1.89a82cp-8f, -0x1.49a416p-10f, 0x1.c54156p-13f, -0x1.61d4dcp-16f, -0x1.b65c58p-19f},
+      {0x1.4p+1f, -0x1.8e8b72p+0f, -0x1.a46ec8p-28f, -0x1.692524p-2f, -0x1.1a9cf6p-27f, 0x1.cb9f5ep-5f, -0x1.63cc2p-7f, 0x1.1bd5ecp-9f, -0x1.b95cfcp-12f, 0x1.42a65cp-14f, -0x1.aedf8p-17f, 0x1.07ffaep-19f},
+      {0x1p+2f, -0x1.fcdf0ap+0f, -0x1.a21eep-28f, -0x1.e41992p-3f, 0x1.72995p-28f, 0x1.b31578p-6f, -0x1.f12d7ap-9f, 0x1.3136dcp-11f, -0x1.7d7856p-14f, 0x1.da287p-17f, -0x1.2d878ep-19f, 0x1.5dbca8p-22f},
+      {0x1.8p+2f, -0x1.3053ecp+1f, -0x1.5b3aecp-24f, -0x1.4c734cp-3f, 0x1.a1105cp-28f, 0x1.a5088ep-7f, -0x1.5af7d2p-10f, 0x1.3a1ebap-13f, -0x1.282958p-16f, 0x1.1c5fa2p-19f, -0x1.1a8b1p-22f, 0x1.06776cp-25f},
+      {0x1.2p+3f, -0x1.634926p+1f, -0x1.1ced4ap-24f, -0x1.c1a88cp-4f, 0x1.0cb80ap-29f, 0x1.8648f4p-8f, -0x1.be79c8p-12f, 0x1.1c078cp-15f, -0x1.7c6b6p-19f, 0x1.0697ccp-22f, -0x1.8d7d98p-26f, 0x1.1d2e2ap-29f},
+      {0x1.ap+3f, -0x1.91f3c2p+1f, 0x1.79ed38p-24f, -0x1.393d54p-4f, 0x1.25638ap-29f, 0x1.7d116p-9f, -0x1.334a28p-13f, 0x1.1530a8p-17f, -0x1.09104cp-21f, 0x1.062108p-25f, -0x1.14925ap-29f, 0x1.2cd746p-33f},
+  };
   static constexpr float kErfFirstPiece = 0.25;
   static constexpr float kExp2OfEighths[8][2] = {
       {0x1p+0f, 0},
@@ -87,6 +109,24 @@ struct Fit<float> {
       {0x1.8ace54p+0f, 0x1.67a1cap-28f},
       {0x1.ae89fap+0f, -0x1.f9c304p-27f},
       {0x1.d5818ep+0f, -0x1.a5217cp-28f},
+  };
+  static constexpr float kExp2OfSixteenths[16][2] = {
+      {0x1p+0f, 0},
+      {0x1.0b5586p+0f, 0x1.8d96d4p-25f},
+      {0x1.172b84p+0f, -0x1.9c0c22p-27f},
+      {0x1.2387a6p+0f, 0x1.964904p-25f},
+      {0x1.306fep+0f, 0x1.125002p-25f},
+      {0x1.3dea64p+0f, 0x1.370be4p-25f},
+      {0x1.4bfdaep+0f, -0x1.0a355p-25f},
+      {0x1.5ab07ep+0f, -0x1.00d8acp-27f},
+      {0x1.6a09e6p+0f, 0x1.26055cp-26f},
+      {0x1.7a1148p+0f, -0x1.05cb44p-25f},
+      {0x1.8ace54p+0f, 0x1.67a1cap-28f},
+      {0x1.9c4918p+0f, 0x1.a3b5e4p-28f},
+      {0x1.ae89fap+0f, -0x1.f9c304p-27f},
+      {0x1.c199bep+0f, -0x1.6961b4p-28f},
+      {0x1.d5818ep+0f, -0x1.a5217cp-28f},
+      {0x1.ea4afap+0f, 0x1.61428ep-28f},
   };
   static constexpr float kLogOfSixteenths[16][3] = {
       {0x1p+0f, 0, 0},
@@ -260,6 +300,8 @@ struct Fit<double> {
   static constexpr double kAtan[] = {-0x1.55555555554ddp-2, 0x1.9999999981b92p-3, -0x1.249249176a552p-3, 0x1.c71c6aa2338fp-4, -0x1.745bfd065725fp-4, 0x1.3af93a6c435bdp-4, -0x1.0f8614f59a65bp-4, 0x1.c5a23d646219ep-5, -0x1.1a0225aabbb0fp-5};
   // error 2^-58.2
   static constexpr double kExpOfEighth[] = {0x1p+0, 0x1.0000000000117p-1, 0x1.55555555556p-3, 0x1.55555547c2efap-5, 0x1.11111109f41aep-7, 0x1.6c1ccb37e5d6bp-10, 0x1.a01fbf72dfdd5p-13};
+  // error 2^-57.0
+  static constexpr double kExpOfSixteenth[] = {0x1.000000000000ap+0, 0x1.0000000000004p-1, 0x1.5555555405dffp-3, 0x1.5555555484b7cp-5, 0x1.11126edb6aef7p-7, 0x1.6c183df545ba7p-10};
   // error 2^-59.9
   static constexpr double kLogNear1[] = {0x1p+0, 0x1.d38e889aedf39p-61, -0x1.fffffffffffffp-2, 0x1.5555555555421p-2, -0x1.000000000130dp-2, 0x1.9999999bad22p-3, -0x1.5555554e6efa7p-3, 0x1.24923eedd12edp-3, -0x1.ffffbb11bdb68p-4, 0x1.c7460812503f5p-4, -0x1.9ae45b22aae0ep-4, 0x1.56f75c377b936p-4};
   // error 2^-60.0
@@ -284,6 +326,24 @@ struct Fit<double> {
       {0x1.8ace5422aa0dbp+0, 0x1.db72fc1f0eab4p-55},
       {0x1.ae89f995ad3adp+0, 0x1.c1a7792cb3387p-55},
       {0x1.d5818dcfba487p+0, 0x1.4a385a63d07a7p-56},
+  };
+  static constexpr double kExp2OfSixteenths[16][2] = {
+      {0x1p+0, 0},
+      {0x1.0b5586cf9890fp+0, 0x1.79aa65d837b6dp-54},
+      {0x1.172b83c7d517bp+0, -0x1.01b15eaa59348p-55},
+      {0x1.2387a6e756238p+0, 0x1.68efde3a8a894p-54},
+      {0x1.306fe0a31b715p+0, 0x1.34d754db0abb6p-55},
+      {0x1.3dea64c123422p+0, 0x1.59f48a72a4c6dp-55},
+      {0x1.4bfdad5362a27p+0, 0x1.690cebb7aafbp-56},
+      {0x1.5ab07dd485429p+0, 0x1.063e1e21c5409p-54},
+      {0x1.6a09e667f3bcdp+0, -0x1.3b3efbf5e2228p-54},
+      {0x1.7a11473eb0187p+0, -0x1.b32dcb94da51dp-56},
+      {0x1.8ace5422aa0dbp+0, 0x1.db72fc1f0eab4p-55},
+      {0x1.9c49182a3f09p+0, 0x1.1affc2b91ce27p-56},
+      {0x1.ae89f995ad3adp+0, 0x1.c1a7792cb3387p-55},
+      {0x1.c199bdd85529cp+0, 0x1.36eae30af0cb3p-56},
+      {0x1.d5818dcfba487p+0, 0x1.4a385a63d07a7p-56},
+      {0x1.ea4afa2a490dap+0, -0x1.ff7128fd391fp-55},
   };
   static constexpr double kLogOfSixteenths[16][3] = {
       {0x1p+0, 0, 0},

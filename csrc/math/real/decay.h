@@ -33,7 +33,7 @@ MYOPS_INLINE Octaves<V> octaves_in(V x) {
 // factor exp(r), for |r| <= ln 2 / 2.
 template <class V>
 MYOPS_INLINE V times_exp_reduced(V factor, V r) {
-  return mul_add(mul_add(r * r, horner_of<FitFor<V>::kExp>(r), r), factor, factor);
+  return mul_add(mul_add(r * r, horner<FitFor<V>::kExp>(r), r), factor, factor);
 }
 
 // 2^Lift exp(x), or exactly 0 where that is subnormal. It is exactly 2^Lift at 0, and keeps a NaN.

@@ -33,13 +33,10 @@ MYOPS_INLINE ExpReduction<V> reduce_by_ln2(V x) {
 template <class V>
 MYOPS_INLINE Pair<V> exp_reduced(Pair<V> r) {
   const V whole = r.high + r.low;
-  const V tail = mul_add(whole * whole, horner(whole, FitFor<V>::kExp), r.low);
+  const V tail = mul_add(whole * whole, horner<FitFor<V>::kExp>(whole), r.low);
   const Pair<V> head = ordered_sum(splat<V>(1), r.high);
   return {head.high, head.low + tail};
 }
-
-template <class T>
-constexpr PiecewiseTable kExp2Table{Fit<T>::kExp2OfEighths};
 
 // 2^floor(n) * fraction.
 template <class V>
@@ -48,9 +45,24 @@ struct Scaled {
   Bits<V> octaves;  // floor(n), in the exponent's place
 };
 
-// With eight lanes a permute can fetch 2^(i/8), which halves the polynomial.
+// With eight lanes a permute can fetch 2^(i/8), which halves the polynomial. AVX-512's can fetch
+// 2^(i/16).
 template <class V>
-constexpr int kExpTableBits = kCount<V> >= 8 ? 3 : 0;
+constexpr int kExpTableBits = kCount<V> < 8        ? 0
+                              : kVectorBytes == 64 ? 4
+                                                   : 3;
+
+#if defined(__AVX512F__)
+template <class T>
+constexpr PiecewiseTable kExp2Table{Fit<T>::kExp2OfSixteenths};
+template <class T>
+constexpr auto& kExpOfStep = Fit<T>::kExpOfSixteenth;
+#else
+template <class T>
+constexpr PiecewiseTable kExp2Table{Fit<T>::kExp2OfEighths};
+template <class T>
+constexpr auto& kExpOfStep = Fit<T>::kExpOfEighth;
+#endif
 
 // Adding this rounds to a multiple of the table's step, which is left in the low bits.
 template <class V>
@@ -67,7 +79,7 @@ MYOPS_INLINE Scaled<V> scaled_from(V shifted, Rest r) {
   } else {
     const auto row = look_up<V>(kExp2Table<Lane<V>>, bits_of(shifted));
     const V power = entry<0>(row), relative_rest = entry<1>(row);
-    const V tail = mul_add(horner(r, FitFor<V>::kExpOfEighth), r, relative_rest);
+    const V tail = mul_add(horner<kExpOfStep<Lane<V>>>(r), r, relative_rest);
     return {mul_add(power, tail, power), n, octaves};
   }
 }
@@ -124,9 +136,7 @@ MYOPS_INLINE V exp(V x) {
 }
 
 template <class V>
-MYOPS_INLINE auto has_normal_exp2(V x) {
-  return fabs(x) < kExponentBias<V> - 2;
-}
+constexpr Lane<V> kExp2NormalLimit = kExponentBias<V> - 2;
 
 template <bool Ordinary = false, class V>
 MYOPS_INLINE V exp2(V x) {
@@ -147,7 +157,7 @@ MYOPS_INLINE V expm1(V x) {
       reduce_by_ln2(Ordinary ? x : at_most(at_least(x, kExpm1Lowest<V>), kExpHighest<V>));
   const V half_r = Lane<V>{0.5} * r.high, high = fma(half_r, r.high, r.high);
   const V lost = fma(half_r, r.high, r.high - high);
-  const V higher = r.high * r.high * r.high * horner(r.high, FitFor<V>::kExpm1);
+  const V higher = r.high * r.high * r.high * horner<FitFor<V>::kExpm1>(r.high);
   const V tail = higher + mul_add(r.low, sizeof(Lane<V>) == 8 ? high + higher : high, r.low + lost);
   const V inverse = power_of_two(Ordinary ? -n : at_least(-n, -3 * kMantissaBits<V>));
   const Pair<V> head = exact_sum(splat<V>(1), -inverse), sum = ordered_sum(head.high, high);
@@ -176,8 +186,8 @@ MYOPS_INLINE V hyperbolic(V a) {
   const auto [n, r] = reduce_by_ln2(at_most(a, kExpHighest<V>));
   const V u = Sign * power_of_two(at_least(-2 * n, -2 * kMantissaBits<V>));
   const V whole = r.high + r.low, z = whole * whole;
-  const V cosh_tail = z * horner(z, FitFor<V>::kCosh);
-  const V sinh_tail = mul_add(whole * z, horner(z, FitFor<V>::kSinh), r.low);
+  const V cosh_tail = z * horner<FitFor<V>::kCosh>(z);
+  const V sinh_tail = mul_add(whole * z, horner<FitFor<V>::kSinh>(z), r.low);
   const Pair<V> even = ordered_sum(splat<V>(1), u), odd = ordered_sum(splat<V>(1), -u);
   const V high = fma(odd.high, r.high, even.high);
   const V low = fma(odd.high, r.high, even.high - high) + mul_add(odd.low, r.high, even.low);

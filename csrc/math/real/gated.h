@@ -36,7 +36,7 @@ struct NormalGate {
     using F = FitFor<V>;
     const V u = Factor == 1 ? t - F::kNormalCentre
                             : mul_add(t, splat<V>(1.0 / Factor), splat<V>(-F::kNormalCentre));
-    const V higher = t * mul_add(u, horner_of<F::kNormalTail, 2>(u), splat<V>(F::kNormalTail[1]));
+    const V higher = t * mul_add(u, horner<F::kNormalTail, 2>(u), splat<V>(F::kNormalTail[1]));
     return times_exp_reduced(mul_add(t, splat<V>(F::kNormalTail[0]), higher), rest);
   }
 
@@ -66,7 +66,7 @@ struct NormalGate {
     constexpr Lane<V> kPeak = 0.39894228040143267794;  // 1 / sqrt(2 pi)
     const V inverse = 1 / (a + F::kNormalPole),
             u = mul_add(a, inverse, splat<V>(-F::kNormalCentre));
-    const V fitted = mul_add(u, horner_of<F::kNormalTail, 2>(u), splat<V>(F::kNormalTail[0]));
+    const V fitted = mul_add(u, horner<F::kNormalTail, 2>(u), splat<V>(F::kNormalTail[0]));
     const auto [power, rest] = bell<kLift<V>>(a);
     return times_exp_reduced(mul_add(fitted, inverse, -kPeak * a) * power, rest);
   }

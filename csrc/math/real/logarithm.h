@@ -34,7 +34,7 @@ template <class V>
 MYOPS_INLINE Pair<V> log1p_reduced(V f) {
   const V s = f / (2 + f), z = s * s, half_f = Lane<V>{0.5} * f;
   const V high = fma(-half_f, f, f);
-  const V tail = mul_add(z + z, horner(z, FitFor<V>::kAtanh), half_f * f);
+  const V tail = mul_add(z + z, horner<FitFor<V>::kAtanh>(z), half_f * f);
   return {high, mul_add(s, tail, fma(-half_f, f, f - high))};
 }
 
@@ -65,7 +65,7 @@ template <class V>
 MYOPS_INLINE V quick_log(V x) {
   const auto [e, f] = split_normal(x);
   const V s = f / (2 + f), z = s * s;
-  return mul_add(e, splat<V>(M_LN2), 2 * mul_add(s * z, horner(z, FitFor<V>::kAtanh), s));
+  return mul_add(e, splat<V>(M_LN2), 2 * mul_add(s * z, horner<FitFor<V>::kAtanh>(z), s));
 }
 
 template <class V>
@@ -96,6 +96,7 @@ template <class V>
 struct TableReduction {
   V e, r;
   Pair<V> log_c;
+  V inverse;  // of c
 };
 
 template <class V, class Table>
@@ -107,15 +108,14 @@ MYOPS_INLINE TableReduction<V> reduce_by_table(V x, const Table& table) {
     e = _mm512_getexp_pd(x), m = _mm512_getmant_pd(x, _MM_MANT_NORM_1_2, _MM_MANT_SIGN_zero);
   }
   const auto row = look_up<V>(table, bits_of(m) >> (kMantissaBits<V> - 4));
-  return {e, fma(m, entry<0>(row), splat<V>(-1)), {entry<1>(row), entry<2>(row)}};
+  return {e, fma(m, entry<0>(row), splat<V>(-1)), {entry<1>(row), entry<2>(row)}, entry<0>(row)};
 }
 
 // whole + r P(r) for x's logarithm, where P's first coefficient is a pair and whole.high is exact.
-template <class V, int N>
-MYOPS_INLINE V add_log1p(V x, Pair<V> whole, V r, const Lane<V> (&c)[N]) {
-  const V high = fma(r, splat<V>(c[0]), whole.high);
-  const V lost = fma(r, splat<V>(c[0]), whole.high - high);
-  const V sum = high + mul_add(r, horner<1>(r, c), whole.low + lost);
+// The first sum is under two thirds of the result, so the two roundings come to 0.75 ULP.
+template <const auto& c, class V>
+MYOPS_INLINE V add_log1p(V x, Pair<V> whole, V r) {
+  const V sum = whole.high + fma(r, splat<V>(c[0]), mul_add(r, horner<c, 1>(r), whole.low));
   // A hex digit per class of x: positive, negative, +inf, -inf, one, zero, two kinds of NaN.
   constexpr int kSpecials = 0x03530422;
   if constexpr (kIsFloat<V>)
@@ -126,28 +126,39 @@ MYOPS_INLINE V add_log1p(V x, Pair<V> whole, V r, const Lane<V> (&c)[N]) {
 
 template <class V>
 MYOPS_INLINE V log2(V x) {
-  const auto [e, r, log_c] = reduce_by_table(x, kLog2Table<Lane<V>>);
-  return add_log1p<V>(x, {e + log_c.high, log_c.low}, r, FitFor<V>::kLog2Near1);
+  const TableReduction<V> of_x = reduce_by_table(x, kLog2Table<Lane<V>>);
+  return add_log1p<FitFor<V>::kLog2Near1, V>(x, {of_x.e + of_x.log_c.high, of_x.log_c.low}, of_x.r);
 }
 
-// In a base whose logarithm of 2 is the table's last row.
-template <class V, class Table, int N>
-MYOPS_INLINE V log_by_table(V x, const Table& table, const Lane<V> (&near_one)[N]) {
+// log(2^e c), in a base whose logarithm of 2 is the table's last row.
+template <class V, class Table>
+MYOPS_INLINE Pair<V> log_of_step(const TableReduction<V>& of_x, const Table& table) {
   const auto& of_two = table.rows[15];
-  const auto [e, r, log_c] = reduce_by_table(x, table);
-  const Pair<V> whole{fma(e, splat<V>(of_two[1]), log_c.high),
-                      fma(e, splat<V>(of_two[2]), log_c.low)};
-  return add_log1p(x, whole, r, near_one);
+  return {fma(of_x.e, splat<V>(of_two[1]), of_x.log_c.high),
+          fma(of_x.e, splat<V>(of_two[2]), of_x.log_c.low)};
 }
 
 template <class V>
 MYOPS_INLINE V log(V x) {
-  return log_by_table(x, kLogTable<Lane<V>>, FitFor<V>::kLogNear1);
+  const TableReduction<V> of_x = reduce_by_table(x, kLogTable<Lane<V>>);
+  return add_log1p<FitFor<V>::kLogNear1>(x, log_of_step(of_x, kLogTable<Lane<V>>), of_x.r);
 }
 
 template <class V>
 MYOPS_INLINE V log10(V x) {
-  return log_by_table(x, kLog10Table<Lane<V>>, FitFor<V>::kLog10Near1);
+  const TableReduction<V> of_x = reduce_by_table(x, kLog10Table<Lane<V>>);
+  return add_log1p<FitFor<V>::kLog10Near1>(x, log_of_step(of_x, kLog10Table<Lane<V>>), of_x.r);
+}
+
+// What rounding 1 + x has lost joins r.
+template <class V>
+MYOPS_INLINE V log1p(V x) {
+  const V u = 1 + x;
+  const TableReduction<V> of_u = reduce_by_table(u, kLogTable<Lane<V>>);
+  const V lost = times_power_of_two(x - (u - 1), -of_u.e), r = fma(lost, of_u.inverse, of_u.r);
+  Pair<V> whole = log_of_step(of_u, kLogTable<Lane<V>>);
+  whole.low += fma(lost, of_u.inverse, of_u.r - r);
+  return copysign(add_log1p<FitFor<V>::kLogNear1>(u, whole, r), x);
 }
 
 #else
@@ -160,7 +171,7 @@ MYOPS_INLINE V log(V x) {
     // log1p_reduced's terms, added from the smallest up instead of as a pair.
     const auto [e, f] = split;
     const V s = f / (2 + f), z = s * s, half_f = Lane<V>{0.5} * f;
-    const V tail = mul_add(z + z, horner(z, FitFor<V>::kAtanh), half_f * f);
+    const V tail = mul_add(z + z, horner<FitFor<V>::kAtanh>(z), half_f * f);
     const V small = fma(-half_f, f, mul_add(s, tail, e * of_two[2]));
     return mul_add(e, splat<V>(of_two[1]), f + small);
   });
@@ -184,8 +195,6 @@ MYOPS_INLINE V log10(V x) {
   });
 }
 
-#endif
-
 // log(u) + (what rounding u = 1 + x lost) / u; in the middle octave f is x itself.
 template <class V>
 MYOPS_INLINE V log1p(V x) {
@@ -196,5 +205,7 @@ MYOPS_INLINE V log1p(V x) {
   sum.low = mul_add(lost, rough_reciprocal(at_most(u, 0x1p100)), sum.low);
   return with_log_specials(u, copysign(sum.high + sum.low, x));
 }
+
+#endif
 
 }  // namespace myops::MYOPS_ISA

@@ -10,7 +10,7 @@ namespace myops::MYOPS_ISA {
 template <class D>
 MYOPS_INLINE D short_exp2(D t) {
   const auto fraction = [](D r) MYOPS_LAMBDA {
-    return mul_add(horner(r, Fit<double>::kShortExp2), r, splat<D>(1));
+    return mul_add(horner<Fit<double>::kShortExp2>(r), r, splat<D>(1));
   };
 #if defined(__AVX512F__)
   const D r = _mm512_maskz_reduce_pd(-1, t, kToNearest | _MM_FROUND_NO_EXC);  // 0 for an infinity
@@ -28,17 +28,18 @@ MYOPS_INLINE V short_pow(V a, V y, [[maybe_unused]] LogReduction<V> split, Check
 #if defined(__AVX512F__)
   return in_double_lanes(
       [checked](auto base, auto exponent) MYOPS_LAMBDA {
-        const auto [e, r, log_c] = reduce_by_table(base, kLog2Table<double>);
+        [[maybe_unused]] const auto [e, r, log_c, inverse] =
+            reduce_by_table(base, kLog2Table<double>);
         return short_exp2(
             exponent *
-            checked(base, mul_add(r, horner(r, Fit<double>::kShortLog2Near1), e + log_c.high)));
+            checked(base, mul_add(r, horner<Fit<double>::kShortLog2Near1>(r), e + log_c.high)));
       },
       a, y);
 #else
   return in_double_lanes(
       [](auto octaves, auto f, auto exponent) MYOPS_LAMBDA {
         const auto s = f / (2 + f);
-        return short_exp2(exponent * mul_add(s, horner(s * s, Fit<double>::kShortLog2), octaves));
+        return short_exp2(exponent * mul_add(s, horner<Fit<double>::kShortLog2>(s * s), octaves));
       },
       checked(a, split.e), split.f, y);
 #endif
@@ -60,7 +61,7 @@ MYOPS_INLINE Pair<V> long_log(V e, V f) {
   const V reciprocal = 1 / divisor.high, quotient = f * reciprocal;
   const V residual = mul_add(-quotient, divisor.low, fma(-quotient, divisor.high, f));
   const Pair<V> s{quotient, residual * reciprocal}, z = times(s, s);
-  Pair<V> p = ordered_sum(splat<V>(c[2]), mul_add(z.high, horner<4>(z.high, c), splat<V>(c[3])));
+  Pair<V> p = ordered_sum(splat<V>(c[2]), mul_add(z.high, horner<c, 4>(z.high), splat<V>(c[3])));
   p = plus({splat<V>(c[0]), splat<V>(c[1])}, times(z, p));
   const Pair<V> atanh = plus(s, times(times(s, z), p));
   return add_octaves(e, Fit<double>::kLn2, {2 * atanh.high, 2 * atanh.low});

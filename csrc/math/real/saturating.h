@@ -1,4 +1,4 @@
-// tanh, erf and erfc, by polynomials on 16 pieces that the leading bits of the argument select.
+// tanh, erf and erfc, by polynomials on pieces that the leading bits of the argument select.
 #pragma once
 
 #include "math/real/exponential.h"
@@ -11,6 +11,12 @@ template <class T>
 constexpr PiecewiseTable kErfTable{Fit<T>::kErf};
 template <class T>
 constexpr PiecewiseTable kLogErfcxTable{Fit<T>::kLogErfcx};
+
+// AVX2 permutes among eight floats, so half as many pieces of a higher degree are quicker.
+constexpr PiecewiseTable kShortErfTable{Fit<float>::kShortErf};
+constexpr PiecewiseTable kShortLogErfcxTable{Fit<float>::kShortLogErfcx};
+template <class V>
+constexpr bool kTakesShortTables = kIsFloat<V> && kCount<V> == 8;
 
 // An odd function that rounds to 1 from `saturation` up.
 template <int PieceBits, class V, class Table>
@@ -30,6 +36,7 @@ MYOPS_INLINE V tanh(V x) {
 
 template <class V>
 MYOPS_INLINE V erf(V x) {
+  if constexpr (kTakesShortTables<V>) return saturating<1>(x, kShortErfTable, 0.25, 3.99);
   return saturating<2>(x, kErfTable<Lane<V>>, FitFor<V>::kErfFirstPiece,
                        by_precision<V>(3.99, 6.5));
 }
@@ -38,7 +45,12 @@ MYOPS_INLINE V erf(V x) {
 template <class V>
 MYOPS_INLINE V erfc(V x) {
   const V a = at_most(fabs(x), by_precision<V>(11, 28));
-  const auto row = look_up<V>(kLogErfcxTable<Lane<V>>, piece_of<2>(a + 2, 2));
+  const auto row = [a]() MYOPS_LAMBDA {
+    if constexpr (kTakesShortTables<V>)
+      return look_up<V>(kShortLogErfcxTable, piece_of<1>(a + 1, 1));
+    else
+      return look_up<V>(kLogErfcxTable<Lane<V>>, piece_of<2>(a + 2, 2));
+  }();
   // The row has the centre, two coefficients as pairs, and the others.
   const Pair<V> d = ordered_sum(-entry<0>(row), a), square = exact_product(a, a);
   const Pair<V> slope = exact_product(entry<3>(row), d.high),

@@ -43,8 +43,8 @@ MYOPS_INLINE Quadrant<V> quadrant_of(V a) {
   const V cos_high = fma(-half_r, r, splat<V>(1));
   const V cos_low = mul_add(-r, r_low, fma(-half_r, r, 1 - cos_high));
   return {angle.n,
-          {r, mul_add(r * z, horner(z, F::kSin), r_low * cos_high)},
-          {cos_high, mul_add(z * z, horner(z, F::kCos), cos_low)}};
+          {r, mul_add(r * z, horner<F::kSin>(z), r_low * cos_high)},
+          {cos_high, mul_add(z * z, horner<F::kCos>(z), cos_low)}};
 }
 
 // sin(a + Turn pi/2).
@@ -65,8 +65,8 @@ MYOPS_OUTLINE Complex<V> unit_at(V y) {
 // The same for |r| <= pi/4, to about 1 ULP.
 template <class V>
 MYOPS_INLINE Complex<V> unit_near_one(V r) {
-  const V z = r * r, cos_slope = mul_add(z, horner(z, FitFor<V>::kCos), splat<V>(-0.5));
-  return {mul_add(z, cos_slope, splat<V>(1)), mul_add(r * z, horner(z, FitFor<V>::kSin), r)};
+  const V z = r * r, cos_slope = mul_add(z, horner<FitFor<V>::kCos>(z), splat<V>(-0.5));
+  return {mul_add(z, cos_slope, splat<V>(1)), mul_add(r * z, horner<FitFor<V>::kSin>(z), r)};
 }
 
 // glibc reduces a huge double to some 96 bits, too few next to a zero or a pole.
@@ -101,7 +101,7 @@ MYOPS_INLINE V tan(V x) {
   const V a = fabs(x);
   const AngleReduction<V> angle = reduce_angle<8>(a);
   const V r = angle.r.high, z = r * r;
-  const V t_low = mul_add(r * z, horner(z, FitFor<V>::kTan), angle.r.low);
+  const V t_low = mul_add(r * z, horner<FitFor<V>::kTan>(z), angle.r.low);
   const auto plus_times_t = [&](V first, V factor) MYOPS_LAMBDA {
     const V high = fma(factor, r, first);
     return Pair<V>{high, mul_add(factor, t_low, fma(factor, r, first - high))};
@@ -131,7 +131,7 @@ MYOPS_INLINE Pair<V> arc_from_nearer_axis(V a) {
   const V z = small ? a * a : mul_add(a, splat<V>(-0.5), splat<V>(0.5));
   const V root = sqrt(z), high = small ? a : root + root;
   const V lost = fma(-root, root, z) * rough_reciprocal(at_least(root, 0x1p-100));
-  return {high, mul_add(high * z, horner(z, FitFor<V>::kAsin), small ? V{} : lost)};
+  return {high, mul_add(high * z, horner<FitFor<V>::kAsin>(z), small ? V{} : lost)};
 }
 
 template <class V>
@@ -164,7 +164,7 @@ MYOPS_INLINE Pair<V> atan_of_size(V a, Extra... extra) {
   const auto row = look_up<V>(kAtanTable<Lane<V>>, piece_of<2>(at_most(a, 3.5), 0.25));
   const V c = entry<0>(row), t = (a - c) / mul_add(a, c, splat<V>(1)), z = t * t;
   return {entry<1>(row),
-          t + mul_add(t * z, horner(z, FitFor<V>::kAtan), (entry<2>(row) + ... + extra))};
+          t + mul_add(t * z, horner<FitFor<V>::kAtan>(z), (entry<2>(row) + ... + extra))};
 }
 
 template <class V>

@@ -17,6 +17,10 @@ MYOPS_INLINE Like<T, V> convert(V v) {
       std::is_same_v<Lane<V>, int32_t> && std::is_same_v<T, double>;
   [[maybe_unused]] constexpr bool kWidensByte =
       std::is_same_v<Lane<V>, int8_t> && std::is_integral_v<T>;
+  [[maybe_unused]] constexpr bool kNarrowsToByte =
+      kIsInteger<V> && sizeof(Lane<V>) == 4 && std::is_integral_v<T> && sizeof(T) == 1;
+  [[maybe_unused]] constexpr bool kWidensUnsignedByte =
+      std::is_same_v<Lane<V>, uint8_t> && std::is_integral_v<T>;
   if constexpr (kCount<V> == 1)
     return static_cast<T>(v);
   else if constexpr (std::is_same_v<Lane<V>, int8_t> && std::is_same_v<T, float>)
@@ -26,7 +30,11 @@ MYOPS_INLINE Like<T, V> convert(V v) {
     return Result(_mm512_cvtepi8_epi32(__m128i(v)));
   else if constexpr (kWidensByte && sizeof(T) == 2 && sizeof(V) == 32)
     return Result(_mm512_cvtepi8_epi16(__m256i(v)));
-  else if constexpr (std::is_same_v<V, Vec<int32_t>> && std::is_same_v<T, int8_t>)
+  else if constexpr (kWidensUnsignedByte && sizeof(T) == 4 && sizeof(V) == 16)
+    return Result(_mm512_cvtepu8_epi32(__m128i(v)));
+  else if constexpr (kWidensUnsignedByte && sizeof(T) == 2 && sizeof(V) == 32)
+    return Result(_mm512_cvtepu8_epi16(__m256i(v)));
+  else if constexpr (kNarrowsToByte && sizeof(V) == 64)
     return Result(_mm512_cvtepi32_epi8(__m512i(v)));
 #endif
 #if defined(__AVX512F__)
@@ -44,7 +52,11 @@ MYOPS_INLINE Like<T, V> convert(V v) {
     return Result(_mm256_cvtepi8_epi32(_mm_cvtsi64_si128(int64_t(v))));
   else if constexpr (kWidensByte && sizeof(T) == 2 && sizeof(V) == 16)
     return Result(_mm256_cvtepi8_epi16(__m128i(v)));
-  else if constexpr (std::is_same_v<V, Vec<int32_t, 8>> && std::is_same_v<T, int8_t>) {
+  else if constexpr (kWidensUnsignedByte && sizeof(T) == 4 && sizeof(V) == 8)
+    return Result(_mm256_cvtepu8_epi32(_mm_cvtsi64_si128(int64_t(v))));
+  else if constexpr (kWidensUnsignedByte && sizeof(T) == 2 && sizeof(V) == 16)
+    return Result(_mm256_cvtepu8_epi16(__m128i(v)));
+  else if constexpr (kNarrowsToByte && sizeof(V) == 32) {
     const auto low_bytes =
         Vec<int32_t, 8>(_mm256_shuffle_epi8(__m256i(v), _mm256_set1_epi32(0x0c080400)));
     return Result(Vec<int32_t, 2>{low_bytes[0], low_bytes[4]});
@@ -150,9 +162,13 @@ MYOPS_INLINE Like<uint16_t, F> float_to_half(F value) {
 
 template <class F>
 MYOPS_INLINE Like<uint16_t, F> float_to_bfloat16(F value) {
+#if defined(__CUDA_ARCH__)
+  return __bfloat16_as_ushort(__float2bfloat16_rn(value));
+#else
   const Bits<F> bits = bits_of(value);
   const Bits<F> rounded = (bits + 0x7fff + (bits >> 16 & 1)) >> 16;
   return convert<uint16_t>(value == value ? rounded : splat<Bits<F>>(0x7fc0));
+#endif
 }
 
 // The lane type that holds a T in memory.

@@ -12,6 +12,7 @@
 #include "core/arithmetic.h"
 
 #if defined(__CUDACC__)
+#include <cuda_bf16.h>
 #include <cuda_fp16.h>
 #elif defined(__SSE2__)
 #include <immintrin.h>

@@ -4,6 +4,7 @@
 #include <ATen/Context.h>
 
 #include "core/dtype.h"
+#include "ops/common/checks.h"
 
 namespace myops {
 
@@ -23,6 +24,11 @@ inline bool allows_split_k(DType dtype) {
   const auto option = dtype == DType::Half ? context.allowFP16ReductionCuBLAS()
                                            : context.allowBF16ReductionCuBLAS();
   return option != at::CuBLASReductionOption::DisallowReducedPrecisionDisallowSplitK;
+}
+
+[[noreturn]] inline void refuse_for_split_k() {
+  throw RefusedWith<c10::Error>({kNoUnsplitKernel, true}, {__func__, __FILE__, __LINE__},
+                                kNoUnsplitKernel);
 }
 
 }  // namespace myops

@@ -6,12 +6,12 @@
 
 namespace myops {
 
-// For one queue, whose scratch memory is the libraries' workspace. From torch 2.15 a handle comes
-// without one (pytorch/pytorch#194311), and cuBLAS's own is shared among streams.
+// For one queue, whose scratch memory is the workspace where a handle has none.
 class Cublas {
  public:
   explicit Cublas(cuda::Queue& queue) : queue_(queue) {}
 
+  void check_gemm(const cuda::BlasCall& call);
   void gemm(const cuda::BlasCall& call);
 
   // False if cuBLASLt has no kernel for the call. `bias` may be null.

@@ -1,10 +1,19 @@
 #include "ops/backends/cublas.h"
 
-#include <ATen/cuda/CUDAContextLight.h>
 #include <cublasLt.h>
 #include <cublas_v2.h>
+#include <torch/version.h>
 
 #include "ops/backends/blas_settings.h"
+
+// torch moves these from header to header, but goes on exporting them. The build's link checks it.
+extern "C" C10_IMPORT int32_t torch_get_current_cuda_blas_handle(void** handle);
+namespace at::cuda {
+C10_IMPORT cublasLtHandle_t getCurrentCUDABlasLtHandle();
+C10_IMPORT size_t getChosenWorkspaceSize();
+C10_IMPORT size_t getCUDABlasLtWorkspaceSize();
+C10_IMPORT bool isCUDABlasWorkspaceCachingEnabled();
+}  // namespace at::cuda
 
 namespace myops {
 namespace {
@@ -15,6 +24,23 @@ using cuda::BlasMatrices;
 void check(cublasStatus_t status) {
   TORCH_CHECK(status == CUBLAS_STATUS_SUCCESS,
               "myops: cuBLAS failed: ", cublasGetStatusString(status));
+}
+
+// Sets the stream and the math mode as torch keeps them, which drops a workspace of ours.
+cublasHandle_t current_handle() {
+  void* handle = nullptr;
+  TORCH_CHECK(torch_get_current_cuda_blas_handle(&handle) == 0,
+              "myops: torch has no cuBLAS handle");
+  return static_cast<cublasHandle_t>(handle);
+}
+
+// cuBLAS's default one would be shared among streams (pytorch/pytorch#194311).
+bool handle_has_workspace() {
+#if TORCH_VERSION_MAJOR > 2 || TORCH_VERSION_MINOR >= 15
+  return at::cuda::isCUDABlasWorkspaceCachingEnabled();
+#else
+  return true;
+#endif
 }
 
 cudaDataType blas_type(DType dtype) {
@@ -113,6 +139,30 @@ cublasLtMatmulPreferenceOpaque_t preference(const BlasCall& call, const char* bi
   return own;
 }
 
+// A call as cuBLASLt takes it, and the best algorithm if it has one.
+struct Search {
+  const cublasLtHandle_t handle = at::cuda::getCurrentCUDABlasLtHandle();
+  const size_t workspace_bytes = at::cuda::getCUDABlasLtWorkspaceSize();
+  cublasLtMatmulDescOpaque_t product;
+  Layout a, b, c;
+  cublasLtMatmulHeuristicResult_t best = {};
+  int found = 0;
+
+  Search(const BlasCall& call, const char* bias)
+      : product(describe(call, bias)),
+        a(call.a, call.m, call.k, call.batches),
+        b(call.b, call.k, call.n, call.batches),
+        c(call.c, call.m, call.n, call.batches) {
+    cublasLtMatmulPreferenceOpaque_t wishes = preference(call, bias, workspace_bytes);
+    const cublasStatus_t status = cublasLtMatmulAlgoGetHeuristic(
+        handle, &product, &a.own, &b.own, &c.own, &c.own, &wishes, 1, &best, &found);
+    if (status == CUBLAS_STATUS_NOT_SUPPORTED)
+      found = 0;
+    else
+      check(status);
+  }
+};
+
 }  // namespace
 
 char* Cublas::workspace(size_t bytes) {
@@ -124,39 +174,33 @@ char* Cublas::workspace(size_t bytes) {
 }
 
 bool Cublas::try_lt(const BlasCall& call, const char* bias) {
-  const cublasLtHandle_t handle = at::cuda::getCurrentCUDABlasLtHandle();
-  cublasLtMatmulDescOpaque_t product = describe(call, bias);
-  Layout a(call.a, call.m, call.k, call.batches), b(call.b, call.k, call.n, call.batches),
-      c(call.c, call.m, call.n, call.batches);
-  const size_t bytes = at::cuda::getCUDABlasLtWorkspaceSize();
-  cublasLtMatmulPreferenceOpaque_t wishes = preference(call, bias, bytes);
-  cublasLtMatmulHeuristicResult_t best = {};
-  int found = 0;
-  const cublasStatus_t status = cublasLtMatmulAlgoGetHeuristic(
-      handle, &product, &a.own, &b.own, &c.own, &c.own, &wishes, 1, &best, &found);
-  if (status == CUBLAS_STATUS_NOT_SUPPORTED) return false;
-  check(status);
-  if (found == 0) return false;
+  Search search(call, bias);
+  if (search.found == 0) return false;
   const Coefficients by(call);
   const cublasStatus_t outcome =
-      cublasLtMatmul(handle, &product, by.alpha, call.a.data, &a.own, call.b.data, &b.own, by.beta,
-                     call.c.data, &c.own, call.c.data, &c.own, &best.algo, workspace(bytes), bytes,
-                     static_cast<cudaStream_t>(queue_.stream));
-  // The heuristic does not see the addresses.
+      cublasLtMatmul(search.handle, &search.product, by.alpha, call.a.data, &search.a.own,
+                     call.b.data, &search.b.own, by.beta, call.c.data, &search.c.own, call.c.data,
+                     &search.c.own, &search.best.algo, workspace(search.workspace_bytes),
+                     search.workspace_bytes, static_cast<cudaStream_t>(queue_.stream));
   if (outcome == CUBLAS_STATUS_NOT_SUPPORTED) return false;
   check(outcome);
   return true;
 }
 
+void Cublas::check_gemm(const BlasCall& call) {
+  if (!allows_split_k(call.a.dtype) && Search(call, nullptr).found == 0) refuse_for_split_k();
+}
+
 void Cublas::gemm(const BlasCall& call) {
   const bool may_split = allows_split_k(call.a.dtype);
   if ((prefers_cublas_lt() || !may_split) && try_lt(call, nullptr)) return;
-  TORCH_CHECK(may_split, "myops: cuBLASLt has no kernel without split-K for this product");
+  TORCH_CHECK(may_split, "myops: cuBLASLt has rejected the kernel that it chose");
 
-  const size_t bytes = at::cuda::getChosenWorkspaceSize();
-  char* const room = workspace(bytes);
-  const cublasHandle_t handle = at::cuda::getCurrentCUDABlasHandle();  // set to our stream
-  check(cublasSetWorkspace(handle, room, bytes));
+  const cublasHandle_t handle = current_handle();
+  if (!handle_has_workspace()) {
+    const size_t bytes = at::cuda::getChosenWorkspaceSize();
+    check(cublasSetWorkspace(handle, workspace(bytes), bytes));
+  }
   check(cublasSetMathMode(handle, CUBLAS_MATH_DISALLOW_REDUCED_PRECISION_REDUCTION));
   const BlasMatrices &a = call.a, &b = call.b, &c = call.c;
   const Coefficients by(call);
@@ -172,8 +216,7 @@ void Cublas::gemm(const BlasCall& call) {
                 blas_type(a.dtype), a.leading, a.batch_stride, b.data, blas_type(b.dtype),
                 b.leading, b.batch_stride, by.beta, c.data, blas_type(c.dtype), c.leading,
                 c.batch_stride, call.batches, compute, CUBLAS_GEMM_DEFAULT);
-  // Sets the stream, which drops our workspace, and the math mode as torch keeps them.
-  at::cuda::getCurrentCUDABlasHandle();
+  current_handle();
   check(status);
 }
 

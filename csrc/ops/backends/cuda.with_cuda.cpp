@@ -28,6 +28,7 @@ class TorchQueue final : c10::cuda::CUDAGuard, public cuda::Queue {
     return static_cast<char*>(blocks_.back().get());
   }
 
+  void check_gemm(const cuda::BlasCall& call) override { cublas_.check_gemm(call); }
   void gemm(const cuda::BlasCall& call) override { cublas_.gemm(call); }
   bool gemm_with_bias(const cuda::BlasCall& call, const char* bias) override {
     return cublas_.try_lt(call, bias);

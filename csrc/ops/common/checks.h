@@ -25,22 +25,24 @@ constexpr Reason kUnsupportedDtype = "unsupported dtype";
 constexpr Reason kDoesNotFit = "a value does not fit the dtype";
 constexpr Reason kOverlap = "the output overlaps an input, or itself";
 constexpr Reason kNoRoom = "no room for our working memory";
+constexpr Reason kNoUnsplitKernel = "cuBLASLt has no kernel without split-K for this product";
 
 // Marks the errors that are about a call's arguments. No other error sends a call back to ATen.
 struct Refusal {
   Reason reason;
+  bool precedes_writes = false;  // so that it counts in a call's work too
 };
 
 template <class Error>
 struct RefusedWith final : Error, Refusal {
-  RefusedWith(Reason reason, c10::SourceLocation where, std::string message)
-      : Error(where, std::move(message)), Refusal{reason} {}
+  RefusedWith(Refusal refusal, c10::SourceLocation where, std::string message)
+      : Error(where, std::move(message)), Refusal(refusal) {}
 };
 
 template <class Error, class... Parts>
 [[noreturn]] C10_NOINLINE void refuse(Reason reason, c10::SourceLocation where, const char* name,
                                       const Parts&... parts) {
-  throw RefusedWith<Error>(reason, where, c10::str("myops.", name, ": ", parts...));
+  throw RefusedWith<Error>({reason}, where, c10::str("myops.", name, ": ", parts...));
 }
 
 // Sets of dtypes.

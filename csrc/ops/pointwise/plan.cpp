@@ -109,6 +109,10 @@ void check_divisor(const Call& call) {
 }
 
 void compute(const Call& call, DType compute, at::ScalarType result, const at::Tensor& out) {
+  // As for an integer's round_().
+  if (call.function == Function::Copy && call.inputs[0].tensor &&
+      call.inputs[0].tensor->is_same(out) && result == out.scalar_type())
+    return;
   // The logical functors take any true byte, so they need no conversions.
   const bool bools_as_bytes = call.type == at::kBool && out.scalar_type() == at::kBool &&
                               call.function >= Function::LogicalAnd &&

@@ -113,7 +113,7 @@ Reason Definition::try_to_run(Arguments arguments, Attempt& attempt) const {
     kernel(arguments, attempt);
     return nullptr;
   } catch (const Refusal& refusal) {
-    if (attempt.is_accepted) throw;
+    if (attempt.is_accepted && !refusal.precedes_writes) throw;
     return refusal.reason;
   } catch (const std::bad_alloc&) {
     return kNoRoom;

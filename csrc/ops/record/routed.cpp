@@ -115,7 +115,7 @@ Record routed_record(Routed given) {
           .family = given.family,
           .dims = std::move(given.dims),
           .overloads = std::move(given.overloads),
-          .devices = Devices::Cpu,
+          .devices = given.devices,
           .further_keys = {},
           .validation = given.validation,
           .routing = {.taken = Taken::ByDefault,

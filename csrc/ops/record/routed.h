@@ -46,15 +46,11 @@ struct Routed {
   FallbackRule fallback;
   Compiled compiled;
   HazardRule kills_aten = nullptr;
+  Devices devices = Devices::Cpu;
 };
 
-// For the CPU and the real floats, and taken by default.
+// For the real floats, and taken by default.
 Record routed_record(Routed given);
-
-inline Record with_cuda(Record record) {
-  record.devices = Devices::CpuAndCuda;
-  return record;
-}
 
 // Where ATen's results differ between devices. In a Meta kernel, only a fake tensor's keys tell.
 inline bool is_for_cuda(const at::Tensor& tensor) {

@@ -212,13 +212,14 @@ Reason for_few_long_rows(const CpuCall& call) {
 }
 
 Record record(const char* name, const char* dims, std::vector<Overload> overloads) {
-  return with_cuda(routed_record({.name = name,
-                                  .family = Family::Rows,
-                                  .dims = dims,
-                                  .overloads = std::move(overloads),
-                                  .validation = kAsGoodAsAten,
-                                  .fallback = never_falls_back,
-                                  .compiled = Compiled::UnlessDTypesDiffer}));
+  return routed_record({.name = name,
+                        .family = Family::Rows,
+                        .dims = dims,
+                        .overloads = std::move(overloads),
+                        .validation = kAsGoodAsAten,
+                        .fallback = never_falls_back,
+                        .compiled = Compiled::UnlessDTypesDiffer,
+                        .devices = Devices::CpuAndCuda});
 }
 
 }  // namespace

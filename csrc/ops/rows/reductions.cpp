@@ -168,13 +168,14 @@ constexpr RoutedKernel kVarKernel{
 
 Record record(Kind kind, std::vector<Overload> overloads) {
   constexpr Validation kOfSums{.ulps = 4, .is_sum = true, .low = -9, .high = 9};
-  return with_cuda(routed_record({.name = kNames[kind],
-                                  .family = Family::Rows,
-                                  .dims = "...n->...",
-                                  .overloads = std::move(overloads),
-                                  .validation = kind <= kMean ? kOfSums : kAsGoodAsAten,
-                                  .fallback = never_falls_back,
-                                  .compiled = Compiled::UnlessFused}));
+  return routed_record({.name = kNames[kind],
+                        .family = Family::Rows,
+                        .dims = "...n->...",
+                        .overloads = std::move(overloads),
+                        .validation = kind <= kMean ? kOfSums : kAsGoodAsAten,
+                        .fallback = never_falls_back,
+                        .compiled = Compiled::UnlessFused,
+                        .devices = Devices::CpuAndCuda});
 }
 
 // ATen's out= forms without dims call those with them.

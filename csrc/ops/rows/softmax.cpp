@@ -121,7 +121,7 @@ template <RowFunction Forward, RowFunction Backward>
 Record record(const char* gradient_name) {
   const char* name = name_of(Forward);
   const std::string packet = c10::str("_", name);
-  return with_cuda(routed_record(
+  return routed_record(
       {.name = name,
        .family = Family::Rows,
        .dims = "...n->...n",
@@ -135,7 +135,8 @@ Record record(const char* gradient_name) {
                             kBackward<Backward>, gradient_name),
        .validation = kAsGoodAsAten,
        .fallback = for_faster_softmax<Forward == RowFunction::Softmax>,
-       .compiled = Compiled::AsOurs}));
+       .compiled = Compiled::AsOurs,
+       .devices = Devices::CpuAndCuda});
 }
 
 }  // namespace

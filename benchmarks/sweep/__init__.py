@@ -1,0 +1,1 @@
+"""Every operator of the records beside ATen: `python -m benchmarks.sweep`."""
