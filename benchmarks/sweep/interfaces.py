@@ -26,7 +26,9 @@ INTERFACES = {
 
 def _in_torch(call: Call) -> Callable[..., Any]:
     """The function or method by which a program reaches ATen's overload."""
-    name = getattr(call.aten, "overloadpacket", call.aten).__name__
+    if not isinstance(call.aten, torch._ops.OpOverload):
+        return call.aten
+    name = call.aten.overloadpacket.__name__
     homes = (torch._C._VariableFunctions, torch._C._nn, torch._C.TensorBase)
     return next((getattr(home, name) for home in homes if hasattr(home, name)), call.aten)
 

@@ -49,8 +49,9 @@ def median_seconds(sides: dict[str, Timed], budget: float) -> dict[str, float]:
         for name in list(sides)[:: 1 if rounds % 2 else -1]:
             side = sides[name]
             with (side.context or contextlib.nullcontext)():
-                if min(turns[name], default=0) < _WARM_UP_SECONDS:
-                    _repeat(side, _WARM_UPS, _WARM_UP_SECONDS * (10 if side.context else 1))
+                warming = budget if side.context else _WARM_UP_SECONDS
+                if min(turns[name], default=0) < warming / 4:
+                    _repeat(side, _WARM_UPS, warming)
                 turns[name].append(statistics.median(_repeat(side, float("inf"), _TURN_SECONDS)))
         rounds += 1
     return {name: statistics.median(taken) - _clock_seconds() for name, taken in turns.items()}

@@ -32,7 +32,7 @@ void Product::simplify() {
     k *= terms;
     terms = 1;
   }
-  if (batches == 1) return;
+  if (batches == 1 || (a.batch_stride != 0 && b.batch_stride != 0)) return;
   for (int side = 0; side < 2; ++side) {
     fold_batches_into_rows(*this);
     *this = transposed();

@@ -143,12 +143,30 @@ bool binds(Stack& stack, const Overload& overload, c10::ArrayRef<PyObject*> posi
   return named == keywords.size();
 }
 
-PyObject* run(const Overload& overload, Stack& stack) {
-  HANDLE_TH_ERRORS {
-    const std::unique_ptr<PyThreadState, void (*)(PyThreadState*)> without_gil(
-        PyEval_SaveThread(), PyEval_RestoreThread);
-    overload.op.callBoxed(stack);
+// Letting go of the GIL would add up to a fifth to such a call.
+bool is_brief(const Stack& stack) {
+  constexpr int64_t kMostElements = 32 << 10;
+  int64_t elements = 0;
+  for (const c10::IValue& argument : stack) {
+    for (const c10::IValue& item :
+         argument.isTensorList() ? argument.toListRef() : c10::ArrayRef(argument)) {
+      if (!item.isTensor()) continue;
+      const at::Tensor& tensor = item.toTensor();
+      if (!tensor.is_cpu() || tensor.unsafeGetTensorImpl()->has_symbolic_sizes_strides())
+        return false;
+      if (tensor.numel() > kMostElements - elements) return false;
+      elements += tensor.numel();
+    }
   }
+  return true;
+}
+
+PyObject* run(const Overload& overload, Stack& stack) {
+  HANDLE_TH_ERRORS
+  std::unique_ptr<PyThreadState, void (*)(PyThreadState*)> without_gil(
+      is_brief(stack) ? nullptr : PyEval_SaveThread(), PyEval_RestoreThread);
+  overload.op.callBoxed(stack);
+  without_gil.reset();
   return THPVariable_Wrap(std::move(stack.back()).toTensor());
   END_HANDLE_TH_ERRORS
 }

@@ -73,7 +73,7 @@ def counterpart(ours: Any, dtype: torch.dtype) -> Callable[..., Any]:
     packet = ours.overloadpacket.__name__
     name, in_place = catalogue.operator_of(ours), "_" * packet.endswith("_")
     if name == "match":
-        return lambda m1, m2: _aten._cdist_forward.default(m1, m2, 2, _BY_DIFFERENCES)
+        return functools.partial(_aten._cdist_forward.default, p=2, compute_mode=_BY_DIFFERENCES)
     by_number = ours._overloadname == "Scalar"
     if dtype.is_floating_point and by_number:
         return getattr(_aten, "mul" + in_place).Scalar

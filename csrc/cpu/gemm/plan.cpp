@@ -177,7 +177,9 @@ class Planner {
     const bool crowds_l1 = keeps_slice_in_l1(gemm_.m) && step_bytes % (2 * kSliceRowBytes) == 0;
     if (can_skip_packing(b_) && (is_b_compact() || (is_seldom_read && !crowds_l1)))
       return Packing::Never;
-    return has_long_rows() || gemm_.terms > 1 ? Packing::PerBlock : Packing::Interleaved;
+    return has_long_rows() || gemm_.terms > 1 || plan.depth <= kMostDepthPackedAtOnce
+               ? Packing::PerBlock
+               : Packing::Interleaved;
   }
 
   const Gemm& gemm_;

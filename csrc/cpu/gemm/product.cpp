@@ -100,6 +100,12 @@ const GemmConfig& blocked_config(const Product& p) {
   return by_int16 && fits_int16(p) ? *by_int16 : *fastest_config(dtype);
 }
 
+bool is_worth_no_plan(const Product& p) {
+  return p.summand == Summand::Product && p.terms == 1 && p.k > 0 && p.out.dtype == p.a.dtype &&
+         p.self.dtype == p.a.dtype && !p.is_batch_invariant && p.k <= kMostUnplannedDepth &&
+         1.0 * p.batches * p.m * p.n * (p.k + 1) <= kMostUnplannedWork;
+}
+
 // A product's operands as sources.
 struct StridedGemm : Gemm {
   StridedGemm(const Product& p, const Epilogue* epilogue)
@@ -136,6 +142,7 @@ void multiply(const Gemm& gemm, const GemmConfig& config, DType dtype) {
 }
 
 void multiply(const Product& product) {
+  if (is_worth_no_plan(product)) return MYOPS_FOR_THIS_CPU(multiply_one_by_one)(product);
   Product p = product;
   normalize(p);
   if (const GemmConfig* const config =

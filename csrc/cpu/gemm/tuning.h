@@ -59,6 +59,10 @@ constexpr int64_t kMostAccumulatorBytes = 4 << 20;
 // Beyond this many tasks for each thread, an uneven share no longer matters.
 constexpr int kTasksPerThread = 8;
 
+// Up to this depth a slice of B is packed at once. Between the tiles, each turn of the packer
+// would wait for their stores.
+constexpr int64_t kMostDepthPackedAtOnce = 96;
+
 // Packing A is repaid from the third slice on.
 constexpr int kMostSlicesForAInPlace = 2;
 
@@ -169,7 +173,9 @@ constexpr int64_t kLeastUsefulCols = 8, kLeastRowsToTranspose = 32;
 
 // Small products, for which setting up blocks would take longer than the arithmetic
 
-constexpr int64_t kTinyB = 64;                                 // elements of B, for any rows
+constexpr int64_t kMostUnplannedWork = 96;   // terms and results, which take as long as choosing
+constexpr int64_t kMostUnplannedDepth = 16;  // no longer a chain than `inner_product` has
+constexpr int64_t kTinyB = 64;               // elements of B, for any rows
 constexpr int64_t kFewRowsB = 256, kFewRows = 16;              // the same, for few rows
 constexpr int64_t kTinyComplexB = 16, kTinyComplexWork = 128;  // these have no vector kernel
 constexpr int64_t kSmallSide = 48;  // three vectors: from four on, the blocked tile is whole

@@ -97,9 +97,17 @@ void copy_elements(Block to, Block from, int64_t rows, int64_t cols) {
 
 void copy_rows(Block to, Block from, int64_t rows, int64_t bytes) {
   using V = Vec<uint8_t>;
+  constexpr int64_t kMostInlineBytes = 512;  // beside more, a call costs little
   for (int64_t row = 0; row < rows; ++row, to.data += to.row_stride, from.data += from.row_stride) {
     if (kVectorBytes == 64 && bytes <= kVectorBytes) {
       store_bytes(to.data, load_bytes<V>(from.data, bytes), bytes);
+    } else if (bytes >= kVectorBytes && bytes <= kMostInlineBytes) {
+      const int64_t last = bytes - kVectorBytes;
+      for (int64_t at = 0; at < last; at += kVectorBytes) {
+        store(to.data + at, load<V>(from.data + at));
+        asm("");  // or GCC makes a call of memcpy out of it
+      }
+      store(to.data + last, load<V>(from.data + last));
     } else {
       std::memcpy(to.data, from.data, bytes);
     }
@@ -111,9 +119,11 @@ template <class T>
 void copy_transposed(Block to, Block from, int64_t rows, int64_t cols) {
   using V = Vec<T, sizeof(T) >= 4 ? kLanes<T> : 16 / sizeof(T)>;
   constexpr int N = kCount<V>;
-  const int64_t whole_rows = rows / N * N, whole_cols = cols / N * N;
-  for (int64_t col = 0; col < whole_cols; col += N) {
-    for (int64_t row = 0; row < whole_rows; row += N) {
+  if (rows < N || cols < N) return copy_elements<T>(to, from, rows, cols);
+  // The last squares overlap those before them.
+  for (int64_t next_col = 0; next_col < cols; next_col += N) {
+    for (int64_t next_row = 0; next_row < rows; next_row += N) {
+      const int64_t row = smaller(next_row, rows - N), col = smaller(next_col, cols - N);
       V square[N];
       unroll<N>([&](auto i) MYOPS_LAMBDA {
         __builtin_prefetch(moved(from, row, col + N + i).data, 0, 2);
@@ -123,9 +133,6 @@ void copy_transposed(Block to, Block from, int64_t rows, int64_t cols) {
       unroll<N>([&](auto i) MYOPS_LAMBDA { store(moved(to, row + i, col).data, square[i]); });
     }
   }
-  copy_elements<T>(moved(to, whole_rows, 0), moved(from, whole_rows, 0), rows - whole_rows, cols);
-  copy_elements<T>(moved(to, 0, whole_cols), moved(from, 0, whole_cols), whole_rows,
-                   cols - whole_cols);
 }
 
 template <class T>

@@ -43,9 +43,8 @@ template <class F, class T>
 constexpr int kInFlight =
     std::is_arithmetic_v<T> && sizeof(T) >= 4 && kVectorBytes > 16 && kIsCostly<F, T> ? 2 : 1;
 
-// For functors that memory bounds. A row's second vector overlaps its first, so that the stores
-// from there on are aligned, and its last overlaps the one before. Each is stored after the next
-// has been read, since the result may replace an input.
+// For functors that memory bounds. A row's first and last vectors overlap the others, whose stores
+// are aligned. Those two are read first and written last, since the result may replace an input.
 template <class F, class T, int... I>
 MYOPS_INLINE void map_cheaply(T* out, const void* const* inputs, unsigned constants, int64_t count,
                               const MapRows& rows, std::integer_sequence<int, I...>) {
@@ -56,23 +55,25 @@ MYOPS_INLINE void map_cheaply(T* out, const void* const* inputs, unsigned consta
   const char* from[] = {static_cast<const char*>(inputs[I])...};
   const int64_t last = count - N, strides[] = {rows.strides[I]...}, out_stride = rows.out_stride;
   const uintptr_t misalignment = count >= kLeastAlignedVectors * N ? N - 1 : 0;
-  alignas(kVectorBytes) T nowhere[N];
-  T* target = nowhere;
-  Value result{};
   for (int64_t left = rows.count; left > 0; --left) {
     const Value fixed[] = {(constants >> I & 1 ? A::constant(from[I]) : Value{})...};
-    int64_t next = N - (reinterpret_cast<uintptr_t>(out) / sizeof(T) & misalignment);
-    for (int64_t at = 0;; at = smaller(next, last), next += N) {
-      const Value computed = F::apply(
+    const auto compute = [&](int64_t at) MYOPS_LAMBDA {
+      return F::apply(
           (constants >> I & 1 ? fixed[I] : A::read(reinterpret_cast<const T*>(from[I]) + at))...);
-      A::write(target, result);
-      target = out + at, result = computed;
+    };
+    Value first{}, final{};
+    for (int64_t at = 0;; at = last) {
+      final = compute(at);
+      if (at == 0) first = final;
       if (at == last) break;
     }
+    for (int64_t at = N - (reinterpret_cast<uintptr_t>(out) / sizeof(T) & misalignment); at < last;
+         at += N)
+      A::write(out + at, compute(at));
+    A::write(out, first), A::write(out + last, final);
     ((from[I] += strides[I]), ...);
     out = reinterpret_cast<T*>(reinterpret_cast<char*>(out) + out_stride);
   }
-  A::write(target, result);
 }
 
 template <class F, class T, int... I>

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <cstring>
+#include <iterator>
 #include <optional>
 
 #include "cpu/pointwise/staging.h"
@@ -26,14 +27,26 @@ constexpr int64_t kElementsPerThread = 32 << 10;
 // Of all operands. Two such shares, which L2 delivers in some 4 µs, repay waking a thread.
 constexpr int64_t kCheapBytesPerThread = 192 << 10;
 constexpr int64_t kCostlyBytesPerThread = 16 << 10;  // some 3 µs, which is what waking one costs
-constexpr int64_t kMostDirectElements = 2 << 10;     // too few for a table or a second thread
+constexpr int64_t kShortVectorsPerThread = 768;      // likewise
+// Too little for a table or a second thread, even one that is awake.
+constexpr int64_t kMostDirectElements = 2 << 10, kMostDirectBytes = kCheapBytesPerThread / 2;
 constexpr int64_t kLeastStreamedBytes = 32 << 20, kCacheBytesPerThread = 4 << 20;
 
 enum class Source : uint8_t { Constant, ConstantPerRow, InPlace, Staged };
 
-// Cuts `size` into equal parts of whole vectors, so that the threads' tiles are alike.
-int64_t even_part(int64_t size, int64_t most) {
-  return size <= most ? size : std::min(most, round_up(ceil_div(size, ceil_div(size, most)), 16));
+// Cuts `size` into equal parts, as many for each thread.
+int64_t even_part(int64_t size, int64_t most, int64_t granule, int threads = 1) {
+  if (size <= most) return size;
+  const int64_t parts = round_up(ceil_div(size, most), threads);
+  return std::min(most, round_up(ceil_div(size, parts), granule));
+}
+
+// Of some twenty instructions.
+bool is_short(Function function) {
+  using F = Function;
+  constexpr F kShort[] = {F::Rsqrt, F::Exp,   F::Exp2,    F::ExpOfMinusSize, F::Log,
+                          F::Log2,  F::Log10, F::Sigmoid, F::Silu,           F::Gelu};
+  return std::find(std::begin(kShort), std::end(kShort), function) != std::end(kShort);
 }
 
 class Plan {
@@ -49,17 +62,18 @@ class Plan {
         [&](Operand& operand) { widest_ = std::max(widest_, element_size(operand.dtype)); });
     const bool transposed = job.expose_transposition();
     by_rows_ = job.dims == 1 || is_long_enough(job.sizes[0]);
-    cols_ = transposed ? even_part(job.sizes[0], kTransposedCols) : job.sizes[0];
+    cols_ = transposed ? even_part(job.sizes[0], kTransposedCols, 16) : job.sizes[0];
     choose_sources(transposed);
     if (transposed) {
-      rows_ = even_part(job.sizes[1], std::max(kTransposedRunBytes / widest_,
-                                               kTileBytes / widest_ / cols_ / 16 * 16));
+      rows_ = even_part(
+          job.sizes[1],
+          std::max(kTransposedRunBytes / widest_, kTileBytes / widest_ / cols_ / 16 * 16), 16);
     } else {
       const int64_t share = round_up(ceil_div(job.numel(), threads_), 64);
       const int64_t capacity =
           staged_ > 0 ? kTileBytes / widest_ : std::min(kUnstagedTileElements, share);
-      cols_ = even_part(cols_, capacity);
-      rows_ = std::max<int64_t>(1, capacity / cols_);
+      cols_ = even_part(cols_, capacity, 64, job.dims == 1 ? threads_ : 1);
+      rows_ = job.dims == 1 ? 1 : even_part(job.sizes[1], capacity / cols_, 1, threads_);
     }
     rows_ = job.dims > 1 ? std::min(rows_, job.sizes[1]) : 1;
   }
@@ -78,7 +92,10 @@ class Plan {
 
  private:
   int64_t elements_per_thread() const {
-    if (job_.function == Function::Rsqrt) return kElementsPerThread / 2;  // a few instructions
+    if (kernel_.look_up) return kElementsPerThread / 2;
+    // A costly kernel has two vectors in flight.
+    if (is_short(job_.function) && !is_complex(dtype_))
+      return kShortVectorsPerThread * kernel_.lanes / 2;
     if (kernel_.costly) return kCostlyBytesPerThread / std::min(size_, 8);
     // Elements that are strided or converted take as long as wide ones.
     int64_t bytes = 0;
@@ -215,7 +232,9 @@ class Plan {
 
 // A short contiguous job in one dtype costs less than its plan would.
 bool run_directly(const Pointwise& job) {
-  if (job.dims != 1 || job.sizes[0] >= kMostDirectElements) return false;
+  if (job.dims != 1 ||
+      job.sizes[0] * element_size(job.compute) * (job.arity + 1) >= kMostDirectBytes)
+    return false;
   const DType dtype = job.result;
   const int size = element_size(dtype);
   const auto is_plain = [&](const Operand& operand) {
@@ -233,8 +252,9 @@ bool run_directly(const Pointwise& job) {
     input.constant.store_as(job.compute, values[i]);
     constants |= 1u << i;
   }
-  run_kernel(kernel_for(job.function, dtype), size, job.out.data, inputs, job.arity, constants,
-             job.sizes[0]);
+  const MapKernel kernel = kernel_for(job.function, dtype);
+  if (kernel.costly && job.sizes[0] >= kMostDirectElements) return false;
+  run_kernel(kernel, size, job.out.data, inputs, job.arity, constants, job.sizes[0]);
   return true;
 }
 

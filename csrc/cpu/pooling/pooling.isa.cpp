@@ -1,5 +1,6 @@
 #include "cpu/pooling/pooling.h"
 
+#include "cpu/pointwise/kernels.h"
 #include "math/simd/partial.h"
 
 namespace myops::MYOPS_ISA {
@@ -166,9 +167,48 @@ void pool_along_rows(const MaxPooling& given, int64_t first_row, int64_t end_row
   }
 }
 
+// Narrow planes take turns in groups, which are transposed so that each plane has a lane.
+template <class T>
+constexpr int64_t kGroupBytes = kLanes<Computed<T>> * sizeof(int64_t);  // for each pixel or result
+
+template <class T, bool HasIndex>
+void pool_across_planes(const MaxPooling& job, int64_t first_row, int64_t end_row, char* scratch) {
+  constexpr int N = kLanes<Computed<T>>;
+  const int64_t pixels = job.high.size * job.wide.size,
+                results = job.high.results * job.wide.results;
+  MaxPooling group = job;
+  group.input = scratch, group.out = scratch + pixels * kGroupBytes<T>;
+  group.indices = as<int64_t>(group.out + results * kGroupBytes<T>);
+  const int64_t end = ceil_div(end_row, job.high.results);
+  for (int64_t plane = ceil_div(first_row, job.high.results); plane < end; plane += N) {
+    const int64_t count = group.channels = smaller(N, end - plane);
+    constexpr int64_t kSize = sizeof(T);
+    const auto by_planes = [=](const void* data, int64_t size, int64_t length) {
+      return Block{const_cast<char*>(static_cast<const char*>(data)) + plane * length * size,
+                   length * size, size};
+    };
+    const Block input = by_planes(job.input, kSize, pixels);
+    copy_kernel(kSize)({scratch, count * kSize, kSize}, {input.data, kSize, input.row_stride},
+                       pixels, count);
+    pool_across_channels<T, HasIndex>(group, 0, job.high.results, nullptr);
+    const auto write = [&](void* to, void* from, int64_t size) {
+      copy_kernel(size)(by_planes(to, size, results),
+                        {static_cast<char*>(from), size, count * size}, count, results);
+    };
+    write(job.out, group.out, kSize);
+    if (HasIndex) write(job.indices, group.indices, sizeof(int64_t));
+  }
+}
+
 template <class T, bool HasIndex>
 PoolingKernel kernel_for(const MaxPooling& job) {
   if (job.channels > 1) return {pool_across_channels<T, HasIndex>, 0};
+  constexpr int64_t kMostGroupedPixels = 512;  // which keeps a group in L1
+  const int64_t pixels = job.high.size * job.wide.size,
+                results = job.high.results * job.wide.results;
+  if (2 * job.wide.results <= larger(kLanes<Computed<T>>, 14) && job.planes >= 4 &&
+      larger(pixels, results) <= kMostGroupedPixels)
+    return {pool_across_planes<T, HasIndex>, (pixels + 2 * results) * kGroupBytes<T>};
   constexpr int64_t kLeastResults = 4;  // that repay a vector
   if (job.wide.results < kLeastResults ||
       staged_length(job.wide) > 4 * padded(job.wide.size + kLanes<float>))

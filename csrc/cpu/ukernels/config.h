@@ -192,6 +192,8 @@ MYOPS_DECLARE_PER_ISA(void carry_to_doubles(double* totals, void* sums, DType, i
                                             bool is_last))
 // The bitwise or of a row of 32- or 64-bit integers, with ~x for each negative x.
 MYOPS_DECLARE_PER_ISA(uint64_t magnitude_bits(const Matrices& row, int64_t count))
+// A whole product of one dtype and a few terms, in scalars.
+MYOPS_DECLARE_PER_ISA(void multiply_one_by_one(const Product&))
 // The accumulator of a product with one element.
 MYOPS_DECLARE_PER_ISA(void inner_product(const Product&, void* acc))
 

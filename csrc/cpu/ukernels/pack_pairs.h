@@ -2,7 +2,7 @@
 // k + 1, so that blocks, panels and tiles keep their shapes and a step does twice the work.
 //
 // T is an integer of the source's size, of which the low 16 bits are kept, or float for values of
-// bfloat16 that have been widened.
+// bfloat16 that have been widened. With `Values` of 4, a lane holds that many bytes instead.
 #pragma once
 
 #include "cpu/ukernels/pack.h"
@@ -30,18 +30,23 @@ MYOPS_INLINE V load_halves(const T* from, Partial... partial) {
     return load_as<V>(from, partial...) & 0xffff;
 }
 
-// The pairs of a vector's worth of adjacent lines, or of `partial` lines.
-template <class T, class... Partial>
-MYOPS_INLINE Pairs pairs_across(const T* first, int64_t k_stride, bool has_second,
-                                Partial... partial) {
-  const Pairs low = load_halves<Pairs>(first, partial...);
-  return in_order(has_second ? low | load_halves<Pairs>(first + k_stride, partial...) << 16 : low);
+// The lanes of a vector's worth of adjacent lines, or of `partial` lines, from up to `count`
+// values.
+template <int Values, class V = Pairs, class T, class... Partial>
+MYOPS_INLINE V pairs_across(const T* first, int64_t k_stride, int64_t count, Partial... partial) {
+  V lanes{};
+  unroll<Values>([&](auto k) MYOPS_LAMBDA {
+    if (k == 0 || k < count)
+      lanes |= load_halves<V>(first + k * k_stride, partial...) << 32 / Values * k;
+  });
+  return lanes;
 }
 
 // The pairs along one line, padded with zeros beyond `count` values.
-template <class T>
+template <int Values, class T>
 MYOPS_INLINE Pairs pairs_along(const T* first, int64_t count) {
-  constexpr int N = kCount<Singles>;
+  using Parts = Vec<UnsignedOfSize<4 / Values>>;
+  constexpr int N = kCount<Parts>;
   if constexpr (std::is_same_v<T, float>) {
     const auto half = [&](int at) MYOPS_LAMBDA {
       using V = Vec<float>;
@@ -51,13 +56,13 @@ MYOPS_INLINE Pairs pairs_along(const T* first, int64_t count) {
     };
     return in_order(Pairs(shuffle<UnzipBlocks<N, 1>>(half(0), half(N / 2))));
   } else {
-    return in_order(Pairs(count >= N ? load_as<Singles>(first) : load_as<Singles>(first, count)));
+    return in_order(Pairs(count >= N ? load_as<Parts>(first) : load_as<Parts>(first, count)));
   }
 }
 
 // Lines are A's rows or B's columns: `source` is lines x count. Writes to[line][pair] if
 // LinesAreRows, else to[pair][line], padding each row with zeros to a whole vector.
-template <class T, bool LinesAreRows>
+template <class T, bool LinesAreRows, int Values = 2>
 int pack_pairs(char* packed, int64_t row_bytes, const Matrices& source, int64_t lines,
                int64_t count) {
   uint32_t* const to = as<uint32_t>(packed);
@@ -65,16 +70,16 @@ int pack_pairs(char* packed, int64_t row_bytes, const Matrices& source, int64_t 
   constexpr int N = kCount<Pairs>;
   const T* from = reinterpret_cast<const T*>(source.data);
   const int64_t line_stride = source.row_stride, k_stride = source.col_stride;
-  const int64_t pairs = (count + 1) / 2;
+  const int64_t pairs = (count + Values - 1) / Values;
   const int64_t rows = LinesAreRows ? lines : pairs, cols = LinesAreRows ? pairs : lines;
   const auto along = [&](int64_t line, int64_t pair) MYOPS_LAMBDA {
-    return pairs_along(from + line * line_stride + 2 * pair, count - 2 * pair);
+    return pairs_along<Values>(from + line * line_stride + Values * pair, count - Values * pair);
   };
   const auto across = [&](int64_t pair, int64_t line) MYOPS_LAMBDA {
-    const T* first = from + line + 2 * pair * k_stride;
-    const bool has_second = 2 * pair + 1 < count;
-    return line + N <= lines ? pairs_across(first, k_stride, has_second)
-                             : pairs_across(first, k_stride, has_second, lines - line);
+    const T* first = from + line + Values * pair * k_stride;
+    const int64_t left = count - Values * pair;
+    return in_order(line + N <= lines ? pairs_across<Values>(first, k_stride, left)
+                                      : pairs_across<Values>(first, k_stride, left, lines - line));
   };
   const auto copy = [&](auto vector_at) MYOPS_LAMBDA {
     for (int64_t row = 0; row < rows; ++row) {
@@ -105,10 +110,9 @@ int pack_pairs(char* packed, int64_t row_bytes, const Matrices& source, int64_t 
       for (int64_t first_col = 0; first_col < cols; first_col += N) {
         Pairs gathered{};
         for (int64_t col = first_col; col < smaller(first_col + N, cols); ++col) {
-          const int64_t line = LinesAreRows ? row : col, k = 2 * (LinesAreRows ? col : row);
+          const int64_t line = LinesAreRows ? row : col, k = Values * (LinesAreRows ? col : row);
           const T* first = from + line * line_stride + k * k_stride;
-          const uint32_t second = k + 1 < count ? load_halves<uint32_t>(first + k_stride) : 0;
-          gathered[col - first_col] = load_halves<uint32_t>(first) | second << 16;
+          gathered[col - first_col] = pairs_across<Values, uint32_t>(first, k_stride, count - k);
         }
         store(to + row * stride + first_col, in_order(gathered));
       }

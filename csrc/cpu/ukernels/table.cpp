@@ -8,12 +8,14 @@
   LIST(avx512_bf16, kBFloat16PairConfigs) \
   LIST(avx512_vnni, kQuantizedConfigs)    \
   LIST(avx512_vnni, kInt16GroupConfigs)   \
+  LIST(avx512_vnni, kByteQuadConfigs)     \
   LIST(avx512,      kQuantizedConfigs)    \
   LIST(avx512,      kInt16GroupConfigs)   \
   LIST(avx512,      kInt16PairConfigs)    \
   LIST(avx512,      kFmaConfigs)          \
   LIST(avx2_vnni,   kQuantizedConfigs)    \
   LIST(avx2_vnni,   kInt16GroupConfigs)   \
+  LIST(avx2_vnni,   kByteQuadConfigs)     \
   LIST(avx2,        kQuantizedConfigs)    \
   LIST(avx2,        kInt16GroupConfigs)   \
   LIST(avx2,        kInt16PairConfigs)    \

@@ -34,10 +34,15 @@ bool may_overlap_itself(const at::Tensor& tensor);
 // Whether `input`, broadcast to out's shape, is `out` element for element.
 bool coincides(const at::Tensor& out, const at::Tensor& input);
 
-// The stride of `tensor` along dimension `dim` of a broadcast result with `dims` dimensions.
+// The stride of a tensor along dimension `dim` of a broadcast result with `dims` dimensions.
+inline int64_t broadcast_stride(at::IntArrayRef sizes, at::IntArrayRef strides, int64_t dim,
+                                int64_t dims) {
+  const int64_t own = dim - (dims - std::ssize(sizes));
+  return own < 0 || sizes[own] == 1 ? 0 : strides[own];
+}
+
 inline int64_t broadcast_stride(const at::Tensor& tensor, int64_t dim, int64_t dims) {
-  const int64_t own = dim - (dims - tensor.dim());
-  return own < 0 || tensor.sizes()[own] == 1 ? 0 : tensor.strides()[own];
+  return broadcast_stride(tensor.sizes(), tensor.strides(), dim, dims);
 }
 
 // Reading must not trigger a copy-on-write.

@@ -18,7 +18,7 @@ void compute(const ProductCall& call, const at::Tensor& out) {
   const at::Tensor &a = *call.a, &b = *call.b, &self = call.beta.is_zero() ? out : *call.self;
   Product p;
   p.out = matrices_of(out, out.dim());
-  p.self = matrices_of(self, out.dim());
+  p.self = self.is_same(out) ? p.out : matrices_of(self, out.dim());
   p.a = a.dim() == 1 ? matrices_of(a, 1).transposed() : matrices_of(a, a.dim());
   p.b = matrices_of(b, b.dim());
   if (a.dim() == 3) (out.dim() == 3 ? p.batches : p.terms) = a.size(0);
@@ -63,7 +63,8 @@ void set_batch_invariant(bool is_on) {
 }
 
 Matrices matrices_of(const at::Tensor& tensor, int64_t dims) {
-  const auto stride = [&](int64_t dim) { return broadcast_stride(tensor, dim, dims); };
+  const at::IntArrayRef sizes = tensor.sizes(), strides = tensor.strides();
+  const auto stride = [&](int64_t dim) { return broadcast_stride(sizes, strides, dim, dims); };
   return {input_data(tensor),
           *dtype_of(tensor.scalar_type()),
           tensor.is_conj() && tensor.is_complex(),

@@ -48,7 +48,20 @@ void compute_integers(Arguments arguments, c10::ArrayRef<Tensor> results) {
            {});
 }
 
+// ATen gives oneDNN a stride that it refuses, and returns the unwritten result.
+bool has_overlapping_lines(const Tensor& matrix) {
+  if (matrix.dim() != 2) return false;
+  const c10::SymIntArrayRef sizes = matrix.sym_sizes(), strides = matrix.sym_strides();
+  const auto overlap_along = [&](int dim) {
+    return known_equal(strides[dim], 1) && known_less(strides[1 - dim], sizes[dim]);
+  };
+  return overlap_along(0) || overlap_along(1);
+}
+
 Reason for_onednn(const CpuCall& call) {
+  if (has_overlapping_lines(call.arguments[0].toTensor()) ||
+      has_overlapping_lines(call.arguments[1].toTensor()))
+    return nullptr;
   const bool is_used = call.processor.has(cpu::kAvx512Vnni) && at::hasMKLDNN() &&
                        at::globalContext().userEnabledMkldnn();
   return is_used ? "ATen has matrix instructions for this dtype" : nullptr;

@@ -67,24 +67,41 @@ at::ScalarType result_type(const Shape& f, const ProductCall& call, const c10::I
   return result;
 }
 
-auto accept(const Shape& f, Form form, bool has_out_dtype, Arguments arguments) {
-  const c10::IValue* next = arguments.data();
+// The default needs no checks, which a small call would notice.
+Number coefficient(const char* name, const char* argument, const c10::IValue& given,
+                   at::ScalarType type) {
+  const bool is_default = given.isInt() && given.toInt() == 1;
+  return is_default ? kOne : myops::coefficient(name, argument, given.toScalar(), type);
+}
+
+// Returned whole, so that a small call does not copy it.
+struct Accepted {
   ProductCall call;
-  call.name = f.name;
-  if (f.adds_self) call.self = &next++->toTensor();
-  call.a = &next++->toTensor();
-  call.b = &next++->toTensor();
-  call.sizes = result_sizes(f, *call.a, *call.b);
+
+  Tensor operator()() const { return run_product(call); }
+};
+
+Accepted accept(const Shape& f, Form form, bool has_out_dtype, Arguments arguments) {
+  const c10::IValue* next = arguments.data() + f.adds_self + 2;
+  const Tensor &a = next[-2].toTensor(), &b = next[-1].toTensor();
+  Accepted accepted{{.name = f.name,
+                     .self = f.adds_self ? &arguments[0].toTensor() : nullptr,
+                     .a = &a,
+                     .b = &b,
+                     .sizes = result_sizes(f, a, b),
+                     .type = {},
+                     .beta = {}}};
+  ProductCall& call = accepted.call;
   call.type = result_type(f, call, has_out_dtype ? next++ : nullptr);
   if (f.adds_self) {
     check_expands(f.name, *call.self, call.sizes, form == Form::InPlace);
-    call.beta = coefficient(f.name, "beta", next++->toScalar(), call.type);
-    call.alpha = coefficient(f.name, "alpha", next++->toScalar(), call.type);
+    call.beta = coefficient(f.name, "beta", *next++, call.type);
+    call.alpha = coefficient(f.name, "alpha", *next++, call.type);
   }
   if (form != Form::Functional) call.out = form == Form::Out ? &next->toTensor() : call.self;
   call.warns_of_resizing = f.first_dims < 3 || f.result_dims == 3;  // ATen's addbmm does not
   check_product(call);
-  return [call = std::move(call)] { return run_product(call); };
+  return accepted;
 }
 
 std::vector<Overload> overloads(const Shape& f, bool has_out_dtype) {
