@@ -6,7 +6,8 @@ from functools import partial
 import torch
 
 import myops
-from benchmarks.cases import Case, random, short
+from benchmarks import limits
+from benchmarks.cases import Call, Case, Side, random, short
 from benchmarks.elementwise import SIZES, pair
 
 
@@ -19,16 +20,20 @@ def match(rows: int, device: str = "cpu") -> Case:
     )
 
 
-def nearest(width: int) -> Case:
-    query, stored = random(1, width), random(10_000, width)
-    modes = {"cdist": "use_mm_for_euclid_dist", "exact cdist": "donot_use_mm_for_euclid_dist"}
-    return Case(
-        f"match, one query among 10,000 of {width}, against the faster cdist",
-        partial(myops.match, query, stored),
-        None,
-        1,
-        others={n: partial(torch.cdist, query, stored, compute_mode=m) for n, m in modes.items()},
-    )
+def nearest(width: int) -> Iterator[Case]:
+    title = f"match among 100,000 of {width}"
+    stored = limits.rotating(random(100_000, width), lambda rows: rows)
+
+    def search(count: int) -> Call:
+        queries = random(count, width)
+        return lambda: myops.match(queries, next(stored))
+
+    query = random(1, width)
+    others: dict[str, Call | Side] = {"cdist": lambda: torch.cdist(query, next(stored))}
+    read = limits.read_bandwidth(100_000 * width * 4)
+    yield Case(f"{title}, one query, against read bandwidth", search(1), read, 0.8, others=others)
+    for count in (2, 4, 8):
+        yield Case(f"{title}, {count} queries, against one", search(count), search(1), 0.5)
 
 
 def cases() -> Iterator[Case]:
@@ -43,7 +48,8 @@ def cases() -> Iterator[Case]:
     for dtype in (torch.float32, torch.float64):
         yield pair("normal_", f"normal_ {short(dtype)}, 1M", 4, random(1 << 20, dtype=dtype))
     yield match(1024)
-    yield from map(nearest, (128, 384, 768))
+    for width in (96, 384, 768):
+        yield from nearest(width)
 
     def sparse(rows: int, cols: int) -> torch.Tensor:
         return (random(rows, cols) * (torch.rand(rows, cols) < 0.01)).to_sparse()

@@ -185,19 +185,30 @@ def piece_bounds(first: float, per_octave: int, pieces: int = PIECES) -> list[mp
 Piece = tuple[list[mpf], Problem]  # the leading entries of a table's row, and the fit for the rest
 
 
+def exact_centre(f: Function, number: Format, low: mpf, high: mpf) -> mpf:
+    """A point at which f needs no second word (Gal's accurate tables), near the middle if it can."""
+
+    def fault(x: mpf) -> mpf:
+        ulps = abs(number.round(value := f(x)) / value - 1) * 2**number.bits
+        return ulps + abs(x - (low + high) / 2) / (high - low) / 8
+
+    steps = 2003  # a prime, so that the points use all their bits
+    return min((number.round(low + (high - low) * i / steps) for i in range(steps)), key=fault)
+
+
 def odd_function_pieces(
     f: Function, number: Format, first: float, per_octave: int, pieces: int = PIECES
 ) -> Iterator[Piece]:
-    """Rows (centre, high, low, P...) for f(a) = high + (low + d P(d)), d = a - centre.
+    """Rows (centre, f(centre), P...) for f(a) = f(centre) + d P(d), d = a - centre.
 
-    The first piece reaches down to 0, and there a itself takes the place of `high`.
+    The first piece reaches down to 0, and there a itself takes the place of f(centre).
     """
     bounds = piece_bounds(first, per_octave, pieces)
-    yield [mpf(0)] * 3, Problem(lambda a: f(a) / a - 1, lambda a: a / f(a), mpf(0), bounds[1])
+    yield [mpf(0)] * 2, Problem(lambda a: f(a) / a - 1, lambda a: a / f(a), mpf(0), bounds[1])
 
     def piece(low: mpf, high: mpf) -> Piece:
-        centre = (low + high) / 2
-        return [centre, *number.split(f(centre), 2)], Problem(
+        centre = exact_centre(f, number, low, high)
+        return [centre, number.round(f(centre))], Problem(
             lambda d: (f(centre + d) - f(centre)) / d,
             lambda d: d / f(centre + d),
             low - centre,
@@ -338,6 +349,9 @@ def specialisation(number: Format) -> str:
             f"  static constexpr float kNormalStep = {NORMAL_STEP};",
             table("kNormalOfSteps", number, normal_pieces(), number.bits - 0.5),
             table("kShortErf", number, odd_function_pieces(mp.erf, number, 0.25, 2, 8), goal - 0.5),
+            table("kLongErf", number, odd_function_pieces(mp.erf, number, 0.25, 8, 32), goal - 0.5),
+            table("kLongTanh", number, odd_function_pieces(mp.tanh, number, 0.0625, 4, 32), goal - 0.5),
+            table("kLongLogErfcx", number, log_erfcx_pieces(1, 8, 32), goal + 0.5),
             table("kShortLogErfcx", number, log_erfcx_pieces(1, 2, 8), goal + 0.5),
         ]
     if number is DOUBLE:

@@ -12,7 +12,8 @@ MYOPS_INLINE void dot_tile(int64_t cols, int64_t lanes, const L* a, int64_t a_st
   using V = Vec<L>;
   constexpr int P = kParts<T>, N = kCount<V>, kAtOnce = smaller(Cols * P, N);
 
-  constexpr bool kPrefetches = Rows > 1 || sizeof(B) < 4;  // else the hardware keeps up
+  // Otherwise the hardware keeps up. It does not with the short rows of a search.
+  constexpr bool kPrefetches = Rows > 1 || sizeof(B) < 4 || Summed == Operation::SquaredDifference;
   const B* column[Cols];
   unroll<Cols>([&](auto c) MYOPS_LAMBDA { column[c] = b + smaller(c, cols - 1) * b_stride; });
   for (int64_t first = 0; first < lanes; first += kRunLength * N) {

@@ -5,52 +5,61 @@
 
 namespace myops::MYOPS_ISA {
 
-template <class T>
-constexpr PiecewiseTable kTanhTable{Fit<T>::kTanh};
-template <class T>
-constexpr PiecewiseTable kErfTable{Fit<T>::kErf};
-template <class T>
-constexpr PiecewiseTable kLogErfcxTable{Fit<T>::kLogErfcx};
+template <const auto& Rows>
+constexpr PiecewiseTable kTableOf{Rows};
 
-// AVX2 permutes among eight floats, so half as many pieces of a higher degree are quicker.
-constexpr PiecewiseTable kShortErfTable{Fit<float>::kShortErf};
-constexpr PiecewiseTable kShortLogErfcxTable{Fit<float>::kShortLogErfcx};
+// One permute picks among 32 floats on AVX-512, and among 8 on AVX2. More pieces need fewer terms.
 template <class V>
-constexpr bool kTakesShortTables = kIsFloat<V> && kCount<V> == 8;
+constexpr int kPermutedPieces = !kIsFloat<V> || kCount<V> < 8 ? 0
+                                : kCount<V> == 8              ? 8
+                                                              : 32;
 
 // An odd function that rounds to 1 from `saturation` up.
 template <int PieceBits, class V, class Table>
 MYOPS_INLINE V saturating(V x, const Table& table, Lane<V> first_piece, Lane<V> saturation) {
   const V a = at_most(fabs(x), saturation);
   const auto row = look_up<V>(table, piece_of<PieceBits>(a, first_piece));
-  const V centre = entry<0>(row);
+  const V centre = entry<0>(row), d = a - centre;
   // In the first piece a joins the fused sum: alone, the product might be flushed to zero.
-  const V d = a - centre, low = centre == 0 ? a : entry<2>(row);
-  return flip_sign(entry<1>(row) + fma(horner<3>(d, row), d, low), x);
+  return flip_sign(fma(horner<2>(d, row), d, centre == 0 ? a : entry<1>(row)), x);
 }
 
 template <class V>
 MYOPS_INLINE V tanh(V x) {
-  return saturating<1>(x, kTanhTable<Lane<V>>, 0.125, by_precision<V>(11, 22));
+  using F = FitFor<V>;
+  if constexpr (kPermutedPieces<V> == 32)
+    return saturating<2>(x, kTableOf<F::kLongTanh>, 0.0625, 11);
+  else
+    return saturating<1>(x, kTableOf<F::kTanh>, 0.125, by_precision<V>(11, 22));
 }
 
 template <class V>
 MYOPS_INLINE V erf(V x) {
-  if constexpr (kTakesShortTables<V>) return saturating<1>(x, kShortErfTable, 0.25, 3.99);
-  return saturating<2>(x, kErfTable<Lane<V>>, FitFor<V>::kErfFirstPiece,
-                       by_precision<V>(3.99, 6.5));
+  using F = FitFor<V>;
+  if constexpr (kPermutedPieces<V> == 32)
+    return saturating<3>(x, kTableOf<F::kLongErf>, 0.25, 3.99);
+  else if constexpr (kPermutedPieces<V> == 8)
+    return saturating<1>(x, kTableOf<F::kShortErf>, 0.25, 3.99);
+  else
+    return saturating<2>(x, kTableOf<F::kErf>, F::kErfFirstPiece, by_precision<V>(3.99, 6.5));
+}
+
+template <class V>
+MYOPS_INLINE auto log_erfcx_row(V a) {
+  using F = FitFor<V>;
+  if constexpr (kPermutedPieces<V> == 32)
+    return look_up<V>(kTableOf<F::kLongLogErfcx>, piece_of<3>(a + 1, 1));
+  else if constexpr (kPermutedPieces<V> == 8)
+    return look_up<V>(kTableOf<F::kShortLogErfcx>, piece_of<1>(a + 1, 1));
+  else
+    return look_up<V>(kTableOf<F::kLogErfcx>, piece_of<2>(a + 2, 2));
 }
 
 // exp(P(a - centre) - a^2), with the exponent summed as a pair.
 template <class V>
 MYOPS_INLINE V erfc(V x) {
   const V a = at_most(fabs(x), by_precision<V>(11, 28));
-  const auto row = [a]() MYOPS_LAMBDA {
-    if constexpr (kTakesShortTables<V>)
-      return look_up<V>(kShortLogErfcxTable, piece_of<1>(a + 1, 1));
-    else
-      return look_up<V>(kLogErfcxTable<Lane<V>>, piece_of<2>(a + 2, 2));
-  }();
+  const auto row = log_erfcx_row(a);
   // The row has the centre, two coefficients as pairs, and the others.
   const Pair<V> d = ordered_sum(-entry<0>(row), a), square = exact_product(a, a);
   const Pair<V> slope = exact_product(entry<3>(row), d.high),
@@ -58,7 +67,8 @@ MYOPS_INLINE V erfc(V x) {
   const Pair<V> sum = exact_sum(line.high, -square.high);
   const V lost = (mul_add(entry<3>(row), d.low, entry<2>(row)) + (slope.low + line.low)) +
                  (sum.low - square.low);
-  const Pair<V> exponent = exact_sum(sum.high, mul_add(d.high, horner<4>(d.high, row), lost));
+  // Where the second term is the larger, both are too small for their last bits to count.
+  const Pair<V> exponent = ordered_sum(sum.high, mul_add(d.high, horner<4>(d.high, row), lost));
   const V result = exp_of_sum(exponent.high, exponent.low);
   return x < 0 ? 2 - result : result;
 }
