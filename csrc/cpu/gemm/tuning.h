@@ -105,8 +105,8 @@ constexpr int64_t kMostQuantizedTiles = 32, kMostQuantizedDepth = 64 << 10;
 // How far ahead its kernel prefetches in each panel. Further ahead, it reads a tenth slower.
 constexpr int64_t kGemvLeadBytes = 1024;
 
-// Where a quantized weight is read one panel after the other. Half or twice as far is up to 10%
-// slower.
+// Where a quantized weight is read one panel after the other, or short rows are. Half or twice as
+// far is up to 10% slower.
 constexpr int64_t kOneStreamLeadBytes = 8192;
 
 // A single tile reads a single stream. Where the hardware's prefetcher follows that across pages,

@@ -38,10 +38,10 @@ template <class F, class T>
 constexpr bool kIsCostly =
     (F::kTraits & kCostly) || ((F::kTraits & kDivides) && !std::is_floating_point_v<Computed<T>>);
 
-// A second vector fills the gaps in a long chain of dependent instructions.
+// Further vectors fill the gaps in a long chain of dependent instructions.
 template <class F, class T>
 constexpr int kInFlight =
-    std::is_arithmetic_v<T> && sizeof(T) >= 4 && kVectorBytes > 16 && kIsCostly<F, T> ? 2 : 1;
+    std::is_arithmetic_v<T> && sizeof(T) >= 4 && kIsCostly<F, T> ? kVectorBytes / 16 : 1;
 
 // For functors that memory bounds. A row's first and last vectors overlap the others, whose stores
 // are aligned. Those two are read first and written last, since the result may replace an input.
@@ -85,8 +85,11 @@ MYOPS_INLINE void map_costly(T* out, const void* const* inputs, unsigned constan
   const Value fixed[] = {(constants >> I & 1 ? A::constant(inputs[I]) : Value{})...};
   constexpr int N = kCount<typename A::V>;
   for (int64_t at = 0; at < count; at += kInFlight<F, T> * N) {
+    // A last pair of vectors is computed twice over.
+    const int64_t second_pair = at + 4 * N <= count ? at + 2 * N : at;
+    const auto place = [=](int i) MYOPS_LAMBDA { return (i < 2 ? at : second_pair) + i % 2 * N; };
     const auto with_inputs = [&](int i, auto function) MYOPS_LAMBDA {
-      return function((constants >> I & 1 ? fixed[I] : A::read(from[I] + at + i * N))...);
+      return function((constants >> I & 1 ? fixed[I] : A::read(from[I] + place(i)))...);
     };
     const auto write_all = [&](auto functor) MYOPS_LAMBDA {
       Value results[kInFlight<F, T>];
@@ -94,12 +97,16 @@ MYOPS_INLINE void map_costly(T* out, const void* const* inputs, unsigned constan
         results[i] =
             with_inputs(i, [](auto... x) MYOPS_LAMBDA { return decltype(functor)::apply(x...); });
       });
-      unroll<kInFlight<F, T>>([&](auto i) MYOPS_LAMBDA { A::write(out + at + i * N, results[i]); });
+      unroll<kInFlight<F, T>>([&](auto i) MYOPS_LAMBDA { A::write(out + place(i), results[i]); });
     };
-    if constexpr (OrdinaryPath<F>::kExists && kInFlight<F, T> == 2 && std::is_floating_point_v<T>) {
-      const bool holds = with_inputs(0, [&](auto... x) MYOPS_LAMBDA {
-        return with_inputs(
-            1, [&](auto... y) MYOPS_LAMBDA { return OrdinaryPath<F>::holds(x..., y...); });
+    if constexpr (OrdinaryPath<F>::kExists && kInFlight<F, T> >= 2 && std::is_floating_point_v<T>) {
+      bool holds = true;
+      unroll<kInFlight<F, T> / 2>([&](int pair) MYOPS_LAMBDA {
+        holds &= with_inputs(2 * pair, [&](auto... x) MYOPS_LAMBDA {
+          return with_inputs(2 * pair + 1, [&](auto... y) MYOPS_LAMBDA {
+            return OrdinaryPath<F>::holds(x..., y...);
+          });
+        });
       });
       if (__builtin_expect(holds, 1)) {
         write_all(OrdinaryPath<F>{});
@@ -121,8 +128,8 @@ void map(void* out, const void* const* inputs, unsigned constants, int64_t count
 }
 
 template <class F, class T>
-constexpr MapKernel kKernelOf{map<F, T>, kInFlight<F, T> * kLanes<KernelLane<F, T>>,
-                              kIsCostly<F, T>};
+constexpr MapKernel kKernelOf{
+    map<F, T>, int(smaller(kInFlight<F, T>, 2)) * kLanes<KernelLane<F, T>>, kIsCostly<F, T>};
 
 template <class F>
 using AsItIs = F;

@@ -93,7 +93,7 @@ class Plan {
  private:
   int64_t elements_per_thread() const {
     if (kernel_.look_up) return kElementsPerThread / 2;
-    // A costly kernel has two vectors in flight.
+    // `lanes` counts two vectors.
     if (is_short(job_.function) && !is_complex(dtype_))
       return kShortVectorsPerThread * kernel_.lanes / 2;
     if (kernel_.costly) return kCostlyBytesPerThread / std::min(size_, 8);

@@ -14,6 +14,10 @@ MYOPS_INLINE void dot_tile(int64_t cols, int64_t lanes, const L* a, int64_t a_st
 
   // Otherwise the hardware keeps up. It does not with the short rows of a search.
   constexpr bool kPrefetches = Rows > 1 || sizeof(B) < 4 || Summed == Operation::SquaredDifference;
+  // The next tile, or a later one if that lies too near to hide memory's latency.
+  const int64_t lead = b_stride == lanes
+                           ? larger(Cols * b_stride, cpu::tuning::kOneStreamLeadBytes / sizeof(B))
+                           : Cols * b_stride;
   const B* column[Cols];
   unroll<Cols>([&](auto c) MYOPS_LAMBDA { column[c] = b + smaller(c, cols - 1) * b_stride; });
   for (int64_t first = 0; first < lanes; first += kRunLength * N) {
@@ -23,7 +27,7 @@ MYOPS_INLINE void dot_tile(int64_t cols, int64_t lanes, const L* a, int64_t a_st
       unroll<Rows>([&](auto r)
                        MYOPS_LAMBDA { row[r] = load_as<V>(a + r * a_stride + at, partial...); });
       unroll<Cols>([&](auto c) MYOPS_LAMBDA {
-        if (kPrefetches) __builtin_prefetch(column[c] + at + Cols * b_stride, 0, 2);
+        if (kPrefetches) __builtin_prefetch(column[c] + at + lead, 0, 2);
         const V value = load_as<V>(column[c] + at, partial...);
         unroll<Rows>([&](auto r) MYOPS_LAMBDA {
           V* parts = &tile[r][c * P];
@@ -63,8 +67,12 @@ void dot(int rows, int64_t cols, int64_t count, const void* a, int64_t a_stride,
   constexpr int P = kParts<T>;
   constexpr int kCols = 4 / P, kRows = sizeof(L) < sizeof(Sum) ? 1 : kVectorRegisters == 32 ? 4 : 2;
   int64_t col = 0;
-  // A single row waits for memory, which more streams keep busier.
-  for (; rows == 1 && col + 2 * kCols <= cols; col += 2 * kCols) {
+  // A single row waits for memory, which more streams keep busier, unless they are too short to
+  // be followed.
+  constexpr int64_t kLeastStreamBytes = 1024;
+  const bool streams =
+      rows == 1 && (Summed == Operation::Product || count * sizeof(T) >= kLeastStreamBytes);
+  for (; streams && col + 2 * kCols <= cols; col += 2 * kCols) {
     dot_tile<T, Summed, 1, 2 * kCols>(2 * kCols, count * P, static_cast<const L*>(a), 0,
                                       reinterpret_cast<const B*>(b.data) + col * b.col_stride * P,
                                       b.col_stride * P, static_cast<Sum*>(acc) + col * P, 0);

@@ -1,4 +1,4 @@
-// Where ATen's elementary functions are faster than ours. `python -m benchmarks switch` checks it.
+// Where ATen's elementary functions are faster than ours. `python -m benchmarks.sweep` checks it.
 #pragma once
 
 #include "ops/record/routing.h"
