@@ -36,7 +36,7 @@
   X(Ceil) X(Floor) X(Round) X(Trunc) X(Frac) X(RoundScaled)                     \
   X(Add) X(Sub) X(AddScaled) X(Mul) X(MulByReal) X(Div) X(DivByReal)            \
   X(MulAdd) X(AddProduct) X(AddQuotient) X(ScaledProduct) X(AddOuter) X(Lerp)   \
-  X(DivTrunc) X(DivFloor) X(Fmod) X(Remainder)                                  \
+  X(AddShrunkenQuotient) X(DivTrunc) X(DivFloor) X(Fmod) X(Remainder)           \
   X(DivTruncByFixed) X(DivFloorByFixed) X(FmodByFixed) X(RemainderByFixed)      \
   X(Pow) X(Square) X(Cube) X(InverseSquare) X(PowHalf) X(PowMinusHalf) X(Atan2) \
   X(ClampMin) X(ClampMax) X(Clamp) X(Maximum) X(Minimum)                        \

@@ -130,17 +130,21 @@ using Keywords = c10::SmallVector<std::pair<PyObject*, PyObject*>, 4>;
 
 bool binds(Stack& stack, const Overload& overload, c10::ArrayRef<PyObject*> positional,
            const Keywords& keywords) {
+  const auto is_taken = [&](const auto& keyword) {
+    return std::any_of(overload.parameters.begin() + positional.size(), overload.parameters.end(),
+                       [&](const Parameter& own) { return own.keyword == keyword.first; });
+  };
+  if (!std::ranges::all_of(keywords, is_taken)) return false;
   stack.clear();
-  size_t named = 0;
   for (const Parameter& parameter : overload.parameters) {
     PyObject* given = stack.size() < positional.size() ? positional[stack.size()] : nullptr;
     for (const auto& [name, value] : keywords) {
-      if (!given && name == parameter.keyword) given = value, ++named;
+      if (name == parameter.keyword) given = value;
     }
     if (given ? !push(stack, parameter, given) : !parameter.default_value) return false;
     if (!given) stack.push_back(*parameter.default_value);
   }
-  return named == keywords.size();
+  return true;
 }
 
 // Letting go of the GIL would add up to a fifth to such a call.

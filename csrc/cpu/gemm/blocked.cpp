@@ -268,7 +268,9 @@ class BlockTask {
   const Range rows_, units_;
   const RowTiles tiles_;
   char *a_, *b_, *next_b_, *acc_;
-  Panel panels_[Plan::kMostSlicePanels];
+  union {  // which leaves them unset: a small task would notice
+    Panel panels_[Plan::kMostSlicePanels];
+  };
   std::optional<FloatGroups> in_floats_;
   int a_summary_ = kAnyValues;
   // Of the slice that is being packed.

@@ -3,6 +3,33 @@
 namespace myops::MYOPS_ISA {
 namespace {
 
+// A functor's formula without its care for infinities, and with the same signs of zeros.
+template <class Z>
+MYOPS_INLINE Z plainly(AddProduct, Z sum, Z a, Z b, Z value) {
+  return sum + plain_product(plain_product(a, b), value);
+}
+
+template <class Z>
+MYOPS_INLINE Z plainly(ScaledProduct, Z a, Z b, Z alpha) {
+  return plain_product(plain_product(a, b), alpha);
+}
+
+template <class Z>
+MYOPS_INLINE Z plainly(AddOuter, Z self, Z a, Z b, Z beta, Z alpha) {
+  return plainly(AddProduct{}, plain_product(self, beta), a, b, alpha);
+}
+
+template <class Z>
+MYOPS_INLINE Z plainly(Cube, Z z) {
+  return plain_product(plain_product(z, z), z);
+}
+
+template <class Z>
+MYOPS_INLINE Z plainly(Lerp, Z start, Z end, Z weight) {
+  const auto [base, step] = Lerp::from_nearer_end(start, end, weight);
+  return base + plain_product(end - start, step);
+}
+
 // A sum of products in float lanes, which keeps its bound unless a term leaves the range. Only the
 // last argument can scale up what has underflowed.
 template <class F>
@@ -27,7 +54,7 @@ struct FloatFirst : Functor<F::kArity, F::kTraits | kKeepsComplex64> {
     const auto size = [](Complex<V> z) MYOPS_LAMBDA { return fabs(z.re) + fabs(z.im); };
     Complex<V> last = first;
     ((last = others), ...);
-    const Complex<V> result = F::apply(first, others...);
+    const Complex<V> result = plainly(F{}, first, others...);
     const auto holds =
         size(result) < kInfinity<V> && size(result) > 0x1p-100f * at_least(size(last), 1);
     if (__builtin_expect(all(holds), 1)) return result;

@@ -67,7 +67,8 @@ void run_kernel(const MapKernel& kernel, int element_bytes, char* out, const voi
   const int64_t tail = count & (kernel.lanes - 1), body = count - tail;
   if (body > 0) kernel.run(out, inputs, constants, body, kOneRow);
   if (tail == 0) return;
-  // Padding repeats the tail, since a made-up value could send the vector down a slow path.
+  // A made-up value could send a costly kernel down a slow path, so its padding repeats the tail.
+  constexpr int kOrdinaryByte = 0x3f;  // makes a float of ordinary size
   alignas(64) char padded[kMaxInputs + 1][2 * kMostKernelBytes];
   const void* tails[kMaxInputs];
   const int64_t skipped = body * element_bytes, bytes = tail * element_bytes;
@@ -79,7 +80,7 @@ void run_kernel(const MapKernel& kernel, int element_bytes, char* out, const voi
     for (int64_t filled = bytes; kernel.costly && filled < vector_bytes; filled *= 2) {
       std::memcpy(padded[i] + filled, padded[i], filled);
     }
-    if (!kernel.costly) std::memset(padded[i] + bytes, 0, kMostKernelBytes);
+    if (!kernel.costly) std::memset(padded[i] + bytes, kOrdinaryByte, kMostKernelBytes);
     tails[i] = padded[i];
   }
   kernel.run(padded[kMaxInputs], tails, constants, kernel.lanes, kOneRow);

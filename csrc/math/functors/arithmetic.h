@@ -115,6 +115,16 @@ struct AddQuotient : Functor<4, kQuotient> {
   }
 };
 
+// For a value of at most 1, which cannot scale up a quotient that has underflowed.
+struct AddShrunkenQuotient : Functor<4, kForFloats | kDivides> {
+  template <class V>
+  static MYOPS_INLINE V apply(V sum, V a, V b, V value) {
+    const V quotient = a / b;
+    return unless_rare<CarefulAddProduct<true>>(fabs(quotient) == kInfinity<V>,
+                                                fma(value, quotient, sum), sum, a, b, value);
+  }
+};
+
 struct ScaledProduct : Functor<3, kForFloats | kForComplex | kForBitPatterns> {
   template <class V>
   static MYOPS_INLINE V apply(V a, V b, V alpha) {
@@ -145,20 +155,33 @@ struct CarefulLerp {
 // Steps from the nearer end, so that the weights 0 and 1 give the ends exactly.
 struct Lerp : Functor<3, kForFloats | kForComplex> {
   template <class V>
-  static MYOPS_INLINE V apply(V start, V end, V weight) {
-    const V span = end - start;
+  struct Way {
+    V base, step;
+  };
+
+  template <class V>
+  static MYOPS_INLINE Way<V> from_nearer_end(V start, V end, V weight) {
     if constexpr (kIsComplex<V>) {
       const auto is_near_start = weight.re < Lane<Real<V>>{0.5};
-      const V base = select(is_near_start, start, end),
-              step = select(is_near_start, weight, V{weight.re - 1, weight.im});
+      return {select(is_near_start, start, end),
+              {is_near_start ? weight.re : weight.re - 1, weight.im}};
+    } else {
+      const auto is_near_start = weight < Lane<V>{0.5};
+      return {is_near_start ? start : end, is_near_start ? weight : weight - 1};
+    }
+  }
+
+  template <class V>
+  static MYOPS_INLINE V apply(V start, V end, V weight) {
+    const V span = end - start;
+    const auto [base, step] = from_nearer_end(start, end, weight);
+    if constexpr (kIsComplex<V>) {
       const V plain = base + scaled(span, step);
       if (__builtin_expect(all(is_finite(span)), 1)) return plain;
       const auto halved = [](V z) { return V{z.re / 2, z.im / 2}; };
       const V half = halved(base) + scaled(halved(end) - halved(start), step);
       return select(is_finite(span), plain, half + half);
     } else {
-      const auto is_near_start = weight < Lane<V>{0.5};
-      const V base = is_near_start ? start : end, step = is_near_start ? weight : weight - 1;
       return unless_rare<CarefulLerp>(fabs(span) == kInfinity<V>, fma(step, span, base), base,
                                       start, end, step);
     }

@@ -64,6 +64,8 @@ void AddedQuotient(Call& call) {
               "Integer division with addcdiv is no longer supported: tensor1 or tensor2 must be "
               "floating point or complex");
   AddedProduct(call);
+  if (at::isFloatingType(call.type) && std::abs(call.inputs.back().value.re) <= 1)
+    call.function = Function::AddShrunkenQuotient;
 }
 
 void check_like_self(const Call& call, int index, const char* argument) {

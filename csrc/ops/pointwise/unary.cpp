@@ -30,7 +30,7 @@ void RoundingToDecimals(Call& call) {
   // 10^decimals may exceed a double, and beyond these limits nothing changes any more.
   const double decimals = std::clamp<int64_t>(call.arguments[1].toInt(), -400, 400);
   for (double exponent : {std::min(decimals, 300.0), decimals - 300, -decimals}) {
-    call.pass({std::pow(10.0, std::max(exponent, 0.0))});
+    call.pass({exponent > 0 ? std::pow(10.0, exponent) : 1});
   }
 }
 
