@@ -21,7 +21,7 @@ struct Job {
         a(gemm.a),
         carries(plan.depth > config.segment),
         a_row_bytes(config.a_row_bytes(std::min(plan.block_depth, plan.depth))),
-        panel_bytes(config.b_bytes(plan.kc)),
+        panel_bytes(config.b_bytes(plan.is_shallow ? plan.depth : plan.kc)),
         slice_bytes(config.pack_b ? uint32_t(plan.nc) / config.nr * panel_bytes : 0),
         a_offset(slice_bytes * (plan.b == Packing::Interleaved ? 2 : 1)),
         acc_offset(a_offset + (reads_in_place(plan.a) ? 0 : plan.rows.most() * a_row_bytes)) {}
@@ -38,8 +38,8 @@ struct Job {
   int64_t scratch_bytes() const { return acc_end() + (in_floats ? FloatGroups::kScratchBytes : 0); }
 
   int64_t acc_end() const {
-    return acc_offset +
-           acc_bytes(plan.rows.most(), plan.holds_all_depth() ? plan.nc : plan.cols.most());
+    return acc_offset + acc_bytes(plan.is_shallow ? config.mr : plan.rows.most(),
+                                  plan.holds_all_depth() ? plan.nc : plan.cols.most());
   }
 
   const Gemm& gemm;
@@ -73,7 +73,7 @@ class BlockTask {
     for (Slice slice = first_slice(0), next; slice.block < plan_.depth; slice = next) {
       next = slice_after(slice);
       if (slice.cols_before == 0 && slice.at == slice.block) pack_block(slice.block);
-      multiply(slice, next);
+      plan_.is_shallow ? sweep(slice) : multiply(slice, next);
     }
   }
 
@@ -261,6 +261,50 @@ class BlockTask {
     std::swap(b_, next_b_);
   }
 
+  // A shallow slice holds all of k. Each row of tiles runs across it with little else between, and
+  // is then finished at once.
+  void sweep(const Slice& slice) {
+    const GemmKernel kernel = kernel_for(prepare(slice, panels_));
+    const GemmConfig& config = *config_;
+    const Epilogue& epilogue = *job_.gemm.parts[slice.part].epilogue;
+    const int64_t size = config.acc_bytes, depth = plan_.depth, nr = config.nr;
+    const int64_t panel_count = ceil_div(slice.cols.count, nr), acc_cols = panel_count * nr;
+    // Those before a ragged one are written directly.
+    const int64_t written =
+        epilogue.only_adds_rows() ? panel_count - !config.fills_vectors(slice.cols.count) : 0;
+    const Range rest{slice.cols.first + written * nr, slice.cols.count - written * nr};
+    const InPlace a = Job::reads_in_place(plan_.a)
+                          ? job_.a->in_place(Side::A, {batch_, rows_, {0, depth}})
+                          : InPlace{a_, job_.a_row_bytes};
+    TileOperands operands{a.data, nullptr, a.stride, 0, job_.gemm.run_length};
+    Accumulators direct{nullptr,
+                        nullptr,
+                        epilogue.out.row_stride * size,
+                        nullptr,
+                        epilogue.self.row_stride * size,
+                        /*is_near=*/true};
+    Accumulators kept{nullptr, nullptr, (acc_cols - written * nr) * size,
+                      nullptr, 0,       /*is_near=*/true};
+    const bool adds = !epilogue.scaling.beta.is_zero();
+    Prefetch none;
+    for (int64_t tile = 0, row = rows_.first; tile < tiles_.count; ++tile) {
+      const int height = tiles_.height(tile);
+      direct.to = epilogue.out.from(batch_, row, slice.cols.first).data, kept.to = acc_;
+      if (adds) direct.bias = epilogue.self.from(batch_, row, slice.cols.first).data;
+      for (int64_t i = 0; i < panel_count; ++i) {
+        Accumulators& target = i < written ? direct : kept;
+        operands.b = panels_[i].b.data, operands.b_stride = panels_[i].b.stride;
+        kernel(height, panels_[i].cols.count, depth, operands, target, none);
+        target.to += nr * size;
+        if (target.bias) target.bias += nr * size;
+      }
+      if (rest.count > 0)
+        epilogue.apply({batch_, {row, height}, rest, acc_, acc_cols - written * nr});
+      row += height, operands.a += height * a.stride;
+    }
+    job_.gemm.finish(slice.part, rows_, slice.cols);
+  }
+
   const Job& job_;
   const Plan& plan_;
   const GemmConfig* config_;
@@ -292,8 +336,10 @@ void multiply_blocked(const Gemm& gemm, const GemmConfig& config, const GemmConf
                         a_bytes + (b ? b->bytes() : 0));
   if (a) a->place_at(scratch.shared());
   if (b) b->place_at(scratch.shared() + a_bytes);
-  // A worker takes a series of small tasks, so that each finds its input fetched.
-  const int64_t series = plan.lookahead == Lookahead::NextBlockOfA
+  // A worker takes a series of small tasks, so that each finds its input fetched. A shallow
+  // plan's worker takes one part of the result, the same as the elementwise work around it does.
+  const int64_t series = plan.is_shallow ? ceil_div(tasks, plan.threads)
+                         : plan.lookahead == Lookahead::NextBlockOfA
                              ? larger(tasks / (plan.threads * tuning::kTasksPerThread), 1)
                              : 1;
   parallel_tasks(ceil_div(tasks, series), plan.threads, [&](int64_t index, int worker) {

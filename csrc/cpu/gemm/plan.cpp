@@ -50,6 +50,15 @@ class Planner {
           std::min<int64_t>({fitting, kLongSliceRowBytes / config_.tile_row_bytes(),
                              Plan::kMostSlicePanels, ceil_div(plan.cols.units, plan.threads)}));
     }
+    plan.is_shallow = gemm_.shape == Shape::Any && config_.format == Format::Floats &&
+                      !gemm_.is_gated && !gemm_.quantizer && plan.depth <= config_.least_kc &&
+                      (plan.depth <= gemm_.m ||
+                       plan.cols.units * config_.b_bytes(plan.depth) <= kShallowSliceBytes);
+    if (plan.is_shallow) {
+      panels = std::clamp<int64_t>(
+          std::min(kShallowSliceBytes / config_.b_bytes(plan.depth), plan.cols.units), panels,
+          Plan::kMostSlicePanels);
+    }
     plan.nc = panels * config_.nr, plan.kc = config_.least_kc;
     if (plan.depth <= plan.kc) return;
     const int64_t bytes =
@@ -88,7 +97,8 @@ class Planner {
   }
 
   void cut_for_caches() {
-    const int64_t shallow_rows = std::max(kShallowRowsPerDepth * plan.depth, kLeastShallowRows);
+    const int64_t shallow_rows = std::max(kShallowRowsPerDepth * plan.depth,
+                                          plan.is_shallow ? kLeastSweptRows : kLeastShallowRows);
     const int64_t most_rows =
         std::min(std::max<int64_t>(block_values() / std::min(plan.kc, plan.depth), config_.mr),
                  !config_.pack_b   ? kMostQuantizedTiles * config_.mr
@@ -131,7 +141,8 @@ class Planner {
     partition(plan.threads, gemm_.batches, plan.rows, plan.cols);
     choose_block_depth();
     plan.a = packing_of_a(), plan.b = packing_of_b();
-    plan.lookahead = keeps_b_ ? Lookahead::NextBlockOfA
+    plan.lookahead = plan.is_shallow ? Lookahead::Nothing
+                     : keeps_b_      ? Lookahead::NextBlockOfA
                      : plan.b == Packing::Never && b_.data && is_b_compact()
                          ? Lookahead::Nothing
                          : Lookahead::NextSliceOfB;
@@ -177,9 +188,8 @@ class Planner {
     const bool crowds_l1 = keeps_slice_in_l1(gemm_.m) && step_bytes % (2 * kSliceRowBytes) == 0;
     if (can_skip_packing(b_) && (is_b_compact() || (is_seldom_read && !crowds_l1)))
       return Packing::Never;
-    return has_long_rows() || gemm_.terms > 1 || plan.depth <= kMostDepthPackedAtOnce
-               ? Packing::PerBlock
-               : Packing::Interleaved;
+    return has_long_rows() || gemm_.terms > 1 || plan.is_shallow ? Packing::PerBlock
+                                                                 : Packing::Interleaved;
   }
 
   const Gemm& gemm_;

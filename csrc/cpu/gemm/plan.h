@@ -30,6 +30,8 @@ struct Plan {
   int64_t block_depth;  // of A, held at once: whole slices
   Packing a, b;
   Lookahead lookahead;
+  // With one run of k, it writes more than it reads of B, or B is small. Slices are then wide.
+  bool is_shallow = false;
 
   bool holds_all_depth() const { return block_depth >= depth; }
 };

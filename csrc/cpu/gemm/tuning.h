@@ -59,9 +59,9 @@ constexpr int64_t kMostAccumulatorBytes = 4 << 20;
 // Beyond this many tasks for each thread, an uneven share no longer matters.
 constexpr int kTasksPerThread = 8;
 
-// Up to this depth a slice of B is packed at once. Between the tiles, each turn of the packer
-// would wait for their stores.
-constexpr int64_t kMostDepthPackedAtOnce = 96;
+// A shallow plan's slice, which makes the written runs long enough for the hardware's prefetcher,
+// and the rows that repay packing it. Four times as many write the result in too many places.
+constexpr int64_t kShallowSliceBytes = 64 << 10, kLeastSweptRows = 192;
 
 // Packing A is repaid from the third slice on.
 constexpr int kMostSlicesForAInPlace = 2;

@@ -28,6 +28,18 @@ bool has_unused_hardware(const Processor& processor, at::ScalarType type) {
   }
 }
 
+// Such a product mostly rounds its result, for which oneDNN has an instruction. That flushes
+// subnormals, so we do without.
+bool is_shallow_in_bfloat16(const at::Tensor& a, const at::Tensor& b, const Processor& processor) {
+  constexpr int64_t kMostDepth = 16, kLeastSide = 32, kLeastResults = 1 << 19;
+  if (a.scalar_type() != at::kBFloat16 || !processor.has_bfloat16()) return false;
+  const c10::SymInt m = a.sym_size(-2), k = a.sym_size(-1), n = b.sym_size(-1);
+  return known_less(k, kMostDepth + 1) && known_less(1, k) && known_less(kLeastSide - 1, m) &&
+         known_less(kLeastSide - 1, n) &&
+         known_less(kLeastResults - 1, (a.dim() > 2 ? a.sym_size(0) : 1) * m * n) &&
+         at::hasMKLDNN() && at::globalContext().userEnabledMkldnn();
+}
+
 struct Size {
   int64_t side, depth;  // the result's shorter side, and k
 };
@@ -70,6 +82,8 @@ Reason product_fallback(const at::Tensor& a, const at::Tensor& b, const CpuCall&
   // With one row or column a product is bound by memory, and matrix instructions do not help.
   const Reason hardware = reason_for_matrix_instructions(a.scalar_type(), processor);
   if (hardware && !known_equal(m, 1) && !known_equal(n, 1)) return hardware;
+  if (is_shallow_in_bfloat16(a, b, processor))
+    return "ATen is faster at this size on this processor";
   const auto dtype = call.allows_int16 ? dtype_of(a.scalar_type()) : std::nullopt;
   if (dtype && cpu::tuning::is_quicker_in_int16(*dtype, processor)) return nullptr;
   const std::optional<Size> least = least_size_for_mkl(processor, a.scalar_type());
