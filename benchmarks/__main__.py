@@ -21,7 +21,7 @@ SUITES = (
     "attention",
     "convolution",
     "rows",
-    "switch",
+    "gelu_tail",
     "models",
     "invariance",
     "peers",

@@ -71,6 +71,11 @@ class Row:
         return f"| {self.name} | {self.target:g} | {ratios} | {taken} | {note} |"
 
 
+def markdown_table(titles: list[str], lines: Iterable[Iterable[object]]) -> str:
+    text = ["| " + " | ".join(map(str, cells)) + " |" for cells in (titles, *lines)]
+    return "\n".join([text[0], "|---" * len(titles) + "|", *text[1:]])
+
+
 def header(threads: list[int]) -> str:
     titles = [
         "work",
@@ -79,7 +84,7 @@ def header(threads: list[int]) -> str:
         "µs",
         "notes",
     ]
-    return "| " + " | ".join(titles) + " |\n" + "|---" * len(titles) + "|"
+    return markdown_table(titles, [])
 
 
 def is_wanted(name: str) -> bool:

@@ -76,8 +76,11 @@ class _Pair:
     ) -> Case:
         """Both sides have the first `kept` tokens in their caches."""
         others: dict[str, Call | Side] = {}
-        for title, is_flash in (("llama.cpp", False), ("with flash attention", True)):
-            engine = llama.Engine(self.path, torch.get_num_threads(), len(tokens), is_flash)
+        engines = {}
+        for title, is_flash in (("llama.cpp", False), ("llama.cpp with flash attention", True)):
+            engine = engines[title] = llama.Engine(
+                self.path, torch.get_num_threads(), len(tokens), is_flash
+            )
             if kept:
                 engine.feed(tokens[:, :kept].tolist())
             run = functools.partial(engine.generate, tokens[:, kept:].tolist(), count, kept)
@@ -93,7 +96,7 @@ class _Pair:
             shown = {"return_dict_in_generate": True, "output_logits": True}
             sides = {
                 "ours": _generating(self.fast, tokens, 1, **shown)().logits[0],
-                "llama.cpp": engine.logits_after(tokens)[:, 0],
+                **{title: engine.logits_after(tokens)[:, 0] for title, engine in engines.items()},
             }
             with torch.no_grad():
                 right = self.model(tokens, logits_to_keep=1).logits[:, 0]

@@ -1,4 +1,4 @@
-"""Optimized models, against the fastest of the other ways to run them.
+"""Optimized encoders, against the fastest of the other ways to run them.
 
 The peers are ONNX Runtime, OpenVINO and frozen Inductor: pip install ".[peers]".
 """
@@ -61,22 +61,21 @@ def _of_encoder(workload: Workload, directory: Path) -> Iterator[Case]:
     model, inputs = workload.build(torch.float32), workload.inputs(torch.float32)
     judge, aten = Judge(workload), workload.call(model, torch.float32)
     path = runtimes.export(model, inputs, directory / "model.onnx", is_dynamic=False)
-    is_query, is_transformer = inputs[0].numel() <= 32, "ResNet" not in workload.name
-    target = 1.5 if is_query else 1
+    target = 1.5 if inputs[0].numel() <= 32 else 1
     if is_wanted(names[None]) or is_wanted(names["int16"]):
         peers = runtimes.of_onnx(path, inputs) | {"Inductor": _frozen(workload), "ATen": aten}
     if is_wanted(names[None]):
         ours = _optimized(workload, None)
         judge.check(ours(), aten())
-        group = ("Transformer encoders, float32", 1.2) if is_transformer else None
+        group = ("Transformer encoders, float32", 1.2)
         yield _case(names[None], judge, ours, peers, 32, target, group)
     if is_wanted(names["int16"]):
-        group = ("Transformer encoders, int16", 1.6) if is_transformer else None
+        group = ("Transformer encoders, int16", 1.6)
         case = _case(names["int16"], judge, _optimized(workload, "int16"), peers, 16, 1.3, group)
         with tf32.simulated():
             case.errors["TF32"] = judge.error(aten())
         yield case
-    if is_wanted(names["int8"]) and is_transformer:
+    if is_wanted(names["int8"]):
         ours, peers = (
             _optimized(workload, "int8"),
             runtimes.of_onnx(runtimes.with_int8(path), inputs),
@@ -88,7 +87,8 @@ def _of_encoder(workload: Workload, directory: Path) -> Iterator[Case]:
 
 def cases() -> Iterator[Case]:
     for workload in WORKLOADS:
-        if workload.trains or workload.build in (Prompt, Decoder):  # for which see chat.py
+        # For these see chat.py and vision.py.
+        if workload.trains or workload.build in (Prompt, Decoder) or "ResNet" in workload.name:
             continue
         torch.compiler.reset()
         with tempfile.TemporaryDirectory() as directory:

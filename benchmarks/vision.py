@@ -16,7 +16,7 @@ from benchmarks import runtimes
 from benchmarks.cases import Call, Case, Side, is_wanted, then_pause
 from benchmarks.vision_models import NETWORKS, OTHER_NETWORKS, photographs
 
-_STATIC = "ONNX Runtime, static int8"
+_STATIC = "ONNX Runtime's static int8"
 # What is timed, and its targets: for each case, and for their geometric mean.
 _TARGETS = {
     "enable()": (1, 1.4),

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from myops.inference import optimize as optimize
     from myops.pretrained import QuantizationConfig as QuantizationConfig
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
 
 if not TYPE_CHECKING:  # which follows the imports instead
     __all__ = sorted(

@@ -217,7 +217,9 @@ def build(package: Path) -> None:
     # A symbol that torch does not export should fail the build, not the import. AOTInductor's
     # code finds the loaded library by its soname.
     strict_linker = [*linker(), "-Wl,--no-undefined", "-Wl,-soname,libmyops.so"]
-    ninja_project.build(directory, python_module(), Binary(BINARIES[0], units, strict_linker, libraries))
+    ninja_project.build(
+        directory, python_module(), Binary(BINARIES[0], units, strict_linker, libraries)
+    )
     install(directory, package)
 
 

@@ -350,7 +350,9 @@ def specialisation(number: Format) -> str:
             table("kNormalOfSteps", number, normal_pieces(), number.bits - 0.5),
             table("kShortErf", number, odd_function_pieces(mp.erf, number, 0.25, 2, 8), goal - 0.5),
             table("kLongErf", number, odd_function_pieces(mp.erf, number, 0.25, 8, 32), goal - 0.5),
-            table("kLongTanh", number, odd_function_pieces(mp.tanh, number, 0.0625, 4, 32), goal - 0.5),
+            table(
+                "kLongTanh", number, odd_function_pieces(mp.tanh, number, 0.0625, 4, 32), goal - 0.5
+            ),
             table("kLongLogErfcx", number, log_erfcx_pieces(1, 8, 32), goal + 0.5),
             table("kShortLogErfcx", number, log_erfcx_pieces(1, 2, 8), goal + 0.5),
         ]

@@ -10,6 +10,7 @@ import matplotlib
 from matplotlib.figure import Figure
 from matplotlib.ticker import NullLocator
 
+from benchmarks.cases import markdown_table
 from benchmarks.sweep.interfaces import INTERFACES
 
 _TICKS = (0.5, 1, 2, 5, 10, 30, 100)
@@ -42,14 +43,9 @@ def _mean(rows: list[Row]) -> str:
     return f"{statistics.geometric_mean(row.ratio for row in rows):.2f}" if rows else ""
 
 
-def _table(titles: list[str], lines: list[list[object]]) -> str:
-    rule = ["---"] * len(titles)
-    return "\n".join(f"| {' | '.join(map(str, line))} |" for line in [titles, rule, *lines])
-
-
 def worst(rows: list[Row], count: int) -> str:
     titles = ["Speed", "Interface", "Operator", "dtype", "Layout", "Operands", "Our µs", "Fallback"]
-    return _table(
+    return markdown_table(
         titles,
         [
             [
@@ -75,7 +71,7 @@ def totals(rows: list[Row]) -> str:
                 figures = [_mean(group), _mean(unbound), group[0].target, f"{below:.1%}"]
                 lowest = f"{min(row.ratio for row in group):.2f}"
                 lines.append([interface, calls, f"{len(group):,}", *figures, lowest])
-    return _table([*titles, "Rows below it", "Lowest"], lines)
+    return markdown_table([*titles, "Rows below it", "Lowest"], lines)
 
 
 def draw(rows: list[Row], target: Path) -> None:

@@ -15,7 +15,7 @@ from myops.functions.overloads import (
     call,
     warn_coefficient_first,
 )
-from myops.functions.publishing import document, show_schema, function_of
+from myops.functions.publishing import document, function_of, show_schema
 
 RoundingMode = Literal["trunc", "floor"] | None
 

@@ -7,7 +7,7 @@ from torch import Tensor
 
 from myops._library import ops
 from myops.functions.overloads import Number, call, warn_coefficient_first
-from myops.functions.publishing import document, show_schema, function_of
+from myops.functions.publishing import document, function_of, show_schema
 
 
 class AddedProduct(Protocol):

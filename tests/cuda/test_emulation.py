@@ -135,3 +135,23 @@ def test_the_split_k_setting():
         with support.matmul_setting("allow_fp16_reduced_precision_reduction", (False, splits)):
             result, launches, _ = counted(myops.mm, a, b)
         assert torch.equal(result, (a.double() @ b.double()).half()) and launches == 1 + splits
+
+
+def test_a_product_without_a_kernel_writes_nothing_and_falls_back():
+    bias, x, weight = (
+        small_integers(*s, dtype=torch.float16) for s in ([40, 50], [40, 33], [33, 50])
+    )
+    out = torch.full_like(bias, 7)
+    emulation.set_has_unsplit_kernel(False)
+    try:
+        with support.matmul_setting("allow_fp16_reduced_precision_reduction", (False, False)):
+            with pytest.raises(RuntimeError, match=r"(?s)without split-K.*myops\.addmm"):
+                myops.addmm(bias, x, weight, out=out)
+            assert (out == 7).all()
+            myops.stats(reset=True)
+            with myops.use():
+                torch.addmm(bias, x, weight, out=out)
+    finally:
+        emulation.set_has_unsplit_kernel(True)
+    assert torch.equal(out.double(), bias + x.double() @ weight.double())
+    assert ["split-K" in reason for _, _, reason in myops.explain()] == [True]

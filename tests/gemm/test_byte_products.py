@@ -94,3 +94,12 @@ def test_bad_arguments():
     ]:
         with pytest.raises(RuntimeError, match=message):
             call()
+
+
+def test_enable_keeps_overlapping_rows_from_aten():
+    square, line = random_bytes(88, 88), random_bytes(1000)
+    for rows in (line[:88].expand(40, 88), line.unfold(0, 88, 4), line[:88, None].T):
+        with myops.use():
+            results = torch._int_mm(rows, square), torch._int_mm(square, rows.T)
+        assert torch.equal(results[0], rows.int() @ square.int())
+        assert torch.equal(results[1], square.int() @ rows.int().T)

@@ -203,3 +203,48 @@ def test_few_results_of_long_sums(device, dtype, batches, m, k, n):
     support.assert_same(myops.bmm(*given) + 0, (a @ b).to(dtype))
     summed = myops.addbmm(given[0].new_zeros(()), *given)
     support.assert_same(summed + 0, (a @ b).sum(0).to(dtype))
+
+
+@pytest.mark.parametrize("dtype", support.NUMBERS, ids=str)
+@pytest.mark.parametrize("m, k, n", [(200, 3, 2100), (411, 16, 70), (13, 60, 130), (130, 128, 200)])
+def test_shallow_products_across_wide_slices(device, dtype, m, k, n):
+    rng = random.Random(f"{dtype} {k}")
+    for name, beta in (("addmm", 1), ("addmm", 0), ("baddbmm", 2)):
+        sizes = {"b": 2, "m": m, "k": k, "n": n}
+        given = [
+            t.copy_(torch.randint(2, t.shape))
+            for t in map(torch.clone, operands(rng, name, dtype, sizes))
+        ]
+        self, a, b = (t.cdouble() for t in given)
+        right = beta * self + a @ b
+        right = (
+            right
+            if dtype.is_complex
+            else right.real
+            if support.is_inexact(dtype)
+            else right.real.long()
+        )
+        result = getattr(myops, name)(*(t.to(device) for t in given), beta=beta)
+        assert torch.equal(result.cpu(), right.to(dtype))
+
+
+@pytest.mark.parametrize("dtype", [torch.uint8, torch.int8, torch.int16], ids=str)
+@pytest.mark.parametrize("k", [63, 64, 1000, 4096, 9001, 150_000])
+def test_narrow_integer_sums_wrap(device, dtype, k):
+    matrix, vector = (torch.randint(1 << 16, size).to(device, dtype) for size in ((11, k), (k,)))
+    right = (matrix.long() * vector.long()).sum(1).to(dtype)
+    assert torch.equal(myops.mv(matrix, vector), right)
+    assert (
+        myops.dot(matrix[3], vector) == right[3] == myops.dot(matrix.T.contiguous()[:, 3], vector)
+    )
+
+
+@pytest.mark.parametrize("dtype", inputs.FLOATS, ids=str)
+@pytest.mark.parametrize("width", [5, 32, 100, 384, 4200])
+def test_match_of_a_few_queries(device, dtype, width):
+    stored = (torch.randn(203, width) + 50).to(device, dtype)
+    for count in (1, 2, 5, 8, 12):
+        distances = myops.match(stored[:count], stored, 0.5)
+        support.assert_right("match", distances, stored[:count], stored, gain=0.5)
+        assert not distances.diagonal().any()
+        support.assert_right("match", myops.match(stored, stored[:count]), stored, stored[:count])

@@ -94,3 +94,16 @@ def test_meta():
     )
     result = myops.sspaddmm(added, factor, torch.empty(5, 6, device="meta"))
     assert result.is_meta and result.is_sparse and result.shape == (4, 6)
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.complex64], ids=str)
+@pytest.mark.parametrize("count", [64, 65, 128, 200])
+def test_long_rows_of_a_strided_product(device, dtype, count):
+    factor = torch.randint(1, 3, (2, count), device=device).to(dtype).to_sparse()
+    added = sparse(2, 140, 30, dtype, device)
+    other = torch.randint(-2, 3, (140, count), device=device).to(dtype).T * (
+        1j if dtype.is_complex else 1
+    )
+    for own in (other, other.conj(), other.contiguous()):
+        right = dense(added) + dense(factor) @ own.cpu().cdouble()
+        assert torch.equal(dense(myops.sspaddmm(added, factor, own)), right)

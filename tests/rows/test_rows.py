@@ -263,3 +263,35 @@ def test_out_may_be_strided_empty_or_the_input(function):
 @pytest.mark.huge
 def test_more_than_2_to_the_31_terms():
     assert under_enable(torch.ones(1 << 16).expand(33_000, -1).sum) == 33_000 << 16
+
+
+@every_dtype
+@pytest.mark.parametrize("length", [33, 81, 277, 1001, 4099, 70_003])
+def test_rows_that_start_anywhere_in_a_vector(dtype, length):
+    x, gradient = (torch.randn(9 if length < 5000 else 3, length).to(dtype) for _ in range(2))
+    weight = torch.randn(length).to(dtype)
+    for function, given in (
+        (lambda x: x.log_softmax(1), [x]),
+        (lambda x, w, b: F.layer_norm(x, [length], w, b), [x, weight, weight.flip(0)]),
+    ):
+        results = under_enable(with_gradients, function, given, gradient, batch_invariant=True)
+        for own, right in zip(
+            results, with_gradients(function, widened(given), gradient), strict=True
+        ):
+            assert error(own, right) <= max(4 * torch.finfo(dtype).eps, 1e-13) * right.norm()
+    for function, given in (
+        (lambda x: x[:, 1:].sum(1), [x]),
+        (lambda x: x.var(1), [x]),
+        (lambda x, w: F.group_norm(x[None], 3, w, w), [x, weight[: len(x)]]),
+        (lambda x, w: F.group_norm(x[None], 1, w, w), [x, weight[: len(x)]]),
+    ):
+        right = function(*widened(given))
+        assert_near(under_enable(function, *given), right, right.abs().max() + length**0.5, 64)
+
+
+@every_dtype
+@pytest.mark.parametrize("shape", [(5, 4), (300, 12), (3, 700, 64), (20_000, 8)], ids=str)
+def test_neighbouring_columns_keep_their_own_sums(dtype, shape):
+    x = (torch.randn(shape) + torch.arange(shape[-1]) % 3).to(dtype)
+    for function in (lambda x: x.mean(-2), lambda x: x.var(-2), lambda x: x[..., 2:].mean(-2)):
+        assert_near(under_enable(function, x), function(x.double()), 4, 64)

@@ -3,20 +3,26 @@
 namespace myops::MYOPS_ISA {
 namespace {
 
+// `scaled` takes an imaginary -0 for +0.
+template <class Z>
+MYOPS_INLINE Z plainly_scaled(Z z, Z coefficient) {
+  return plain_product(z, Z{coefficient.re, coefficient.im + 0});
+}
+
 // A functor's formula without its care for infinities, and with the same signs of zeros.
 template <class Z>
 MYOPS_INLINE Z plainly(AddProduct, Z sum, Z a, Z b, Z value) {
-  return sum + plain_product(plain_product(a, b), value);
+  return sum + plainly_scaled(plain_product(a, b), value);
 }
 
 template <class Z>
 MYOPS_INLINE Z plainly(ScaledProduct, Z a, Z b, Z alpha) {
-  return plain_product(plain_product(a, b), alpha);
+  return plainly_scaled(plain_product(a, b), alpha);
 }
 
 template <class Z>
 MYOPS_INLINE Z plainly(AddOuter, Z self, Z a, Z b, Z beta, Z alpha) {
-  return plainly(AddProduct{}, plain_product(self, beta), a, b, alpha);
+  return plainly(AddProduct{}, plainly_scaled(self, beta), a, b, alpha);
 }
 
 template <class Z>
@@ -27,7 +33,7 @@ MYOPS_INLINE Z plainly(Cube, Z z) {
 template <class Z>
 MYOPS_INLINE Z plainly(Lerp, Z start, Z end, Z weight) {
   const auto [base, step] = Lerp::from_nearer_end(start, end, weight);
-  return base + plain_product(end - start, step);
+  return base + plainly_scaled(end - start, step);
 }
 
 // A sum of products in float lanes, which keeps its bound unless a term leaves the range. Only the

@@ -82,7 +82,7 @@ norm_forward(const __grid_constant__ Norm norm) {
   const int64_t pixels = kIsGroup ? norm.length / job.channels_per_group : 1;
   const auto write = [&](int64_t at, auto pack) {
     constexpr int kWidth = kWidthOf<decltype(pack)>;
-    const int64_t channel = !kIsGroup ? 0 : HasRuns ? at % norm.run : at / pixels;
+    [[maybe_unused]] const int64_t channel = !kIsGroup ? 0 : HasRuns ? at % norm.run : at / pixels;
     const auto parameter = [&](const Values& values, L absent) {
       if (values.data == nullptr) return repeated<kWidth>(absent);
       if constexpr (kIsGroup) {

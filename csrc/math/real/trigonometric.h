@@ -78,18 +78,40 @@ struct Library {
   }
 };
 
+template <class InDouble, class V>
+MYOPS_OUTLINE V outlined_in_double_lanes(InDouble in_double, V x) {
+  return in_double_lanes(in_double, x);
+}
+
+// Beyond the fast limit floats go to double lanes, as rotary embeddings need in a long context, and
+// doubles go to the library.
+template <class Exact, class V, class InDouble>
+MYOPS_INLINE V unless_huge(V x, V result, InDouble in_double) {
+  const auto is_huge = fabs(x) > kTrigFastLimit<V>;
+  if constexpr (kIsFloat<V>)
+    return __builtin_expect(any(is_huge), 0)
+               ? (is_huge ? outlined_in_double_lanes(in_double, x) : result)
+               : result;
+  else
+    return unless_rare<Exact>(is_huge, result, x);
+}
+
 template <bool Ordinary = false, class V>
 MYOPS_INLINE V sin(V x) {
   const V a = fabs(x);
   const V result = flip_sign(sin_from<0>(quadrant_of(a)), x);
-  return Ordinary ? result : unless_rare<Library<::sin, ::sinl>>(a > kTrigFastLimit<V>, result, x);
+  return Ordinary ? result
+                  : unless_huge<Library<::sin, ::sinl>>(
+                        x, result, [](auto wide) MYOPS_LAMBDA { return sin(wide); });
 }
 
 template <bool Ordinary = false, class V>
 MYOPS_INLINE V cos(V x) {
   const V a = fabs(x);
   const V result = sin_from<1>(quadrant_of(a));
-  return Ordinary ? result : unless_rare<Library<::cos, ::cosl>>(a > kTrigFastLimit<V>, result, x);
+  return Ordinary ? result
+                  : unless_huge<Library<::cos, ::cosl>>(
+                        x, result, [](auto wide) MYOPS_LAMBDA { return cos(wide); });
 }
 
 template <class T>
@@ -114,7 +136,9 @@ MYOPS_INLINE V tan(V x) {
   const V residual =
       fma(-quotient, bottom.high, top.high) + mul_add(-quotient, bottom.low, top.low);
   const V result = flip_sign(mul_add(residual, reciprocal, quotient), x);
-  return Ordinary ? result : unless_rare<Library<::tan, ::tanl>>(a > kTrigFastLimit<V>, result, x);
+  return Ordinary ? result
+                  : unless_huge<Library<::tan, ::tanl>>(
+                        x, result, [](auto wide) MYOPS_LAMBDA { return tan(wide); });
 }
 
 // turns * pi/2 + angle, where turns is 0 or the larger term's.

@@ -1,0 +1,1 @@
+"""The figures of the README and docs/performance.md: `python -m benchmarks.summary`."""
