@@ -186,7 +186,7 @@ Piece = tuple[list[mpf], Problem]  # the leading entries of a table's row, and t
 
 
 def exact_centre(f: Function, number: Format, low: mpf, high: mpf) -> mpf:
-    """A point at which f needs no second word (Gal's accurate tables), near the middle if it can."""
+    """A point at which f needs no second word (Gal's accurate tables), near the middle."""
 
     def fault(x: mpf) -> mpf:
         ulps = abs(number.round(value := f(x)) / value - 1) * 2**number.bits

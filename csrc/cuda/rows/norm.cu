@@ -65,7 +65,7 @@ struct Moments {
 };
 
 template <class T, int N, RowFunction F, bool HasRuns = false>
-MYOPS_KERNEL_FOR_BLOCKS((kLeastBlocks<T, N>))
+MYOPS_KERNEL_FOR_BLOCKS((N == 4 ? 3 : kLeastBlocks<T, N>))
 norm_forward(const __grid_constant__ Norm norm) {
   using L = Computed<T>;
   constexpr bool kIsGroup = F == RowFunction::GroupNorm;
