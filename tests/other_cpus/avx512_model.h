@@ -162,7 +162,7 @@ inline bool any_bit(__m512i a, __m512i b) {
 #define _mm512_maskz_roundscale_ps(all, x, mode) MYOPS_LANES(model::rounded(a, mode), x)
 #define _mm512_maskz_reduce_pd(all, x, mode) MYOPS_LANES(std::isinf(a) ? 0 : a - model::rounded(a, mode), x)
 #define _mm512_fixupimm_ps(kept, x, table, flags) MYOPS_LANES(model::fixed_up(a, rest...), kept, x, table)
-#define _mm512_range_ps(x, y, larger_size) MYOPS_LANES(std::fmax(std::fabs(a), std::fabs(rest)...), x, y)
+#define _mm512_range_ps(x, y, mode) MYOPS_LANES(mode == 0b1011 ? std::fmax(std::fabs(a), std::fabs(rest)...) : NAN, x, y)
 #define _mm512_cmp_ps_mask(x, y, at_least) model::any_bit(__m512i((x) >= (y)), ~__m512i{})
 #define _mm512_set1_epi32(x) (model::Register<int32_t>::type{} + (x))
 #define _mm512_set1_epi64(x) (model::Register<int64_t>::type{} + (x))

@@ -68,8 +68,8 @@ sum_rows(const __grid_constant__ LongSums<Source, Sink> job) {
   const uint32_t split = blockIdx.x / job.blocks_per_split;
   const Member member(job.teams, blockIdx.x - split * job.blocks_per_split);
   const int64_t begin = split * job.split_length;
-  const auto all =
-      member.summed(job.source.sums(member, {begin, smaller(job.split_length, job.length - begin)}));
+  const auto all = member.summed(
+      job.source.sums(member, {begin, smaller(job.split_length, job.length - begin)}));
   if (!member.has_row || member.index != 0) return;
 #pragma unroll
   for (int c = 0; c < C; ++c) {

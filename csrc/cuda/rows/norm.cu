@@ -133,7 +133,8 @@ norm_backward(const __grid_constant__ Backward<Computed<T>> p) {
   const auto x = row.read(1);
   const auto weighted = [&](int64_t at, auto gradient) {
     if (job.weight.data == nullptr) return gradient;
-    return mapped([](L g, L w) { return g * w; }, gradient, load_parameter<T, kWidthOf<decltype(gradient)>>(job.weight, at));
+    return mapped([](L g, L w) { return g * w; }, gradient,
+                  load_parameter<T, kWidthOf<decltype(gradient)>>(job.weight, at));
   };
   const auto g = row.changed(weighted, row.read(0));
   const int64_t own = row.has_row ? row.row : 0;
@@ -166,7 +167,8 @@ struct GradientTerms {
   MYOPS_DEVICE auto sums(const Member& member, Range positions) const {
     const auto read = [&](int64_t at) {
       const int64_t offset = at * columns + member.row * C;
-      return Line{load_pack<C>(gradient + offset), mapped(normalizers[at], load_pack<C>(x + offset))};
+      return Line{load_pack<C>(gradient + offset),
+                  mapped(normalizers[at], load_pack<C>(x + offset))};
     };
     const auto terms = [](const Line& line, int c) {
       return Array<L, 2>{line.g.of[c] * line.y.of[c], line.g.of[c]};
@@ -198,9 +200,10 @@ void run_backward(const Rows& rows, Queue& queue) {
   if (p.normalizers == nullptr) return;
   const auto input = [&](int i) { return reinterpret_cast<const T*>(job.inputs[i]); };
   const auto sum = [&](auto columns) {
-    sum_each_row(GradientTerms<T, decltype(columns)::value>{input(0), input(1), p.normalizers, job.length},
-                 GradientSink<L>{job.weight_gradient, job.bias_gradient}, job.length, job.length,
-                 job.outer, queue);
+    sum_each_row(
+        GradientTerms<T, decltype(columns)::value>{input(0), input(1), p.normalizers, job.length},
+        GradientSink<L>{job.weight_gradient, job.bias_gradient}, job.length, job.length, job.outer,
+        queue);
   };
   N > 1 && job.length % kPackedColumns<T> == 0 ? sum(Width<kPackedColumns<T>>{}) : sum(Width<1>{});
 }

@@ -58,7 +58,9 @@ struct Row : Member, Walk<Computed<T>, N> {
 
   MYOPS_DEVICE auto read(int input) const {
     const T* const data = reinterpret_cast<const T*>(rows_.job.inputs[input]);
-    return this->input([this, data](int64_t at, auto width) { return load_pack<decltype(width)::value>(data + offset_of(at)); });
+    return this->input([this, data](int64_t at, auto width) {
+      return load_pack<decltype(width)::value>(data + offset_of(at));
+    });
   }
 
   // The next pass: joins what `look()` gives in each of the row's threads.
@@ -154,7 +156,8 @@ bool is_read_in_packs(const RowJob& job) {
   const int64_t pixels = job.length / job.channels_per_group;
   const void* const addresses[] = {job.inputs[0], job.inputs[1], job.out, job.weight.data,
                                    job.bias.data};
-  bool is_so = job.inner == 1 && pixels >= kPacked<T> && (job.length % kPacked<T> == 0 || may_have_edges(job.length, kPacked<T>));
+  bool is_so = job.inner == 1 && pixels >= kPacked<T> &&
+               (job.length % kPacked<T> == 0 || may_have_edges(job.length, kPacked<T>));
   for (const void* address : addresses) is_so = is_so && is_aligned(address, kWidestAccess);
   return is_so;
 }

@@ -17,7 +17,8 @@ softmax(const __grid_constant__ Rows rows) {
     Array<L, 1> own = lowest;
     const auto look_at = [&](int64_t, auto pack) {
 #pragma unroll
-      for (int i = 0; i < kWidthOf<decltype(pack)>; ++i) own.of[0] = larger_one(0, own.of[0], pack.of[i]);
+      for (int i = 0; i < kWidthOf<decltype(pack)>; ++i)
+        own.of[0] = larger_one(0, own.of[0], pack.of[i]);
     };
     row.each(look_at, x);
     return own;
@@ -28,8 +29,7 @@ softmax(const __grid_constant__ Rows rows) {
     const L logarithm = log(row.find_sum(weight, x));
     if (row.is_known()) row.write_each([=](L x) { return (x - top) - logarithm; }, x);
   } else {
-    const auto weights =
-        row.changed([=](int64_t, auto pack) { return mapped(weight, pack); }, x);
+    const auto weights = row.changed([=](int64_t, auto pack) { return mapped(weight, pack); }, x);
     const L share = 1 / row.find_sum([](L weight) { return weight; }, weights);
     if (row.is_known()) row.write_each([=](L weight) { return weight * share; }, weights);
   }

@@ -153,7 +153,8 @@ class Walk {
     edge_ = N > 1 && edge < end ? edge : -1;
   }
 
-  // `read(position, width)` gives a pack, or an edge. A branch in it would make each load wait for the last.
+  // `read(position, width)` gives a pack, or an edge. A branch in it would make each load wait for
+  // the last.
   template <class Read>
   MYOPS_DEVICE auto input(Read read) const {
     const auto fetch = [this, read](int64_t at) {
@@ -162,7 +163,8 @@ class Walk {
       for (int i = 0; i < kPacks; ++i) round.of[i] = read(safe_position(at, i), Width<N>{});
       return round;
     };
-    return Input<decltype(fetch)>{fetch, first_ < end_ ? fetch(first_) : Round{}, has_edge() ? read(edge_, Width<1>{}) : Array<L, 1>{}};
+    return Input<decltype(fetch)>{fetch, first_ < end_ ? fetch(first_) : Round{},
+                                  has_edge() ? read(edge_, Width<1>{}) : Array<L, 1>{}};
   }
 
   // change(position, pack) for each pack, computed once for those in registers.
@@ -174,7 +176,8 @@ class Walk {
       return round;
     };
     const auto fetch = [apply, plain = x.fetch](int64_t at) { return apply(at, plain(at)); };
-    return Input<decltype(fetch)>{fetch, first_ < end_ ? apply(first_, x.first) : Round{}, has_edge() ? change(edge_, x.edge) : x.edge};
+    return Input<decltype(fetch)>{fetch, first_ < end_ ? apply(first_, x.first) : Round{},
+                                  has_edge() ? change(edge_, x.edge) : x.edge};
   }
 
   // Calls body(position, a pack of each input).
