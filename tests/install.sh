@@ -16,6 +16,7 @@ done
 PATH=$(cd "$(dirname "$1")" && pwd):$PATH
 
 cd "$work"
+cp "$root/tests/installed.py" .
 git clone --quiet "$root" tmp/checkout
 (cd tmp/checkout && "$python" -c 'from setuptools import build_meta; build_meta.build_sdist("../../dist")' >/dev/null)
 # Builds under one base directory share their compiled objects.
@@ -27,9 +28,10 @@ installed=$(torch_version)
 for source in dist/*.whl dist/*.tar.gz "git+file://$root"; do
   "$python" -m pip install --quiet --no-cache-dir "$source"
   [[ $(torch_version) == "$installed" ]]
-  "$python" -c 'import importlib.metadata, myops, sys, torch
-assert myops.__file__.startswith(sys.prefix), myops.__file__
-assert "torch=={}.{}.*".format(*torch.__version__.split(".")) in importlib.metadata.requires("myops")'
+  if [[ $source == *.whl ]]; then
+    TORCHINDUCTOR_CACHE_DIR=$(mktemp -d) PATH=$work/env/bin "$python" installed.py without-compiler
+  fi
+  TORCHINDUCTOR_CACHE_DIR=$(mktemp -d) "$python" installed.py with-compiler
   "$python" -m myops compare --quick >/dev/null
   echo 'import subprocess, sys; subprocess.run([sys.executable, "-c", "import torch; torch.ones(1)"])' >parent.py
   "$python" -m myops run --json parent.py 2>/dev/null | grep -q '"workers": 1'
