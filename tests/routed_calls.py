@@ -169,9 +169,57 @@ def layer(rng, dtype):
     return RoutedCall("packed_linear", given, scale=81 * k, exact=exact)
 
 
+def packed_convolution(rng, dtype):
+    x, weight, bias, *geometry = convolution(rng, dtype).arguments
+    exact = aten.convolution(*tree_map_only(Tensor, Tensor.double, (x, weight, bias)), *geometry)
+    packed = ours.pack_weight(weight.movedim(1, -1).flatten(1))
+    given = [x, packed, bias, list(weight.shape), *geometry, rng.random() < 0.5, "relu6"]
+    return RoutedCall("packed_convolution", given, scale=99, exact=exact.clamp(0, 6))
+
+
+def quantized_layer(rng, dtype):
+    """Against the stored weight, so that only the input's rounding counts."""
+    dtype = torch.float32 if dtype == torch.float64 else dtype
+    m, n = (max(rng.choice(SIZES), 1) for _ in range(2))
+    k, bits = rng.choice([1, 7, 32, 63, 64, 65, 130, 200]), rng.choice([16, 8, 4])
+    x, weight = _tensor(rng, [m, k], dtype), torch.randn(n, k)
+    packed = ours.quantize_weight(weight, bits)
+    stored = ours.unpack_weight(packed, n, k, None, torch.float32).double()
+    norms = x.double().norm(dim=1).max() * stored.norm(dim=1).max()
+    given, rounding = [x, packed, None, n, "none", None], (3.5e-4 if bits == 16 else 0.02) * norms
+    scale = rounding / (8 * torch.finfo(torch.float32).eps)  # of which `_check` allows 8 roundings
+    return RoutedCall("packed_linear", given, scale=float(scale), exact=x.double() @ stored.T)
+
+
+def grouped_product(rng, dtype):
+    dtype = torch.float32 if dtype == torch.float64 else dtype
+    counts = [rng.choice(SIZES) for _ in range(rng.randint(1, 4))]
+    k, n = (8 * rng.randint(1, 5) for _ in range(2))
+    x, weights = (
+        small_integers(sum(counts) + 1, k, dtype=dtype),
+        small_integers(len(counts), k, n, dtype=dtype),
+    )
+    counts[-1] += 1
+    exact = torch.cat(
+        [rows.double() @ w.double() for rows, w in zip(x.split(counts), weights, strict=True)]
+    )
+    weights = weights.mT.contiguous().mT if rng.random() < 0.5 else weights
+    return RoutedCall(
+        "_grouped_mm", [x, weights, torch.tensor(counts).cumsum(0).int()], exact=exact
+    )
+
+
+def embedding_backward(rng, dtype):
+    gradient, rows = _tensor(rng, _shape(rng, 1, 1), dtype), rng.randint(1, 9)
+    indices = torch.randint(rows, gradient.shape[:-1])
+    given = [gradient, indices, rows, rng.randrange(-1, rows), rng.random() < 0.3]
+    return RoutedCall("embedding_dense_backward", given, scale=9 * indices.numel())
+
+
 KINDS = (
     *[softmax, norm, reduction] * 2,
     *(layer_norm_backward, activation, attention, convolution, pooling, batch_norm, layer),
+    *(packed_convolution, quantized_layer, grouped_product, embedding_backward),
 )
 
 
@@ -194,7 +242,7 @@ def _check(call):
     assert _layouts(call.run(ours, lambda t: inputs.replica(t, "meta"))[0]) == _layouts(results)
     if call.exact is None:
         assert _layouts(results) == _layouts(call.run(aten)[0]), "the layouts are not ATen's"
-        rights = call.run(aten, Tensor.double)[0]
+        rights = call.run(aten, lambda t: t.double() if t.is_floating_point() else t)[0]
     else:
         rights = (call.exact,)
     for own, right in zip(results, rights, strict=True):

@@ -3,7 +3,7 @@
 import functools
 import inspect
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
@@ -36,12 +36,18 @@ def _call_or_record(
     return proxy.tracer.create_proxy("call_function", public, arguments, keywords)
 
 
+def _with_own_code(wrapper: Any) -> Any:
+    """torch.compile limits the recompilations of a code object, which closures share."""
+    wrapper.__code__ = wrapper.__code__.replace()
+    return wrapper
+
+
 def traced_whole(function: Function) -> Function:
     @functools.wraps(function)
     def wrapper(*arguments: Any, **keywords: Any) -> Any:
         return _call_or_record(function, wrapper, arguments, keywords)
 
-    return cast(Function, wrapper)
+    return _with_own_code(wrapper)
 
 
 def function_of(name: str) -> Callable[[Function], Function]:
@@ -61,7 +67,7 @@ def function_of(name: str) -> Callable[[Function], Function]:
                     return result
             return _call_or_record(function, wrapper, arguments, keywords)
 
-        return cast(Function, wrapper)
+        return _with_own_code(wrapper)
 
     return decorate
 

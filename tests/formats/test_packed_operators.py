@@ -49,6 +49,23 @@ def test_unpacking_gives_every_bit_back(dtype):
         support.assert_same(ops.unpack_weight(packed, n, k, rows), weight[rows])
 
 
+@pytest.mark.parametrize("dtype", [torch.float32, torch.float64], ids=str)
+@pytest.mark.parametrize("activation", ["gelu", "gelu_tanh", "silu", "sigmoid", "tanh"])
+def test_a_tile_of_any_number_of_vectors_is_activated_once(activation, dtype):
+    right = ACTIVATIONS[activation](torch.tensor(0.75, dtype=dtype))
+    for n in (1, 6, 16, 36, 48):
+        packed, zeros = ops.pack_weight(torch.ones(n, 3, dtype=dtype)), torch.zeros(2 * n).to(dtype)
+        for rows in range(1, 18):
+            x = torch.full((rows, 3), 0.25, dtype=dtype)
+            for bias in (zeros[:n], zeros[::2]):
+                result = ops.packed_linear(x, packed, bias, n, activation)
+                torch.testing.assert_close(result, right.expand(rows, n))
+                geometry = [n, 3, 1, 1], [1, 1], [0, 0], [1, 1], False, [0, 0], 1, False
+                image = x.T.reshape(1, 3, rows, 1)
+                result = ops.packed_convolution(image, packed, bias, *geometry, activation)
+                torch.testing.assert_close(result, right.expand(1, n, rows, 1))
+
+
 @pytest.mark.parametrize("dtype", inputs.FLOATS, ids=str)
 @pytest.mark.parametrize("activation", ACTIVATIONS)
 def test_the_epilogue_rounds_once(activation, dtype):

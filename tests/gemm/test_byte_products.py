@@ -96,6 +96,16 @@ def test_bad_arguments():
             call()
 
 
+def test_enable_keeps_the_sums_of_strided_bytes_exact():
+    k = 18572
+    a, b = (torch.full(shape, 127, dtype=torch.int8) for shape in ((6, 2 * k), (k, 80)))
+    for left in (a[:3, :k], a[::2, ::2], a[::2, :1].expand(3, k)):
+        for right in (b[:, :40], b[:, ::2], b[0, 0].expand(k, 40)):
+            with myops.use():
+                result = torch._int_mm(left, right)
+            assert result.eq(127 * 127 * k).all()
+
+
 def test_enable_keeps_overlapping_rows_from_aten():
     square, line = random_bytes(88, 88), random_bytes(1000)
     for rows in (line[:88].expand(40, 88), line.unfold(0, 88, 4), line[:88, None].T):

@@ -112,3 +112,26 @@ def test_a_long_call_lets_other_threads_run():
     is_over.set()
     thread.join()
     assert during > 2
+
+
+def test_each_function_has_its_own_limit_of_recompilations():
+    x = torch.rand(3)
+    names = ("exp", "log", "sin", "cos", "tan", "tanh", "erf", "sqrt", "neg", "abs", "sigmoid")
+    assert len(names) > torch._dynamo.config.recompile_limit
+    for name in names:
+        function = getattr(myops, name)
+        assert torch.equal(torch.compile(function, fullgraph=True, backend="eager")(x), function(x))
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda x: myops.addcmul(x, x, None),
+        lambda x: myops.atan2(x, None),
+        lambda x: myops.maximum(x, None),
+        lambda x: torch.ops.myops.clamp.Tensor(None, x, x),
+    ],
+)
+def test_none_is_refused_for_a_tensor(call):
+    with pytest.raises(RuntimeError, match=r"myops.*expected a tensor for argument \d"):
+        call(torch.ones(2))

@@ -59,9 +59,9 @@ def test_results_errors_and_warnings_are_atens(case):
     assert myops.explain()
 
 
-def test_a_direct_fill_warns_too(capfd):
-    outcome(lambda: myops.fill_(ones(3), torch.tensor(1 + 0j)))
-    assert "discards the imaginary part" in capfd.readouterr().err
+def test_a_direct_fill_warns_too():
+    _, (warning,) = outcome(lambda: myops.fill_(ones(3), torch.tensor(1 + 0j)))
+    assert "discards the imaginary part" in warning
 
 
 @pytest.mark.parametrize("is_ours_first", [False, True])

@@ -9,14 +9,25 @@ namespace myops::MYOPS_ISA {
 namespace {
 
 template <class L>
-void activate(Activation activation, void* acc, int64_t count) {
+void activate(Activation activation, L* acc, int64_t count) {
   constexpr DType kDType = kIsFloat<L> ? DType::Float : DType::Double;
-  const auto of = [](Function function) { return float_kernel(function, kDType).run; };
+  const auto of = [](Function function) { return float_kernel(function, kDType); };
   // In the order of `Activation`.
-  static const decltype(MapKernel::run) kRuns[] = {of(Function::Gelu), of(Function::GeluTanh),
-                                                   of(Function::Silu), of(Function::Sigmoid),
-                                                   of(Function::Tanh)};
-  kRuns[activation - Activation::Gelu](acc, &acc, 0, count, kOneRow);
+  static const MapKernel kKernels[] = {of(Function::Gelu), of(Function::GeluTanh),
+                                       of(Function::Silu), of(Function::Sigmoid),
+                                       of(Function::Tanh)};
+  const MapKernel& kernel = kKernels[activation - Activation::Gelu];
+  const auto run = [&](void* values, int64_t length) {
+    kernel.run(values, &values, 0, length, kOneRow);
+  };
+  // A kernel takes whole vectors, or pairs of them.
+  const int64_t body = count & -kernel.lanes;
+  run(acc, body);
+  if (body == count) return;
+  L rest[2 * kLanes<L>] = {};
+  __builtin_memcpy(rest, acc + body, (count - body) * sizeof(L));
+  run(rest, kernel.lanes);
+  __builtin_memcpy(acc + body, rest, (count - body) * sizeof(L));
 }
 
 // Gelu stands for all costly activations.

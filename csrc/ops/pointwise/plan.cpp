@@ -22,7 +22,12 @@ at::ScalarType promoted_type(Arguments operands) {
 
 void read_operands(Call& call, int count) {
   for (const c10::IValue& argument : call.arguments.slice(0, count)) {
-    if (argument.isNone() || (argument.isTensor() && !argument.toTensor().defined())) continue;
+    if (argument.isNone() || (argument.isTensor() && !argument.toTensor().defined())) {
+      const auto place = &argument - call.arguments.data();
+      const bool is_bound = call.function == Function::Clamp && place > 0;
+      MYOPS_CHECK(call.name, is_bound, "expected a tensor for argument ", place, ", but got None");
+      continue;
+    }
     if (argument.isTensor()) {
       const at::Tensor& tensor = argument.toTensor();
       checked_dtype(call.name, tensor.scalar_type());

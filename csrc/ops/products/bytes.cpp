@@ -48,19 +48,20 @@ void compute_integers(Arguments arguments, c10::ArrayRef<Tensor> results) {
            {});
 }
 
-// ATen gives oneDNN a stride that it refuses, and returns the unwritten result.
-bool has_overlapping_lines(const Tensor& matrix) {
-  if (matrix.dim() != 2) return false;
+// With other strides, ATen returns an unwritten result, or sums rounded to float32.
+bool has_separate_dense_lines(const Tensor& matrix) {
+  if (matrix.dim() != 2) return true;
   const c10::SymIntArrayRef sizes = matrix.sym_sizes(), strides = matrix.sym_strides();
+  const auto is_dense = [&](int dim) { return known_equal(strides[dim], 1); };
   const auto overlap_along = [&](int dim) {
-    return known_equal(strides[dim], 1) && known_less(strides[1 - dim], sizes[dim]);
+    return is_dense(dim) && known_less(strides[1 - dim], sizes[dim]);
   };
-  return overlap_along(0) || overlap_along(1);
+  return (is_dense(0) || is_dense(1)) && !overlap_along(0) && !overlap_along(1);
 }
 
 Reason for_onednn(const CpuCall& call) {
-  if (has_overlapping_lines(call.arguments[0].toTensor()) ||
-      has_overlapping_lines(call.arguments[1].toTensor()))
+  if (!has_separate_dense_lines(call.arguments[0].toTensor()) ||
+      !has_separate_dense_lines(call.arguments[1].toTensor()))
     return nullptr;
   const bool is_used = call.processor.has(cpu::kAvx512Vnni) && at::hasMKLDNN() &&
                        at::globalContext().userEnabledMkldnn();
