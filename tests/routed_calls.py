@@ -211,9 +211,11 @@ def grouped_product(rng, dtype):
 
 def embedding_backward(rng, dtype):
     gradient, rows = _tensor(rng, _shape(rng, 1, 1), dtype), rng.randint(1, 9)
+    # Rows are added in order, as in ATen. Integers make those sums exact, in any layout.
+    gradient.new_empty(0).set_(gradient.untyped_storage()).round_()
     indices = torch.randint(rows, gradient.shape[:-1])
     given = [gradient, indices, rows, rng.randrange(-1, rows), rng.random() < 0.3]
-    return RoutedCall("embedding_dense_backward", given, scale=9 * indices.numel())
+    return RoutedCall("embedding_dense_backward", given)
 
 
 KINDS = (

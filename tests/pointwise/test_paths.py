@@ -92,3 +92,18 @@ def test_gelus_tail_returns_to_its_places(share):
 def test_rounding_integers_in_place_still_counts_as_a_write(device):
     x = torch.arange(9, device=device)
     assert myops.floor_(x) is x and x._version == 1 and x.tolist() == list(range(9))
+
+
+@pytest.mark.parametrize(
+    "bits", [0x7F800001, 0x7FC00000, 0x7FF0000000000001, 0x7FF8 << 48], ids=hex
+)
+@pytest.mark.parametrize("name", ["exp", "exp2", "expm1", "sigmoid", "sin", "cos", "tan"])
+def test_a_nan_does_not_hide_a_large_neighbour(device, name, bits):
+    integer, dtype = (torch.int32, torch.float32) if bits < 2**32 else (torch.int64, torch.float64)
+    function = getattr(myops, name)
+    for large, place in itertools.product((inf, -inf, 3e30, -1e4), (0, 8, 16, 40, 63)):
+        x = torch.full((64,), bits, dtype=integer, device=device).view(dtype)
+        x[place] = large
+        result = function(x)
+        support.assert_same(result[place], function(x[place]))
+        assert torch.cat([result[:place], result[place + 1 :]]).isnan().all()

@@ -13,15 +13,16 @@ struct OrdinaryPath {
   static constexpr bool kExists = false;
 };
 
-// On AVX-512 a NaN may pass, which these functions' ordinary paths keep there.
+// On AVX-512 a quiet NaN may pass, which these functions' ordinary paths keep there. A signalling
+// one hides the other vector's lane, and so must not.
 template <class V>
 MYOPS_INLINE bool are_below(V x, V y, Lane<V> limit) {
 #if defined(__AVX512F__)
   constexpr int kLargerSize = 0b1011;
   if constexpr (kIsFloat<V>)
-    return !_mm512_cmp_ps_mask(_mm512_range_ps(x, y, kLargerSize), splat<V>(limit), _CMP_GE_OQ);
+    return !_mm512_cmp_ps_mask(_mm512_range_ps(x, y, kLargerSize), splat<V>(limit), _CMP_NLT_UQ);
   else
-    return !_mm512_cmp_pd_mask(_mm512_range_pd(x, y, kLargerSize), splat<V>(limit), _CMP_GE_OQ);
+    return !_mm512_cmp_pd_mask(_mm512_range_pd(x, y, kLargerSize), splat<V>(limit), _CMP_NLT_UQ);
 #else
   return all(max(bit_cast<Ints<V> >(fabs(x)), bit_cast<Ints<V> >(fabs(y))) <
              bit_cast<Ints<V> >(splat<V>(limit)));
