@@ -1,7 +1,7 @@
 // A layer's post-ops: in one pass over a tile, or in two around a costly activation.
 #include "cpu/epilogue/epilogue.h"
 #include "cpu/epilogue/piecewise.h"
-#include "cpu/pointwise/kernels.h"
+#include "cpu/pointwise/staging.h"
 #include "cpu/ukernels/vectors.h"
 #include "math/simd/partial.h"
 
@@ -16,18 +16,9 @@ void activate(Activation activation, L* acc, int64_t count) {
   static const MapKernel kKernels[] = {of(Function::Gelu), of(Function::GeluTanh),
                                        of(Function::Silu), of(Function::Sigmoid),
                                        of(Function::Tanh)};
-  const MapKernel& kernel = kKernels[activation - Activation::Gelu];
-  const auto run = [&](void* values, int64_t length) {
-    kernel.run(values, &values, 0, length, kOneRow);
-  };
-  // A kernel takes whole vectors, or pairs of them.
-  const int64_t body = count & -kernel.lanes;
-  run(acc, body);
-  if (body == count) return;
-  L rest[2 * kLanes<L>] = {};
-  __builtin_memcpy(rest, acc + body, (count - body) * sizeof(L));
-  run(rest, kernel.lanes);
-  __builtin_memcpy(acc + body, rest, (count - body) * sizeof(L));
+  const void* const input = acc;
+  cpu::run_kernel(kKernels[activation - Activation::Gelu], sizeof(L), reinterpret_cast<char*>(acc),
+                  &input, /*arity=*/1, /*constants=*/0, count);
 }
 
 // Gelu stands for all costly activations.
