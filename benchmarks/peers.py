@@ -1,6 +1,6 @@
 """Optimized encoders, against the fastest of the other ways to run them.
 
-The peers are ONNX Runtime, OpenVINO and frozen Inductor: pip install ".[peers]".
+The peers are ONNX Runtime, OpenVINO and frozen Inductor: pip install -e ".[peers]".
 """
 
 import functools

@@ -1,5 +1,5 @@
 """Convolutional networks on photographs: optimized, beside ONNX Runtime and OpenVINO, and under
-enable(), beside ATen. It needs pip install ".[peers]".
+enable(), beside ATen. It needs pip install -e ".[peers]".
 """
 
 import copy

@@ -1,6 +1,6 @@
 """Measures the tables of docs/performance.md, and rewrites them there.
 
-The README's figures and chart follow. It needs the peers: pip install ".[peers]".
+The README's figures and chart follow. It needs the peers: pip install -e ".[peers]".
 """
 
 import argparse

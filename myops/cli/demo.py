@@ -19,7 +19,7 @@ from myops.testing.subjects import subjects
 from myops.testing.timing import median_seconds
 
 _DTYPES = (torch.float32, torch.bfloat16)
-_SECONDS = 2  # of timing, for each row
+_SECONDS = 1  # of timing, for each row
 # A model's error against float64 may be this many times ATen's, as in the benchmarks.
 _ERROR_MARGIN = 3
 _NOISE = 0.03  # of a ratio; beyond it a loss is called one

@@ -49,28 +49,27 @@ template <int Rows, int Width>
 MYOPS_INLINE bool has_doubts(const V (&scaled)[Rows][Width], const V (&scales)[Width]) {
   static_assert(Rows <= 6);
   I peak{};
-  unroll<Width>([&](auto v) MYOPS_LAMBDA { peak = max(peak, I(scales[v])); });
+  MYOPS_UNROLLED_FOR (v, Width) peak = max(peak, I(scales[v]));
   const int32_t largest = largest_lane(peak);
   const V least_largest = splat<V>(bit_cast<float>(largest)) * kLeastTrustedSum;
   // The first two count small sums, in a byte for each of three rows, and the voters in the top
   // byte. The third counts lanes with a large one, in five bits for each row.
   I tallies[4] = {};
-  unroll<(Width + kVoterStep - 1) / kVoterStep>([&](auto i) MYOPS_LAMBDA {
+  MYOPS_UNROLLED_FOR (i, (Width + kVoterStep - 1) / kVoterStep)
     tallies[0] = scales[i * kVoterStep] == 0 ? tallies[0] : tallies[0] + (1 << 24);
-  });
   uint32_t ones = 0;
-  unroll<Rows>([&](auto r) MYOPS_LAMBDA {
+  MYOPS_UNROLLED_FOR (r, Rows) {
     V most;
-    unroll<Width>([&](auto v) MYOPS_LAMBDA {
+    MYOPS_UNROLLED_FOR (v, Width) {
       const V size = fabs(scaled[r][v]);
       most = v == 0 ? size : max(most, size);
       I& small = tallies[r / 3];
       if (v % kVoterStep == 0)
         small = size < scales[v] * kLeastTrustedSum ? small + (1 << 8 * (r % 3)) : small;
-    });
+    }
     tallies[2] = most >= least_largest ? tallies[2] + (1 << 5 * r) : tallies[2];
     ones += 1 << 5 * r;
-  });
+  }
   const I counts = fold_each<4>(tallies, [](I a, I b) MYOPS_LAMBDA { return a + b; });
   const uint32_t to_top_bit = (128 - (counts[0] >> 24) / 2) * 0x010101;
   return (((counts[0] + to_top_bit) | (counts[N / 4] + to_top_bit)) & 0x808080) |
@@ -143,8 +142,9 @@ MYOPS_INLINE void multiply_tile(int64_t depth, const TileOperands& operands,
                     is_weight ? kQuantizedCols * operands.b_col_bytes : kInt16PanelStepBytes,
                 row_bytes = operands.a_stride;
   const auto each_sum = [](auto body) MYOPS_LAMBDA {
-    unroll<Rows>([&](auto r)
-                     MYOPS_LAMBDA { unroll<kWidth>([&](auto v) MYOPS_LAMBDA { body(r, v); }); });
+    MYOPS_UNROLLED_FOR (r, Rows) {
+      MYOPS_UNROLLED_FOR (v, kWidth) body(r, v);
+    }
   };
   const auto vector_in = [&](const char* line, int v) MYOPS_LAMBDA {
     return line + v / kPanelVectors * panel_bytes + v % kPanelVectors * kVectorBytes;
@@ -171,24 +171,25 @@ MYOPS_INLINE void multiply_tile(int64_t depth, const TileOperands& operands,
     // A pointer reaches three rows with x86's addressing modes.
     constexpr int kPointers = (Rows + 2) / 3;
     const char *input[kPointers], *line = group + kQuantizedLineBytes;
-    unroll<kPointers>([&](auto i) MYOPS_LAMBDA { input[i] = steps + 3 * i * row_bytes; });
+    MYOPS_UNROLLED_FOR (i, kPointers) input[i] = steps + 3 * i * row_bytes;
     const auto add_lines = [&](auto count) MYOPS_LAMBDA {
-      unroll<count>([&](auto i) MYOPS_LAMBDA {
+      constexpr int kCount = count;
+      MYOPS_UNROLLED_FOR (i, kCount) {
         I columns[kWidth];
-        unroll<Rows>([&](auto r) MYOPS_LAMBDA {
+        MYOPS_UNROLLED_FOR (r, Rows) {
           const char* const pairs =
               IsIndirect ? indirect.lines[r] + in_row : input[r / 3] + r % 3 * row_bytes;
           const I x = splat<I>(load<int32_t>(pairs + 4 * i));
-          unroll<kWidth>([&](auto v) MYOPS_LAMBDA {
+          MYOPS_UNROLLED_FOR (v, kWidth) {
             if (r == 0)
               columns[v] = kept_in_order(load<I>(vector_in(line, v) + i * kQuantizedLineBytes));
             sums[r][v] = kept_in_order(add_products(sums[r][v], x, columns[v]));
-          });
-        });
-      });
+          }
+        }
+      }
       line += count * kQuantizedLineBytes;
       if (IsIndirect) asm("" : "+r"(in_row += 4 * count));  // or GCC moves a pointer for each row
-      unroll<kPointers>([&](auto i) MYOPS_LAMBDA { input[i] += 4 * count; });
+      MYOPS_UNROLLED_FOR (i, kPointers) input[i] += 4 * count;
     };
     const int pairs = smaller(kInt16Pairs, (depth - k + 1) / 2);
     const char* const end = line + (pairs & -kTurnLines) * kQuantizedLineBytes;
@@ -200,7 +201,7 @@ MYOPS_INLINE void multiply_tile(int64_t depth, const TileOperands& operands,
       add_lines(std::integral_constant<int, 1>{});
 
     V of_cols[kWidth];
-    unroll<kWidth>([&](auto v) MYOPS_LAMBDA { of_cols[v] = load<V>(vector_in(group, v)); });
+    MYOPS_UNROLLED_FOR (v, kWidth) of_cols[v] = load<V>(vector_in(group, v));
     V scaled[Rows][kWidth];
     each_sum([&](auto r, auto v)
                  MYOPS_LAMBDA { scaled[r][v] = convert<float>(sums[r][v]) * of_cols[v]; });
@@ -210,8 +211,7 @@ MYOPS_INLINE void multiply_tile(int64_t depth, const TileOperands& operands,
       if constexpr (!Fetch::kIsGemv) is_rare = has_doubts(scaled, of_cols);
     } else {
       uint32_t carried = 0;  // into the sign, from an exponent that is not finite
-      unroll<Rows>([&](auto r)
-                       MYOPS_LAMBDA { carried |= load<uint32_t>(scale_of(r)) + (1 << 23); });
+      MYOPS_UNROLLED_FOR (r, Rows) carried |= load<uint32_t>(scale_of(r)) + (1 << 23);
       is_rare = carried >> 31;
     }
     const bool ends = k + kInt16Group >= depth && !acc.bias;
@@ -221,18 +221,17 @@ MYOPS_INLINE void multiply_tile(int64_t depth, const TileOperands& operands,
       V held[Rows * kWidth];
       each_sum([&](auto r, auto v) MYOPS_LAMBDA { held[r * kWidth + v] = scaled[r][v]; });
       const char* of_rows[Rows];
-      unroll<Rows>([&](auto r) MYOPS_LAMBDA { of_rows[r] = step_of(r); });
+      MYOPS_UNROLLED_FOR (r, Rows) of_rows[r] = step_of(r);
       RareGroup{held, Rows, kWidth, pairs, of_rows, group, panel_bytes}.add(
           to, to_stride, earlier, earlier_stride, operands.in_floats, k);
     } else {
-      unroll<Rows>([&](auto r) MYOPS_LAMBDA {
+      MYOPS_UNROLLED_FOR (r, Rows) {
         const float of_row = load<float>(scale_of(r));
-        unroll<kWidth>([&](auto v) MYOPS_LAMBDA {
+        MYOPS_UNROLLED_FOR (v, kWidth)
           store(to + v * kVectorBytes,
                 mul_add(scaled[r][v], splat<V>(of_row), load<V>(earlier + v * kVectorBytes)));
-        });
         to += to_stride, earlier += earlier_stride;
-      });
+      }
     }
     earlier = between_groups, earlier_stride = kDense;
     steps += sizeof(Int16Step), group += (is_weight ? 1 : kPanels) * kInt16PanelStepBytes;
@@ -262,7 +261,7 @@ struct FetchLead : Lead {
   template <class Lines>
   MYOPS_INLINE void operator()(Lines, int64_t panel_bytes) {
     unroll<Lines::value>([&](auto) MYOPS_LAMBDA {
-      unroll<Panels>([&](auto p) MYOPS_LAMBDA { __builtin_prefetch(at + p * panel_bytes, 0, 2); });
+      MYOPS_UNROLLED_FOR (p, Panels) __builtin_prefetch(at + p * panel_bytes, 0, 2);
       at += step;
     });
   }

@@ -50,14 +50,12 @@ template <class Step, int Rows, int Vectors, class S, class B, class A>
 MYOPS_INLINE void add_step_at(S (&tile)[Rows][Vectors], B address_of_vector, A a_of) {
   using V = Vec<typename Step::Operand>;
   V row[Vectors];
-  unroll<Vectors>([&](auto v)
-                      MYOPS_LAMBDA { row[v] = kept_in_order(load_as<V>(address_of_vector(v))); });
-  unroll<Rows>([&](auto r) MYOPS_LAMBDA {
+  MYOPS_UNROLLED_FOR (v, Vectors) row[v] = kept_in_order(load_as<V>(address_of_vector(v)));
+  MYOPS_UNROLLED_FOR (r, Rows) {
     const V value = splat<V>(a_of(r));
-    unroll<Vectors>([&](auto v) MYOPS_LAMBDA {
+    MYOPS_UNROLLED_FOR (v, Vectors)
       tile[r][v] = kept_in_order(Step::apply(value, row[v], tile[r][v]));
-    });
-  });
+  }
 }
 
 template <class Step, int Rows, int Vectors, class S, class Panel, class A>
@@ -75,10 +73,10 @@ struct IndirectLines {
   const char* lines[Count];
 
   MYOPS_INLINE IndirectLines(const TileOperands& operands, const char* first, bool is_used) {
-    unroll<Count>([&](auto i) MYOPS_LAMBDA {
+    MYOPS_UNROLLED_FOR (i, Count) {
       lines[i] = is_used ? first + (operands.starts[i] - operands.starts[0]) : nullptr;
       if (is_used) asm("" : "+r"(lines[i]));  // or GCC adds the three terms again for each value
-    });
+    }
   }
 };
 
@@ -123,10 +121,10 @@ __attribute__((noinline)) void multiply_tile(int steps, const TileOperands& oper
 
   constexpr int64_t kDense = kTileVectors * kVectorBytes;
   const auto each_vector = [](auto* row, int64_t stride, auto body) MYOPS_LAMBDA {
-    unroll<Rows>([&](auto r) MYOPS_LAMBDA {
-      unroll<Vectors>([&](auto v) MYOPS_LAMBDA { body(r, v, row + v * kVectorBytes); });
+    MYOPS_UNROLLED_FOR (r, Rows) {
+      MYOPS_UNROLLED_FOR (v, Vectors) body(r, v, row + v * kVectorBytes);
       row += stride;
-    });
+    }
   };
   const auto fetch = [](auto, auto v, const char* at) MYOPS_LAMBDA {
     if (v * kVectorBytes % kLineBytes == 0) __builtin_prefetch(at);
@@ -145,7 +143,7 @@ __attribute__((noinline)) void multiply_tile(int steps, const TileOperands& oper
   [[maybe_unused]] int64_t below = (Rows - 1) * a_stride;
   alignas(kLineBytes) char between_runs[Rows * kDense];
   for (const char* earlier = acc.earlier;; earlier = between_runs) {
-    unroll<Rows * Vectors>([&](auto i) MYOPS_LAMBDA { tile[i / Vectors][i % Vectors] = S{}; });
+    MYOPS_UNROLLED_FOR (i, Rows * Vectors) tile[i / Vectors][i % Vectors] = S{};
     const int run = smaller(steps, run_steps);
     steps -= run;
     const auto at = [&]() MYOPS_LAMBDA { return kIsTransposed ? b : a[0]; };

@@ -122,6 +122,11 @@ MYOPS_INLINE void unroll(Body body) {
   unroll(body, std::make_integer_sequence<int, N>{});
 }
 
+// The same for an index that need not be a constant expression. It compiles in about half the time,
+// which counts in the kernels that exist for every size of tile.
+#define MYOPS_UNROLLED_FOR(index, count) \
+  _Pragma("GCC unroll 32") for (int index = 0; index < (count); ++index)
+
 // Both give b if either is NaN, as x86's instructions do. GCC does not find those by itself.
 template <class V>
 MYOPS_INLINE V min(V a, V b) {
