@@ -37,13 +37,22 @@ def _rows(cell: Cell, drawn: cells.Drawn, seconds: dict[str, float], fallback: s
     ]
 
 
+def _draw_if_quick(cell: Cell, seed: int) -> cells.Drawn | None:
+    """Each size from medium on foretells the time of the next."""
+    sizes, pace = list(cells.SIZES), 0.0  # ATen's seconds for a unit of work
+    for size in sizes[sizes.index("medium") : sizes.index(cell.size)]:
+        drawn = cells.draw(dataclasses.replace(cell, size=size), seed)
+        if not drawn or pace * drawn.work > _LONGEST_CALL_SECONDS:
+            return None
+        pace = interfaces.aten_seconds(drawn.call) / drawn.work
+    drawn = cells.draw(cell, seed)
+    return drawn if drawn and pace * drawn.work <= _LONGEST_CALL_SECONDS else None
+
+
 def measure(chosen: Iterable[Cell], compiled: set[Cell], seed: int) -> Iterator[Row]:
     """A cell that seems to miss is timed again for longer, and that timing counts."""
-    pace: dict[tuple[object, ...], float] = {}  # the slower side's seconds for a unit of work
     for cell in chosen:
-        kind = cell.title, cell.dtype
-        drawn = cells.draw(cell, seed)
-        if not drawn or pace.get(kind, 0) * drawn.work > _LONGEST_CALL_SECONDS:
+        if not (drawn := _draw_if_quick(cell, seed)):
             continue
         if not (sides := interfaces.sides(cell, drawn.call, cell in compiled)):
             continue
@@ -53,8 +62,6 @@ def measure(chosen: Iterable[Cell], compiled: set[Cell], seed: int) -> Iterator[
             rows = _rows(cell, drawn, seconds, fallback)
             if not any(row.misses for row in rows):
                 break
-        if cell.size not in ("tiny", "small"):
-            pace[kind] = max(seconds["ours"], seconds["aten"]) / drawn.work
         yield from rows
 
 
@@ -86,7 +93,7 @@ def main() -> None:
         print(operator, end=" ", file=sys.stderr, flush=True)
         chosen = [cell for cell in group if rng.random() < options.share]
         shuffled = rng.sample(chosen, len(chosen))
-        possible = (cell for cell in shuffled if cells.draw(cell, options.seed))
+        possible = (cell for cell in shuffled if _draw_if_quick(cell, options.seed))
         rows += measure(chosen, set(itertools.islice(possible, options.compiled)), options.seed)
     if not rows:
         sys.exit(f"no cell matches --only {options.only!r}")

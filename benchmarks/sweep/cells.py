@@ -92,11 +92,7 @@ def _values(rng: random.Random, shape: list[int], cell: Cell) -> Tensor:
         return (drawn < 0.5).view(shape)
     low = low if dtype.is_signed else max(low, 0)
     drawn = (drawn * (high - low)).add_(low)
-    return (
-        (torch.view_as_complex(drawn.view(-1, 2)) if dtype.is_complex else drawn)
-        .to(dtype)
-        .view(shape)
-    )
+    return (torch.complex(*drawn.chunk(2)) if dtype.is_complex else drawn).to(dtype).view(shape)
 
 
 def _strided(rng: random.Random, tensor: Tensor) -> tuple[Tensor, str]:

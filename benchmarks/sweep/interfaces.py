@@ -2,11 +2,14 @@
 
 import contextlib
 import functools
+import math
+import timeit
 from collections.abc import Callable
 from typing import Any
 
 import torch
 from torch import Tensor
+from torch._dynamo.exc import TorchDynamoException
 from torch.utils._pytree import tree_leaves
 
 import myops
@@ -33,10 +36,12 @@ def _in_torch(call: Call) -> Callable[..., Any]:
     return next((getattr(home, name) for home in homes if hasattr(home, name)), call.aten)
 
 
-def _compiled(function: Callable[..., Any], call: Call, backend: str) -> Callable[..., Any]:
-    return torch.compile(
-        lambda *given: function(*given, **call.keywords), backend=backend, dynamic=False
+def _compiled(call: Call, backend: str) -> Callable[[], object]:
+    function = torch.compile(
+        lambda *given: call.aten(*given, **call.keywords), backend=backend, dynamic=False
     )
+    function(*call.arguments)
+    return functools.partial(function, *call.arguments)
 
 
 def _copy_of_as_much(call: Call, result: object) -> Timed:
@@ -47,6 +52,16 @@ def _copy_of_as_much(call: Call, result: object) -> Timed:
     if call.ours._schema.is_mutable:
         return Timed(functools.partial(torch.ones_like(source).copy_, source))
     return Timed(source.clone)
+
+
+def aten_seconds(call: Call) -> float:
+    """Infinite if ATen lacks the call."""
+    try:
+        return min(
+            timeit.repeat(lambda: call.aten(*call.arguments, **call.keywords), number=1, repeat=2)
+        )
+    except (RuntimeError, TypeError):
+        return math.inf
 
 
 def sides(cell: Cell, call: Call, compiles: bool) -> dict[str, Timed]:
@@ -73,9 +88,11 @@ def sides(cell: Cell, call: Call, compiles: bool) -> dict[str, Timed]:
         found["enabled"] = timed(_in_torch(call), context=functools.partial(myops.use, names))
     if compiles and record.family != "sparse product":
         torch.compiler.reset()
-        for name, backend in (("backend", "myops"), ("inductor", "inductor")):
-            compiled = _compiled(call.aten, call, backend)
-            found[name] = Timed(functools.partial(compiled, *call.arguments), restore)
+        try:
+            found["inductor"] = Timed(_compiled(call, "inductor"), restore)
+        except TorchDynamoException:
+            return found
+        found["backend"] = Timed(_compiled(call, "myops"), restore)
     return found
 
 
