@@ -13,17 +13,18 @@ from torch.nn.modules import module
 from myops._library import control
 
 _HAS_CUDA = control.has_cuda()
+# Every call of compiled code reads these, which takes several times as long through torch.backends.
 _switches = control.switches.default
+_has_onednn, _precision_of = torch._C._get_mkldnn_enabled, torch._C._get_fp32_precision_getter
 
 
 def settings() -> tuple[Any, ...]:
     """All that the passes and the policy read, and that can change while a program runs."""
-    mkldnn: Any = torch.backends.mkldnn
     blas = _HAS_CUDA and (
         torch.backends.cuda.matmul.allow_fp16_accumulation,
         torch.cuda.tunable.is_enabled(),
     )
-    onednn = mkldnn.enabled, mkldnn.matmul.fp32_precision, mkldnn.conv.fp32_precision
+    onednn = _has_onednn(), _precision_of("mkldnn", "matmul"), _precision_of("mkldnn", "conv")
     return *_switches(), onednn, blas, config.freezing, config.pattern_matcher
 
 

@@ -234,6 +234,7 @@ def test_narrow_integer_sums_wrap(device, dtype, k):
     matrix, vector = (torch.randint(1 << 16, size).to(device, dtype) for size in ((11, k), (k,)))
     right = (matrix.long() * vector.long()).sum(1).to(dtype)
     assert torch.equal(myops.mv(matrix, vector), right)
+    assert torch.equal(myops.mv(matrix.T.contiguous().T[:9], vector), right[:9])
     assert (
         myops.dot(matrix[3], vector) == right[3] == myops.dot(matrix.T.contiguous()[:, 3], vector)
     )

@@ -25,6 +25,16 @@ def test_an_embeddings_gradient(dtype):
         torch.testing.assert_close(got, expected.to(dtype))
 
 
+@pytest.mark.cpu_kernels
+@pytest.mark.parametrize("rows", [1, 2, 5])
+@pytest.mark.parametrize("length", [63, 130, 777])
+def test_threads_share_the_columns_of_a_short_table(rows, length):
+    gradient, indices = torch.randint(-9, 9, (2000, length)).float(), torch.randint(rows, (2000,))
+    with support.threads(3):
+        got = ours.embedding_dense_backward(gradient, indices, rows, -1, False)
+    assert torch.equal(got, torch.zeros(rows, length).index_add(0, indices, gradient))
+
+
 def test_enable_takes_it_unless_an_index_is_out_of_range():
     table, indices = torch.nn.Embedding(5, 3), torch.tensor([1, 1, 4])
     myops.stats(reset=True)

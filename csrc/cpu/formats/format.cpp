@@ -1,5 +1,6 @@
 #include "cpu/formats/format.h"
 
+#include "core/grouping.h"
 #include "cpu/runtime/parallel.h"
 
 namespace myops::cpu {
@@ -47,10 +48,14 @@ void combine(const Bags& job) {
   const int threads =
       threads_for(1.0 * (job.starts[job.count] + job.count) * job.length, kValuesPerThread);
   // Bags differ in length, so there are several tasks for each thread.
-  const int64_t tasks = threads == 1 ? 1 : smaller(4 * threads, job.count);
-  parallel_tasks(tasks, threads, [&](int64_t task, int) {
-    const int64_t first = task * job.count / tasks;
-    kernel(job, {first, (task + 1) * job.count / tasks - first});
+  // A few bags are cut into whole groups of columns.
+  const int64_t wanted = threads == 1 ? 1 : 4 * threads, parts = smaller(wanted, job.count);
+  if (parts == 0 || job.length == 0) return;
+  const int64_t width = round_up(ceil_div(job.length, ceil_div(wanted, parts)), kTableGroup);
+  parallel_tasks(parts * ceil_div(job.length, width), threads, [&](int64_t task, int) {
+    const int64_t part = task % parts, first = part * job.count / parts, col = task / parts * width;
+    kernel(job, {first, (part + 1) * job.count / parts - first},
+           {col, smaller(width, job.length - col)});
   });
 }
 

@@ -39,7 +39,7 @@ MYOPS_DECLARE_PER_ISA(GroupedCodec table_codec(Format, DType))
 MYOPS_DECLARE_PER_ISA(BalanceKernels balance_kernels(DType))
 MYOPS_DECLARE_PER_ISA(void gather_rows(const Matrices& to, const Weight& table, const int64_t* rows,
                                        int64_t count))
-MYOPS_DECLARE_PER_ISA(void combine_bags(const Bags&, Range bags))
+MYOPS_DECLARE_PER_ISA(void combine_bags(const Bags&, Range bags, Range cols))
 
 namespace cpu {
 

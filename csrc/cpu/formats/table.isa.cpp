@@ -75,7 +75,7 @@ template <class T, class Level, bool IsMax, int Vectors>
 MYOPS_INLINE void combine_columns(const Bags& job, int64_t bag, int64_t first, int64_t last_index) {
   using L = WideLane<T>;
   using V = Vec<L>;
-  constexpr int N = kCount<V>;
+  constexpr int N = kCount<V>, kBytes = sizeof(std::conditional_t<std::is_void_v<Level>, T, Level>);
   const int count = smaller(Vectors * N, job.length - first);
   V totals[Vectors] = {};
   int64_t terms = 0;
@@ -83,6 +83,11 @@ MYOPS_INLINE void combine_columns(const Bags& job, int64_t bag, int64_t first, i
     if (first == 0 && i + kRowsAhead < last_index)
       prefetch_row(job.rows + larger(job.indices[i + kRowsAhead], 0) * job.row_bytes,
                    job.row_bytes);
+    // The hardware cannot follow all rows of a long bag.
+    if (first > 0 && i + kRowsAhead < job.starts[bag + 1])
+      prefetch_row(
+          job.rows + larger(job.indices[i + kRowsAhead], 0) * job.row_bytes + first * kBytes,
+          Vectors * N * kBytes);
     if (job.indices[i] == job.skipped) continue;
     const char* const row = job.rows + job.indices[i] * job.row_bytes;
     L factor = job.factors ? job.factors[i] : 1;
@@ -117,22 +122,22 @@ MYOPS_INLINE void combine_columns(const Bags& job, int64_t bag, int64_t first, i
 
 template <class T, class Level, bool IsMax,
           int Vectors = smaller(kTableGroup / kLanes<WideLane<T>>, 8)>
-void combine(const Bags& job, Range bags) {
+void combine(const Bags& job, Range bags, Range cols) {
   constexpr int kWidth = Vectors * kLanes<WideLane<T>>;
   if constexpr (!std::is_void_v<Level> && kWidth > 16) {
-    if (2 * job.length <= kWidth) return combine<T, Level, IsMax, Vectors / 2>(job, bags);
+    if (2 * job.length <= kWidth) return combine<T, Level, IsMax, Vectors / 2>(job, bags, cols);
   }
   const int64_t last_index = job.starts[bags.end()];
   for (int64_t bag = bags.first; bag < bags.end(); ++bag) {
-    for (int64_t first = 0; first < job.length; first += kWidth)
+    for (int64_t first = cols.first; first < cols.end(); first += kWidth)
       combine_columns<T, Level, IsMax, Vectors>(job, bag, first, last_index);
   }
 }
 
 template <class T, class Level>
-void combine(const Bags& job, Range bags) {
-  job.mode == BagMode::Max ? combine<T, Level, true>(job, bags)
-                           : combine<T, Level, false>(job, bags);
+void combine(const Bags& job, Range bags, Range cols) {
+  job.mode == BagMode::Max ? combine<T, Level, true>(job, bags, cols)
+                           : combine<T, Level, false>(job, bags, cols);
 }
 
 // Calls body(Tag<T>, Tag<Level>).
@@ -164,13 +169,14 @@ void gather_rows(const Matrices& to, const Weight& table, const int64_t* rows, i
   });
 }
 
-void combine_bags(const Bags& job, Range bags) {
+void combine_bags(const Bags& job, Range bags, Range cols) {
   if (job.format == Format::Floats) {
-    return visit_float(job.out.dtype,
-                       [&](auto tag) { combine<typename decltype(tag)::type, void>(job, bags); });
+    return visit_float(job.out.dtype, [&](auto tag) {
+      combine<typename decltype(tag)::type, void>(job, bags, cols);
+    });
   }
   visit_table(job.format, job.out.dtype, [&](auto tag, auto level) {
-    combine<typename decltype(tag)::type, typename decltype(level)::type>(job, bags);
+    combine<typename decltype(tag)::type, typename decltype(level)::type>(job, bags, cols);
   });
 }
 

@@ -1,6 +1,7 @@
 // A few rows of A times a B that is read where it lies.
 #include "cpu/gemm/tuning.h"
 #include "cpu/ukernels/vectors.h"
+#include "math/simd/partial.h"
 
 namespace myops::MYOPS_ISA {
 namespace {
@@ -12,6 +13,8 @@ MYOPS_INLINE void dot_tile(int64_t cols, int64_t lanes, const L* a, int64_t a_st
   using V = Vec<L>;
   constexpr int P = kParts<T>, N = kCount<V>, kAtOnce = smaller(Cols * P, N);
 
+  // A partial load of narrow lanes is slow, so their last vector repeats some, times zero.
+  constexpr bool kOverlaps = kIsInteger<V> && sizeof(B) < 4 && Summed == Operation::Product;
   // Otherwise the hardware keeps up. It does not with the short rows of a search.
   constexpr bool kPrefetches = Rows > 1 || sizeof(B) < 4 || Summed == Operation::SquaredDifference;
   // The next tile, or a later one if that lies too near to hide memory's latency.
@@ -22,10 +25,12 @@ MYOPS_INLINE void dot_tile(int64_t cols, int64_t lanes, const L* a, int64_t a_st
   unroll<Cols>([&](auto c) MYOPS_LAMBDA { column[c] = b + smaller(c, cols - 1) * b_stride; });
   for (int64_t first = 0; first < lanes; first += kRunLength * N) {
     V tile[Rows][Cols * P] = {};
-    const auto step = [&](int64_t at, auto... partial) MYOPS_LAMBDA {
+    const auto step = [&](int64_t at, int repeated, auto... partial) MYOPS_LAMBDA {
       V row[Rows];
-      unroll<Rows>([&](auto r)
-                       MYOPS_LAMBDA { row[r] = load_as<V>(a + r * a_stride + at, partial...); });
+      unroll<Rows>([&](auto r) MYOPS_LAMBDA {
+        row[r] = load_as<V>(a + r * a_stride + at, partial...);
+        if constexpr (kOverlaps) row[r] = lane_numbers<V>() < L(repeated) ? V{} : row[r];
+      });
       unroll<Cols>([&](auto c) MYOPS_LAMBDA {
         if (kPrefetches) __builtin_prefetch(column[c] + at + lead, 0, 2);
         const V value = load_as<V>(column[c] + at, partial...);
@@ -42,8 +47,8 @@ MYOPS_INLINE void dot_tile(int64_t cols, int64_t lanes, const L* a, int64_t a_st
     };
     const int64_t last = smaller(first + kRunLength * N, lanes);
     int64_t at = first;
-    for (; at + N <= last; at += N) step(at);
-    if (at < last) step(at, last - at);
+    for (; at + N <= last; at += N) step(at, 0);
+    if (at < last) kOverlaps&& last >= N ? step(last - N, at + N - last) : step(at, 0, last - at);
     unroll<Rows>([&](auto r) MYOPS_LAMBDA {
       if constexpr (P == 2)
         unroll<Cols>([&](auto c) MYOPS_LAMBDA { tile[r][c * P] *= alternate<V>(1, -1); });
@@ -108,6 +113,7 @@ constexpr int kStreamDepth = 8;
 struct Sweep {
   bool continues_run, ends_run, follows_runs;
   int64_t run;
+  const void* end_of_b;
 };
 
 // Rows x Vectors accumulators over a few rows of B. A partial vector reads `partial` lanes.
@@ -132,7 +138,10 @@ MYOPS_INLINE void stream_tile(int64_t count, const WideLane<T>* a, int64_t a_str
       if (Prefetches && v * N * sizeof(*b) % kLineBytes == 0) {
         __builtin_prefetch(b + kStreamDepth * b_stride + v * N, 0, 2);
       }
-      row[v] = load_as<V>(b + v * N, partial...);
+      // Lanes past a row's end are not used, and a partial load of narrow lanes is slow.
+      const bool reads_on =
+          std::is_integral_v<T> && sizeof(T) < 4 && b + (v + 1) * N <= sweep.end_of_b;
+      row[v] = reads_on ? load_as<V>(b + v * N) : load_as<V>(b + v * N, partial...);
     });
     unroll<Rows * Vectors>([&](auto i) MYOPS_LAMBDA {
       constexpr int r = i / Vectors, v = i % Vectors;
@@ -162,6 +171,7 @@ void stream(int rows, int64_t cols, int64_t count, const void* a, int64_t a_stri
   constexpr int kRows = 4, kVectors = kVectorRegisters / 8;
   const int64_t lanes = cols * P, b_stride = b.row_stride * P;
   const int64_t bytes = count * b_stride * sizeof(Real<T>);
+  const auto* end_of_b = reinterpret_cast<const Real<T>*>(b.data) + (count - 1) * b_stride + lanes;
   // With little arithmetic per byte, the hardware's prefetcher keeps up.
   const bool prefetches = (rows > 2 || sizeof(T) < 4) && bytes > cpu::this_cpu.l2_bytes;
   // A compact B can be read in any order, and the accumulators stay in registers for a whole run.
@@ -169,7 +179,7 @@ void stream(int rows, int64_t cols, int64_t count, const void* a, int64_t a_stri
   for (int64_t k = 0; k < count; k += most_depth) {
     const int64_t depth = smaller(most_depth, count - k);
     const Sweep sweep{k % kRun != 0, (k + depth) % kRun == 0 || k + depth == count, k >= kRun,
-                      k < kRun ? 0 : rows * acc_stride * P};
+                      k < kRun ? 0 : rows * acc_stride * P, end_of_b};
     const auto* b_rows = reinterpret_cast<const Real<T>*>(b.data) + k * b_stride;
     for (int row = 0; row < rows; row += kRows) {
       const L* a_rows = static_cast<const L*>(a) + (row * a_stride + k) * P;
