@@ -14,6 +14,7 @@ from torch import Tensor
 import myops
 from benchmarks import packed, quantized
 from benchmarks.cases import Call, Case, Side, is_wanted, random
+from benchmarks.limits import has_vnni
 from benchmarks.workloads import MINI
 
 _STEPS, _BATCH, _LENGTH = 200, 8, 64
@@ -23,8 +24,7 @@ _in_int16 = functools.partial(myops.use, precision="int16")
 
 
 def _products() -> Iterator[Case]:
-    has_vnni = any(map(torch.cpu.get_capabilities().get, ("avx512_vnni", "avx_vnni")))
-    target = 1.7 if has_vnni else 1.45
+    target = 1.7 if has_vnni() else 1.45
     for k, n in packed.WIDTHS:
         for rows in (64, 256, 2048):
             group = f"int16 weights, {rows} rows, against packed float32"

@@ -29,6 +29,10 @@ def cold_bytes() -> int:
     return max(256 << 20, 4 * sum(int(file.read_text().strip("K\n")) << 10 for file in sizes))
 
 
+def has_vnni() -> bool:
+    return any(map(torch.cpu.get_capabilities().get, ("avx512_vnni", "avx_vnni")))
+
+
 def rotating(tensor: torch.Tensor, prepare: Callable[[torch.Tensor], T]) -> Iterator[T]:
     """Copies of `tensor` without end, each gone from the caches when its turn comes again."""
     copies = -(-cold_bytes() // tensor.nbytes)

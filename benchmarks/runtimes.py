@@ -14,8 +14,13 @@ import torch
 from onnxruntime import quantization
 from torch import Tensor, nn
 
+from benchmarks.limits import has_vnni
+
 Model = Callable[..., Tensor]
 Run = Callable[[], Tensor]
+
+# Without VNNI, ONNX Runtime's sums of full 8-bit weights saturate.
+_INT8 = {"per_channel": True, "reduce_range": not has_vnni()}
 
 
 def export(model: nn.Module, inputs: tuple[Tensor, ...], path: Path, is_dynamic: bool) -> Path:
@@ -28,7 +33,7 @@ def with_int8(path: Path) -> Path:
     model, target = onnx.load(path), path.with_stem("int8")
     del model.graph.value_info[:]  # which the quantizer's rewriting of Gemm would contradict
     # Its integer convolutions are slower than those in float32.
-    quantization.quantize_dynamic(model, target, op_types_to_quantize=["MatMul"], per_channel=True)
+    quantization.quantize_dynamic(model, target, op_types_to_quantize=["MatMul"], **_INT8)
     return target
 
 
@@ -39,7 +44,7 @@ def with_static_int8(path: Path, batches: Iterable[Tensor]) -> Path:
     feeds = ({model.graph.input[0].name: batch.numpy()} for batch in batches)
     reader: Any = SimpleNamespace(get_next=lambda: next(feeds, None))
     unsigned = quantization.QuantType.QUInt8
-    quantization.quantize_static(model, target, reader, per_channel=True, activation_type=unsigned)
+    quantization.quantize_static(model, target, reader, activation_type=unsigned, **_INT8)
     return target
 
 
