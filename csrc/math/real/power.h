@@ -138,7 +138,6 @@ MYOPS_INLINE V rsqrt(V x) {
 #if defined(__AVX2__)
   if constexpr (kIsFloat<V>) {
     refined = refine(estimate = _mm256_rsqrt_ps(x));
-    if (__builtin_expect(all(is_positive_normal(x)), 1)) return refined;
     // The estimate takes a subnormal for zero.
     return unless_rare<LibraryRsqrt>(fabs(x) < kLeastNormal<V> && x != 0,
                                      refined == refined ? refined : estimate, x);
