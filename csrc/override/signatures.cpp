@@ -120,7 +120,7 @@ KernelMaker typed_kernel_for(const Definition& own) {
   using S = const at::Scalar&;
   using OptionalT = const std::optional<Tensor>&;
   using OptionalS = const std::optional<at::Scalar>&;
-  using Mode = std::optional<c10::string_view>;
+  using Mode = std::optional<std::string_view>;
   static const std::unordered_map<std::string, KernelMaker (*)(Form)> kByParameters = {
       {"Tensor", typed<T>},
       {"Tensor Tensor", typed<T, T>},
