@@ -92,7 +92,7 @@ STEPS = {
     "custom write": written(double_),
     "buffer": into_the_buffer,
     "custom read": lambda x, *_: in_memory_order(x),
-    "as_strided": lambda x, *_: x.as_strided((4, 10), (7, 2)) * 1,
+    "as_strided": lambda x, *_: x.as_strided((4, 10), (7, 2)) * 2,
     "bits": lambda x, *_: (x.view(torch.int32) & -(1 << 31)).view(torch.float32) + x,
     "cond": lambda x, flag, _: torch.cond(flag, lambda y: y.cos(), lambda y: y.sin(), (x,)),
     "loop": lambda x, *_: torch.while_loop(

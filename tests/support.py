@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
+import pytest
 import torch
 
 from myops import catalogue
@@ -41,6 +42,10 @@ EMULATION = TESTS.parent / "build/emulation/emulation.so"
 
 # At Python's own threshold, a quarter of the time of an import or a trace goes into collections.
 GC_THRESHOLD = 100_000
+
+needs_torchscript = pytest.mark.skipif(
+    not hasattr(torch.jit, "trace"), reason="this torch has no TorchScript"
+)
 
 NUMBERS = (*inputs.FLOATS, *inputs.COMPLEX, *inputs.INTEGERS)
 _PUBLIC = [record for record in catalogue.records().values() if record.is_public]

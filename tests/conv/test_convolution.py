@@ -216,6 +216,7 @@ def test_layers_train_through_autograd():
     assert myops.stats()["convolution"] == (taken, 0)
 
 
+@support.needs_torchscript
 @pytest.mark.filterwarnings("ignore::DeprecationWarning")
 def test_a_traced_model_is_taken():
     layer, x = nn.Conv1d(4, 6, 3).eval(), torch.randn(2, 4, 9)

@@ -127,4 +127,4 @@ def test_the_command_line(tmp_path):
         "import torch; print(torch.ops._myops.switches()[1])"
     )
     command = [sys.executable, "-m", "myops", "run", "--precision", "int16", script]
-    assert subprocess.run(command, capture_output=True, text=True, check=True).stdout == "True\n"
+    assert subprocess.check_output(command, text=True, cwd=tmp_path) == "True\n"

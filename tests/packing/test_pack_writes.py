@@ -353,6 +353,7 @@ def test_compiled_code_follows_a_change_of_format():
     assert torch.equal(compiled.bfloat16().float()(x), layer(x))
 
 
+@support.needs_torchscript
 @pytest.mark.parametrize("weights", FORMATS)
 def test_torchscript_saves_a_file_that_loads(weights):
     model = myops.pack(Tied(), weights).eval()
