@@ -59,6 +59,7 @@ def test_large_results_are_reused_and_behave_as_any_others():
     assert (lazy == 3).all() and (kept.share_memory_() == 4).all() and (other == 4).all()
 
 
+@pytest.mark.slow
 @pytest.mark.memory
 def test_spare_results_never_raise_the_peak_and_go_with_the_switch():
     support.python(
