@@ -17,6 +17,8 @@ struct Operand {
   bool conj = false, neg = false;
   Number constant;
   int64_t strides[kMaxDims];  // in bytes
+
+  bool is_stored_as(DType type) const { return dtype == type && !conj && !neg; }
 };
 
 // out = function(inputs...), computed in `compute`, rounded to `result` and converted to out's

@@ -49,10 +49,6 @@ bool is_short(Function function) {
   return std::find(std::begin(kShort), std::end(kShort), function) != std::end(kShort);
 }
 
-bool is_stored_as(const Operand& operand, DType dtype) {
-  return operand.dtype == dtype && !operand.conj && !operand.neg;
-}
-
 class Plan {
  public:
   explicit Plan(Pointwise& job)
@@ -115,10 +111,10 @@ class Plan {
     return row * size_ >= kLeastRowBytes / (row % kernel_.lanes == 0 ? 4 : 1);
   }
 
-  bool is_converted(const Operand& input) const { return !is_stored_as(input, job_.compute); }
+  bool is_converted(const Operand& input) const { return !input.is_stored_as(job_.compute); }
 
   bool is_usable_in_place(const Operand& operand) const {
-    return is_stored_as(operand, dtype_) && operand.strides[0] == size_ &&
+    return operand.is_stored_as(dtype_) && operand.strides[0] == size_ &&
            (by_rows_ || operand.strides[1] == cols_ * size_);
   }
 
@@ -136,8 +132,8 @@ class Plan {
     stages_out_ = job_.result != dtype_ || !is_usable_in_place(job_.out);
     staged_ += stages_out_;
     only_moves_ = job_.function == Function::Copy && !transposed && staged_ > 0 &&
-                  job_.result == dtype_ && !job_.ordered_writes && is_stored_as(job_.out, dtype_) &&
-                  job_.inputs[0].data && is_stored_as(job_.inputs[0], dtype_);
+                  job_.result == dtype_ && !job_.ordered_writes && job_.out.is_stored_as(dtype_) &&
+                  job_.inputs[0].data && job_.inputs[0].is_stored_as(dtype_);
   }
 
   // If memory bounds the job, no cache can keep its result, and the result is not read anyway.
@@ -237,7 +233,7 @@ bool run_directly(const Pointwise& job) {
   const DType dtype = job.result;
   const int size = element_size(dtype);
   const auto is_plain = [&](const Operand& operand) {
-    return is_stored_as(operand, dtype) && operand.strides[0] == size;
+    return operand.is_stored_as(dtype) && operand.strides[0] == size;
   };
   if (!is_plain(job.out) || computed(dtype) != job.compute) return false;
   alignas(16) char values[kMaxInputs][16];

@@ -44,7 +44,7 @@ bool try_packed(Pointwise& job, Queue& queue) {
   bool qualifies = job.result == dtype && job.out.strides[0] == size &&
                    (job.dims == 1 || job.sizes[0] >= per_pack);
   job.each_tensor([&](const Operand& operand) {
-    qualifies = qualifies && operand.dtype == dtype && !operand.conj && !operand.neg &&
+    qualifies = qualifies && operand.is_stored_as(dtype) &&
                 (operand.strides[0] == size || operand.strides[0] == 0);
   });
   if (!qualifies) return false;
